@@ -1,0 +1,41 @@
+// Builds dist/: the runtime, file for file, and one editor page with every node's form and help.
+import { cpSync, rmSync, writeFileSync, readdirSync } from 'node:fs';
+import { join, sep } from 'node:path';
+import { build } from 'esbuild';
+import { root } from './project.mjs';
+
+process.chdir(root);
+rmSync('dist', { recursive: true, force: true });
+
+const sources = ['src', 'nodes']
+  .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
+  .filter((file) => /(?<!\.d)\.ts$/.test(file) && !file.includes(`${sep}editor${sep}`));
+await build({ entryPoints: sources, outbase: '.', outdir: 'dist', platform: 'node', format: 'cjs', target: 'node20' });
+cpSync('icons', 'dist/nodes/icons', { recursive: true });
+
+const { catalogue } = await import('./catalogue.mjs');
+const { settingsList } = await import('#nodes/kit/describe');
+const { template } = await import('#nodes/kit/template');
+
+const { outputFiles } = await build({
+  entryPoints: ['nodes/editor/main.ts'],
+  outdir: 'dist',
+  write: false,
+  bundle: true,
+  minify: true,
+  target: 'es2022',
+  define: { DESCRIPTIONS: JSON.stringify(catalogue.map((node) => node.description)) },
+});
+const bundled = (extension) => outputFiles.find((file) => file.path.endsWith(extension)).text;
+const pages = catalogue.flatMap(({ description, summary, help }) => [
+  `<script type="text/html" data-template-name="${description.type}">\n${template(description)}\n</script>`,
+  `<script type="text/markdown" data-help-name="${description.type}">`,
+  [summary, ...help, '### Settings', settingsList(description.settings)].join('\n\n'),
+  '</script>',
+]);
+writeFileSync(
+  'dist/nodes/headroom.html',
+  [`<style>${bundled('.css')}</style>`, `<script type="text/javascript">${bundled('.js')}</script>`, ...pages].join(
+    '\n',
+  ),
+);
