@@ -1,0 +1,88 @@
+import type { FleetSample, FleetState } from '../messages';
+
+/** What the monitor, allocator and proxy share: a live fleet over a `Provider`, or the lab's simulated one. */
+export interface Fleet {
+  state(): FleetState;
+  /** From now on, keep at least `min` instances. */
+  start(): void;
+  /** Removes every owned instance. */
+  stop(): void;
+  /** Asks for `count` instances, ready plus booting, held within `min` and `max`. */
+  resize(count: number): void;
+  /** The allocator has acted on the sample of this time. A fleet in lock step now advances. */
+  answered(timestamp: number): void;
+  /** A sample now, or none when there is no new reading. */
+  sample(): Promise<FleetSample | undefined>;
+  /** Samples every `interval` seconds of the fleet's own clock, until the returned function is called. */
+  watch(interval: number, watcher: FleetWatcher): () => void;
+  onEvent(listener: (event: FleetEvent) => void): () => void;
+  /** Keeps a router told of the ready instances, until the returned function is called. */
+  attach(router: Router): () => void;
+  /** `removed`: the fleet was deleted from the flows, rather than redeployed or shut down. */
+  close(removed: boolean): Promise<void>;
+}
+
+export interface FleetWatcher {
+  sample(sample: FleetSample): void;
+  /** Why there is no sample. */
+  waiting(reason: string): void;
+  failed(error: Error): void;
+}
+
+export interface FleetEvent {
+  event: 'booting' | 'ready' | 'draining' | 'removed' | 'failed';
+  /** The instance; absent when the provider itself failed. */
+  id?: string;
+  reason?: string;
+  timestamp: number;
+}
+
+export interface Backend {
+  id: string;
+  url: string;
+}
+
+/** Whatever sends work to a fleet's instances: the proxy. */
+export interface Router {
+  /** New requests go to these back ends only. */
+  route(backends: Backend[]): void;
+  /** Resolves once a back end that `route` has left out has no request in flight. */
+  drained(id: string): Promise<void>;
+  /** Running totals since the router started; `milliseconds` sums the response times of those served. */
+  totals(): { offered: number; served: number; milliseconds: number };
+}
+
+/**
+ * A place where instances run. It shows and touches only the instances of its own fleet. Limits, health checks,
+ * time-outs, back-off and draining are the fleet's work. A call that fails rejects with the cause.
+ */
+export interface Provider {
+  /** Every owned instance that runs or has been asked for; none that has ended or is being removed. */
+  list(signal: AbortSignal): Promise<Instance[]>;
+  /** Asks for more instances. The next `list` shows them, under a provisional id if they have none yet. */
+  create(count: number, signal: AbortSignal): Promise<void>;
+  /** Asks an instance to end and forces it after `graceSeconds`. Removing one that is gone is no error. */
+  remove(id: string, graceSeconds: number, signal: AbortSignal): Promise<void>;
+  /** The latest readings of these instances. One with no reading is left out, never given a 0. */
+  measure(ids: string[], signal: AbortSignal): Promise<Reading[]>;
+  /** Lets go of connections and timers. Instances keep running. */
+  close(): Promise<void>;
+}
+
+export interface Instance {
+  id: string;
+  /** False while the provider is still starting it. */
+  running: boolean;
+  /** Where it serves HTTP. A queue worker has none. */
+  url?: string;
+  /** The provider checks readiness itself, so `running` means ready and the fleet does not probe the URL. */
+  checked?: boolean;
+}
+
+export interface Reading {
+  id: string;
+  /** Percent of what the instance is allowed. */
+  cpu: number;
+  /** When it was measured. A reading with the time of the last one is a repeat. */
+  timestamp: number;
+}
