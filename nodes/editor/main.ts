@@ -1,0 +1,4 @@
+import './form.css';
+import { registerType } from './types';
+
+DESCRIPTIONS.forEach(registerType);

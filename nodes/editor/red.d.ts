@@ -1,0 +1,23 @@
+/** The part of Node-RED's editor API that the pack uses. */
+
+interface EditorNode extends Record<string, unknown> {
+  id: string;
+  type: string;
+  name?: string;
+}
+
+declare const RED: {
+  nodes: {
+    registerType(type: string, definition: object): void;
+    node(id: string): EditorNode | null;
+    eachNode(visit: (node: EditorNode) => void): void;
+  };
+  events: { on(event: string, listener: () => void): void };
+  sidebar: { addTab(tab: object): void; removeTab(id: string): void; show(id: string): void };
+  popover: { tooltip(target: JQuery, text: string): void };
+};
+
+/** Filled in by the build, from the nodes' declarations. */
+declare const DESCRIPTIONS: import('../kit/describe').Description[];
+
+declare module '*.css';

@@ -1,0 +1,3 @@
+import type { AnyNode } from '../kit/define';
+
+export const nodes: AnyNode[] = [];

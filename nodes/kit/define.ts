@@ -1,0 +1,77 @@
+/** How a node is declared: its settings, its ports, and a function from checked options to its behaviour. */
+import type { Message } from '../../src/messages';
+import type { Red, Send } from './red';
+import type { ConfigType, Options, Settings } from './settings';
+import type { Status } from './status';
+
+/** What a running node may do in Node-RED. */
+export interface Host {
+  id: string;
+  name: string;
+  red: Red;
+  status: Status;
+  send: Send;
+  /** An error that no input message caused. It goes to Catch with `msg`, or to the log if nothing catches it. */
+  report(error: unknown, msg?: Message): void;
+  warn(text: string): void;
+  log(text: string): void;
+  /** The value at a path such as `payload.temperature`, or `undefined`. */
+  property(msg: Message, path: string): unknown;
+  /** A slot in the node's context. It outlives a redeploy and, in a persistent store, a restart. */
+  memory(store?: string): Memory;
+}
+
+export interface Memory {
+  load(): Promise<unknown>;
+  /** Takes plain JSON data. A failure is reported, not thrown. */
+  save(state: unknown): Promise<void>;
+}
+
+export interface Behaviour {
+  /** An error, thrown or rejected, goes to Catch and the status. Returning completes the message. */
+  input?(msg: Message, send: Send): void | Promise<void>;
+  /** `removed`: the node was deleted or disabled, rather than redeployed or shut down. */
+  close?(removed: boolean): void | Promise<void>;
+}
+
+interface Declaration<S extends Settings> {
+  /** Begins with `headroom-`. */
+  type: string;
+  /** One sentence: the first line of the help. */
+  summary: string;
+  /** The Markdown files, beside the declaration, that make up the help. By default the one named like the type. */
+  help?: string[];
+  settings: S;
+}
+
+export interface FlowNode<S extends Settings = Settings> extends Declaration<S> {
+  /** A file in `icons/`, when the family's is not right. */
+  icon?: string;
+  /** The input port's label; a node without one has no input. */
+  input?: string;
+  outputs: string[];
+  /** A setting whose value is added to the node's label when it has no name. */
+  labelledBy?: string;
+  /** Runs once, when the type is registered. */
+  setup?(red: Red): void;
+  /** An error here stops this node alone. Messages that arrive during an asynchronous start wait, in order. */
+  start(options: Options<S>, host: Host): Behaviour | Promise<Behaviour>;
+}
+
+export interface ConfigNode<S extends Settings = Settings, Service = unknown>
+  extends Declaration<S>, ConfigType<Service> {
+  type: string;
+  labelledBy: string;
+  /** `service` is what the nodes that refer to this one find in their options. */
+  start(options: Options<S>, host: Host): { service: Service } & Pick<Behaviour, 'close'>;
+}
+
+export type AnyNode = FlowNode | ConfigNode;
+
+export function defineNode<S extends Settings>(node: FlowNode<S>): FlowNode {
+  return node;
+}
+
+export function defineConfig<S extends Settings, Service>(node: ConfigNode<S, Service>): ConfigNode<Settings, Service> {
+  return node;
+}

@@ -1,0 +1,62 @@
+/** What the editor and the manual are told about a node. */
+import type { Field, Settings } from './settings';
+
+/** A declaration without its functions, with its family's look. */
+export interface Description {
+  type: string;
+  settings: Settings;
+  labelledBy?: string;
+  /** Absent for a config node. */
+  outputs?: string[];
+  input?: string;
+  category: string;
+  color: string;
+  icon: string;
+}
+
+export function shortName(type: string): string {
+  return type.replace('headroom-', '');
+}
+
+export function credentialTypes(settings: Settings): Record<string, { type: string }> {
+  return Object.fromEntries(
+    Object.entries(settings).flatMap(([key, field]) =>
+      field.kind === 'credential' ? [[key, { type: field.visible ? 'text' : 'password' }]] : [],
+    ),
+  );
+}
+
+/** The settings as a Markdown table, for the reference. */
+export function settingsTable(settings: Settings): string {
+  const rows = Object.entries(settings).map(
+    ([key, field]) => `| ${field.label} (\`${key}\`) | ${defaultOf(field)} | ${meaningOf(field)} |`,
+  );
+  return ['| Setting | Default | Meaning |', '|---|---|---|', ...rows].join('\n');
+}
+
+/** The settings as a property list, for the narrow help sidebar. */
+export function settingsList(settings: Settings): string {
+  return Object.values(settings)
+    .map((field) => `- **${field.label}**: ${meaningOf(field)}`)
+    .join('\n');
+}
+
+function defaultOf(field: Field): string {
+  if (field.kind === 'flag') return String(field.default ?? false);
+  if (!('default' in field) || field.default === undefined) return field.required ? 'required' : '';
+  return field.kind === 'number' ? `${field.default} ${field.unit ?? ''}`.trim() : `\`${field.default}\``;
+}
+
+function meaningOf(field: Field): string {
+  const code = (value: string | boolean | number): string => (typeof value === 'number' ? `${value}` : `\`${value}\``);
+  const notes = Object.entries(field.when ?? {}).map(
+    ([key, values]) => `With ${key} ${values.map(code).join(' or ')}.`,
+  );
+  if (field.kind === 'choice') notes.push(`One of ${Object.keys(field.choices).map(code).join(', ')}.`);
+  if (field.kind === 'number') {
+    const bounds = { 'at least': field.min, above: field.above, 'at most': field.max, below: field.below };
+    const range = Object.entries(bounds).flatMap(([words, at]) => (at === undefined ? [] : [`${words} ${code(at)}`]));
+    if (range.length) notes.push(`Range: ${range.join(', ')}.`);
+  }
+  return [field.help, ...notes].join(' ');
+}

@@ -1,0 +1,59 @@
+import { shorten } from '../../src/values';
+import type { RedStatus } from './red';
+
+const QUIET_MS = 250;
+
+/** A function is called only if its text comes to be shown, which keeps formatting off hot paths. */
+type Text = string | (() => string);
+
+/** A node's status line, updated at most four times a second. The latest text always shows in the end. */
+export class Status {
+  private fill: RedStatus['fill'] = 'grey';
+  private text: Text | undefined;
+  private shown = '';
+  private timer: NodeJS.Timeout | undefined;
+  private closed = false;
+
+  constructor(private readonly show: (status: RedStatus) => void) {}
+
+  /** Working; the text is the live value. */
+  ok(text: Text): void {
+    this.set('green', text);
+  }
+
+  /** Not working yet, or held up; the text says for what. */
+  waiting(text: Text): void {
+    this.set('yellow', text);
+  }
+
+  /** Stopped, or not started. */
+  idle(text: Text): void {
+    this.set('grey', text);
+  }
+
+  error(text: Text): void {
+    this.set('red', text);
+  }
+
+  close(): void {
+    this.closed = true;
+    clearTimeout(this.timer);
+  }
+
+  private set(fill: RedStatus['fill'], text: Text): void {
+    this.fill = fill;
+    this.text = text;
+    if (!this.timer && !this.closed) this.flush();
+  }
+
+  private flush(): void {
+    this.timer = undefined;
+    if (this.text === undefined) return;
+    const { fill } = this;
+    const text = shorten(typeof this.text === 'string' ? this.text : this.text(), 100);
+    this.text = undefined;
+    if (fill + text !== this.shown) this.show({ fill, shape: fill === 'green' ? 'dot' : 'ring', text });
+    this.shown = fill + text;
+    this.timer = setTimeout(() => this.flush(), QUIET_MS).unref();
+  }
+}
