@@ -1,0 +1,33 @@
+// The Node-RED editor in headless Chromium.
+import { chromium } from 'playwright-core';
+import { findProgram } from './programs.mjs';
+
+/** Opens the editor. `complaints` collects what the page writes to its console as a warning or error, or throws. */
+export async function openEditor(red, { width = 1600, height = 1000, colorScheme = 'light' } = {}) {
+  const browser = await chromium.launch({
+    executablePath: findProgram('chromium'),
+    args: ['--disable-gpu', '--disable-quic'],
+  });
+  const page = await browser.newPage({ viewport: { width, height }, colorScheme });
+  const complaints = [];
+  page.on('console', (entry) => ['warning', 'error'].includes(entry.type()) && complaints.push(entry.text()));
+  page.on('pageerror', (error) => complaints.push(error.stack));
+  const load = async () => {
+    await page.goto(red.url);
+    await page.waitForSelector('.red-ui-tab', { state: 'attached', timeout: 90_000 });
+    await page.waitForSelector('#red-ui-loading-progress', { state: 'hidden' });
+  };
+  await load();
+  return { page, complaints, load, close: () => browser.close() };
+}
+
+/** Opens the edit dialog of a node or config node, and waits until it has slid in. */
+export async function openDialog(page, id) {
+  await page.evaluate((id) => {
+    const node = RED.nodes.node(id);
+    if (node._def.category === 'config') RED.editor.editConfig('', node.type, id);
+    else RED.editor.edit(node);
+  }, id);
+  await page.waitForSelector('.red-ui-tray .headroom-form');
+  await page.waitForFunction(() => $('.red-ui-tray').last().css('right') === '0px');
+}

@@ -1,0 +1,18 @@
+// Runs inside the Node-RED under test: the `probe` node type, and the other end of node-red.mjs's IPC channel.
+module.exports = function (RED) {
+  RED.nodes.registerType('probe', function (config) {
+    RED.nodes.createNode(this, config);
+    this.on('input', (msg) => process.send({ probe: this.id, msg }));
+  });
+  RED.events.on('node-status', ({ id, status }) => process.connected && process.send({ id, status: status ?? {} }));
+  RED.events.on('flows:started', () => process.send({ started: true }));
+  process.on('disconnect', () => process.kill(process.pid, 'SIGINT'));
+  process.on('message', async ({ call, source, argument }) => {
+    try {
+      const result = await new Function('require', `return ${source}`)(require)(RED, argument);
+      process.send({ call, result });
+    } catch (error) {
+      process.send({ call, error: error.stack });
+    }
+  });
+};
