@@ -1,3 +1,4 @@
 import type { AnyNode } from '../kit/define';
+import { chartNode } from './chart';
 
-export const nodes: AnyNode[] = [];
+export const nodes: AnyNode[] = [chartNode];

@@ -69,7 +69,8 @@ export class Form {
     const raw = this.read();
     const { values } = parseSettings(this.settings, raw);
     const problems = problemsOf(this.settings, raw);
-    const visible = this.rows.filter((row) => applies(row.field, values));
+    const undecided = ({ when = {} }: Field): boolean => Object.keys(when).some((key) => isVariable(raw[key]));
+    const visible = this.rows.filter(({ field }) => applies(field, values) || undecided(field));
     for (const row of this.rows) {
       row.element.toggle(visible.includes(row));
       row.input.toggleClass('input-error', row.key in problems);

@@ -1,4 +1,6 @@
+import { chartExtras } from './chart/sidebar';
 import './form.css';
 import { registerType } from './types';
 
-DESCRIPTIONS.forEach(registerType);
+for (const description of DESCRIPTIONS)
+  registerType(description, description.type === 'headroom-chart' ? chartExtras : {});

@@ -10,9 +10,9 @@ declare const RED: {
   nodes: {
     registerType(type: string, definition: object): void;
     node(id: string): EditorNode | null;
-    eachNode(visit: (node: EditorNode) => void): void;
   };
-  events: { on(event: string, listener: () => void): void };
+  workspaces: { active(): string };
+  comms: Record<'subscribe' | 'unsubscribe', (topic: string, listener: (topic: string, data: never) => void) => void>;
   sidebar: { addTab(tab: object): void; removeTab(id: string): void; show(id: string): void };
   popover: { tooltip(target: JQuery, text: string): void };
 };

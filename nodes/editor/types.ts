@@ -3,7 +3,7 @@ import { credentialTypes, shortName, type Description } from '../kit/describe';
 import type { Field } from '../kit/settings';
 import { Form, problemsOf } from './form';
 
-export function registerType(description: Description): void {
+export function registerType(description: Description, extras: object): void {
   const { type, settings, outputs, input, labelledBy } = description;
   let form: Form | undefined;
 
@@ -54,5 +54,6 @@ export function registerType(description: Description): void {
     },
     oneditcancel: close,
     oneditdelete: close,
+    ...extras,
   });
 }

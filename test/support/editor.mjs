@@ -31,3 +31,8 @@ export async function openDialog(page, id) {
   await page.waitForSelector('.red-ui-tray .headroom-form');
   await page.waitForFunction(() => $('.red-ui-tray').last().css('right') === '0px');
 }
+
+/** Saves a screenshot for people to look at, when SCREENSHOTS names a folder. */
+export async function screenshot(page, name) {
+  if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
+}

@@ -1,0 +1,64 @@
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { startNodeRed } from '#support/node-red';
+
+// Every user's password is "password".
+const password = '$2a$08$zZWtXTja0fB1pzD4sHCMyOCMYz2Z6dNbM6tl8sJogENOMcxWV9DN.';
+const users = [
+  { username: 'admin', password, permissions: '*' },
+  { username: 'reader', password, permissions: 'read' },
+  { username: 'stranger', password, permissions: 'inject.write' },
+];
+
+let red;
+const headers = { anonymous: {} };
+before(async () => {
+  red = await startNodeRed({ settings: { adminAuth: { type: 'credentials', users } } });
+  for (const { username, permissions: scope } of users) {
+    const body = new URLSearchParams({
+      client_id: 'node-red-admin',
+      grant_type: 'password',
+      scope,
+      username,
+      password: 'password',
+    });
+    const { access_token } = await (await fetch(`${red.url}/auth/token`, { method: 'POST', body })).json();
+    headers[username] = { authorization: `Bearer ${access_token}` };
+  }
+});
+after(() => red.stop());
+
+const deploy = (settings) =>
+  red.deploy([{ id: 'chart', type: 'headroom-chart', wires: [], ...settings }], { headers: headers.admin });
+const ask = (user, path, method) => fetch(`${red.url}/headroom/charts${path}`, { method, headers: headers[user] });
+const lines = async () =>
+  (await (await ask('reader', '/chart/run')).json())?.series.map(({ name, values }) => [name, values]);
+
+test('only users who may read are served, and only those who may write can clear', async () => {
+  await deploy();
+  await red.send('chart', { payload: '21.5', topic: 'oven' });
+  for (const path of ['', '/chart/run', '/chart/table']) {
+    const statuses = await Promise.all(
+      ['anonymous', 'stranger', 'reader'].map(async (user) => (await ask(user, path)).status),
+    );
+    assert.deepEqual(statuses, [401, 401, 200]);
+  }
+  assert.equal((await ask('reader', '/chart', 'DELETE')).status, 401);
+  assert.deepEqual(await lines(), [['oven', [21.5]]]);
+  assert.equal((await ask('admin', '/chart', 'DELETE')).status, 204);
+  assert.equal(await lines(), undefined);
+});
+
+test('chosen properties are drawn, and a bad message changes nothing', async () => {
+  await deploy({ properties: ['consumer.backlog'] });
+  await red.send('chart', { consumer: { backlog: 7 } }, { consumer: { backlog: 'many' } }, { payload: 1 });
+  const errors = (await red.take('catch', 2)).map((msg) => msg.error.message);
+  assert.match(errors[0], /msg.consumer.backlog must be a number, but is "many"/);
+  assert.match(errors[1], /has none of consumer.backlog/);
+  assert.deepEqual(await lines(), [['consumer.backlog', [7]]]);
+});
+
+test('a deleted chart lets go of its history', async () => {
+  await red.deploy([], { headers: headers.admin });
+  assert.deepEqual(await (await ask('reader', '')).json(), []);
+});
