@@ -58,3 +58,9 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 export function reasonOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A duration as a status shows it: 45 s, 12 min, 3.5 h. */
+export function briefSeconds(seconds: number): string {
+  if (seconds < 120) return `${Math.ceil(seconds)} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${brief(seconds / 3600)} h`;
+}

@@ -3,7 +3,7 @@ import { Pace, type Speed } from './pace';
 import { Random } from './random';
 
 /** The thesis's plant at prefetch 1 to 10, pooled from its 6,300 samples: mean rate and standard deviation. */
-const MEAN = [6678, 10666, 14043, 16563, 18640, 19823, 20622, 20669, 21186, 21849];
+export const THESIS_RATES = [6678, 10666, 14043, 16563, 18640, 19823, 20622, 20669, 21186, 21849];
 const DEVIATION = [448, 554, 898, 733, 1256, 1327, 1583, 1314, 1760, 2645];
 
 /** The thesis's publishers always outran its consumer, so the queue never runs dry. */
@@ -66,8 +66,8 @@ export class SimulatedConsumer implements Consumer {
 
   private step(): void {
     const { prefetch } = this;
-    const row = Math.min(prefetch, MEAN.length) - 1;
-    const capacity = Math.max(1, MEAN[row] + DEVIATION[row] * this.random.normal());
+    const row = Math.min(prefetch, THESIS_RATES.length) - 1;
+    const capacity = Math.max(1, THESIS_RATES[row] + DEVIATION[row] * this.random.normal());
     const rate = Math.min(capacity, this.rateLimit ?? Infinity);
     // Little's law: a paced consumer keeps only its share of the window busy, and nothing queues beyond the plateau.
     const window = rate < capacity ? row + 1 : prefetch;
