@@ -15,8 +15,9 @@ export async function until(check, what = String(check), seconds = 30) {
   }
 }
 
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
+/** Any free port, or the one asked for; rejects if that one is taken. */
+export async function freePort(wanted = 0) {
+  const server = createServer().listen(wanted, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
   await once(server.close(), 'close');

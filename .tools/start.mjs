@@ -1,0 +1,65 @@
+// npm start: Node-RED on loopback with both loops running. Its flows and settings live in .demo/ and keep their edits.
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { freePort } from '#support/wait';
+import { prepare, root } from './project.mjs';
+
+const EXAMPLES = ['Elasticity/Proliot loop', 'Prefetch/HPA on a schedule'];
+
+/** The examples, with their Start buttons pressed on deploy and their broker chosen by the environment. */
+function demoFlows() {
+  const nodes = EXAMPLES.flatMap((name) => JSON.parse(readFileSync(join(root, 'examples', `${name}.json`), 'utf8')));
+  return nodes.map((node) => {
+    if (node.type === 'inject' && node.name === 'Start') return { ...node, once: true };
+    if (node.type === 'headroom-broker')
+      return { ...node, name: 'Simulated, or AMQP_URL', mode: '${HEADROOM_BROKER}', url: '${AMQP_URL}' };
+    return node;
+  });
+}
+
+prepare();
+
+const userDir = join(root, '.demo');
+const { name } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+const link = join(userDir, 'node_modules', name);
+mkdirSync(join(link, '..'), { recursive: true });
+rmSync(link, { force: true });
+symlinkSync(root, link, 'junction');
+
+const settings = {
+  uiHost: '127.0.0.1',
+  flowFile: 'flows.json',
+  flowFilePretty: true,
+  credentialSecret: randomBytes(24).toString('hex'),
+  telemetry: { enabled: false },
+  editorTheme: { tours: false, palette: { categories: ['headroom_elasticity', 'headroom_prefetch', 'headroom_lab'] } },
+};
+const json = (value) => JSON.stringify(value, null, 2);
+const files = {
+  'package.json': json({ name: 'headroom-demo', private: true, dependencies: { [name]: 'file:..' } }),
+  'settings.js': `module.exports = ${json(settings)};`,
+  'flows.json': json(demoFlows()),
+};
+for (const [file, text] of Object.entries(files)) {
+  if (!existsSync(join(userDir, file))) writeFileSync(join(userDir, file), `${text}\n`);
+}
+
+const port = process.env.PORT || (await freePort(1880).catch(() => freePort()));
+process.env.HEADROOM_BROKER = process.env.AMQP_URL ? 'amqp' : 'simulated';
+console.log(
+  `Headroom: open http://127.0.0.1:${port}/ (${process.env.AMQP_URL ? 'RabbitMQ' : 'simulated broker'}). Ctrl-C stops it.`,
+);
+
+// Node-RED runs in this process, so that it gets the signals itself.
+process.argv.splice(
+  2,
+  Infinity,
+  '--userDir',
+  userDir,
+  '--settings',
+  join(userDir, 'settings.js'),
+  '--port',
+  String(port),
+);
+await import('node-red/red.js');
