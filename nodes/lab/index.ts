@@ -1,3 +1,4 @@
 import type { AnyNode } from '../kit/define';
+import { scheduleNode } from './schedule';
 
-export const nodes: AnyNode[] = [];
+export const nodes: AnyNode[] = [scheduleNode];
