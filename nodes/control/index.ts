@@ -1,3 +1,4 @@
 import type { AnyNode } from '../kit/define';
+import { controllers } from './controllers';
 
-export const nodes: AnyNode[] = [];
+export const nodes: AnyNode[] = [...controllers];

@@ -1,0 +1,30 @@
+/** What all controllers have in common. In their formulas r is the setpoint, y the measurement, and u the output. */
+import type { Control } from '../messages';
+
+export interface Gains {
+  kp: number;
+  ki: number;
+  kd: number;
+}
+
+/** One sample as a law sees it. The time step is one sample, and a subscript counts samples back. */
+export interface Step extends Control {
+  /** u₁: the last output, within the limits but not rounded. */
+  previous: number;
+  /** u₁ as it was sent. */
+  applied: number;
+  min: number;
+  max: number;
+  gains: Gains;
+}
+
+/**
+ * A control law gives the next output; the loop limits and rounds it. What the law must remember it writes into
+ * `memory`, a flat record that starts empty. The loop discards those writes when it overrules the law.
+ */
+export type Law<Memory = object> = (step: Step, memory: Partial<Memory>) => number;
+
+/** Whether the error is within `band` of zero. Without one it is 5 % of the setpoint, which suits any unit. */
+export function inBand({ error, setpoint }: Step, band: number | undefined): boolean {
+  return Math.abs(error) < (band ?? 0.05 * Math.abs(setpoint));
+}

@@ -1,0 +1,26 @@
+import { inBand, type Law } from './law';
+
+/**
+ *     u = max if e > 0, else min
+ *
+ * It needs no tuning and reacts in one sample, but never settles: only the mean of the measurement nears the setpoint.
+ */
+export const onOff: Law = ({ error, min, max }) => (error > 0 ? max : min);
+
+/**
+ *     u = min if |e| < band, else as On/Off
+ *
+ * It rests near the setpoint. A plant that needs effort to stay there, as a consumer does, drops out of the band at once.
+ */
+export function onOffDeadzone(band?: number): Law {
+  return (step, memory) => (inBand(step, band) ? step.min : onOff(step, memory));
+}
+
+/**
+ *     u = u₁ if |e| < band, else as On/Off
+ *
+ * A thermostat: it switches less often than On/Off, unless the plant crosses the whole band within one sample.
+ */
+export function onOffHysteresis(band?: number): Law {
+  return (step, memory) => (inBand(step, band) ? step.previous : onOff(step, memory));
+}
