@@ -1,3 +1,5 @@
 import type { AnyNode } from '../kit/define';
+import { aging } from './aging';
+import { arima } from './arima';
 
-export const nodes: AnyNode[] = [];
+export const nodes: AnyNode[] = [arima, aging];

@@ -1,0 +1,89 @@
+import { fewestValues, parseOrder, type Method } from '../../src/forecast/method';
+import { storeSetting } from '../kit/common';
+import { flag, number, text, type Options } from '../kit/settings';
+import { propertySetting } from './series';
+
+export const LONGEST_SERIES = 100_000;
+
+/** Three whole numbers apart by commas or spaces, with or without brackets. */
+const orderPattern = (outer: string, middle: string): string =>
+  `[(\\[]?\\s*(${outer})[,\\s]+${middle}[,\\s]+(${outer})\\s*[)\\]]?`;
+
+export const settings = {
+  property: propertySetting,
+  horizon: number({
+    label: 'Horizon',
+    help: 'How far ahead to forecast. For scaling, the boot time divided by the sampling interval.',
+    unit: 'samples',
+    default: 15,
+    integer: true,
+    min: 1,
+    max: 5000,
+  }),
+  warmup: number({
+    label: 'Warm-up',
+    help: 'The first forecast comes with this sample, or later if the order or season needs more.',
+    unit: 'samples',
+    default: 8,
+    integer: true,
+    min: 1,
+  }),
+  order: text({
+    label: 'Order',
+    help: 'auto chooses p, d and q afresh for each sample. Or fix them, as in 1,1,0.',
+    default: 'auto',
+    format: {
+      pattern: `auto|${orderPattern('1?\\d|2[0-4]', '[0-2]')}`,
+      name: 'auto, or p,d,q such as 1,1,0, with p and q up to 24 and d up to 2',
+    },
+  }),
+  season: number({
+    label: 'Season',
+    help: 'The length of a repeating cycle: 24 for hourly samples with a daily pattern.',
+    unit: 'samples',
+    placeholder: 'none',
+    integer: true,
+    min: 0,
+  }),
+  seasonalOrder: text({
+    label: 'Seasonal order',
+    help: 'P, D and Q, used when there is a season.',
+    default: '0,1,1',
+    format: { pattern: orderPattern('[0-2]', '[01]'), name: 'P,D,Q such as 0,1,1, with P and Q up to 2 and D up to 1' },
+    advanced: true,
+  }),
+  drift: flag({
+    label: 'Drift',
+    help: 'Gives a fixed order with one difference a straight trend. The automatic order decides this itself.',
+    advanced: true,
+  }),
+  history: number({
+    label: 'History limit',
+    help: 'How many recent values of each series are fitted.',
+    unit: 'samples',
+    default: 1000,
+    integer: true,
+    min: 2,
+    max: LONGEST_SERIES,
+    advanced: true,
+  }),
+  interval: number({
+    label: 'Interval',
+    help: 'The time between samples, for the timestamp of the forecast.',
+    unit: 's',
+    placeholder: 'learned from the samples',
+    above: 0,
+    advanced: true,
+  }),
+  store: storeSetting,
+};
+
+export function methodOf(options: Options<typeof settings>): Method {
+  const { horizon, drift, history, season: period = 0 } = options;
+  const seasonal = parseOrder(options.seasonalOrder);
+  const season = seasonal && period > 1 && seasonal.p + seasonal.d + seasonal.q ? { ...seasonal, period } : undefined;
+  const method = { horizon, drift, season, order: parseOrder(options.order) };
+  const needed = fewestValues(method);
+  if (history < needed) throw new Error(`History limit must be at least ${needed} for this order and season`);
+  return method;
+}

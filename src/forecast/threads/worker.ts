@@ -1,0 +1,46 @@
+/** The thread that fits models. It keeps nothing between batches. */
+import { parentPort } from 'node:worker_threads';
+import { reasonOf } from '../../values';
+import { autoArima, fixedArima } from '../auto-arima';
+import type { Method } from '../method';
+import { orderOf, predict, type Model, type Order, type Prediction } from '../model';
+
+export interface Job {
+  series: Float64Array;
+  /** An earlier fit to use in place of a new one. */
+  model?: Model;
+}
+
+export interface Batch {
+  method: Method;
+  jobs: Job[];
+}
+
+export interface Result {
+  prediction: Prediction & { order: Order };
+  model: Model;
+}
+
+export type Outcome = Result | { error: string };
+
+/** After this long the worker answers with the jobs it has done, so that results flow out steadily. */
+const SLICE_MS = 10;
+
+function run({ series, model }: Job, { horizon, order, drift }: Method): Result {
+  model ??= order ? fixedArima(series, order, drift) : autoArima(series);
+  return { model, prediction: { ...predict(model, series, horizon), order: orderOf(model) } };
+}
+
+parentPort?.on('message', ({ method, jobs }: Batch) => {
+  const deadline = performance.now() + SLICE_MS;
+  const outcomes: Outcome[] = [];
+  for (const job of jobs) {
+    try {
+      outcomes.push(run(job, method));
+    } catch (error) {
+      outcomes.push({ error: reasonOf(error) });
+    }
+    if (performance.now() > deadline) break;
+  }
+  parentPort?.postMessage(outcomes);
+});

@@ -1,0 +1,86 @@
+/** One series for each topic, and the rules by which a series starts again. */
+import { isReset, type Message } from '../messages';
+import { describe, isRecord, parseNumber } from '../values';
+
+const LONGEST_NAME = 1000;
+/** At the limit, a topic that has been silent this long gives up its place. */
+const STALE_MS = 3_600_000;
+
+/** What a message says about the series it belongs to. */
+export interface Marks {
+  topic: string;
+  reset: boolean;
+  run: string;
+  ready?: number;
+  /** Instances are booting or draining. */
+  changing: boolean;
+}
+
+export interface Entry<Series> {
+  series: Series;
+  run: string;
+  ready?: number;
+  seen: number;
+}
+
+export function marksOf(msg: Message): Marks {
+  const fleet = isRecord(msg.fleet) ? msg.fleet : {};
+  return {
+    topic: readName(msg.topic, 'msg.topic'),
+    reset: isReset(msg),
+    run: readName(msg.run, 'msg.run'),
+    ready: parseNumber(fleet.ready),
+    changing: Boolean(parseNumber(fleet.booting) || parseNumber(fleet.draining)),
+  };
+}
+
+function readName(value: unknown, where: string): string {
+  if (value == null) return '';
+  if (typeof value === 'number' || typeof value === 'boolean') return String(value);
+  if (typeof value === 'string' && value.length <= LONGEST_NAME) return value;
+  throw new Error(`${where} must be text of at most ${LONGEST_NAME} characters, but is ${describe(value)}`);
+}
+
+export class Topics<Series> {
+  /** The topic heard from longest ago comes first. */
+  readonly entries: Map<string, Entry<Series>>;
+
+  constructor(
+    private readonly create: () => Series,
+    private readonly limit: number,
+    saved: [string, Entry<Series>][] = [],
+  ) {
+    this.entries = new Map(saved.slice(-limit));
+  }
+
+  /** Carries out a message's `reset`, if it has one: for its topic, or for all when it has none. */
+  obey({ reset, topic }: Marks): void {
+    if (reset && topic) this.entries.delete(topic);
+    else if (reset) this.entries.clear();
+  }
+
+  /**
+   * The series in which to record a sample. There is none while the fleet changes, as in the paper's cycle: CPU then
+   * follows the fleet rather than the load, so what came before says nothing about what comes after.
+   */
+  seriesFor(marks: Marks, now: number): Series | undefined {
+    const { topic, run, ready } = marks;
+    this.obey(marks);
+    const old = this.entries.get(topic);
+    this.entries.delete(topic);
+    if (marks.changing) return undefined;
+    if (this.entries.size >= this.limit) this.evict(now);
+    const continues = old?.run === run && (old.ready ?? ready) === (ready ?? old.ready);
+    const series = continues ? old.series : this.create();
+    this.entries.set(topic, { series, run, ready: ready ?? old?.ready, seen: now });
+    return series;
+  }
+
+  private evict(now: number): void {
+    const [[topic, { seen }]] = this.entries;
+    if (now - seen < STALE_MS) {
+      throw new Error(`Too many topics: ${this.limit} are in use, and each value of msg.topic is a series of its own`);
+    }
+    this.entries.delete(topic);
+  }
+}
