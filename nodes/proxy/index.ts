@@ -1,3 +1,4 @@
 import type { AnyNode } from '../kit/define';
+import { proxyNode } from './proxy';
 
-export const nodes: AnyNode[] = [];
+export const nodes: AnyNode[] = [proxyNode];

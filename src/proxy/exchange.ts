@@ -99,7 +99,7 @@ export class Exchange implements Applicant, Borrower {
     if (response.status >= 200 || response.status === 101) {
       this.response = response;
       this.down.text(response.head);
-    } else if (!this.request.legacy) {
+    } else if (!this.request.legacy && !this.client.socket.writableNeedDrain) {
       this.client.socket.write(response.head, 'latin1');
     }
     return this.tunnelling ? FOLLOWS.otherProtocol : response.body === 'none' ? FOLLOWS.nothing : FOLLOWS.body;
@@ -116,6 +116,7 @@ export class Exchange implements Applicant, Borrower {
   }
 
   received(): void {
+    if (!this.responseEnded && this.link?.upstream.socket.destroyed) return;
     if (this.responseEnded || this.committed || !this.repeatable || this.tunnelling || this.down.size > KEPT_BYTES) {
       this.deliver();
     } else if (this.response) {

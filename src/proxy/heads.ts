@@ -53,6 +53,8 @@ class Fields {
   forwardedFor = '';
   /** What a proxy in front of this one says of the first request. */
   origin = '';
+  /** Node 20's parser lets names through that are empty or hold a space, which another might read differently. */
+  misnamed = false;
 
   constructor(fields: string[]) {
     const named = namedByConnection(fields);
@@ -91,7 +93,8 @@ class Fields {
           this.origin += `${fields[i]}: ${value}\r\n`;
           break;
         default:
-          if (!named?.has(name)) this.lines += `${fields[i]}: ${value}\r\n`;
+          if (!name || name.includes(' ')) this.misnamed = true;
+          else if (!named?.has(name)) this.lines += `${fields[i]}: ${value}\r\n`;
       }
     }
   }
@@ -117,6 +120,7 @@ export function forwardRequest(head: Head, peer: Peer, trustForwarded: boolean):
   if (!method || method === 'CONNECT') return { status: 501, reason: 'the proxy does not pass this method on' };
   if (fields.hosts > 1 || (!fields.hosts && !legacy)) return { status: 400, reason: 'a request needs one Host header' };
   if (chunked && (legacy || fields.coding !== 'chunked')) return { status: 400, reason: 'unknown Transfer-Encoding' };
+  if (fields.misnamed || /[\t\f]/.test(head.target)) return { status: 400, reason: 'the request is not valid HTTP' };
 
   let { target } = head;
   let host = fields.host ?? peer.authority;

@@ -51,6 +51,7 @@ export class Target {
   keep(upstream: Upstream, now: number): void {
     upstream.idleSince = now;
     this.idle.push(upstream);
+    if (upstream.socket.isPaused()) upstream.socket.resume();
   }
 
   closeIdle(now = Infinity): void {

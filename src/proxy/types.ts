@@ -1,5 +1,5 @@
 /** What passes between Node-RED's thread and the proxy's. Durations are seconds. */
-import type { ConnectionOptions } from 'node:tls';
+import type { ConnectionOptions, SecureContextOptions } from 'node:tls';
 import type { Backend } from '../fleet/types';
 
 export interface ProxySettings {
@@ -8,7 +8,7 @@ export interface ProxySettings {
   balance: 'round-robin' | 'least-connections';
   interval: number;
   /** The certificate shown to clients. Without one they speak plain HTTP. */
-  tls?: ConnectionOptions;
+  tls?: SecureContextOptions;
   backendTls?: ConnectionOptions;
   trustForwarded: boolean;
   responseTimeout: number;

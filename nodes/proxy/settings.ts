@@ -1,0 +1,102 @@
+import type { Fleet } from '../../src/fleet/types';
+import { tlsConfig } from '../kit/common';
+import { choice, config, flag, list, number, text, type Setting } from '../kit/settings';
+
+const timeLimit = (label: string, seconds: number, help: string): Setting<number> =>
+  number({ label, help, unit: 's', default: seconds, min: 0.1, advanced: true });
+
+const count = { integer: true, min: 1, advanced: true };
+
+export const settings = {
+  host: text({
+    label: 'Address',
+    help: 'The address to listen on. 0.0.0.0 lets other machines in.',
+    default: '127.0.0.1',
+    format: { pattern: '[\\w.:%-]+', name: 'an IP address or a host name' },
+  }),
+  port: number({
+    label: 'Port',
+    help: 'The port that clients call.',
+    default: 8080,
+    integer: true,
+    min: 1,
+    max: 65535,
+  }),
+  fleet: config<Fleet>(
+    { type: 'headroom-fleet' },
+    { label: 'Fleet', help: 'Requests go to the ready instances of this fleet.' },
+  ),
+  backends: list({
+    label: 'Back ends',
+    help: 'Without a fleet, requests go to these URLs.',
+    placeholder: 'http://127.0.0.1:3001',
+    multiline: true,
+    format: { pattern: 'https?://[^\\s/?#@\\\\]+/?', name: 'URLs such as http://host:3001, with no path or password' },
+  }),
+  balance: choice({
+    label: 'Balance',
+    help: 'Least connections suits requests that differ much in cost.',
+    choices: { 'round-robin': 'Round robin', 'least-connections': 'Least connections' },
+    default: 'round-robin',
+  }),
+  interval: number({
+    label: 'Statistics every',
+    help: 'How often statistics come out.',
+    unit: 's',
+    default: 5,
+    min: 0.1,
+  }),
+  tls: config(tlsConfig, {
+    label: 'TLS for clients',
+    help: 'With a certificate and key here, clients call the proxy over HTTPS.',
+    advanced: true,
+  }),
+  backendTls: config(tlsConfig, {
+    label: 'TLS to back ends',
+    help: 'The CA, client certificate or server name for https back ends.',
+    advanced: true,
+  }),
+  trustForwarded: flag({
+    label: 'Behind another proxy',
+    help: 'Keep the Forwarded and X-Forwarded-Proto, -Host and -Port headers that a request brings.',
+    advanced: true,
+  }),
+  responseTimeout: timeLimit('Response timeout', 60, 'How long a back end may be silent before the client gets a 504.'),
+  streamTimeout: timeLimit(
+    'Stream timeout',
+    3600,
+    'How long a WebSocket, or a response of no stated length, may be silent.',
+  ),
+  headerTimeout: timeLimit('Header timeout', 20, "How long a client may take over a request's headers."),
+  clientTimeout: timeLimit('Client timeout', 60, 'How long a client may pause in sending a body, or in reading one.'),
+  waitTimeout: timeLimit('Wait timeout', 3, 'How long a request waits for a back end before it gets a 503.'),
+  maxWaiting: number({
+    ...count,
+    label: 'Waiting requests',
+    help: 'How many requests may wait for a back end. Any more get a 503 at once.',
+    default: 1000,
+    min: 0,
+  }),
+  maxPerBackend: number({
+    ...count,
+    label: 'Per back end',
+    help: 'How many requests one back end is given at a time.',
+    unit: 'requests',
+    placeholder: 'no limit',
+  }),
+  maxConnections: number({
+    ...count,
+    label: 'Connections',
+    help: 'How many clients may be connected. Any more get a 503.',
+    default: 10_000,
+  }),
+  maxHeaderBytes: number({
+    ...count,
+    label: 'Header size',
+    help: "The limit on a request's URL and headers together. Above it the client gets a 431.",
+    unit: 'bytes',
+    default: 16_384,
+    min: 1024,
+    max: 1_048_576,
+  }),
+};

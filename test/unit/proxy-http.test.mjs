@@ -1,0 +1,284 @@
+// What a request and its response look like on the other side of the proxy.
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import http from 'node:http';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { WebSocket, WebSocketServer } from 'ws';
+import { backend, call, certificate, echo, named, raw, rawBackend, startProxy } from '#support/proxy';
+import { until } from '#support/wait';
+
+async function proxied(t, handler, options) {
+  const server = await backend(t, handler);
+  return { server, proxy: await startProxy(t, [server], options) };
+}
+
+const statuses = (text) => [...text.matchAll(/HTTP\/1\.1 (\d+)/g)].map((match) => Number(match[1]));
+const UPGRADE = 'GET / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n';
+
+test('method, target, Host and repeated headers arrive unchanged, and so does the response', async (t) => {
+  const reply = ['Set-Cookie', 'a=1', 'X-Name', 'caf\xe9', 'Set-Cookie', 'b=2', 'X-Forwarded-For', 'seen'];
+  const { server, proxy } = await proxied(t, (_, response) => response.writeHead(207, 'Mixed Bag', reply).end());
+  const many = Array.from({ length: 80 }, (_, i) => [`x-N${i % 7}`, `v\xff${i}`]).flat();
+  const headers = ['Host', 'epcis.example:8443', ...many];
+  const path = '//a/../%2e%2E/b;c?EQ_bizStep=x%20y&x=1&x=2';
+  const response = await call(proxy.url, { method: 'PATCH', path, headers });
+  const [{ method, url, rawHeaders }] = server.seen;
+  assert.deepEqual([method, url, rawHeaders.slice(0, headers.length)], ['PATCH', path, headers]);
+  assert.deepEqual([response.status, response.statusMessage], [207, 'Mixed Bag']);
+  assert.deepEqual(response.rawHeaders.slice(0, 6), reply.slice(0, 6));
+  assert.equal(response.headers['x-forwarded-for'], 'seen');
+});
+
+test('every method that Node parses is passed on by its name', async (t) => {
+  const { server, proxy } = await proxied(t, named(''));
+  const methods = http.METHODS.filter((method) => method !== 'CONNECT');
+  for (const method of methods) await call(proxy.url, { method });
+  await call(proxy.url, { method: 'OPTIONS', path: '*' });
+  const seen = server.seen.map(({ method, url }) => `${method} ${url}`);
+  assert.deepEqual(seen, [...methods.map((method) => `${method} /`), 'OPTIONS *']);
+});
+
+test('hop-by-hop headers are dropped both ways, but Connection cannot drop Host or the framing', async (t) => {
+  const hop = {
+    connection: 'X-Secret, content-length, host, x-forwarded-for',
+    'x-secret': '1',
+    'keep-alive': 'timeout=9',
+    'proxy-connection': 'keep-alive',
+    'proxy-authorization': 'Basic eDp5',
+    'proxy-authenticate': 'Basic',
+    te: 'trailers',
+    upgrade: 'other',
+  };
+  const headers = { ...hop, 'x-kept': '1', 'content-length': 2 };
+  const { server, proxy } = await proxied(t, (request, response) => request.pipe(response.writeHead(200, headers)));
+  const response = await call(proxy.url, { method: 'POST', headers, body: 'hi' });
+  const names = (message) => Object.keys(message.headers).filter((name) => !/^(x-forwarded|date)/.test(name));
+  assert.deepEqual(names(server.seen[0]), ['host', 'x-kept', 'content-length']);
+  assert.deepEqual(names(response), ['x-kept', 'content-length', 'connection']);
+  assert.deepEqual([response.headers.connection, response.text], ['keep-alive', 'hi']);
+  assert.equal(server.seen[0].headers['x-forwarded-for'], '127.0.0.1');
+});
+
+test("X-Forwarded-* tell of the real client, and a client's own count only behind another proxy", async (t) => {
+  const claimed = { 'x-forwarded-proto': 'https', 'x-forwarded-host': 'other.example', forwarded: 'for=192.0.2.9' };
+  const headers = { host: 'shop.example:81', 'x-forwarded-for': ['192.0.2.1', '192.0.2.2'], ...claimed };
+  const common = { host: 'shop.example:81', 'x-forwarded-for': '192.0.2.1, 192.0.2.2, 127.0.0.1' };
+  const real = { 'x-forwarded-proto': 'http', 'x-forwarded-host': 'shop.example:81', 'x-forwarded-port': '81' };
+  for (const trustForwarded of [false, true]) {
+    const { server, proxy } = await proxied(t, named(''), { trustForwarded });
+    await call(proxy.url, { headers });
+    assert.deepEqual({ ...server.seen[0].headers }, { ...common, ...(trustForwarded ? claimed : real) });
+  }
+});
+
+test('a request cannot choose its destination', async (t) => {
+  const other = await backend(t, named('other'));
+  const { server, proxy } = await proxied(t, named('ours'));
+  const host = `127.0.0.1:${other.port}`;
+  for (const options of [{ path: `${other.url}/x?y` }, { path: `//${host}/x` }, { headers: { host } }]) {
+    assert.equal((await call(proxy.url, options)).text, 'ours');
+  }
+  assert.deepEqual([server.seen[0].url, server.seen[0].headers.host], ['/x?y', host]);
+  assert.match(await raw(t, proxy.port, `CONNECT ${host} HTTP/1.1\r\nHost: ${host}\r\n\r\n`).all(), /^HTTP\/1.1 501/);
+  assert.equal(other.opened, 0);
+});
+
+test('malformed and ambiguous requests are refused, and reach no back end', async (t) => {
+  const { server, proxy } = await proxied(t, named(''));
+  const post = 'POST / HTTP/1.1\r\nHost: a\r\n';
+  for (const [status, request] of [
+    [400, '\x16\x03\x01 not HTTP\r\n\r\n'],
+    [400, 'GET / HTTP/1.1\r\n\r\n'],
+    [400, `${post}Host: b\r\n\r\n`],
+    [400, `${post}Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n`],
+    [400, `${post}Content-Length: 1\r\nContent-Length: 2\r\n\r\nab`],
+    [400, `${post}Content-Length: -1\r\n\r\n`],
+    [400, `${post}Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n`],
+    [400, `${post}Transfer-Encoding: chunked\r\n\r\nxyz\r\n`],
+    [400, `${post}X: a\nY: b\r\n\r\n`],
+    [400, `${post}X: a\rY: b\r\n\r\n`],
+    [400, `${post}X : a\r\n\r\n`],
+    [400, 'POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n'],
+    [400, 'GET ftp://a/ HTTP/1.1\r\nHost: a\r\n\r\n'],
+    [400, 'GET /a\tb HTTP/1.1\r\nHost: a\r\n\r\n'],
+    [400, 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n'],
+    [505, 'GET / HTTP/2.0\r\nHost: a\r\n\r\n'],
+    [431, `${post}X: ${'x'.repeat(16_384)}\r\n\r\n`],
+  ]) {
+    assert.deepEqual(statuses(await raw(t, proxy.port, request).all()), [status], JSON.stringify(request.slice(0, 99)));
+  }
+  assert.equal(server.seen.length, 0);
+  assert.equal((await call(proxy.url, { headers: { x: 'x'.repeat(16_000) } })).status, 200);
+});
+
+test('pipelined requests are answered in order, however their bytes are cut up', async (t) => {
+  const { proxy } = await proxied(t, async (request, response) => {
+    response.end(`<${request.url}:${(await request.toArray()).join('')}>`);
+  });
+  const message = fc.record({
+    body: fc.stringMatching(/^[a-z]{1,40}$/),
+    size: fc.constantFrom(1, 200),
+    chunked: fc.boolean(),
+  });
+  const check = async (messages, cuts) => {
+    const bodies = messages.map(({ body, size }) => body.repeat(size));
+    const frame = (body, chunked) =>
+      chunked
+        ? `Transfer-Encoding: chunked\r\n\r\n${body.length.toString(16)}\r\n${body}\r\n0\r\n\r\n`
+        : `Content-Length: ${body.length}\r\n\r\n${body}`;
+    let bytes = bodies
+      .map((body, i) => `POST /${i} HTTP/1.1\r\nHost: a\r\n${frame(body, messages[i].chunked)}`)
+      .join('');
+    const client = raw(t, proxy.port);
+    for (const cut of cuts) {
+      await new Promise((resolve) => client.write(bytes.slice(0, cut), () => setTimeout(resolve)));
+      bytes = bytes.slice(cut);
+    }
+    client.write(`${bytes}GET /last HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\nGET /ignored HTTP/1.1\r\n\r\n`);
+    assert.deepEqual((await client.all()).match(/<.*?>/g), [...bodies.map((body, i) => `</${i}:${body}>`), '</last:>']);
+  };
+  const cuts = fc.array(fc.integer({ min: 1, max: 90 }), { maxLength: 6 });
+  await fc.assert(fc.asyncProperty(fc.array(message, { maxLength: 5 }), cuts, check), { seed: 1, numRuns: 40 });
+});
+
+test('a flood of pipelined requests is answered up to a limit, and a bad one after the good', async (t) => {
+  const { proxy } = await proxied(t, named(''));
+  const get = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
+  assert.deepEqual(statuses(await raw(t, proxy.port, get.repeat(400)).all()), Array(256).fill(200));
+  assert.deepEqual(statuses(await raw(t, proxy.port, `${get}${get}?\r\n`).all()), [200, 200, 400]);
+});
+
+test('HEAD, 204 and 304 have no body, keep their length and keep the connection', async (t) => {
+  const { server, proxy } = await proxied(t, (request, response) => {
+    response
+      .writeHead(Number(request.url.slice(1)), request.url === '/204' ? {} : { 'content-length': 5 })
+      .end('hello');
+  });
+  const requests = ['HEAD /200', 'GET /304', 'GET /204', 'GET /200'].map(
+    (line) => `${line} HTTP/1.1\r\nHost: a\r\n\r\n`,
+  );
+  const text = await raw(t, proxy.port, requests.join('')).hears(/hello/);
+  assert.deepEqual(statuses(text), [200, 304, 204, 200]);
+  assert.deepEqual(
+    [text.match(/content-length: 5/g).length, text.match(/hello|chunked/g), server.opened],
+    [3, ['hello'], 1],
+  );
+});
+
+test('HTTP/1.0 works on either side', async (t) => {
+  const old = await startProxy(t, [await rawBackend(t, (socket) => socket.end('HTTP/1.0 200 OK\r\n\r\nto the end'))]);
+  assert.equal((await call(old.url)).text, 'to the end');
+  const { server, proxy } = await proxied(t, (_, response) => response.write('in ', () => response.end('chunks')));
+  assert.match(await raw(t, proxy.port, 'GET / HTTP/1.0\r\n\r\n').all(), /Connection: close\r\n\r\nin chunks$/);
+  assert.equal(server.seen[0].headers.host, `127.0.0.1:${proxy.port}`);
+});
+
+test('trailers pass both ways', async (t) => {
+  const { proxy } = await proxied(t, async (request, response) => {
+    response.write((await request.toArray()).join(''));
+    response.addTrailers(request.trailers);
+    response.end();
+  });
+  const body = '2\r\nhi\r\n0\r\nsum: 42\r\n\r\n';
+  const client = raw(t, proxy.port, `PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n${body}`);
+  assert.ok((await client.hears(/42\r\n\r\n/)).endsWith(`\r\n\r\n${body}`));
+});
+
+test('it is the back end that says 100 Continue, or refuses the body', async (t) => {
+  const { server, proxy } = await proxied(t, echo);
+  server.on('checkContinue', (request, response) => {
+    if (request.url === '/no') return response.writeHead(413).end();
+    response.writeContinue();
+    echo(request, response);
+  });
+  const ask = (path) =>
+    raw(t, proxy.port, `POST ${path} HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n`);
+  const client = ask('/yes');
+  await client.hears(/100 Continue/);
+  client.write('body');
+  assert.deepEqual(statuses(await client.hears(/body/)), [100, 200]);
+  assert.deepEqual(statuses(await ask('/no').all()), [413]);
+});
+
+test('an early answer reaches a client that is still sending', async (t) => {
+  const { proxy } = await proxied(t, (request, response) =>
+    response.writeHead(413).end(request.resume() && 'too large'),
+  );
+  const head = 'POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9000000\r\n\r\n';
+  assert.match(await raw(t, proxy.port, head + 'x'.repeat(8_000_000)).all(), /^HTTP\/1.1 413[^]*too large/);
+});
+
+test('server-sent events come as they are written, and outlast the response timeout', async (t) => {
+  let stream;
+  const open = (_, response) =>
+    (stream = response.writeHead(200, { 'content-type': 'text/event-stream' })).flushHeaders();
+  const { proxy } = await proxied(t, open, { responseTimeout: 1 });
+  const client = raw(t, proxy.port, 'GET / HTTP/1.1\r\nHost: a\r\n\r\n');
+  await client.hears(/event-stream/);
+  const reports = proxy.reports.length;
+  await until(() => proxy.reports.length > reports + 30);
+  for (const event of ['one', 'two']) {
+    stream.write(`data: ${event}\n\n`);
+    await client.hears(new RegExp(event));
+  }
+});
+
+test('WebSocket messages pass both ways, and a reset of either side ends only the other', async (t) => {
+  const { server, proxy } = await proxied(t, named('alive'));
+  new WebSocketServer({ server }).on('connection', (socket) => {
+    socket.on('error', () => {}).on('message', (data) => socket.send(data));
+    socket.send('hello');
+  });
+  const open = async () => {
+    const socket = new WebSocket(proxy.url, 'epcis').on('error', () => {});
+    assert.deepEqual([String((await once(socket, 'message'))[0]), socket.protocol], ['hello', 'epcis']);
+    return socket;
+  };
+  const socket = await open();
+  const large = randomBytes(5_000_000);
+  socket.send(large);
+  assert.ok(large.equals((await once(socket, 'message'))[0]));
+  socket.close(4000);
+  assert.equal((await once(socket, 'close'))[0], 4000);
+
+  (await open())._socket.resetAndDestroy();
+  await until(() => !server.sockets.size);
+  const closed = once(await open(), 'close');
+  for (const each of server.sockets) each.resetAndDestroy();
+  await closed;
+  assert.equal((await call(proxy.url)).text, 'alive');
+});
+
+test('bytes sent ahead of an upgrade pass only if the back end agrees to it', async (t) => {
+  const { server, proxy } = await proxied(t, named('declined'));
+  const early = 'GET /early HTTP/1.1\r\nHost: a\r\n\r\n';
+  assert.deepEqual(statuses(await raw(t, proxy.port, UPGRADE + early).all()), [200]);
+  assert.equal(server.seen.length, 1);
+
+  server.on('upgrade', (_, socket) => {
+    socket.write('HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nfirst ');
+    socket.pipe(socket);
+  });
+  await raw(t, proxy.port, UPGRADE + early).hears(/first GET \/early/);
+  const h2c = UPGRADE.replace('websocket', 'h2c');
+  assert.deepEqual(statuses(await raw(t, proxy.port, h2c + h2c).hears(/declined[^]*declined/)), [200, 200]);
+});
+
+test('TLS works on either side, and a back end is verified by its own name', async (t) => {
+  const [front, back] = [certificate('DNS:shop.example'), certificate('IP:127.0.0.1')];
+  const server = await backend(t, echo, { tls: { ...back, ca: front.cert, requestCert: true } });
+  const proxy = await startProxy(t, [server], { tls: front, backendTls: { ...front, ca: back.cert } });
+  const body = randomBytes(8_000_000);
+  const options = { method: 'POST', ca: front.cert, headers: { host: 'shop.example' }, body };
+  for (let i = 0; i < 2; i++) assert.ok(body.equals((await call(proxy.url, options)).bytes));
+  assert.deepEqual(
+    [server.seen[0].headers['x-forwarded-proto'], server.seen[0].headers['x-forwarded-port']],
+    ['https', '443'],
+  );
+  await raw(t, proxy.port, 'GET / HTTP/1.1\r\n\r\n').all();
+
+  const refused = await call((await startProxy(t, [server])).url);
+  assert.match(refused.text, /^502.*SELF_SIGNED/);
+});
