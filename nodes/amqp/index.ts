@@ -1,3 +1,7 @@
 import type { AnyNode } from '../kit/define';
+import { ack } from './ack';
+import { broker } from './broker';
+import { consumer } from './consumer';
+import { publisher } from './publisher';
 
-export const nodes: AnyNode[] = [];
+export const nodes: AnyNode[] = [broker, consumer, ack, publisher];

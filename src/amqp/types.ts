@@ -1,4 +1,4 @@
-import type { ConsumerSample } from '../messages';
+import type { ConsumerSample, Message } from '../messages';
 
 /** What the consumer node drives: a subscription to a real queue, or the lab's simulated plant. */
 export interface Consumer {
@@ -23,4 +23,21 @@ export interface SamplingOptions {
 export interface SampleListener {
   sample(sample: ConsumerSample): void;
   failed(error: Error): void;
+}
+
+export type Outcome = 'ack' | 'requeue' | 'reject';
+
+/** `msg.amqp`. It is plain data, so it survives cloning and JSON. */
+export interface Envelope {
+  token: number;
+  redelivered: boolean;
+  /** 1, plus the times that this consumer has requeued the message. */
+  attempt: number;
+  exchange: string;
+  properties: Record<string, unknown>;
+}
+
+export interface Delivery extends Message {
+  topic: string;
+  amqp: Envelope;
 }

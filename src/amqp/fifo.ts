@@ -1,0 +1,22 @@
+/** A queue whose `shift` takes constant time, as an array's does not once it is long. */
+export class Fifo<Item> {
+  private front: Item[] = [];
+  private back: Item[] = [];
+
+  get length(): number {
+    return this.front.length + this.back.length;
+  }
+
+  push(item: Item): void {
+    this.back.push(item);
+  }
+
+  unshift(item: Item): void {
+    this.front.push(item);
+  }
+
+  shift(): Item | undefined {
+    if (!this.front.length) [this.front, this.back] = [this.back.reverse(), this.front];
+    return this.front.pop();
+  }
+}
