@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Fleet } from '../../fleet/types';
+import type { Driver, Observer, Run, Tally } from './driver';
+
+const POLL_MS = 50;
+
+/** Seconds that a fleet may take to come to its minimum. */
+const PATIENCE = 900;
+
+/** Makes a run on a live fleet look like a simulated one: it begins at the minimum, and its samples bear its marks. */
+export class LiveDriver implements Driver {
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly traffic: Driver,
+  ) {}
+
+  async drive(run: Run, observer: Observer, signal: AbortSignal): Promise<Tally> {
+    this.fleet.start();
+    const prepared = await until(() => this.prepare(observer), PATIENCE * 1000, signal);
+    if (signal.aborted) return { seconds: 0, requests: 0, failed: 0, response: null };
+    if (!prepared) throw new Error(`the fleet did not come to its minimum size in ${PATIENCE} s`);
+
+    let samples = 0;
+    let ended = false;
+    let completed = false;
+    const unstamp = this.fleet.stamp((sample) => {
+      if (completed) return;
+      sample.run = run.name;
+      if (samples++ === 0) sample.reset = true;
+      if (ended) sample.complete = completed = true;
+    });
+    try {
+      const tally = await this.traffic.drive(run, observer, signal);
+      ended = true;
+      // The first sample after the load completes the run. It gets three of the monitor's intervals to come.
+      if (samples > 0) await until(() => completed, (3000 * tally.seconds) / samples, signal);
+      return tally;
+    } finally {
+      unstamp();
+    }
+  }
+
+  /** Asks again at each look, because the loop goes on deciding meanwhile. */
+  private prepare(observer: Observer): boolean {
+    const { ready, booting, draining, min } = this.fleet.state();
+    const wanted = Math.max(1, min);
+    if (ready + booting !== wanted) this.fleet.resize(wanted);
+    observer.waiting(`waiting for the fleet: ${ready} ready, ${wanted} wanted`);
+    return ready === wanted && booting + draining === 0;
+  }
+}
+
+async function until(holds: () => boolean, milliseconds: number, signal: AbortSignal): Promise<boolean> {
+  const deadline = performance.now() + milliseconds;
+  while (!signal.aborted && performance.now() < deadline) {
+    if (holds()) return true;
+    await sleep(POLL_MS);
+  }
+  return false;
+}

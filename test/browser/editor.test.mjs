@@ -1,0 +1,156 @@
+// The editor as a new user meets it: the packed tarball, on both supported Node-RED lines.
+import assert from 'node:assert/strict';
+import { after, before, describe, test } from 'node:test';
+import { openDialog, openEditor, screenshot } from '#support/editor';
+import { install, installNodeRed5, packTarball } from '#support/install';
+import { example, startNodeRed } from '#support/node-red';
+import { declarations, exampleNames } from '#support/pack';
+import { until } from '#support/wait';
+
+const lines = [
+  { version: '4.1', colorScheme: 'light', platform: async () => ({}) },
+  { version: '5', colorScheme: 'dark', platform: installNodeRed5 },
+];
+
+/** The labels of the pairs of nodes that overlap on the open tab, at the sizes that the editor has drawn them. */
+function overlaps() {
+  RED.view.redraw(true, true);
+  const nodes = RED.nodes.filterNodes({ z: RED.workspaces.active() });
+  const touch = (a, b) => Math.abs(a.x - b.x) < (a.w + b.w) / 2 && Math.abs(a.y - b.y) < (a.h + b.h) / 2;
+  return nodes.flatMap((a, at) =>
+    nodes
+      .slice(at + 1)
+      .filter((b) => touch(a, b))
+      .map((b) => [a.name || a.type, b.name || b.type]),
+  );
+}
+
+let tarball;
+before(async () => (tarball = await packTarball()));
+
+for (const { version, colorScheme, platform } of lines) {
+  describe(`Node-RED ${version}`, () => {
+    let red, editor, page;
+    before(async () => {
+      red = await startNodeRed({ userDir: await install(tarball), link: false, ...(await platform()) });
+      assert.match(red.log, new RegExp(`Node-RED version: v${version}\\.`));
+      editor = await openEditor(red, { colorScheme });
+      ({ page } = editor);
+    });
+    after(async () => {
+      await editor?.close();
+      await red?.stop();
+    });
+
+    const exported = (id) => page.evaluate((id) => JSON.stringify(RED.nodes.convertNode(RED.nodes.node(id))), id);
+    async function saveDialog() {
+      const open = await page.locator('.red-ui-tray').count();
+      await page.locator('#node-dialog-ok, #node-config-dialog-ok').last().click();
+      await until(async () => (await page.locator('.red-ui-tray').count()) < open);
+    }
+    async function deploy() {
+      const response = page.waitForResponse(
+        (reply) => reply.url().endsWith('/flows') && reply.request().method() === 'POST',
+      );
+      await page.click('#red-ui-header-button-deploy');
+      assert.equal((await response).status(), 200);
+    }
+
+    test('a loop built by hand holds its setpoint', async () => {
+      const add = async (type, x, y) => {
+        await page.fill('#red-ui-palette-search input', type);
+        const entry = page.locator(`.red-ui-palette-node[data-palette-type="${type}"]`);
+        await until(async () => !(await page.locator('.red-ui-palette-node[data-palette-type="inject"]').isVisible()));
+        await entry.hover();
+        await page.mouse.down();
+        await page.mouse.move(x, y, { steps: 10 });
+        await page.mouse.up();
+        return until(() => page.evaluate((type) => RED.nodes.filterNodes({ type })[0]?.id, type));
+      };
+      const wire = async (from, output, to) => {
+        await page.locator(`g[id="${from}"] .red-ui-flow-port-output .red-ui-flow-port`).nth(output).hover();
+        await page.mouse.down();
+        const { x, y } = await page.locator(`g[id="${to}"] .red-ui-flow-port-input .red-ui-flow-port`).boundingBox();
+        await page.mouse.move(x + 5, y + 5, { steps: 5 });
+        await page.mouse.up();
+      };
+      const consumer = await add('headroom-consumer', 520, 250);
+      const hpa = await add('headroom-hpa', 780, 350);
+      const chart = await add('headroom-chart', 1000, 350);
+      await wire(consumer, 1, hpa);
+      await wire(hpa, 0, consumer);
+      await wire(hpa, 0, chart);
+
+      await openDialog(page, consumer);
+      await page.fill('#node-input-queue', 'jobs');
+      await page.click('#node-input-btn-broker-add');
+      await page.selectOption('#node-config-input-mode', 'simulated');
+      assert.equal(await page.isVisible('#node-config-input-url'), false, 'only the fields that apply show');
+      await page.fill('#node-config-input-speed', '50');
+      await saveDialog();
+      await saveDialog();
+
+      await openDialog(page, hpa);
+      await page.fill('#node-input-setpoint', 'fast');
+      assert.match(await page.textContent('[data-setting="setpoint"] .headroom-problem'), /must be a number/);
+      await screenshot(page, `${version}-bad-value`);
+      await page.fill('#node-input-setpoint', '14000');
+      await saveDialog();
+      await deploy();
+
+      const rates = await until(async () => {
+        const run = await (await fetch(`${red.url}/headroom/charts/${chart}/run`)).json();
+        const values = run?.series.find(({ name }) => name === 'rate').values;
+        return values?.length >= 25 && values.slice(5, 25);
+      });
+      assert.ok(Math.abs(rates.reduce((sum, rate) => sum + rate) / rates.length - 14000) < 1000);
+      await page.locator('.headroom-chart canvas').first().waitFor();
+      await screenshot(page, `${version}-by-hand`);
+    });
+
+    test('every example imports from the menu, and all deploy together without a complaint', async () => {
+      for (const name of exampleNames) {
+        await page.evaluate(() => RED.actions.invoke('core:show-examples-import-dialog'));
+        const tree = page.locator('#red-ui-clipboard-dialog-import-tab-examples');
+        const path = ['@headroom-loops/node-red', ...name.split('/')];
+        for (const [depth, label] of path.entries()) {
+          const below = path[depth + 1] && tree.getByText(path[depth + 1], { exact: true });
+          if (!below || !(await below.isVisible())) await tree.getByText(label, { exact: true }).click();
+        }
+        await page.click('#red-ui-clipboard-dialog-ok');
+        await until(() => page.evaluate((id) => !!RED.nodes.workspace(id), example(name)[0].id), `the tab of ${name}`);
+        await page.evaluate((id) => RED.workspaces.show(id), example(name)[0].id);
+        await page.keyboard.press('Escape');
+        assert.deepEqual(await page.evaluate(overlaps), [], `nodes overlap in ${name}`);
+        await screenshot(page, `${version}-${name.replace('/', '-')}`);
+      }
+      const faulty = await page.evaluate(() => {
+        const found = [];
+        const check = (node) =>
+          void ((node.valid === false || node.type === 'unknown') && found.push([node.type, node.validationErrors]));
+        RED.nodes.eachNode(check);
+        RED.nodes.eachConfig(check);
+        return found;
+      });
+      assert.deepEqual(faulty, []);
+      const logged = red.log.length;
+      await deploy();
+      await until(() => red.log.slice(logged).includes('Started flows'));
+      assert.doesNotMatch(red.log.slice(logged), /\[(error|warn)\]/);
+    });
+
+    test("every node's dialog saves its settings unchanged", async () => {
+      const nodes = exampleNames.flatMap(example);
+      for (const { type } of declarations) {
+        const { id, z } = nodes.find((node) => node.type === type);
+        await page.evaluate((z) => RED.workspaces.show(z), z);
+        const saved = await exported(id);
+        await openDialog(page, id);
+        await screenshot(page, `${version}-dialog-${type}`);
+        await saveDialog();
+        assert.deepEqual(JSON.parse(await exported(id)), JSON.parse(saved));
+      }
+      assert.deepEqual(editor.complaints, []);
+    });
+  });
+}
