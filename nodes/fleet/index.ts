@@ -1,3 +1,7 @@
 import type { AnyNode } from '../kit/define';
+import { allocator } from './allocator';
+import { cpuMonitor } from './cpu-monitor';
+import { fleet } from './fleet';
+import { provider } from './provider';
 
-export const nodes: AnyNode[] = [];
+export const nodes: AnyNode[] = [fleet, cpuMonitor, allocator, provider];

@@ -1,4 +1,6 @@
 import type { AnyNode } from '../kit/define';
+import { loadNode } from './load';
 import { scheduleNode } from './schedule';
+import { scoreNode } from './score';
 
-export const nodes: AnyNode[] = [scheduleNode];
+export const nodes: AnyNode[] = [loadNode, scheduleNode, scoreNode];

@@ -1,5 +1,6 @@
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import type { Backend } from '../../src/fleet/types';
+import { SimulatedFleet } from '../../src/lab/simulated-fleet';
 import { claim, closeUnclaimed, park } from '../../src/proxy/handover';
 import type { Statistics } from '../../src/proxy/types';
 import { brief, reasonOf } from '../../src/values';
@@ -23,6 +24,8 @@ export const proxyNode = defineNode({
     const fixed = [...new Set(backends)].map(backendAt);
     const [tls, backendTls] = [readTls(options, 'tls'), readTls(options, 'backendTls')];
     if (tls && !tls.cert) throw new Error(`${settings.tls.label} needs a certificate and its key`);
+
+    if (fleet instanceof SimulatedFleet) throw new Error('A simulated fleet serves no HTTP: drive it with a load node');
 
     const proxy = claim({ ...options, tls, backendTls });
     let listening = false;

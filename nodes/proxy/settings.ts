@@ -1,4 +1,4 @@
-import type { Fleet } from '../../src/fleet/types';
+import { fleet } from '../fleet/fleet';
 import { tlsConfig } from '../kit/common';
 import { choice, config, flag, list, number, text, type Setting } from '../kit/settings';
 
@@ -22,10 +22,7 @@ export const settings = {
     min: 1,
     max: 65535,
   }),
-  fleet: config<Fleet>(
-    { type: 'headroom-fleet' },
-    { label: 'Fleet', help: 'Requests go to the ready instances of this fleet.' },
-  ),
+  fleet: config(fleet, { label: 'Fleet', help: 'Requests go to the ready instances of this fleet.' }),
   backends: list({
     label: 'Back ends',
     help: 'Without a fleet, requests go to these URLs.',

@@ -1,3 +1,4 @@
 import type { AnyNode } from '../kit/define';
+import { decider } from './decider';
 
-export const nodes: AnyNode[] = [];
+export const nodes: AnyNode[] = [decider];

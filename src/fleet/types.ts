@@ -2,6 +2,10 @@ import type { FleetSample, FleetState } from '../messages';
 
 /** What the monitor, allocator and proxy share: a live fleet over a `Provider`, or the lab's simulated one. */
 export interface Fleet {
+  /** Between `start` and `stop`. */
+  readonly started: boolean;
+  /** The instances that it keeps, ready plus booting, once it has caught up with what was asked. */
+  readonly wanted: number;
   state(): FleetState;
   /** From now on, keep at least `min` instances. */
   start(): void;
@@ -15,6 +19,8 @@ export interface Fleet {
   sample(): Promise<FleetSample | undefined>;
   /** Samples every `interval` seconds of the fleet's own clock, until the returned function is called. */
   watch(interval: number, watcher: FleetWatcher): () => void;
+  /** Lets `mark` add to every sample, until the returned function is called. */
+  stamp(mark: (sample: FleetSample) => void): () => void;
   onEvent(listener: (event: FleetEvent) => void): () => void;
   /** Keeps a router told of the ready instances, until the returned function is called. */
   attach(router: Router): () => void;
@@ -44,6 +50,7 @@ export interface Backend {
 
 /** Whatever sends work to a fleet's instances: the proxy. */
 export interface Router {
+  readonly backends: Backend[];
   /** New requests go to these back ends only. */
   route(backends: Backend[]): void;
   /** Resolves once a back end that `route` has left out has no request in flight. */
@@ -57,7 +64,9 @@ export interface Router {
  * time-outs, back-off and draining are the fleet's work. A call that fails rejects with the cause.
  */
 export interface Provider {
-  /** Every owned instance that runs or has been asked for; none that has ended or is being removed. */
+  /** Seconds between two looks at a steady fleet. */
+  readonly pollSeconds: number;
+  /** Every owned instance that runs or has been asked for, and none that is being removed. */
   list(signal: AbortSignal): Promise<Instance[]>;
   /** Asks for more instances. The next `list` shows them, under a provisional id if they have none yet. */
   create(count: number, signal: AbortSignal): Promise<void>;
@@ -65,8 +74,8 @@ export interface Provider {
   remove(id: string, graceSeconds: number, signal: AbortSignal): Promise<void>;
   /** The latest readings of these instances. One with no reading is left out, never given a 0. */
   measure(ids: string[], signal: AbortSignal): Promise<Reading[]>;
-  /** Lets go of connections and timers. Instances keep running. */
-  close(): Promise<void>;
+  /** Lets go of connections and timers. Instances keep running, unless the fleet is `removed` and nothing else owns them. */
+  close(removed: boolean): Promise<void>;
 }
 
 export interface Instance {
@@ -77,6 +86,12 @@ export interface Instance {
   url?: string;
   /** The provider checks readiness itself, so `running` means ready and the fleet does not probe the URL. */
   checked?: boolean;
+  /** It stands in for an instance that has no id yet. */
+  provisional?: boolean;
+  /** It was made with settings that have changed since. */
+  outdated?: boolean;
+  /** Why it has ended by itself. Such an instance is listed once at most. */
+  ended?: string;
 }
 
 export interface Reading {

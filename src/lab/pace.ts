@@ -6,7 +6,7 @@ const PATIENCE = 5;
 
 export interface Plant {
   /** Simulated seconds in one step. */
-  stepSeconds: number;
+  stepSeconds(): number;
   /** Advances one step and emits its sample, if it has one. Calls `pace.expect` first when it does. */
   step(): void;
   /** The run has stopped because a sample went unanswered. */
@@ -63,7 +63,7 @@ export class Pace {
   private schedule(): void {
     const now = performance.now();
     // A plant that has fallen behind carries on from now; it does not race to catch up.
-    this.due = this.speed === 'lockstep' ? now : Math.max(now, this.due + (this.plant.stepSeconds * 1000) / this.speed);
+    this.due = this.speed === 'lockstep' ? now : Math.max(now, this.due + (this.plant.stepSeconds() * 1000) / this.speed);
     this.after(this.due - now, () => {
       this.cancel = undefined;
       this.plant.step();

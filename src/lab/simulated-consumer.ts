@@ -32,7 +32,7 @@ export class SimulatedConsumer implements Consumer {
     this.random = new Random(simulation.seed);
     this.pace = new Pace(
       simulation.speed,
-      { stepSeconds: options.interval, step: () => this.step(), stalled: (error) => listener.failed(error) },
+      { stepSeconds: () => options.interval, step: () => this.step(), stalled: (error) => listener.failed(error) },
       'consumer',
     );
   }

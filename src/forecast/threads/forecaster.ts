@@ -123,7 +123,7 @@ export class Forecaster {
     const { history, sample } = request;
     if (!history) this.arrayValues -= job.series.length;
     if ('error' in outcome) return request.reject(new Error(outcome.error));
-    if (history && !job.model) this.fits.set(history, { model: outcome.model, sample });
+    if (history && outcome.model && !job.model) this.fits.set(history, { model: outcome.model, sample });
     request.resolve(job.model ? { ...outcome.prediction, reused: true } : outcome.prediction);
   }
 }

@@ -40,7 +40,9 @@ export async function runBatch(batch: Batch): Promise<Outcome[]> {
 }
 
 function hire(): Worker {
-  const worker = new Worker(require.resolve('./worker'));
+  // The arima package prints as it fits, which must not reach Node-RED's log.
+  const worker = new Worker(require.resolve('./worker'), { stdout: true, stderr: true });
+  for (const stream of [worker.stdout, worker.stderr]) stream.resume();
   workers.add(worker);
   return worker.on('error', () => void retire(worker));
 }

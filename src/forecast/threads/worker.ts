@@ -18,7 +18,8 @@ export interface Batch {
 
 export interface Result {
   prediction: Prediction & { order: Order };
-  model: Model;
+  /** Absent for a seasonal fit, whose coefficients the package keeps to itself. */
+  model?: Model;
 }
 
 export type Outcome = Result | { error: string };
@@ -26,21 +27,27 @@ export type Outcome = Result | { error: string };
 /** After this long the worker answers with the jobs it has done, so that results flow out steadily. */
 const SLICE_MS = 10;
 
-function run({ series, model }: Job, { horizon, order, drift }: Method): Result {
+async function run({ series, model }: Job, { horizon, order, drift, season }: Method): Promise<Result> {
+  if (season) {
+    const { forecastSeasonal } = await import('./seasonal.js');
+    return { prediction: forecastSeasonal(series, order, season, drift, horizon) };
+  }
   model ??= order ? fixedArima(series, order, drift) : autoArima(series);
   return { model, prediction: { ...predict(model, series, horizon), order: orderOf(model) } };
 }
 
-parentPort?.on('message', ({ method, jobs }: Batch) => {
+async function answer({ method, jobs }: Batch): Promise<void> {
   const deadline = performance.now() + SLICE_MS;
   const outcomes: Outcome[] = [];
   for (const job of jobs) {
     try {
-      outcomes.push(run(job, method));
+      outcomes.push(await run(job, method));
     } catch (error) {
       outcomes.push({ error: reasonOf(error) });
     }
     if (performance.now() > deadline) break;
   }
   parentPort?.postMessage(outcomes);
-});
+}
+
+parentPort?.on('message', (batch: Batch) => void answer(batch));

@@ -16,6 +16,7 @@ const { load, url, method, headers, body, think, timeout } = workerData as Job;
 const { origin, pathname, search } = new URL(url);
 const request = { path: pathname + search, method: method as Dispatcher.HttpMethod, headers, body: body || null };
 
+const duration = load.repeat ? Infinity : load.seconds;
 const began = performance.now();
 const random = new Random(1);
 const microseconds = createHistogram();
@@ -71,7 +72,7 @@ async function client(number: number): Promise<void> {
 }
 
 function elapsed(): number {
-  return Math.min(load.seconds, (performance.now() - began) / 1000);
+  return Math.min(duration, (performance.now() - began) / 1000);
 }
 
 function report(message: Report): void {
@@ -86,7 +87,7 @@ function finish(): void {
 
 function tick(): void {
   const seconds = elapsed();
-  const over = seconds >= load.seconds;
+  const over = seconds >= duration;
   wanted = over ? 0 : Math.round(levelAt(load, seconds));
   for (let number = 0; number < wanted; number++) if (!running.has(number)) void client(number);
   if (over && inFlight === 0) return finish();

@@ -4,22 +4,30 @@ export interface Load {
   times: Float64Array;
   levels: Float64Array;
   seconds: number;
+  /** It starts again after `seconds`, without an end. */
+  repeat?: boolean;
 }
 
-export const PROFILES = ['ascending', 'descending', 'constant'] as const;
+export const PROFILES = ['ascending', 'descending', 'constant', 'wave'] as const;
 export type Profile = (typeof PROFILES)[number];
 
-/** The Proliot paper's profiles. With its 140 clients and 420 s, a ramp gains or loses one client every 3 s. */
+/**
+ * The Proliot paper's profiles. With its 140 clients and 420 s, a ramp gains or loses one client every 3 s.
+ * A wave is ours: ascending in the first half of the time, and descending in the second.
+ */
 export function profileLoad(profile: Profile, clients: number, seconds: number): Load {
-  const length = profile === 'constant' ? 1 : clients;
+  const length = { ascending: clients, descending: clients, constant: 1, wave: 2 * clients }[profile];
+  const rising = profile === 'ascending' || profile === 'wave';
+  const level = (step: number): number => (rising ? Math.min(step + 1, 2 * clients - step) : clients - step);
   return {
     times: Float64Array.from({ length }, (_, step) => (step * seconds) / length),
-    levels: Float64Array.from({ length }, (_, step) => (profile === 'ascending' ? step + 1 : clients - step)),
+    levels: Float64Array.from({ length }, (_, step) => level(step)),
     seconds,
   };
 }
 
-export function levelAt({ times, levels }: Load, seconds: number): number {
+export function levelAt({ times, levels, seconds: period, repeat }: Load, elapsed: number): number {
+  const seconds = repeat ? elapsed % period : elapsed;
   let low = 0;
   let high = times.length - 1;
   while (low < high) {

@@ -1,0 +1,238 @@
+import { simulationSettings } from '../kit/common';
+import { choice, credential, flag, number, object, only, text } from '../kit/settings';
+
+export const MOST_INSTANCES = 1000;
+
+const LIVE = ['process', 'docker', 'kubernetes', 'aws', 'flow'];
+const NAME = { pattern: '[a-z0-9][a-z0-9.-]*', name: 'a Kubernetes name: lower-case letters, digits, - and .' };
+const count = { unit: 'instances', integer: true, max: MOST_INSTANCES };
+
+const local = {
+  service: choice({
+    label: 'Run',
+    help: 'The demo service answers EPCIS queries at /events, and needs nothing installed.',
+    choices: { command: 'My command', demo: 'The demo service' },
+    default: 'command',
+    when: { provider: ['process'] },
+  }),
+  image: text({
+    label: 'Image',
+    help: 'It is pulled if it is missing and needs no login.',
+    placeholder: 'nginx:alpine',
+    required: true,
+    format: { pattern: '\\w[\\w.:-]*(/\\w[\\w.:-]*)*(@sha256:[\\da-f]+)?', name: 'an image name, such as nginx:alpine' },
+    when: { provider: ['docker'] },
+  }),
+  command: text({
+    label: 'Command',
+    help: "A shell command that runs one instance, in the foreground. For Docker, empty means the image's own.",
+    placeholder: 'node server.js',
+    when: { provider: ['process', 'docker'], service: ['command'] },
+  }),
+  allowance: number({
+    label: 'CPU allowance',
+    help: "What counts as an instance's 100 %. Docker and the demo service also keep within it.",
+    unit: '% of a core',
+    default: 100,
+    min: 1,
+    max: 100_000,
+    when: { provider: ['process', 'docker'] },
+  }),
+  ...only(
+    { provider: ['process'], service: ['demo'] },
+    {
+      demoBoot: number({ label: 'Boot delay', help: 'How long the demo service takes to start.', unit: 's', default: 10, min: 0 }),
+      demoCapacity: number({
+        label: 'Capacity',
+        help: "The queries that fill the demo service's allowance.",
+        unit: 'a second',
+        default: 96,
+        min: 1,
+        max: 1000,
+      }),
+    },
+  ),
+  ...only(
+    { provider: ['process', 'docker'], service: ['command'] },
+    {
+      env: object({
+        label: 'Environment',
+        help: "Variables for each instance. For a secret, write `${NAME}` as the value: it comes from Node-RED's environment.",
+        placeholder: '{"MODE": "production"}',
+        advanced: true,
+      }),
+      cwd: text({
+        label: 'Folder',
+        help: 'Where the command runs.',
+        placeholder: "Node-RED's own folder",
+        when: { provider: ['process'] },
+        advanced: true,
+      }),
+    },
+  ),
+  ...only(
+    { provider: ['docker'] },
+    {
+      network: text({
+        label: 'Network',
+        help: "bridge publishes the port on loopback; host gives each container a free port in PORT; in any other, the container's address is used.",
+        default: 'bridge',
+        advanced: true,
+      }),
+      socket: text({ label: 'Socket', help: "The Docker daemon's socket.", default: '/var/run/docker.sock', advanced: true }),
+      owner: text({
+        label: 'Label',
+        help: 'The value of the label headroom.fleet, which marks the containers that this fleet owns.',
+        placeholder: "this node's id",
+        advanced: true,
+      }),
+    },
+  ),
+};
+
+const kubernetes = only(
+  { provider: ['kubernetes'] },
+  {
+    deployment: text({ label: 'Deployment', help: 'The Deployment to scale.', required: true, format: NAME }),
+    namespace: text({ label: 'Namespace', help: "The Deployment's namespace.", placeholder: "the context's", format: NAME }),
+    kubeconfig: text({
+      label: 'Kubeconfig',
+      help: "A file's path.",
+      placeholder: "~/.kube/config, or the pod's account",
+      advanced: true,
+    }),
+    context: text({ label: 'Context', help: 'A context of the kubeconfig.', placeholder: 'the current one', advanced: true }),
+  },
+);
+
+const aws = only(
+  { provider: ['aws'] },
+  {
+    group: text({ label: 'Group', help: 'The name of the EC2 Auto Scaling group.', required: true }),
+    region: text({ label: 'Region', help: "The group's region.", placeholder: 'from AWS_REGION' }),
+    accessKeyId: credential({ label: 'Access key', help: "If empty, the SDK's usual sources, such as a role.", visible: true }),
+    secretAccessKey: credential({ label: 'Secret key', help: 'Belongs to the access key.' }),
+    endpoint: text({
+      label: 'Endpoint',
+      help: 'The URL of a service that stands in for AWS.',
+      placeholder: 'AWS itself',
+      format: { pattern: 'https?://[^\\s@]+', name: 'a URL without a password' },
+      advanced: true,
+    }),
+  },
+);
+
+const simulated = only(
+  { provider: ['simulated'] },
+  {
+    ...simulationSettings,
+    capacity: number({
+      label: 'Capacity',
+      help: "The load that takes one instance to 100 % CPU. The default fits the Proliot paper's results.",
+      unit: 'clients',
+      default: 96.15,
+      above: 0,
+    }),
+    noise: number({ label: 'Noise', help: 'The standard deviation of the load.', unit: '%', default: 2, min: 0, max: 100 }),
+    metricDelay: number({ label: 'Metric delay', help: 'How late readings come.', unit: 's', default: 0, min: 0, advanced: true }),
+    initial: number({ ...count, label: 'Start with', help: 'Instances ready as a run begins.', default: 1, min: 0, advanced: true }),
+    requests: flag({
+      label: 'Count requests',
+      help: 'Samples tell the requests offered and served, as they do behind a proxy.',
+      default: true,
+      advanced: true,
+    }),
+  },
+);
+
+export const settings = {
+  provider: choice({
+    label: 'Provider',
+    help: 'Where the instances run.',
+    choices: {
+      process: 'Local processes',
+      simulated: 'Simulated',
+      docker: 'Docker',
+      kubernetes: 'Kubernetes',
+      aws: 'AWS Auto Scaling',
+      flow: 'My own flow',
+    },
+    default: 'process',
+  }),
+  ...local,
+  ...kubernetes,
+  ...aws,
+  ...simulated,
+  role: choice({
+    label: 'Instances are',
+    help: 'A worker has no port. It is ready once it runs, and gets SIGTERM and the drain time to finish.',
+    choices: { http: 'HTTP services', worker: 'Queue workers' },
+    default: 'http',
+    when: { provider: ['process', 'docker', 'kubernetes', 'aws'], service: ['command'] },
+  }),
+  port: number({
+    label: 'Port',
+    help: 'The port that an instance listens on.',
+    default: 80,
+    integer: true,
+    min: 1,
+    max: 65535,
+    when: { provider: ['docker', 'kubernetes', 'aws'], role: ['http'] },
+  }),
+  healthPath: text({
+    label: 'Health path',
+    help: 'An instance is ready when this path answers 2xx.',
+    placeholder: 'none: when its port accepts',
+    format: { pattern: '/[!-~]*', name: 'a path that begins with /' },
+    when: { provider: LIVE, role: ['http'], service: ['command'] },
+  }),
+  min: number({ ...count, label: 'Min', help: 'With 0 there may be no CPU to read: scale on another signal.', default: 1, min: 0 }),
+  max: number({ ...count, label: 'Max', help: 'Draining instances count too.', default: 10, min: 'min' }),
+  autoStart: flag({ label: 'Start on deploy', help: "Otherwise it waits for an allocator's `start`.", default: true }),
+  bootSeconds: number({
+    label: 'Boot time',
+    help: 'From asking for an instance until it is ready. 150 s is simulated, and assumed until a real boot is seen.',
+    unit: 's',
+    placeholder: 'learned from real boots',
+    min: 0,
+    advanced: true,
+  }),
+  ...only(
+    { provider: LIVE },
+    {
+      drainSeconds: number({
+        label: 'Drain time',
+        help: 'How long an instance has to finish its work before it is ended by force.',
+        unit: 's',
+        default: 30,
+        min: 0,
+        advanced: true,
+      }),
+      bootTimeout: number({
+        label: 'Boot timeout',
+        help: 'An instance that is not ready by then is removed and replaced.',
+        unit: 's',
+        default: 600,
+        min: 0.1,
+        advanced: true,
+      }),
+      warmupSeconds: number({
+        label: 'Warm-up',
+        help: "A new instance's CPU is ignored for this long after it is ready.",
+        unit: 's',
+        default: 5,
+        min: 0,
+        advanced: true,
+      }),
+    },
+  ),
+  pollSeconds: number({
+    label: 'List every',
+    help: 'How often the flow is asked for its instances; four times as often while the fleet changes.',
+    unit: 's',
+    default: 5,
+    min: 0.1,
+    when: { provider: ['flow'] },
+    advanced: true,
+  }),
+};

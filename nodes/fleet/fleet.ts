@@ -1,0 +1,78 @@
+import { resolve } from 'node:path';
+import { LiveFleet, USUAL_BOOT_SECONDS, type Remembered } from '../../src/fleet/live-fleet';
+import { FlowProvider } from '../../src/fleet/providers/flow';
+import { ProcessProvider } from '../../src/fleet/providers/process';
+import { ThreadedProvider } from '../../src/fleet/providers/threaded';
+import type { Fleet, Provider } from '../../src/fleet/types';
+import { demoLaunch } from '../../src/lab/demo/launch';
+import { SimulatedFleet } from '../../src/lab/simulated-fleet';
+import { isRecord } from '../../src/values';
+import { simulationOf } from '../kit/common';
+import { defineConfig, type Host } from '../kit/define';
+import type { Options } from '../kit/settings';
+import { settings } from './fleet-settings';
+
+type FleetOptions = Options<typeof settings>;
+
+const VERSION = 1;
+
+export const fleet = defineConfig({
+  type: 'headroom-fleet',
+  summary: 'A set of equal instances that a monitor watches, an allocator resizes and a proxy sends requests to.',
+  labelledBy: 'provider',
+  settings,
+  start(options, host) {
+    const service = options.provider === 'simulated' ? simulated(options) : live(options, host);
+    if (options.autoStart) service.start();
+    return { service, close: (removed) => service.close(removed) };
+  },
+});
+
+function simulated(options: FleetOptions): Fleet {
+  const { bootSeconds = USUAL_BOOT_SECONDS, noise } = options;
+  return new SimulatedFleet({ ...options, ...simulationOf(options), bootSeconds, noise: noise / 100 });
+}
+
+function live(options: FleetOptions, host: Host): Fleet {
+  const { provider, deployment, group } = options;
+  const memory = host.memory();
+  // Having started one fleet is no leave to take over another.
+  const identity = { version: VERSION, of: [provider, deployment, group].join() };
+  const fleet = new LiveFleet(providerOf(options, host), options, (state) => void memory.save({ ...identity, ...state }));
+  fleet.onEvent(({ event, id = 'the provider', reason }) => event === 'failed' && host.report(`${id}: ${reason}`));
+  memory.load().then(
+    (saved) => isRecord(saved) && saved.version === VERSION && saved.of === identity.of && fleet.resume(saved as unknown as Remembered),
+    (error) => host.report(error),
+  );
+  return fleet;
+}
+
+function providerOf(options: FleetOptions, host: Host): Provider {
+  const { provider, command, allowance, port } = options;
+  const http = options.role === 'http';
+  const env = environmentOf(options.env);
+  if (provider === 'flow') return new FlowProvider(options.pollSeconds);
+  if (provider === 'kubernetes' || provider === 'aws') return new ThreadedProvider({ kind: provider, options: { ...options, http } });
+  if (provider === 'docker') {
+    const { socket, image, network } = options;
+    const docker = { socket, owner: options.owner || host.id, image, command, env, allowance, http, network, port };
+    return new ThreadedProvider({ kind: provider, options: docker });
+  }
+  if (options.service === 'command' && !command) throw new Error('Command is required, or choose the demo service');
+  const launch =
+    options.service === 'demo'
+      ? demoLaunch({ bootSeconds: options.demoBoot, allowance, capacity: options.demoCapacity })
+      : { command, env, cwd: resolve(host.red.settings.userDir ?? '.', options.cwd) };
+  return new ProcessProvider({ ...launch, owner: host.id, http, allowance });
+}
+
+function environmentOf(variables: Record<string, unknown>): Record<string, string> {
+  const valueOf = (name: string, raw: unknown): string => {
+    if (typeof raw === 'object') throw new Error(`Environment: ${name} must be text or a number`);
+    const reference = /^\$\{(\w+)\}$/.exec(String(raw as string))?.[1];
+    const value = reference ? process.env[reference] : String(raw as string);
+    if (value === undefined) throw new Error(`Environment: ${name} refers to \${${reference}}, which is not set`);
+    return value;
+  };
+  return Object.fromEntries(Object.entries(variables).map(([name, raw]) => [name, valueOf(name, raw)]));
+}

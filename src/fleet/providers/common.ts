@@ -1,0 +1,59 @@
+/** What several providers need. */
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, isIPv6, type AddressInfo } from 'node:net';
+import type { Instance } from '../types';
+
+/** A loopback port that is free now, and not promised to an instance that has yet to listen. */
+export async function freePort(promised: Iterable<string | undefined>): Promise<number> {
+  const taken = new Set(promised);
+  for (;;) {
+    const server = createServer().listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    const { port } = server.address() as AddressInfo;
+    await once(server.close(), 'close');
+    if (!taken.has(urlOf('127.0.0.1', port))) return port;
+  }
+}
+
+export function urlOf(host: string, port: number): string {
+  return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+/** Tells instances that were made with other settings. */
+export function fingerprint(settings: object): string {
+  return createHash('sha256').update(JSON.stringify(settings)).digest('hex').slice(0, 16);
+}
+
+/** For a service that keeps a count itself: exactly `desired` instances, the first of these or else provisional ones. */
+export function fillTo(desired: number, instances: Instance[]): Instance[] {
+  return Array.from(
+    { length: desired },
+    (_, place) => instances[place] ?? { id: `pending-${place + 1}`, running: false, provisional: true },
+  );
+}
+
+export function isProvisional(id: string): boolean {
+  return /^pending-\d+$/.test(id);
+}
+
+/** Runs actions one after another, for changes that read a count and then write it. */
+export function inTurn(): <Result>(action: () => Promise<Result>) => Promise<Result> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (action) => (last = last.then(action, action)) as ReturnType<typeof action>;
+}
+
+/** Instances that have been removed, which a service that is slow to catch up may list for a while yet. */
+export class Removed {
+  private readonly until = new Map<string, number>();
+
+  add(id: string, graceSeconds: number): void {
+    this.until.set(id, Date.now() + (graceSeconds + 300) * 1000);
+  }
+
+  without(instances: Instance[]): Instance[] {
+    const listed = new Set(instances.map(({ id }) => id));
+    for (const [id, until] of this.until) if (!listed.has(id) || until < Date.now()) this.until.delete(id);
+    return instances.filter(({ id }) => !this.until.has(id));
+  }
+}

@@ -1,0 +1,61 @@
+import { Pool, type Dispatcher } from 'undici';
+import { reasonOf, shorten } from '../../values';
+
+interface Call {
+  query?: Record<string, unknown>;
+  body?: object;
+  /** Statuses that are no error, and give no result. */
+  allow?: number[];
+}
+
+/** The Docker Engine API on a local socket, in the version that the daemon itself names. */
+export class DockerApi {
+  private readonly pool: Pool;
+  private prefix = '';
+
+  constructor(private readonly socket: string) {
+    this.pool = new Pool('http://docker', { socketPath: socket, headersTimeout: 0, bodyTimeout: 0 });
+  }
+
+  async call<Result = void>(method: Dispatcher.HttpMethod, path: string, call: Call = {}): Promise<Result> {
+    const text = await this.text(method, path, call);
+    return (text ? JSON.parse(text) : undefined) as Result;
+  }
+
+  /** Creating a container never pulls its image. A pull that fails midway still has the status 200. */
+  async ensureImage(image: string): Promise<void> {
+    if (await this.call<object>('GET', `/images/${image}/json`, { allow: [404] })) return;
+    // With no tag at all, Docker would pull every tag.
+    const fromImage = /[:@][^/]*$/.test(image) ? image : `${image}:latest`;
+    try {
+      const progress = (await this.text('POST', '/images/create', { query: { fromImage } })).trim().split('\n');
+      const { errorDetail } = JSON.parse(progress[progress.length - 1]) as { errorDetail?: { message: string } };
+      if (errorDetail) throw new Error(errorDetail.message);
+    } catch (error) {
+      throw new Error(`the image ${image} is not here and could not be pulled: ${reasonOf(error)}`);
+    }
+  }
+
+  private async text(method: Dispatcher.HttpMethod, path: string, call: Call): Promise<string> {
+    if (!this.prefix) {
+      const version = await this.request('GET', '/version', {});
+      this.prefix = `/v${(JSON.parse(version) as { ApiVersion: string }).ApiVersion}`;
+    }
+    return this.request(method, this.prefix + path, call);
+  }
+
+  private async request(method: Dispatcher.HttpMethod, path: string, { query, body, allow }: Call): Promise<string> {
+    const headers = { 'content-type': 'application/json' };
+    const response = await this.pool
+      .request({ method, path, query, headers, body: body && JSON.stringify(body) })
+      .catch((error) => {
+        // The daemon may come back as another version.
+        this.prefix = '';
+        throw new Error(`cannot reach Docker at ${this.socket}: ${reasonOf(error)}`);
+      });
+    const text = await response.body.text();
+    if (allow?.includes(response.statusCode)) return '';
+    if (response.statusCode < 400) return text;
+    throw new Error(`Docker answered ${response.statusCode}: ${shorten(text.replace(/^\{"message":"|"\}\s*$/g, ''), 300)}`);
+  }
+}

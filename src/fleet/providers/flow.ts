@@ -1,0 +1,131 @@
+import type { Message } from '../../messages';
+import { describe, isRecord, parseNumber, readNumber, shorten } from '../../values';
+import type { Instance, Provider, Reading } from '../types';
+import { isProvisional, Removed } from './common';
+
+export const OPERATIONS = ['list', 'create', 'remove', 'measure'] as const;
+export type Operation = (typeof OPERATIONS)[number];
+export type Ask = (operation: Operation, msg: Message) => void;
+
+const MOST_ENTRIES = 10_000;
+
+let requests = 0;
+
+/**
+ * A provider whose work is done by a flow: each call is a message, and the reply is that message coming back. What a
+ * cloud lists can lag behind, so an instance that was created is held as provisional until a new id shows.
+ */
+export class FlowProvider implements Provider {
+  private ask: Ask | undefined;
+  private readonly pending = new Map<number, (reply: Message) => void>();
+  private readonly removed = new Removed();
+  private seen = new Set<string>();
+  private awaited: string[] = [];
+
+  constructor(readonly pollSeconds: number) {}
+
+  /** Requests go to `ask`, until the returned function is called. */
+  connect(ask: Ask): () => void {
+    if (this.ask) throw new Error('This fleet already has a provider node');
+    this.ask = ask;
+    return () => (this.ask = undefined);
+  }
+
+  /** Returns whether the request was still waiting. */
+  reply(msg: Message): boolean {
+    const request = isRecord(msg.provider) ? msg.provider.request : undefined;
+    if (typeof request !== 'number') throw new Error('msg.provider is missing: a reply is the request, with a new payload');
+    const settle = this.pending.get(request);
+    settle?.(msg);
+    return !!settle;
+  }
+
+  async list(signal: AbortSignal): Promise<Instance[]> {
+    const instances = entriesOf(await this.call('list', {}, signal), 'list').map(readInstance);
+    const ids = new Set(instances.map(({ id }) => id));
+    if (ids.size < instances.length) throw new Error('the reply to list has the same id twice');
+    this.awaited.splice(0, [...ids].filter((id) => !this.seen.has(id)).length);
+    this.seen = ids;
+    return [...this.removed.without(instances), ...this.awaited.map((id) => ({ id, running: false, provisional: true }))];
+  }
+
+  async create(count: number, signal: AbortSignal): Promise<void> {
+    for (let made = 0; made < count; made++) {
+      await this.call('create', {}, signal);
+      this.awaited.push(`pending-${++requests}`);
+    }
+  }
+
+  async remove(id: string, graceSeconds: number, signal: AbortSignal): Promise<void> {
+    if (isProvisional(id)) this.awaited = this.awaited.filter((other) => other !== id);
+    if (!this.seen.has(id)) return;
+    await this.call('remove', { id, graceSeconds }, signal, 404);
+    this.removed.add(id, graceSeconds);
+  }
+
+  async measure(ids: string[], signal: AbortSignal): Promise<Reading[]> {
+    const entries = entriesOf(await this.call('measure', { ids }, signal), 'measure');
+    const now = Date.now();
+    return entries.flatMap(({ id, cpu, timestamp }) => {
+      if (cpu == null || cpu === '' || !ids.includes(String(id))) return [];
+      return [{ id: String(id), cpu: readNumber(cpu, `the cpu of ${String(id)}`, 0), timestamp: readTime(timestamp, now) }];
+    });
+  }
+
+  close(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  private async call(operation: Operation, payload: object, signal: AbortSignal, harmless?: number): Promise<unknown> {
+    const { ask } = this;
+    if (!ask) throw new Error('this fleet has no provider node: add one, and wire its four outputs');
+    const request = ++requests;
+    const reply = await new Promise<Message>((resolve, reject) => {
+      this.pending.set(request, resolve);
+      signal.addEventListener('abort', () => reject(new Error(`no reply to ${operation}`)));
+      ask(operation, { topic: operation, payload, provider: { request } });
+    }).finally(() => this.pending.delete(request));
+    const failure = reply.statusCode === harmless && harmless ? undefined : failureOf(reply);
+    if (failure) throw new Error(`${operation} failed: ${shorten(failure.replace(/\/\/\S*@/g, '//'), 200)}`);
+    return reply.payload;
+  }
+}
+
+/** The ways in which the Catch, http request and exec nodes tell of a failure. */
+function failureOf({ error, statusCode, rc }: Message): string | undefined {
+  if (error) return isRecord(error) ? String(error.message) : describe(error);
+  if (statusCode !== undefined && !(Number(statusCode) < 400)) return `status ${describe(statusCode)}`;
+  return isRecord(rc) && rc.code !== 0 ? `exit code ${describe(rc.code)}` : undefined;
+}
+
+function entriesOf(payload: unknown, operation: Operation): Record<string, unknown>[] {
+  const wrong = new Error(`the reply to ${operation} must be an array of objects with an id, but is ${describe(payload)}`);
+  let entries = payload;
+  try {
+    if (typeof payload === 'string') entries = JSON.parse(payload);
+  } catch {
+    throw wrong;
+  }
+  if (!Array.isArray(entries)) throw wrong;
+  if (entries.length > MOST_ENTRIES) throw new Error(`the reply to ${operation} has over ${MOST_ENTRIES} entries`);
+  const hasId = (entry: unknown): boolean => isRecord(entry) && (typeof entry.id === 'number' || (typeof entry.id === 'string' && !!entry.id));
+  if (!entries.every(hasId)) throw wrong;
+  return entries as Record<string, unknown>[];
+}
+
+function readInstance({ id, url, running = true }: Record<string, unknown>): Instance {
+  if (typeof running !== 'boolean') throw new Error(`running must be true or false, but is ${describe(running)}`);
+  if (url == null || url === '') return { id: String(id), running, url: undefined };
+  if (typeof url !== 'string' || !/^https?:\/\/[^\s/?#@\\]+\/?$/.test(url) || !URL.canParse(url)) {
+    throw new Error(`the url of ${String(id)} must be like http://host:8080, with no path or password`);
+  }
+  return { id: String(id), running, url };
+}
+
+/** Milliseconds or seconds since 1970, or a date as text. */
+function readTime(raw: unknown, now: number): number {
+  if (raw == null) return now;
+  const time = parseNumber(raw) ?? new Date(raw as string).getTime();
+  if (Number.isNaN(time)) throw new Error(`a reading's timestamp must be a time, but is ${describe(raw)}`);
+  return time < 1e11 ? time * 1000 : time;
+}

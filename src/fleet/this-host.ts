@@ -1,0 +1,54 @@
+import { readFile } from 'node:fs/promises';
+import { cpus, hostname } from 'node:os';
+import { join } from 'node:path';
+import type { FleetSample } from '../messages';
+import { CpuMeter, type Counter } from './cpu-meter';
+import type { Fleet, FleetWatcher } from './types';
+import { watchByTimer } from './watch';
+
+/** The machine that Node-RED runs on, as a fleet of one. In a container with a CPU limit, it is that container. */
+export class ThisHost implements Pick<Fleet, 'sample' | 'watch'> {
+  private readonly meter: CpuMeter;
+  private sampling: Promise<FleetSample | undefined> | undefined;
+
+  constructor(cgroup = '/sys/fs/cgroup') {
+    this.meter = new CpuMeter(async ([id]) => new Map([[id, (await containerCounter(cgroup)) ?? machineCounter()]]));
+  }
+
+  sample(): Promise<FleetSample | undefined> {
+    return (this.sampling ??= this.measure().finally(() => (this.sampling = undefined)));
+  }
+
+  watch(interval: number, watcher: FleetWatcher): () => void {
+    return watchByTimer(interval, () => this.sample(), watcher, () => 'no new reading');
+  }
+
+  private async measure(): Promise<FleetSample | undefined> {
+    const [reading] = await this.meter.measure([hostname()]);
+    if (!reading) return undefined;
+    const { id, cpu, timestamp } = reading;
+    const counts = { ready: 1, booting: 0, draining: 0, min: 1, max: 1, bootSeconds: 0 };
+    return { payload: cpu, timestamp, fleet: { ...counts, instances: [{ id, state: 'ready', cpu }] } };
+  }
+}
+
+function machineCounter(): Counter {
+  const counter = { used: 0, allowed: 0 };
+  for (const { times } of cpus()) {
+    const used = times.user + times.nice + times.sys + times.irq;
+    counter.used += used;
+    counter.allowed += used + times.idle;
+  }
+  return counter;
+}
+
+/** From control groups of version 2 or 1, in microseconds. There is none without a quota. */
+async function containerCounter(root: string): Promise<Counter | undefined> {
+  const read = (file: string): Promise<string> => readFile(join(root, file), 'utf8').catch(() => '');
+  const [limit, stat, quota, period, nanoseconds] = await Promise.all(
+    ['cpu.max', 'cpu.stat', 'cpu/cpu.cfs_quota_us', 'cpu/cpu.cfs_period_us', 'cpuacct/cpuacct.usage'].map(read),
+  );
+  const [share, of] = (limit ? limit.split(' ') : [quota, period]).map(parseFloat);
+  const used = limit ? Number(/usage_usec (\d+)/.exec(stat)?.[1]) : parseFloat(nanoseconds) / 1000;
+  return share > 0 && used >= 0 ? { used, allowed: (performance.now() * 1000 * share) / of } : undefined;
+}

@@ -1,0 +1,210 @@
+import { join } from '../fleet/listeners';
+import type { Fleet, FleetEvent, FleetWatcher } from '../fleet/types';
+import type { FleetSample, FleetState } from '../messages';
+import { clamp } from '../values';
+import { FleetModel, type FleetModelOptions } from './fleet-model';
+import type { Driver, Observer, Run, Tally } from './load/driver';
+import { levelAt } from './load/profiles';
+import { Pace, type Speed } from './pace';
+
+export interface SimulatedFleetOptions extends FleetModelOptions {
+  speed: Speed;
+}
+
+interface Playing extends Run {
+  observer: Observer;
+  /** Simulated seconds at the next step, and whether a sample has gone out. */
+  seconds: number;
+  sampled: boolean;
+  over: boolean;
+  sums: { offered: number; served: number; milliseconds: number };
+  end(error?: Error): void;
+}
+
+/** Seconds in a step while no monitor sets it. */
+const UNWATCHED_STEP = 1;
+
+/**
+ * The fleet model behind the interface of a real fleet. Each run of a load starts it afresh from its seed. Between runs
+ * it idles at its set speed, or stands still if it is in lock step.
+ */
+export class SimulatedFleet implements Fleet, Driver {
+  started = false;
+  private readonly pace: Pace;
+  private readonly watchers = new Set<{ interval: number; watcher: FleetWatcher; due: number }>();
+  private readonly listeners = new Set<(event: FleetEvent) => void>();
+  private readonly marks = new Set<(sample: FleetSample) => void>();
+  private model: FleetModel | undefined;
+  private instances: FleetState['instances'] = [];
+  private born = 0;
+  private time = 0;
+  private playing: Playing | undefined;
+  private latest: FleetSample | undefined;
+
+  constructor(private readonly options: SimulatedFleetOptions) {
+    const plant = {
+      stepSeconds: () => this.stepSeconds(),
+      step: () => this.step(),
+      stalled: (error: Error) => this.playing?.end(error),
+    };
+    this.pace = new Pace(options.speed, plant, 'allocator');
+  }
+
+  get wanted(): number {
+    return this.instances.length;
+  }
+
+  state(): FleetState {
+    const { min, max, bootSeconds } = this.options;
+    const counts = this.model?.state() ?? { ready: 0, booting: 0, draining: 0, min, max, bootSeconds };
+    return { ...counts, instances: this.instances.map((instance) => ({ ...instance })) };
+  }
+
+  start(): void {
+    if (!this.started) this.begin();
+  }
+
+  stop(): void {
+    this.playing?.end();
+    this.pace.stop();
+    [this.started, this.model, this.latest] = [false, undefined, undefined];
+    this.follow();
+  }
+
+  resize(count: number): void {
+    this.model?.resize(count);
+    this.follow();
+  }
+
+  answered(timestamp: number): void {
+    this.pace.answered(timestamp);
+  }
+
+  sample(): Promise<FleetSample | undefined> {
+    const { latest } = this;
+    this.latest = undefined;
+    return Promise.resolve(latest);
+  }
+
+  watch(interval: number, watcher: FleetWatcher): () => void {
+    if (!this.playing) watcher.waiting(this.started ? 'waiting for a load' : 'the fleet is stopped');
+    return join(this.watchers, { interval, watcher, due: 0 });
+  }
+
+  stamp(mark: (sample: FleetSample) => void): () => void {
+    return join(this.marks, mark);
+  }
+
+  onEvent(listener: (event: FleetEvent) => void): () => void {
+    return join(this.listeners, listener);
+  }
+
+  /** Its instances have no address to route to. */
+  attach(): () => void {
+    return () => {};
+  }
+
+  close(): Promise<void> {
+    this.listeners.clear();
+    this.stop();
+    return Promise.resolve();
+  }
+
+  drive(run: Run, observer: Observer, signal: AbortSignal): Promise<Tally> {
+    if (this.playing) return Promise.reject(new Error('another load node is driving this fleet'));
+    return new Promise((resolve, reject) => {
+      const sums = { offered: 0, served: 0, milliseconds: 0 };
+      const abort = (): void => playing.end();
+      const end = (error?: Error): void => {
+        signal.removeEventListener('abort', abort);
+        this.playing = undefined;
+        if (this.options.speed === 'lockstep') this.pace.stop();
+        if (error) return reject(error);
+        const [requests, failed] = [Math.round(sums.offered), Math.round(sums.offered - sums.served)];
+        const response = sums.served ? sums.milliseconds / sums.served : null;
+        resolve({ seconds: playing.seconds, requests, failed, response });
+      };
+      const playing: Playing = { ...run, observer, seconds: 0, sampled: false, over: false, sums, end };
+      signal.addEventListener('abort', abort);
+      this.playing = playing;
+      this.begin();
+    });
+  }
+
+  private begin(): void {
+    const { options } = this;
+    this.started = true;
+    this.model = undefined;
+    this.follow();
+    this.time = Math.max(this.time, Date.now());
+    this.model = new FleetModel({ ...options, initial: clamp(options.initial, options.min, options.max) });
+    this.model.step(this.time, 0);
+    this.follow();
+    for (const watching of this.watchers) watching.due = 0;
+    if (this.playing || options.speed !== 'lockstep') this.pace.start();
+  }
+
+  private stepSeconds(): number {
+    return this.watchers.size ? Math.min(...[...this.watchers].map(({ interval }) => interval)) : UNWATCHED_STEP;
+  }
+
+  private step(): void {
+    const { model, playing } = this;
+    // A run ends a step after its last sample, so that the answer to that sample never reaches the next run.
+    if (playing?.over) return playing.end();
+    if (!model) return;
+    const seconds = this.stepSeconds();
+    const level = playing ? levelAt(playing.load, playing.seconds) : 0;
+    const sample = model.step((this.time += seconds * 1000), level);
+    this.follow();
+    if (playing) this.advance(playing, seconds, level, model, sample);
+    if (sample) this.emit(sample, model, !!playing?.over);
+  }
+
+  private advance(playing: Playing, step: number, level: number, model: FleetModel, sample?: FleetSample): void {
+    const { load, sums } = playing;
+    const seconds = load.repeat ? step : Math.min(step, load.seconds - playing.seconds);
+    const { offered, served, latency = 0 } = model.actual.requests;
+    sums.offered += offered * seconds;
+    sums.served += served * seconds;
+    sums.milliseconds += served * seconds * latency;
+    playing.observer.progress(playing.seconds, level, Math.round(sums.offered - sums.served));
+    playing.over = seconds < 1e-9;
+    playing.seconds += seconds;
+    if (!sample) return;
+    Object.assign(sample, { run: playing.name }, !playing.sampled && { reset: true }, playing.over && { complete: true });
+    playing.sampled = true;
+  }
+
+  private emit(sample: FleetSample, model: FleetModel, last: boolean): void {
+    const { payload: cpu, timestamp } = sample;
+    sample.fleet.instances = this.instances.map(({ id, state }) => (state === 'ready' ? { id, state, cpu } : { id, state }));
+    if (this.options.metricDelay) sample.actual = model.actual;
+    for (const mark of this.marks) mark(sample);
+    this.latest = sample;
+    const due = [...this.watchers].filter((watching) => last || timestamp >= watching.due);
+    if (due.length) this.pace.expect(timestamp);
+    for (const [index, watching] of due.entries()) {
+      watching.due = timestamp + watching.interval * 1000 - 1e-3;
+      watching.watcher.sample(index < due.length - 1 ? structuredClone(sample) : sample);
+    }
+  }
+
+  /** Names the model's instances, and tells of those that have come, become ready or gone. */
+  private follow(): void {
+    const { instances } = this;
+    const { ready = 0, booting = 0 } = this.model ?? {};
+    const tell = (event: FleetEvent['event'], id: string): void => {
+      for (const listener of this.listeners) listener({ event, id, timestamp: this.time });
+    };
+    while (instances.length > ready + booting) tell('removed', instances.pop()!.id);
+    while (instances.length < ready + booting) {
+      instances.push({ id: `simulated-${++this.born}`, state: 'booting' });
+      tell('booting', `simulated-${this.born}`);
+    }
+    for (const instance of instances.slice(0, ready).filter(({ state }) => state === 'booting')) {
+      instance.state = 'ready';
+      tell('ready', instance.id);
+    }
+  }
+}

@@ -1,0 +1,52 @@
+/** The two managers of the Proliot paper. Both move by one instance, and wait while one boots or drains. */
+import type { Message } from '../messages';
+import { brief, isRecord, readNumber } from '../values';
+import { hold, verdict, type Policy, type Sample, type Verdict } from './sample';
+
+export interface Thresholds {
+  upper: number;
+  lower: number;
+}
+
+interface Signal {
+  name: string;
+  value: number;
+}
+
+/**
+ *     add one if CPU > upper; remove one if CPU < lower
+ *
+ * It acts only once the fleet is saturated, which it then stays for a whole boot.
+ */
+export function eliot(thresholds: Thresholds): Policy {
+  return { decide: (sample) => step(sample, thresholds, { name: 'CPU', value: sample.cpu }) };
+}
+
+/**
+ *     add one if the forecast > upper; else remove one if the aged CPU < lower
+ *
+ * Until there is a forecast it is Eliot with the emergency thresholds. It sees a ramp coming, but not a step, and it
+ * starts from nothing after each action.
+ */
+export function proliot(thresholds: Thresholds, emergency: Thresholds): Policy {
+  return {
+    decide(sample, { forecast, smoothed }: Message) {
+      if (forecast === undefined || smoothed === undefined) {
+        const missing = forecast === undefined ? 'msg.forecast' : 'msg.smoothed';
+        throw new Error(`${missing} is missing: wire an arima and an aging node before this one, or choose Eliot`);
+      }
+      if (forecast === null || smoothed === null) return step(sample, emergency, { name: 'in warm-up, CPU', value: sample.cpu });
+      const ahead = readNumber(isRecord(forecast) ? forecast.value : forecast, 'msg.forecast.value');
+      const aged = readNumber(smoothed, 'msg.smoothed');
+      return step(sample, thresholds, { name: 'forecast', value: ahead }, { name: 'aged CPU', value: aged });
+    },
+  };
+}
+
+function step(sample: Sample, { upper, lower }: Thresholds, high: Signal, low = high): Verdict {
+  const said = ({ name, value }: Signal): string => `${name} ${brief(value)} %`;
+  if (sample.booting || sample.draining) return hold(sample, `an instance is ${sample.booting ? 'booting' : 'draining'}`);
+  if (high.value > upper) return verdict(sample, sample.ready + 1, `${said(high)} is above ${upper} %`);
+  if (low.value < lower) return verdict(sample, sample.ready - 1, `${said(low)} is below ${lower} %`);
+  return hold(sample, `${said(high)}${low === high ? ' is' : ` and ${said(low)} are`} within limits`);
+}
