@@ -19,7 +19,8 @@ export const allocator = defineNode({
   start({ fleet, dryRun }, host) {
     const { status } = host;
     let rehearsed: string | number | undefined;
-    const show = (): void => (fleet.started || fleet.wanted ? status.ok(() => summaryOf(fleet)) : status.idle('stopped: send start'));
+    const show = (): void =>
+      fleet.started || fleet.wanted ? status.ok(() => summaryOf(fleet)) : status.idle('stopped: send start');
     show();
     const unlisten = fleet.onEvent(({ event, timestamp, ...instance }) => {
       if (event === 'failed') status.error(instance.reason ?? event);
@@ -49,7 +50,10 @@ export const allocator = defineNode({
 });
 
 /** What a message asks of the fleet, if anything. */
-function readOrder({ payload, decision, fleet: sampled }: Message, fleet: Fleet): 'start' | 'stop' | number | undefined {
+function readOrder(
+  { payload, decision, fleet: sampled }: Message,
+  fleet: Fleet,
+): 'start' | 'stop' | number | undefined {
   const word = typeof payload === 'string' ? payload.trim().toLowerCase() : '';
   if (word === 'start' || word === 'stop') return word;
   // A decision can be on its way as the fleet is stopped.

@@ -20,7 +20,10 @@ const local = {
     help: 'It is pulled if it is missing and needs no login.',
     placeholder: 'nginx:alpine',
     required: true,
-    format: { pattern: '\\w[\\w.:-]*(/\\w[\\w.:-]*)*(@sha256:[\\da-f]+)?', name: 'an image name, such as nginx:alpine' },
+    format: {
+      pattern: '\\w[\\w.:-]*(/\\w[\\w.:-]*)*(@sha256:[\\da-f]+)?',
+      name: 'an image name, such as nginx:alpine',
+    },
     when: { provider: ['docker'] },
   }),
   command: text({
@@ -41,7 +44,13 @@ const local = {
   ...only(
     { provider: ['process'], service: ['demo'] },
     {
-      demoBoot: number({ label: 'Boot delay', help: 'How long the demo service takes to start.', unit: 's', default: 10, min: 0 }),
+      demoBoot: number({
+        label: 'Boot delay',
+        help: 'How long the demo service takes to start.',
+        unit: 's',
+        default: 10,
+        min: 0,
+      }),
       demoCapacity: number({
         label: 'Capacity',
         help: "The queries that fill the demo service's allowance.",
@@ -79,7 +88,12 @@ const local = {
         default: 'bridge',
         advanced: true,
       }),
-      socket: text({ label: 'Socket', help: "The Docker daemon's socket.", default: '/var/run/docker.sock', advanced: true }),
+      socket: text({
+        label: 'Socket',
+        help: "The Docker daemon's socket.",
+        default: '/var/run/docker.sock',
+        advanced: true,
+      }),
       owner: text({
         label: 'Label',
         help: 'The value of the label headroom.fleet, which marks the containers that this fleet owns.',
@@ -94,14 +108,24 @@ const kubernetes = only(
   { provider: ['kubernetes'] },
   {
     deployment: text({ label: 'Deployment', help: 'The Deployment to scale.', required: true, format: NAME }),
-    namespace: text({ label: 'Namespace', help: "The Deployment's namespace.", placeholder: "the context's", format: NAME }),
+    namespace: text({
+      label: 'Namespace',
+      help: "The Deployment's namespace.",
+      placeholder: "the context's",
+      format: NAME,
+    }),
     kubeconfig: text({
       label: 'Kubeconfig',
       help: "A file's path.",
       placeholder: "~/.kube/config, or the pod's account",
       advanced: true,
     }),
-    context: text({ label: 'Context', help: 'A context of the kubeconfig.', placeholder: 'the current one', advanced: true }),
+    context: text({
+      label: 'Context',
+      help: 'A context of the kubeconfig.',
+      placeholder: 'the current one',
+      advanced: true,
+    }),
   },
 );
 
@@ -110,7 +134,11 @@ const aws = only(
   {
     group: text({ label: 'Group', help: 'The name of the EC2 Auto Scaling group.', required: true }),
     region: text({ label: 'Region', help: "The group's region.", placeholder: 'from AWS_REGION' }),
-    accessKeyId: credential({ label: 'Access key', help: "If empty, the SDK's usual sources, such as a role.", visible: true }),
+    accessKeyId: credential({
+      label: 'Access key',
+      help: "If empty, the SDK's usual sources, such as a role.",
+      visible: true,
+    }),
     secretAccessKey: credential({ label: 'Secret key', help: 'Belongs to the access key.' }),
     endpoint: text({
       label: 'Endpoint',
@@ -133,9 +161,30 @@ const simulated = only(
       default: 96.15,
       above: 0,
     }),
-    noise: number({ label: 'Noise', help: 'The standard deviation of the load.', unit: '%', default: 2, min: 0, max: 100 }),
-    metricDelay: number({ label: 'Metric delay', help: 'How late readings come.', unit: 's', default: 0, min: 0, advanced: true }),
-    initial: number({ ...count, label: 'Start with', help: 'Instances ready as a run begins.', default: 1, min: 0, advanced: true }),
+    noise: number({
+      label: 'Noise',
+      help: 'The standard deviation of the load.',
+      unit: '%',
+      default: 2,
+      min: 0,
+      max: 100,
+    }),
+    metricDelay: number({
+      label: 'Metric delay',
+      help: 'How late readings come.',
+      unit: 's',
+      default: 0,
+      min: 0,
+      advanced: true,
+    }),
+    initial: number({
+      ...count,
+      label: 'Start with',
+      help: 'Instances ready as a run begins.',
+      default: 1,
+      min: 0,
+      advanced: true,
+    }),
     requests: flag({
       label: 'Count requests',
       help: 'Samples tell the requests offered and served, as they do behind a proxy.',
@@ -186,7 +235,13 @@ export const settings = {
     format: { pattern: '/[!-~]*', name: 'a path that begins with /' },
     when: { provider: LIVE, role: ['http'], service: ['command'] },
   }),
-  min: number({ ...count, label: 'Min', help: 'With 0 there may be no CPU to read: scale on another signal.', default: 1, min: 0 }),
+  min: number({
+    ...count,
+    label: 'Min',
+    help: 'With 0 there may be no CPU to read: scale on another signal.',
+    default: 1,
+    min: 0,
+  }),
   max: number({ ...count, label: 'Max', help: 'Draining instances count too.', default: 10, min: 'min' }),
   autoStart: flag({ label: 'Start on deploy', help: "Otherwise it waits for an allocator's `start`.", default: true }),
   bootSeconds: number({

@@ -38,10 +38,18 @@ function live(options: FleetOptions, host: Host): Fleet {
   const memory = host.memory();
   // Having started one fleet is no leave to take over another.
   const identity = { version: VERSION, of: [provider, deployment, group].join() };
-  const fleet = new LiveFleet(providerOf(options, host), options, (state) => void memory.save({ ...identity, ...state }));
+  const fleet = new LiveFleet(
+    providerOf(options, host),
+    options,
+    (state) => void memory.save({ ...identity, ...state }),
+  );
   fleet.onEvent(({ event, id = 'the provider', reason }) => event === 'failed' && host.report(`${id}: ${reason}`));
   memory.load().then(
-    (saved) => isRecord(saved) && saved.version === VERSION && saved.of === identity.of && fleet.resume(saved as unknown as Remembered),
+    (saved) =>
+      isRecord(saved) &&
+      saved.version === VERSION &&
+      saved.of === identity.of &&
+      fleet.resume(saved as unknown as Remembered),
     (error) => host.report(error),
   );
   return fleet;
@@ -52,7 +60,8 @@ function providerOf(options: FleetOptions, host: Host): Provider {
   const http = options.role === 'http';
   const env = environmentOf(options.env);
   if (provider === 'flow') return new FlowProvider(options.pollSeconds);
-  if (provider === 'kubernetes' || provider === 'aws') return new ThreadedProvider({ kind: provider, options: { ...options, http } });
+  if (provider === 'kubernetes' || provider === 'aws')
+    return new ThreadedProvider({ kind: provider, options: { ...options, http } });
   if (provider === 'docker') {
     const { socket, image, network } = options;
     const docker = { socket, owner: options.owner || host.id, image, command, env, allowance, http, network, port };

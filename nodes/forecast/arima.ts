@@ -106,7 +106,11 @@ class Arima {
 
   private emit(msg: Message, send: Send, { topic }: Marks, answer: Answer | null, timestamp: number): void {
     const { forecaster, host } = this;
-    const forecast: Forecast | null = answer && { value: answer.values[answer.values.length - 1], timestamp, ...answer };
+    const forecast: Forecast | null = answer && {
+      value: answer.values[answer.values.length - 1],
+      timestamp,
+      ...answer,
+    };
     if (forecaster.behind) host.status.waiting(() => `falling behind: ${forecaster.waiting} waiting`);
     else if (forecast) host.status.ok(() => about(topic, summaryOf(forecast)));
     send(Object.assign(msg, { forecast }));

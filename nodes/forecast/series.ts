@@ -2,10 +2,10 @@
 import { Topics, type Entry } from '../../src/forecast/topics';
 import { isRecord } from '../../src/values';
 import type { Host } from '../kit/define';
+import { keepSaving } from '../kit/saving';
 import { text } from '../kit/settings';
 
 const VERSION = 1;
-const SAVE_EVERY_MS = 60_000;
 
 export const MOST_TOPICS = 10_000;
 
@@ -26,16 +26,8 @@ export async function keepTopics<Series>(
   const saved = await memory.load();
   const usable = isRecord(saved) && saved.version === VERSION && saved.property === property;
   const topics = new Topics(create, limit, usable ? (saved.entries as [string, Entry<Series>][]) : []);
-  const save = (): Promise<void> => memory.save({ version: VERSION, property, entries: [...topics.entries] });
-  const timer = setInterval(() => void save(), SAVE_EVERY_MS);
   host.status.idle(topics.entries.size ? `${topics.entries.size} series kept` : 'no samples yet');
-  return {
-    topics,
-    close() {
-      clearInterval(timer);
-      return save();
-    },
-  };
+  return { topics, close: keepSaving(memory, () => ({ version: VERSION, property, entries: [...topics.entries] })) };
 }
 
 /** A status text, followed by its topic if it has one. */

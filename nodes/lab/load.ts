@@ -36,7 +36,9 @@ export const loadNode = defineNode({
     };
 
     const play = async (order: Order, name: string, msg: Message, send: Send, signal: AbortSignal): Promise<void> => {
-      const load = await loadOf(order, options, signal).catch((error: Error) => (signal.aborted ? undefined : Promise.reject(error)));
+      const load = await loadOf(order, options, signal).catch((error: Error) =>
+        signal.aborted ? undefined : Promise.reject(error),
+      );
       if (!load || signal.aborted) return;
       const tally = await driver.drive({ name, load }, observerOf(host, name, load), signal);
       host.status.idle(`${name} ${signal.aborted ? 'stopped' : 'done'}: ${tally.failed} of ${tally.requests} failed`);
@@ -55,7 +57,9 @@ export const loadNode = defineNode({
         if (options.repeat) stop();
         queued++;
         const { signal } = stopping;
-        const run = last.then(() => (signal.aborted ? undefined : play(order, name, msg, send, signal))).finally(() => queued--);
+        const run = last
+          .then(() => (signal.aborted ? undefined : play(order, name, msg, send, signal)))
+          .finally(() => queued--);
         last = run.catch(() => {});
         return run;
       },
@@ -97,7 +101,11 @@ async function loadOf(order: Order, options: LoadOptions, signal: AbortSignal): 
   const { clients, duration, repeat, column, step, peak, speed } = options;
   if ('profile' in order) return { ...profileLoad(order.profile, clients, duration), repeat };
   const given = <Value>(value: Value | 'auto'): Value | undefined => (value === 'auto' ? undefined : value);
-  const format = { decimal: given(options.decimal), dateOrder: given(options.dateOrder), timeUnit: given(options.timeUnit) };
+  const format = {
+    decimal: given(options.decimal),
+    dateOrder: given(options.dateOrder),
+    timeUnit: given(options.timeUnit),
+  };
   return { ...(await readTrace(order.trace, { column, step, peak, speed, ...format }, signal)), repeat };
 }
 

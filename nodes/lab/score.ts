@@ -12,8 +12,20 @@ export const scoreNode = defineNode({
   input: "a fleet's samples or decisions, or a controller's output",
   outputs: ['rows, one for each run'],
   settings: {
-    saturation: number({ label: 'Saturated above', help: 'For a fleet: time above this counts as saturation.', unit: '% CPU', default: 80, min: 0 }),
-    band: number({ label: 'Settled within', help: 'For a controller: how near the setpoint counts as settled.', unit: '%', default: 10, min: 0 }),
+    saturation: number({
+      label: 'Saturated above',
+      help: 'For a fleet: time above this counts as saturation.',
+      unit: '% CPU',
+      default: 80,
+      min: 0,
+    }),
+    band: number({
+      label: 'Settled within',
+      help: 'For a controller: how near the setpoint counts as settled.',
+      unit: '%',
+      default: 10,
+      min: 0,
+    }),
     shortfallCost: number({
       label: 'Shortfall cost',
       help: 'In the `cost` column: what missing capacity costs, against idle capacity.',
@@ -22,8 +34,20 @@ export const scoreNode = defineNode({
       min: 0,
       advanced: true,
     }),
-    skip: number({ ...samples, label: 'Leave out first', help: "A run's first samples that are not scored.", default: 0, min: 0 }),
-    limit: number({ ...samples, label: 'Score only', help: 'How many samples of a run are scored.', placeholder: 'all', min: 1 }),
+    skip: number({
+      ...samples,
+      label: 'Leave out first',
+      help: "A run's first samples that are not scored.",
+      default: 0,
+      min: 0,
+    }),
+    limit: number({
+      ...samples,
+      label: 'Score only',
+      help: 'How many samples of a run are scored.',
+      placeholder: 'all',
+      min: 1,
+    }),
     reference: object({
       label: 'Compare with',
       help: 'Values by run and column. Each shows beside ours, in a column that begins with "paper".',

@@ -14,7 +14,13 @@ const settings = {
     choices: { proliot: 'Proliot: on the forecast', eliot: 'Eliot: on the CPU now', kubernetes: "Kubernetes' HPA" },
     default: 'proliot',
   }),
-  upper: number({ label: 'Upper', help: "Add an instance above this. For Kubernetes' HPA, its target.", unit: '% CPU', default: 80, above: 0 }),
+  upper: number({
+    label: 'Upper',
+    help: "Add an instance above this. For Kubernetes' HPA, its target.",
+    unit: '% CPU',
+    default: 80,
+    above: 0,
+  }),
   lower: number({
     ...percent,
     label: 'Lower',
@@ -26,7 +32,12 @@ const settings = {
   ...only(
     { policy: ['proliot'] },
     {
-      emergencyUpper: number({ ...percent, label: 'Warm-up upper', help: 'Takes the place of Upper while there is no forecast.', default: 90 }),
+      emergencyUpper: number({
+        ...percent,
+        label: 'Warm-up upper',
+        help: 'Takes the place of Upper while there is no forecast.',
+        default: 90,
+      }),
       emergencyLower: number({
         ...percent,
         label: 'Warm-up lower',
@@ -39,7 +50,14 @@ const settings = {
   ...only(
     { policy: ['kubernetes'] },
     {
-      period: number({ label: 'Decide every', help: "The HPA's sync period.", unit: 's', default: 15, min: 0, advanced: true }),
+      period: number({
+        label: 'Decide every',
+        help: "The HPA's sync period.",
+        unit: 's',
+        default: 15,
+        min: 0,
+        advanced: true,
+      }),
       stabilization: number({
         label: 'Stabilization',
         help: 'The highest request of this long applies.',

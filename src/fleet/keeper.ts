@@ -107,7 +107,8 @@ export class Keeper {
 
   private failed(now: number): void {
     if (now - this.failedAt > 2 * (LONGEST_BACK_OFF_SECONDS + this.options.bootTimeout) * 1000) this.failures = 0;
-    if (this.roster.in('ready').some(({ since }) => since > this.failedAt && now - since > STABLE_MS)) this.failures = 0;
+    if (this.roster.in('ready').some(({ since }) => since > this.failedAt && now - since > STABLE_MS))
+      this.failures = 0;
     this.failures++;
     this.failedAt = now;
   }

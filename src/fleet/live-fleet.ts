@@ -97,7 +97,12 @@ export class LiveFleet implements Fleet {
   }
 
   watch(interval: number, watcher: FleetWatcher): () => void {
-    return watchByTimer(interval, () => this.sample(), watcher, () => this.whyNoSample());
+    return watchByTimer(
+      interval,
+      () => this.sample(),
+      watcher,
+      () => this.whyNoSample(),
+    );
   }
 
   stamp(mark: (sample: FleetSample) => void): () => void {

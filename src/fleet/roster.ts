@@ -70,7 +70,9 @@ export class Roster {
   /** Who should go first: the newest that boot, then the outdated, then the least loaded. */
   leavers(count: number): Member[] {
     const load = (member: Member): number => (member.outdated ? -1 : (member.reading?.cpu ?? 0));
-    const booting = this.in('booting').sort((a, b) => Number(!!b.provisional) - Number(!!a.provisional) || b.since - a.since);
+    const booting = this.in('booting').sort(
+      (a, b) => Number(!!b.provisional) - Number(!!a.provisional) || b.since - a.since,
+    );
     const ready = this.in('ready').sort((a, b) => load(a) - load(b) || b.since - a.since);
     return [...booting, ...ready].slice(0, Math.max(0, count));
   }

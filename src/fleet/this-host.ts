@@ -20,7 +20,12 @@ export class ThisHost implements Pick<Fleet, 'sample' | 'watch'> {
   }
 
   watch(interval: number, watcher: FleetWatcher): () => void {
-    return watchByTimer(interval, () => this.sample(), watcher, () => 'no new reading');
+    return watchByTimer(
+      interval,
+      () => this.sample(),
+      watcher,
+      () => 'no new reading',
+    );
   }
 
   private async measure(): Promise<FleetSample | undefined> {

@@ -63,7 +63,8 @@ export class Pace {
   private schedule(): void {
     const now = performance.now();
     // A plant that has fallen behind carries on from now; it does not race to catch up.
-    this.due = this.speed === 'lockstep' ? now : Math.max(now, this.due + (this.plant.stepSeconds() * 1000) / this.speed);
+    this.due =
+      this.speed === 'lockstep' ? now : Math.max(now, this.due + (this.plant.stepSeconds() * 1000) / this.speed);
     this.after(this.due - now, () => {
       this.cancel = undefined;
       this.plant.step();

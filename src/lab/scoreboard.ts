@@ -81,7 +81,8 @@ function read(msg: Message, timestamp: number): Observation | { setpoint: number
   if (fleet === undefined) {
     const measured = isRecord(control) ? readNumber(control.measured, 'msg.control.measured') : readNumber(msg.payload);
     const setpoint = msg.target ?? (isRecord(control) ? control.setpoint : msg.setpoint);
-    if (setpoint === undefined) throw new Error("nothing to score: wire a fleet's samples or a controller's output here");
+    if (setpoint === undefined)
+      throw new Error("nothing to score: wire a fleet's samples or a controller's output here");
     return { setpoint: readNumber(setpoint, 'the setpoint'), measured };
   }
   // A simulated fleet whose readings come late also tells what is true now.

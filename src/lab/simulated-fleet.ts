@@ -172,13 +172,20 @@ export class SimulatedFleet implements Fleet, Driver {
     playing.over = seconds < 1e-9;
     playing.seconds += seconds;
     if (!sample) return;
-    Object.assign(sample, { run: playing.name }, !playing.sampled && { reset: true }, playing.over && { complete: true });
+    Object.assign(
+      sample,
+      { run: playing.name },
+      !playing.sampled && { reset: true },
+      playing.over && { complete: true },
+    );
     playing.sampled = true;
   }
 
   private emit(sample: FleetSample, model: FleetModel, last: boolean): void {
     const { payload: cpu, timestamp } = sample;
-    sample.fleet.instances = this.instances.map(({ id, state }) => (state === 'ready' ? { id, state, cpu } : { id, state }));
+    sample.fleet.instances = this.instances.map(({ id, state }) =>
+      state === 'ready' ? { id, state, cpu } : { id, state },
+    );
     if (this.options.metricDelay) sample.actual = model.actual;
     for (const mark of this.marks) mark(sample);
     this.latest = sample;

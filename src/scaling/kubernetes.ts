@@ -37,7 +37,9 @@ export class KubernetesHpa implements Policy {
     this.due = (Math.abs(ahead) < period * 1000 ? this.due : timestamp) + period * 1000;
 
     const count = request(cpu / target, ready, all);
-    this.requests = this.requests.filter((old) => old.count > count && timestamp - old.timestamp < stabilization * 1000);
+    this.requests = this.requests.filter(
+      (old) => old.count > count && timestamp - old.timestamp < stabilization * 1000,
+    );
     this.requests.push({ timestamp, count });
     const highest = this.requests[0].count;
     const why = `CPU ${brief(cpu)} % against a target of ${target} % asks for ${count}`;

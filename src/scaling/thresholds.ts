@@ -35,7 +35,8 @@ export function proliot(thresholds: Thresholds, emergency: Thresholds): Policy {
         const missing = forecast === undefined ? 'msg.forecast' : 'msg.smoothed';
         throw new Error(`${missing} is missing: wire an arima and an aging node before this one, or choose Eliot`);
       }
-      if (forecast === null || smoothed === null) return step(sample, emergency, { name: 'in warm-up, CPU', value: sample.cpu });
+      if (forecast === null || smoothed === null)
+        return step(sample, emergency, { name: 'in warm-up, CPU', value: sample.cpu });
       const ahead = readNumber(isRecord(forecast) ? forecast.value : forecast, 'msg.forecast.value');
       const aged = readNumber(smoothed, 'msg.smoothed');
       return step(sample, thresholds, { name: 'forecast', value: ahead }, { name: 'aged CPU', value: aged });
@@ -45,7 +46,8 @@ export function proliot(thresholds: Thresholds, emergency: Thresholds): Policy {
 
 function step(sample: Sample, { upper, lower }: Thresholds, high: Signal, low = high): Verdict {
   const said = ({ name, value }: Signal): string => `${name} ${brief(value)} %`;
-  if (sample.booting || sample.draining) return hold(sample, `an instance is ${sample.booting ? 'booting' : 'draining'}`);
+  if (sample.booting || sample.draining)
+    return hold(sample, `an instance is ${sample.booting ? 'booting' : 'draining'}`);
   if (high.value > upper) return verdict(sample, sample.ready + 1, `${said(high)} is above ${upper} %`);
   if (low.value < lower) return verdict(sample, sample.ready - 1, `${said(low)} is below ${lower} %`);
   return hold(sample, `${said(high)}${low === high ? ' is' : ` and ${said(low)} are`} within limits`);

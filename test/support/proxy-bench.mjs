@@ -22,8 +22,7 @@ export function write(name, content) {
   return join(folder, name);
 }
 
-export const answers = (url) =>
-  until(() => fetch(url, { method: 'HEAD' }).catch(() => false), `an answer from ${url}`);
+export const answers = (url) => until(() => fetch(url, { method: 'HEAD' }).catch(() => false), `an answer from ${url}`);
 
 /** Starts a server that ends with this process. */
 export async function serve(program, args, port) {

@@ -61,7 +61,8 @@ export class AwsProvider implements Service {
   create(count: number): Promise<void> {
     return this.inTurn(async () => {
       const { DesiredCapacity = 0, MaxSize = 0 } = await this.group();
-      if (DesiredCapacity >= MaxSize) throw new Error(`the group's own maximum size is ${MaxSize}: raise it, or lower Max`);
+      if (DesiredCapacity >= MaxSize)
+        throw new Error(`the group's own maximum size is ${MaxSize}: raise it, or lower Max`);
       await this.setCapacity(Math.min(DesiredCapacity + count, MaxSize));
     });
   }
@@ -130,7 +131,11 @@ export class AwsProvider implements Service {
 
   private async readCpu(ids: string[], now: number): Promise<Reading[]> {
     const MetricDataQueries = ids.map((Value, index) => {
-      const Metric = { Namespace: 'AWS/EC2', MetricName: 'CPUUtilization', Dimensions: [{ Name: 'InstanceId', Value }] };
+      const Metric = {
+        Namespace: 'AWS/EC2',
+        MetricName: 'CPUUtilization',
+        Dimensions: [{ Name: 'InstanceId', Value }],
+      };
       return { Id: `q${index}`, MetricStat: { Metric, Period: PERIOD_SECONDS, Stat: 'Average' } };
     });
     const request = { MetricDataQueries, StartTime: new Date(now - LOOK_BACK_MS), EndTime: new Date(now) };

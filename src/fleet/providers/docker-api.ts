@@ -56,6 +56,8 @@ export class DockerApi {
     const text = await response.body.text();
     if (allow?.includes(response.statusCode)) return '';
     if (response.statusCode < 400) return text;
-    throw new Error(`Docker answered ${response.statusCode}: ${shorten(text.replace(/^\{"message":"|"\}\s*$/g, ''), 300)}`);
+    throw new Error(
+      `Docker answered ${response.statusCode}: ${shorten(text.replace(/^\{"message":"|"\}\s*$/g, ''), 300)}`,
+    );
   }
 }

@@ -34,7 +34,8 @@ export class FlowProvider implements Provider {
   /** Returns whether the request was still waiting. */
   reply(msg: Message): boolean {
     const request = isRecord(msg.provider) ? msg.provider.request : undefined;
-    if (typeof request !== 'number') throw new Error('msg.provider is missing: a reply is the request, with a new payload');
+    if (typeof request !== 'number')
+      throw new Error('msg.provider is missing: a reply is the request, with a new payload');
     const settle = this.pending.get(request);
     settle?.(msg);
     return !!settle;
@@ -46,7 +47,10 @@ export class FlowProvider implements Provider {
     if (ids.size < instances.length) throw new Error('the reply to list has the same id twice');
     this.awaited.splice(0, [...ids].filter((id) => !this.seen.has(id)).length);
     this.seen = ids;
-    return [...this.removed.without(instances), ...this.awaited.map((id) => ({ id, running: false, provisional: true }))];
+    return [
+      ...this.removed.without(instances),
+      ...this.awaited.map((id) => ({ id, running: false, provisional: true })),
+    ];
   }
 
   async create(count: number, signal: AbortSignal): Promise<void> {
@@ -68,7 +72,9 @@ export class FlowProvider implements Provider {
     const now = Date.now();
     return entries.flatMap(({ id, cpu, timestamp }) => {
       if (cpu == null || cpu === '' || !ids.includes(String(id))) return [];
-      return [{ id: String(id), cpu: readNumber(cpu, `the cpu of ${String(id)}`, 0), timestamp: readTime(timestamp, now) }];
+      return [
+        { id: String(id), cpu: readNumber(cpu, `the cpu of ${String(id)}`, 0), timestamp: readTime(timestamp, now) },
+      ];
     });
   }
 
@@ -99,7 +105,9 @@ function failureOf({ error, statusCode, rc }: Message): string | undefined {
 }
 
 function entriesOf(payload: unknown, operation: Operation): Record<string, unknown>[] {
-  const wrong = new Error(`the reply to ${operation} must be an array of objects with an id, but is ${describe(payload)}`);
+  const wrong = new Error(
+    `the reply to ${operation} must be an array of objects with an id, but is ${describe(payload)}`,
+  );
   let entries = payload;
   try {
     if (typeof payload === 'string') entries = JSON.parse(payload);
@@ -108,7 +116,8 @@ function entriesOf(payload: unknown, operation: Operation): Record<string, unkno
   }
   if (!Array.isArray(entries)) throw wrong;
   if (entries.length > MOST_ENTRIES) throw new Error(`the reply to ${operation} has over ${MOST_ENTRIES} entries`);
-  const hasId = (entry: unknown): boolean => isRecord(entry) && (typeof entry.id === 'number' || (typeof entry.id === 'string' && !!entry.id));
+  const hasId = (entry: unknown): boolean =>
+    isRecord(entry) && (typeof entry.id === 'number' || (typeof entry.id === 'string' && !!entry.id));
   if (!entries.every(hasId)) throw wrong;
   return entries as Record<string, unknown>[];
 }

@@ -52,8 +52,11 @@ export class KubernetesProvider implements Service {
       explained(this.apps.readNamespacedDeploymentScale(this.target)),
       explained(this.autoscaling.listNamespacedHorizontalPodAutoscaler({ namespace })),
     ]);
-    const rival = autoscalers.items.find(({ spec }) => spec?.scaleTargetRef.kind === 'Deployment' && spec.scaleTargetRef.name === name);
-    if (rival) throw new Error(`the HorizontalPodAutoscaler ${rival.metadata?.name} also scales ${name}: delete one of the two`);
+    const rival = autoscalers.items.find(
+      ({ spec }) => spec?.scaleTargetRef.kind === 'Deployment' && spec.scaleTargetRef.name === name,
+    );
+    if (rival)
+      throw new Error(`the HorizontalPodAutoscaler ${rival.metadata?.name} also scales ${name}: delete one of the two`);
 
     const labelSelector = (this.labelSelector = scale.status?.selector ?? '');
     const { items } = await explained(this.core.listNamespacedPod({ namespace, labelSelector }));
@@ -62,7 +65,12 @@ export class KubernetesProvider implements Service {
     const { http, port } = this.options;
     const instances = [...this.pods].map(([id, pod]) => {
       const address = pod.status?.podIP;
-      return { id, running: isReady(pod), checked: hasProbe(pod), url: http && address ? urlOf(address, port) : undefined };
+      return {
+        id,
+        running: isReady(pod),
+        checked: hasProbe(pod),
+        url: http && address ? urlOf(address, port) : undefined,
+      };
     });
     return fillTo(scale.spec?.replicas ?? 0, instances);
   }
@@ -86,7 +94,13 @@ export class KubernetesProvider implements Service {
 
   async measure(ids: string[]): Promise<Reading[]> {
     const { target, labelSelector } = this;
-    const request = { group: 'metrics.k8s.io', version: 'v1beta1', plural: 'pods', namespace: target.namespace, labelSelector };
+    const request = {
+      group: 'metrics.k8s.io',
+      version: 'v1beta1',
+      plural: 'pods',
+      namespace: target.namespace,
+      labelSelector,
+    };
     const hint = 'cannot read the metrics API. Is metrics-server installed? ';
     const { items } = (await explained(this.custom.listNamespacedCustomObject(request), hint)) as Client.PodMetricsList;
     return items.flatMap(({ metadata: { name: id }, containers, timestamp }) => {
@@ -94,14 +108,17 @@ export class KubernetesProvider implements Service {
       if (!spec || !ids.includes(id) || !containers.length) return [];
       const sidecars = spec.initContainers?.filter(({ restartPolicy }) => restartPolicy === 'Always') ?? [];
       const allowed = totalCores([...spec.containers, ...sidecars].map(({ resources }) => resources?.requests?.cpu));
-      if (!(allowed > 0)) throw new Error(`give every container of ${target.name} a CPU request: CPU % is measured against it`);
+      if (!(allowed > 0))
+        throw new Error(`give every container of ${target.name} a CPU request: CPU % is measured against it`);
       const cpu = (100 * totalCores(containers.map(({ usage }) => usage.cpu))) / allowed;
       return cpu >= 0 ? [{ id, cpu, timestamp: new Date(timestamp).getTime() }] : [];
     });
   }
 
   private async scaleTo(replicas: number): Promise<void> {
-    await explained(this.apps.patchNamespacedDeploymentScale({ ...this.target, body: { spec: { replicas } } }, this.merge));
+    await explained(
+      this.apps.patchNamespacedDeploymentScale({ ...this.target, body: { spec: { replicas } } }, this.merge),
+    );
   }
 }
 
@@ -148,7 +165,8 @@ async function explained<Result>(call: Promise<Result>, hint = ''): Promise<Resu
   try {
     return await call;
   } catch (error) {
-    if (!isRecord(error) || typeof error.code !== 'number') throw new Error(`cannot reach Kubernetes: ${reasonOf(error)}`);
+    if (!isRecord(error) || typeof error.code !== 'number')
+      throw new Error(`cannot reach Kubernetes: ${reasonOf(error)}`);
     const said = /"message":\s*"((?:[^"\\]|\\.)*)"/.exec(String(error.body))?.[1].replaceAll('\\"', '"');
     throw new Error(`${hint}Kubernetes answered ${error.code}${said ? `: ${said}` : ''}`);
   }

@@ -40,7 +40,8 @@ export class ProcessProvider implements Provider {
   private readonly meter = new CpuMeter((ids) => this.counters(ids));
 
   constructor(private readonly options: ProcessOptions) {
-    if (process.platform === 'win32') throw new Error('Local processes need Linux or macOS. On Windows use WSL or Docker');
+    if (process.platform === 'win32')
+      throw new Error('Local processes need Linux or macOS. On Windows use WSL or Docker');
     const { owner, command, cwd, env, http } = options;
     this.made = fingerprint({ command, cwd, env, http });
     this.brood = broods.get(owner) ?? { children: new Map(), born: 0 };

@@ -21,18 +21,24 @@ async function load({ kind, options }: Remote): Promise<Service> {
 }
 
 // A failure to load ends the thread and fails every call, and the next call tries afresh.
-void load(workerData as Remote).then((service) => {
-  const answer = async ({ ticket, method, parameters }: Request): Promise<Reply> => {
-    try {
-      const action = service[method]?.bind(service) as ((...given: unknown[]) => Promise<unknown>) | undefined;
-      return { ticket, result: await action?.(...parameters) };
-    } catch (error) {
-      return { ticket, error: reasonOf(error) || String(isRecord(error) && error.code) };
-    }
-  };
-  parentPort?.on('message', (request: Request) => void answer(request).then((reply) => parentPort?.postMessage(reply)));
-}, (error) => {
-  queueMicrotask(() => {
-    throw error;
-  });
-});
+void load(workerData as Remote).then(
+  (service) => {
+    const answer = async ({ ticket, method, parameters }: Request): Promise<Reply> => {
+      try {
+        const action = service[method]?.bind(service) as ((...given: unknown[]) => Promise<unknown>) | undefined;
+        return { ticket, result: await action?.(...parameters) };
+      } catch (error) {
+        return { ticket, error: reasonOf(error) || String(isRecord(error) && error.code) };
+      }
+    };
+    parentPort?.on(
+      'message',
+      (request: Request) => void answer(request).then((reply) => parentPort?.postMessage(reply)),
+    );
+  },
+  (error) => {
+    queueMicrotask(() => {
+      throw error;
+    });
+  },
+);

@@ -7,9 +7,7 @@ import { difference, isConstant, mean } from '../statistics';
 
 /** The package stays broken after a series of about 8,500 values, so it is given the latest of them only. */
 const LONGEST_SERIES = 5000;
-/** Its exact likelihood takes time with the fourth power of the longest lag. Beyond this lag, it uses least squares. */
-const LONGEST_EXACT_LAG = 60;
-const [LIKELIHOOD, LEAST_SQUARES, BFGS] = [0, 1, 5];
+const BFGS = 5;
 
 export function forecastSeasonal(
   all: Float64Array,
@@ -33,9 +31,8 @@ export function forecastSeasonal(
   }
   // It has no drift, so a straight line is taken out and put back.
   const slope = trend ? mean(changes) / lags[0] : 0;
-  const lag = season.period * Math.max(season.p, season.q);
   const shape = { ...order, P: season.p, D: season.d, Q: season.q, s: season.period };
-  const model = new ARIMA({ ...shape, optimizer: BFGS, method: lag > LONGEST_EXACT_LAG ? LEAST_SQUARES : LIKELIHOOD });
+  const model = new ARIMA({ ...shape, optimizer: BFGS });
   try {
     const [values, variances] = model.train(Array.from(series, (value, t) => value - slope * t)).predict(horizon);
     if (![...values, ...variances].every(Number.isFinite) || variances.some((variance) => variance < 0)) {

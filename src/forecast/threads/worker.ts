@@ -36,6 +36,10 @@ async function run({ series, model }: Job, { horizon, order, drift, season }: Me
   return { model, prediction: { ...predict(model, series, horizon), order: orderOf(model) } };
 }
 
+function fail(): never {
+  throw new Error('This seasonal order cannot be fitted to the series: try a lower one');
+}
+
 async function answer({ method, jobs }: Batch): Promise<void> {
   const deadline = performance.now() + SLICE_MS;
   const outcomes: Outcome[] = [];
@@ -43,6 +47,8 @@ async function answer({ method, jobs }: Batch): Promise<void> {
     try {
       outcomes.push(await run(job, method));
     } catch (error) {
+      // After a trap the package's memory cannot be trusted, so this thread ends and the pool starts another.
+      if ((error as Error).name === 'RuntimeError') return queueMicrotask(fail);
       outcomes.push({ error: reasonOf(error) });
     }
     if (performance.now() > deadline) break;

@@ -46,7 +46,12 @@ export function pointsOf(msg: Message, time: number): Point[] {
     addForecast(INSTANCES, 'demand forecast', decision?.outlook);
   } else if (consumer ?? control) {
     const panel = consumer ? RATE : 'Measured';
-    add(panel, consumer ? 'rate' : 'measured', 'signal', control ? control.measured : readNumber(msg.payload));
+    add(
+      panel,
+      consumer ? 'rate' : 'measured',
+      'signal',
+      control ? control.measured : readNumber(msg.measured ?? msg.payload),
+    );
     add(panel, 'setpoint', 'guide', msg.target ?? control?.setpoint ?? msg.setpoint);
     if (consumer) add('Prefetch', 'prefetch', 'count', consumer.prefetch);
     else add('Output', 'output', 'count', msg.payload);

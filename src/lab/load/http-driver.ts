@@ -30,7 +30,9 @@ export class HttpDriver implements Driver {
     if (peak > MOST_CLIENTS) {
       throw new Error(`the trace reaches ${peak} clients, and a URL takes ${MOST_CLIENTS} at most: set a Peak`);
     }
-    const worker = new Worker(require.resolve('./http-worker'), { workerData: { ...this.options, load } satisfies Job });
+    const worker = new Worker(require.resolve('./http-worker'), {
+      workerData: { ...this.options, load } satisfies Job,
+    });
     const stop = (): void => worker.postMessage('stop');
     signal.addEventListener('abort', stop);
     try {

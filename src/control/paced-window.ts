@@ -1,0 +1,58 @@
+import { clamp } from '../values';
+import type { Flow, Limits } from './window';
+
+/** Lets the work become this many times slower within one sample, at no loss of rate. */
+const HEADROOM = 2.5;
+/** Seconds allowed for the trip to the broker and for late timers: at least, and at most. */
+const TRANSIT = { least: 0.02, most: 0.5 };
+const ON_TARGET = 0.95;
+/** Samples between tries at a larger window that has not helped. */
+const REST = { first: 4, longest: 64 };
+
+/**
+ * The window for a consumer whose releases are paced at the setpoint r. By Little's law:
+ *
+ *     u = r × (2.5 × latency + transit) + 1
+ *
+ * A full downstream service also shows a rising latency, and the formula would flood it. So while the rate falls short
+ * the window at most doubles, and a raise that does not lift the rate is taken back.
+ */
+export class PacedWindow {
+  private latency = 0;
+  private transit = TRANSIT.least;
+  /** Where the last raise started from, until its effect is known. */
+  private trial: { from: Flow; transit: number } | undefined;
+  private ceiling = Infinity;
+  private rest = 0;
+  private nextRest = REST.first;
+
+  constructor(private readonly limits: Limits) {}
+
+  /** Takes a sample that was paced at `paced`, if it was paced at all. */
+  observe(flow: Flow, paced: number | undefined): void {
+    const { trial } = this;
+    this.trial = undefined;
+    this.latency = flow.latency;
+    if (paced === undefined || flow.rate >= ON_TARGET * paced) {
+      this.transit = Math.max(TRANSIT.least, 0.98 * this.transit);
+      [this.ceiling, this.rest, this.nextRest] = [Infinity, 0, REST.first];
+    } else if (trial && flow.rate < 1.1 * trial.from.rate) {
+      [this.ceiling, this.transit, this.rest] = [trial.from.prefetch, trial.transit, this.nextRest];
+      this.nextRest = Math.min(2 * this.nextRest, REST.longest);
+    } else if (this.rest-- <= 0) {
+      this.trial = { from: flow, transit: this.transit };
+      this.ceiling = 2 * flow.prefetch;
+      this.transit = clamp(1.5 * (flow.prefetch / flow.rate - flow.latency), this.transit, TRANSIT.most);
+    }
+  }
+
+  /** Whether the rate is short, and a larger window has been found not to help. */
+  get full(): boolean {
+    return this.rest > 0;
+  }
+
+  windowFor(setpoint: number): number {
+    const wanted = Math.ceil(setpoint * (HEADROOM * this.latency + this.transit)) + 1;
+    return clamp(Math.min(wanted, this.ceiling), this.limits.min, this.limits.max);
+  }
+}

@@ -1,0 +1,53 @@
+/** The thesis's two open-loop experiments. Each yields the next prefetch, and resumes with the rate that it gave. */
+import { brief } from '../../values';
+
+export interface Step {
+  prefetch: number;
+  rates: number[];
+}
+
+export type Experiment = Generator<number, Step[], number>;
+
+/** The staircase ends with the first step that gains less than this, or at this prefetch. */
+const LEAST_GAIN = 1.1;
+const HIGHEST_STEP = 30;
+/** A model of two parameters, on centred data, needs this many steps. */
+const FEWEST_STEPS = 4;
+
+/** `pairs` samples at prefetch 1 and 2, in turn. */
+export function* alternation(pairs: number): Experiment {
+  const steps: Step[] = [1, 2].map((prefetch) => ({ prefetch, rates: [] }));
+  for (let pair = 0; pair < pairs; pair++) for (const { prefetch, rates } of steps) rates.push(yield prefetch);
+  checkResponse(steps);
+  return steps;
+}
+
+/** `samples` at each of prefetch 1, 2, 3 and so on. */
+export function* staircase(samples: number): Experiment {
+  const steps: Step[] = [];
+  for (let prefetch = 1; prefetch <= HIGHEST_STEP; prefetch++) {
+    const rates: number[] = [];
+    while (rates.length < samples) rates.push(yield prefetch);
+    steps.push({ prefetch, rates });
+    if (prefetch === 2) checkResponse(steps);
+    if (prefetch >= FEWEST_STEPS && meanOf(rates) < LEAST_GAIN * meanOf(steps[prefetch - 2].rates)) break;
+  }
+  return steps;
+}
+
+function meanOf(values: number[]): number {
+  return values.reduce((sum, value) => sum + value) / values.length;
+}
+
+/** The second step must be above the first by 5 %, and by three standard errors. */
+function checkResponse([low, high]: Step[]): void {
+  const [from, to] = [meanOf(low.rates), meanOf(high.rates)];
+  const variance = (rates: number[], mean: number): number =>
+    meanOf(rates.map((rate) => (rate - mean) ** 2)) / (rates.length - 1);
+  if (to > 1.05 * from && to - from > 3 * Math.sqrt(variance(low.rates, from) + variance(high.rates, to))) return;
+  const cause =
+    to > 1.05 * from ? 'That is within the noise: take more samples' : 'Does something else limit the rate?';
+  throw new Error(
+    `the rate does not respond to the prefetch: ${brief(from)}/s at 1, and ${brief(to)}/s at 2. ${cause}`,
+  );
+}

@@ -1,0 +1,52 @@
+/** The usual demand at each time of a day or a week. Times are seconds. */
+
+export interface Cycle {
+  slotSeconds: number;
+  /** For each slot, its mean and the number of periods in that mean. */
+  means: number[];
+  periods: number[];
+  /** The slot that is being filled. It joins the means once it is over, so they never hold the present. */
+  open: { slot: number; sum: number; count: number };
+  /** The means of the slots just passed, smoothed: what the cycle says of the present. */
+  usual: number | null;
+}
+
+/** A new period weighs at least one in this many, so a cycle that has changed is learned again. */
+const PERIODS_KEPT = 4;
+
+export function newCycle(periodSeconds: number, slotSeconds: number): Cycle {
+  const zeros = (): number[] => Array<number>(periodSeconds / slotSeconds).fill(0);
+  return { slotSeconds, means: zeros(), periods: zeros(), open: { slot: 0, sum: 0, count: 0 }, usual: null };
+}
+
+export function record(cycle: Cycle, time: number, demand: number, smoothing: number): void {
+  const { means, periods, open } = cycle;
+  const slot = slotAt(cycle, time);
+  if (slot !== open.slot) {
+    if (open.count) {
+      periods[open.slot] = Math.min(periods[open.slot] + 1, PERIODS_KEPT);
+      means[open.slot] += (open.sum / open.count - means[open.slot]) / periods[open.slot];
+    }
+    Object.assign(open, { slot, sum: 0, count: 0 });
+  }
+  open.sum += demand;
+  open.count++;
+  const before = cycle.usual ?? means[slot];
+  cycle.usual = periods[slot] ? before + smoothing * (means[slot] - before) : null;
+}
+
+/** The means of the slots from one time to another, as far as they have been seen. */
+export function between(cycle: Cycle, from: number, to: number): number[] {
+  const known: number[] = [];
+  const first = slotAt(cycle, from);
+  const count = Math.floor(to / cycle.slotSeconds) - Math.floor(from / cycle.slotSeconds) + 1;
+  for (let step = 0; step < Math.min(count, cycle.means.length); step++) {
+    const slot = (first + step) % cycle.means.length;
+    if (cycle.periods[slot]) known.push(cycle.means[slot]);
+  }
+  return known;
+}
+
+function slotAt({ means: { length }, slotSeconds }: Cycle, time: number): number {
+  return ((Math.floor(time / slotSeconds) % length) + length) % length;
+}
