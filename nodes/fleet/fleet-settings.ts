@@ -10,8 +10,8 @@ const count = { unit: 'instances', integer: true, max: MOST_INSTANCES };
 const local = {
   service: choice({
     label: 'Run',
-    help: 'The demo service answers EPCIS queries at /events, and needs nothing installed.',
-    choices: { command: 'My command', demo: 'The demo service' },
+    help: 'The demo service answers EPCIS queries at /events, and needs nothing installed. The demo worker takes 0.1 s over each message of a RabbitMQ queue.',
+    choices: { command: 'My command', demo: 'The demo service', 'demo-worker': 'The demo queue worker' },
     default: 'command',
     when: { provider: ['process'] },
   }),
@@ -59,6 +59,13 @@ const local = {
         min: 1,
         max: 1000,
       }),
+    },
+  ),
+  ...only(
+    { provider: ['process'], service: ['demo-worker'] },
+    {
+      demoUrl: credential({ label: 'Broker URL', help: 'If empty, amqp://localhost.', visible: true }),
+      demoQueue: text({ label: 'Queue', help: 'The queue that the demo worker empties.', default: 'headroom.jobs' }),
     },
   ),
   ...only(

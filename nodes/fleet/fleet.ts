@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
 import { LiveFleet, USUAL_BOOT_SECONDS, type Remembered } from '../../src/fleet/live-fleet';
 import { FlowProvider } from '../../src/fleet/providers/flow';
+import type { Launch } from '../../src/fleet/providers/local-process';
 import { ProcessProvider } from '../../src/fleet/providers/process';
 import { ThreadedProvider } from '../../src/fleet/providers/threaded';
 import type { Fleet, Provider } from '../../src/fleet/types';
-import { demoLaunch } from '../../src/lab/demo/launch';
+import { demoService, demoWorker } from '../../src/lab/demo/launch';
 import { SimulatedFleet } from '../../src/lab/simulated-fleet';
 import { isRecord } from '../../src/values';
 import { simulationOf } from '../kit/common';
@@ -57,7 +58,7 @@ function live(options: FleetOptions, host: Host): Fleet {
 
 function providerOf(options: FleetOptions, host: Host): Provider {
   const { provider, command, allowance, port } = options;
-  const http = options.role === 'http';
+  const http = options.role === 'http' && options.service !== 'demo-worker';
   const env = environmentOf(options.env);
   if (provider === 'flow') return new FlowProvider(options.pollSeconds);
   if (provider === 'kubernetes' || provider === 'aws')
@@ -67,19 +68,23 @@ function providerOf(options: FleetOptions, host: Host): Provider {
     const docker = { socket, owner: options.owner || host.id, image, command, env, allowance, http, network, port };
     return new ThreadedProvider({ kind: provider, options: docker });
   }
-  if (options.service === 'command' && !command) throw new Error('Command is required, or choose the demo service');
-  const launch =
-    options.service === 'demo'
-      ? demoLaunch({ bootSeconds: options.demoBoot, allowance, capacity: options.demoCapacity })
-      : { command, env, cwd: resolve(host.red.settings.userDir ?? '.', options.cwd) };
-  return new ProcessProvider({ ...launch, owner: host.id, http, allowance });
+  return new ProcessProvider({ ...launchOf(options, env, host), owner: host.id, http, allowance });
+}
+
+function launchOf(options: FleetOptions, env: Launch['env'], { red }: Host): Launch {
+  const { service, command } = options;
+  if (service === 'demo') return demoService(options.demoBoot, options.allowance, options.demoCapacity);
+  if (service === 'demo-worker') return demoWorker(options.demoUrl || 'amqp://localhost', options.demoQueue);
+  if (!command) throw new Error('Command is required, or choose the demo service');
+  return { command, env, cwd: resolve(red.settings.userDir ?? '.', options.cwd) };
 }
 
 function environmentOf(variables: Record<string, unknown>): Record<string, string> {
   const valueOf = (name: string, raw: unknown): string => {
-    if (typeof raw === 'object') throw new Error(`Environment: ${name} must be text or a number`);
-    const reference = /^\$\{(\w+)\}$/.exec(String(raw as string))?.[1];
-    const value = reference ? process.env[reference] : String(raw as string);
+    if (typeof raw !== 'string' && typeof raw !== 'number' && typeof raw !== 'boolean')
+      throw new Error(`Environment: ${name} must be text or a number`);
+    const reference = /^\$\{(\w+)\}$/.exec(String(raw))?.[1];
+    const value = reference ? process.env[reference] : String(raw);
     if (value === undefined) throw new Error(`Environment: ${name} refers to \${${reference}}, which is not set`);
     return value;
   };

@@ -40,7 +40,7 @@ export function isProvisional(id: string): boolean {
 /** Runs actions one after another, for changes that read a count and then write it. */
 export function inTurn(): <Result>(action: () => Promise<Result>) => Promise<Result> {
   let last: Promise<unknown> = Promise.resolve();
-  return (action) => (last = last.then(action, action)) as ReturnType<typeof action>;
+  return (action) => (last = last.then(action, action));
 }
 
 /** Instances that have been removed, which a service that is slow to catch up may list for a while yet. */

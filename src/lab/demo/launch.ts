@@ -1,24 +1,23 @@
 import type { Launch } from '../../fleet/providers/local-process';
 
-export interface DemoOptions {
-  bootSeconds: number;
-  /** Percent of one core. */
-  allowance: number;
-  /** Queries per second that fill the allowance. */
-  capacity: number;
+/** `allowance` is in percent of one core, and `capacity` is the queries per second that fill it. */
+export function demoService(bootSeconds: number, allowance: number, capacity: number): Launch {
+  return launch(require.resolve('./service'), {
+    BOOT_SECONDS: `${bootSeconds}`,
+    ALLOWANCE: `${allowance}`,
+    CAPACITY: `${capacity}`,
+  });
 }
 
-/** How to run the demo service. Paths go by the environment, so the shell never reads them. */
-export function demoLaunch({ bootSeconds, allowance, capacity }: DemoOptions): Launch {
+export function demoWorker(url: string, queue: string): Launch {
+  return launch(require.resolve('./queue-worker'), { DEMO_URL: url, DEMO_QUEUE: queue });
+}
+
+/** Paths go by the environment, so the shell never reads them. */
+function launch(script: string, env: Record<string, string>): Launch {
   return {
-    command: '"$DEMO_NODE" "$DEMO_SERVICE"',
+    command: '"$DEMO_NODE" "$DEMO_SCRIPT"',
     cwd: undefined,
-    env: {
-      DEMO_NODE: process.execPath,
-      DEMO_SERVICE: require.resolve('./service'),
-      BOOT_SECONDS: String(bootSeconds),
-      ALLOWANCE: String(allowance),
-      CAPACITY: String(capacity),
-    },
+    env: { ...env, DEMO_NODE: process.execPath, DEMO_SCRIPT: script },
   };
 }

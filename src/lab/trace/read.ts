@@ -32,8 +32,9 @@ export async function readTrace(source: TraceSource, options: TraceOptions, sign
     if (typeof source === 'string' || source instanceof Uint8Array) checkSize(source.length);
     const job: Job = { source: isArray ? undefined : source, options };
     worker = new Worker(require.resolve('./worker'), { workerData: job });
-    const [[trace]] = await Promise.all([once(worker, 'message', { signal }), isArray && feed(worker, source, signal)]);
-    return trace as Trace;
+    const answer = once(worker, 'message', { signal }) as Promise<[Trace]>;
+    const [[trace]] = await Promise.all([answer, isArray && feed(worker, source, signal)]);
+    return trace;
   } catch (error) {
     throw new Error(`cannot read the trace: ${reasonOf(error)}`);
   } finally {
