@@ -58,7 +58,8 @@ for (const { version, colorScheme, platform } of lines) {
 
     test('a loop built by hand holds its setpoint', async () => {
       const add = async (type, x, y) => {
-        await page.fill('#red-ui-palette-search input', type);
+        await page.fill('#red-ui-palette-search input', '');
+        await page.locator('#red-ui-palette-search input').pressSequentially(type);
         const entry = page.locator(`.red-ui-palette-node[data-palette-type="${type}"]`);
         await until(async () => !(await page.locator('.red-ui-palette-node[data-palette-type="inject"]').isVisible()));
         await entry.hover();
@@ -148,7 +149,9 @@ for (const { version, colorScheme, platform } of lines) {
         await openDialog(page, id);
         await screenshot(page, `${version}-dialog-${type}`);
         await saveDialog();
-        assert.deepEqual(JSON.parse(await exported(id)), JSON.parse(saved));
+        const { credentials = {}, ...now } = JSON.parse(await exported(id));
+        assert.deepEqual(now, JSON.parse(saved));
+        assert.deepEqual(Object.values(credentials).filter(Boolean), []);
       }
       assert.deepEqual(editor.complaints, []);
     });

@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { rankCorrelation, runExperiment } from '#support/experiments';
+import { changed, idOf, mean, press, rankCorrelation, runExperiment } from '#support/experiments';
 import { example, startNodeRed, tap } from '#support/node-red';
+import { exampleNames } from '#support/pack';
+import { backend } from '#support/proxy';
 import { startRabbit } from '#support/rabbitmq';
+import { until } from '#support/wait';
 
 let red, rabbit;
 before(async () => ([red, rabbit] = await Promise.all([startNodeRed(), startRabbit()])));
@@ -11,10 +14,6 @@ after(async () => {
   await rabbit?.stop();
 });
 
-/** An example, with these settings changed in the nodes of each type. */
-const changed = (name, changes) =>
-  example(name).map((node) => ({ ...node, ...changes[node.type.replace('headroom-', '')] }));
-const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
 const rmseOf = (rows, run) => rows.find((row) => row.run === run).rmse;
 
 for (const mode of ['simulated', 'amqp']) {
@@ -24,9 +23,9 @@ for (const mode of ['simulated', 'amqp']) {
       consumer: { interval: 0.4 },
       schedule: { samples: 8 },
     });
-    tap(flow, flow.find((node) => node.type === 'headroom-hpa').id, 'steps');
+    tap(flow, idOf(flow, 'hpa'), 'steps');
     await red.deploy(flow);
-    await red.send(flow.find((node) => node.name === 'Start').id);
+    await press(red, flow);
     const steps = await red.take('steps', 16, 90);
     for (const settled of [steps.slice(3, 8), steps.slice(11)]) {
       const ratio = mean(settled.map(({ control }) => control.measured / control.setpoint));
@@ -54,8 +53,132 @@ test('Table 4.1 live, shortened: all 21 runs are scored on a real queue', async 
     schedule: { setpoints: '17000, 10000', samples: 8 },
   });
   const running = runExperiment(red, flow, 21);
-  await red.status(flow.find((node) => node.type === 'headroom-schedule').id, /\d+ %, .* left/, 60);
+  await red.status(idOf(flow, 'schedule'), /\d+ %, .* left/, 60);
   const [varying] = await running;
   assert.ok(varying.every((row) => row.samples === 16));
   assert.ok(rmseOf(varying, 'HPA') < rmseOf(varying, 'On/Off'));
+});
+
+test("each controller's example plays its schedule, and the adaptive one has the least error", async () => {
+  const rmse = async (name) =>
+    (await runExperiment(red, changed(name, { broker: { pace: 'lockstep' } }), 1))[0][0].rmse;
+  const errors = [];
+  for (const name of exampleNames.filter((name) => name.startsWith('Controllers/'))) errors.push(await rmse(name));
+  assert.equal(errors.length, 9);
+  assert.ok((await rmse('Prefetch/Adaptive rate')) < Math.min(...errors) / 2);
+});
+
+test('Tune then control: the PID gets stable gains and holds its setpoint; unstable ones are kept from it', async () => {
+  const flow = changed('Prefetch/Tune then control', { broker: { speed: 1000 } });
+  tap(flow, idOf(flow, 'pid'), 'steps');
+  await red.deploy(flow);
+  await press(red, flow);
+  await red.status(idOf(flow, 'tuner'), /^kp 0\.0000[4-7]/);
+  red.received('steps').length = 0;
+  const rates = (await red.take('steps', 60)).slice(20).map(({ control }) => control.measured);
+  assert.ok(Math.abs(mean(rates) - 14_000) < 500);
+
+  await red.deploy(changed('Prefetch/Tune then control', { broker: { speed: 1000 }, tuner: { method: 'root-locus' } }));
+  await press(red, flow);
+  const { error, tuning } = await red.next('catch');
+  assert.match(error.message, /unstable gains were not applied/);
+  assert.ok(tuning.largestPole > 1);
+  await red.status(idOf(flow, 'pid'), /no gains/);
+});
+
+test('the tuner tunes on a real queue, and refuses one that is empty or limited by something else', async () => {
+  const tune = async (consumer) => {
+    const flow = changed('Prefetch/Tune then control', {
+      broker: { mode: 'amqp', url: rabbit.url },
+      consumer: { queue: 'tuned', interval: 0.2, ...consumer },
+      tuner: { samples: 6 },
+      ack: { type: 'function', func: 'setTimeout(() => node.send(msg), 10);', outputs: 1, wires: [['done']] },
+    });
+    await red.deploy([...flow, { id: 'done', type: 'headroom-ack', z: flow[0].id, wires: [] }]);
+    await press(red, flow);
+    return idOf(flow, 'tuner');
+  };
+  await red.status(await tune(), /the queue ran dry/);
+  await rabbit.fill('tuned', 5000);
+  await red.status(await tune({ rateLimit: 20 }), /does not respond/);
+  await red.status(await tune(), /^kp 0\.00/);
+});
+
+test('Find my prefetch settles where the rate stops rising', async () => {
+  const flow = changed('Prefetch/Find my prefetch', { broker: { speed: 2000 } });
+  tap(flow, idOf(flow, 'consumer'), 'samples', 1);
+  await red.deploy(flow);
+  await press(red, flow);
+  const samples = (await red.take('samples', 400)).slice(100);
+  assert.ok(mean(samples.map(({ payload }) => payload)) > 0.92 * 21_849);
+  assert.ok(mean(samples.map(({ consumer }) => consumer.prefetch)) < 20);
+});
+
+test('Never more than N a second: true from the first message, and a 503 or a timeout is tried again', async (t) => {
+  const served = [];
+  const api = await backend(t, (request, response) => {
+    const { length } = api.seen;
+    request.on('data', (body) => {
+      if (length === 3) response.writeHead(503).end();
+      else if (length !== 5) response.end(`${served.push(Number(body))}`);
+    });
+  });
+  await rabbit.fill('api.calls', 30);
+  const flow = changed('Prefetch/Never more than N a second', {
+    broker: { url: rabbit.url },
+    'http request': { url: api.url },
+    ack: { delay: 0.1 },
+  });
+  const stamp = {
+    id: 'stamp',
+    type: 'function',
+    z: flow[0].id,
+    func: 'return { at: Date.now() };',
+    wires: [['released']],
+  };
+  const quick = {
+    id: 'quick',
+    type: 'function',
+    z: flow[0].id,
+    func: 'msg.requestTimeout = 1000; return msg;',
+    wires: [[idOf(flow, 'http request')]],
+  };
+  flow.find(({ type }) => type === 'headroom-consumer').wires[0] = ['stamp', 'quick'];
+  await red.deploy([...flow, stamp, quick]);
+  await press(red, flow);
+  await until(() => served.length === 30);
+  assert.equal(new Set(served).size, 30);
+  const times = red.received('released').map(({ at }) => at);
+  // The stamp is taken a moment after the release.
+  assert.ok(times.slice(10).every((time, at) => time - times[at] > 930));
+});
+
+test('Publish and consume: the message comes back as it was sent', async () => {
+  const flow = changed('Prefetch/Publish and consume', { broker: { url: rabbit.url } });
+  tap(flow, idOf(flow, 'Your work'), 'got');
+  await red.deploy(flow);
+  await press(red, flow);
+  await red.status(idOf(flow, 'consumer'), /in flight/);
+  await press(red, flow, 'Publish');
+  assert.deepEqual((await red.next('got')).payload, { hello: 'world' });
+});
+
+test('Queue workers: they follow the backlog, and every job is done once', async () => {
+  const flow = changed('Elasticity/Queue workers', {
+    broker: { url: rabbit.url },
+    fleet: { credentials: { demoUrl: rabbit.url } },
+  });
+  tap(flow, idOf(flow, 'allocator'), 'events');
+  await red.deploy(flow);
+  await press(red, flow);
+  await red.status(idOf(flow, 'consumer'), /0 waiting/);
+  await red.send(idOf(flow, 'Jobs'), { payload: 250 });
+  await red.status(idOf(flow, 'allocator'), /^3 ready/);
+  await red.status(idOf(flow, 'allocator'), /^0 ready$/, 60);
+  assert.equal(await rabbit.ready('headroom.jobs'), 0);
+  const events = red.received('events').map(({ topic }) => topic);
+  assert.deepEqual(
+    ['ready', 'removed', 'failed'].map((name) => events.filter((event) => event === name).length),
+    [3, 3, 0],
+  );
 });

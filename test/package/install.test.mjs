@@ -27,7 +27,8 @@ for (const [name, source] of Object.entries(sources)) {
     assert.deepEqual([...icons].sort(), (await (await get('icons')).json())[NAME].sort());
     for (const icon of icons) assert.match(await (await get(`icons/${NAME}/${icon}`)).text(), /^<svg/);
 
-    const installed = async (example) => (await get(`library/_examples_/flows/${NAME}/${example}`)).json();
+    const installed = async (example) =>
+      JSON.parse(await (await get(`library/_examples_/flows/${NAME}/${example}`)).json());
     const [tableII] = await runExperiment(red, await installed('Lab/Proliot Table II'), 6);
     assert.ok(tableII.every((row) => row.energy >= 420));
     const [table41] = await runExperiment(red, await installed('Lab/Prefetch Table 4.1'), 21);

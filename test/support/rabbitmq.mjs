@@ -1,24 +1,11 @@
 // A private RabbitMQ on loopback, with its own files, ports and Erlang port mapper.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import amqp from 'amqplib';
 import { findProgram } from './programs.mjs';
+import { end, tethered } from './tether.mjs';
 import { freePort, until } from './wait.mjs';
-
-/** Runs a program in a process group that ends when its input closes, and so also when this process is killed. */
-function tethered(command, args, env) {
-  const script = 'exec 3<&0; (read _ <&3; kill -9 0) & "$@"; kill -9 0';
-  return spawn('sh', ['-c', script, 'sh', command, ...args], { env, cwd: env.HOME, detached: true });
-}
-
-async function end(child) {
-  if (child.exitCode !== null || child.signalCode !== null) return;
-  child.stdin.end();
-  await once(child, 'close');
-}
 
 class Rabbit {
   log = '';

@@ -1,0 +1,150 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, before, test } from 'node:test';
+import { consuming, script } from '#support/amqp';
+import { scratchFolder } from '#support/install';
+import { startNodeRed } from '#support/node-red';
+import { certificate } from '#support/proxy';
+import { startRabbit } from '#support/rabbitmq';
+import { freePort, sleep, until } from '#support/wait';
+
+const [folder, tlsPort] = [scratchFolder(), await freePort()];
+for (const [name, text] of Object.entries(certificate('IP:127.0.0.1'))) writeFileSync(join(folder, name), text);
+const config = `listeners.ssl.1 = 127.0.0.1:${tlsPort}\nssl_options.certfile = ${folder}/cert\nssl_options.keyfile = ${folder}/key`;
+
+let red, rabbit;
+before(async () => ([red, rabbit] = await Promise.all([startNodeRed(), startRabbit({ config })])));
+after(async () => {
+  await red?.stop();
+  await rabbit?.stop();
+});
+
+const publisher = (settings) => ({
+  id: 'publisher',
+  type: 'headroom-publisher',
+  broker: 'broker',
+  ...settings,
+  wires: [['confirmed']],
+});
+const connected = () => red.status('consumer', /in flight/);
+const deadLettered = (queue) => ({ arguments: { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': queue } });
+const caught = async () => (await red.next('catch')).error.message;
+
+test('bodies and properties come back as they went, through a binding that outlives the flow', async () => {
+  const settings = {
+    queue: 'bound',
+    prefetch: 9,
+    exchange: 'shop',
+    bindingKeys: 'order.*',
+    queueArguments: { 'x-message-ttl': 60_000 },
+  };
+  await red.deploy([...consuming(rabbit.url, settings, ['ack', 'got']), publisher({ exchange: 'shop' })]);
+  await connected();
+  const payloads = ['żółć', { a: [1] }, Buffer.from([0, 255, 128]), 7, ''];
+  const properties = { correlationId: 'c', priority: 3, headers: { region: 'eu' } };
+  await red.send('publisher', ...payloads.map((payload) => ({ payload, topic: 'order.new', amqp: { properties } })));
+  const got = await red.take('got', payloads.length);
+  assert.deepEqual(
+    got.map(({ payload }) => payload),
+    payloads,
+  );
+  const { correlationId, priority, headers } = got[0].amqp.properties;
+  assert.deepEqual([got[0].topic, { correlationId, priority, headers }], ['order.new', properties]);
+
+  await red.deploy([{ id: 'broker', type: 'headroom-broker', url: rabbit.url }, publisher({ exchange: 'shop' })]);
+  await red.send('publisher', { payload: 1, topic: 'order.old' }, { payload: 2, topic: 'refund' });
+  assert.equal((await red.next('confirmed')).payload, 1);
+  assert.match(await caught(), /unroutable: exchange "shop" has no route for "refund"/);
+  await rabbit.withChannel((channel) => channel.assertQueue('bound', { arguments: settings.queueArguments }));
+  assert.equal(await rabbit.ready('bound'), 1);
+});
+
+test('TLS works with a private CA, and the second address of a cluster when the first is down', async () => {
+  await rabbit.fill('secure', 1);
+  const url = [`amqp://127.0.0.1:${await freePort()}`, `amqp://127.0.0.1:${tlsPort}`];
+  const tls = { id: 'tls', type: 'tls-config', ca: join(folder, 'cert'), verifyservercert: true };
+  await red.deploy([...consuming(url, { queue: 'secure' }, ['got'], { tls: 'tls' }), tls]);
+  assert.equal((await red.next('got')).payload, '0');
+  await red.deploy(consuming(`amqps://127.0.0.1:${tlsPort}`, { queue: 'secure' }));
+  await red.status('consumer', /self.signed/);
+});
+
+test('a refused login is shown, and its credentials are not', async () => {
+  await red.deploy(consuming(rabbit.url.replace('//', '//mallory:swordfish@'), { queue: 'any' }));
+  const { text, fill } = await red.status('consumer', /refused/i);
+  assert.equal(fill, 'red');
+  assert.doesNotMatch(text + red.log, /swordfish|mallory/);
+});
+
+test('a body that does not parse, and a message that always fails, are dead-lettered and block nothing', async () => {
+  await rabbit.fill('dead', 0);
+  const bodies = ['{bad', '"fails"', '"good"'];
+  await rabbit.fill('mixed', 3, {
+    body: (index) => bodies[index],
+    properties: { contentType: 'application/json' },
+    declare: deadLettered('dead'),
+  });
+  await red.deploy([
+    ...consuming(rabbit.url, { queue: 'mixed' }, ['work']),
+    script('work', "return msg.payload === 'good' ? [msg, null] : [null, msg];", ['ack', 'got'], ['retry', 'failed']),
+    { id: 'retry', type: 'headroom-ack', action: 'requeue', delay: 0.05, attempts: 3, wires: [] },
+  ]);
+  assert.equal((await red.next('got')).payload, 'good');
+  assert.match(await caught(), /body cannot be read/);
+  assert.match(await caught(), /after 3 attempts/);
+  assert.deepEqual(
+    red.received('failed').map(({ amqp }) => amqp.attempt),
+    [1, 2, 3],
+  );
+  await until(async () => (await rabbit.ready('dead')) === 2);
+});
+
+test('a flow that drops a delivery, or has no ack node, says so; the delivery comes again', async () => {
+  await rabbit.fill('dropped', 1);
+  const flow = consuming(rabbit.url, { queue: 'dropped', ackTimeout: 2 });
+  await red.deploy(flow.slice(0, 2));
+  await red.status('consumer', /add an ack node/);
+  await red.deploy(flow);
+  await red.status('consumer', /does every path reach an ack node/);
+  assert.match(await caught(), /not settled in 2 s/);
+  assert.equal((await red.take('got', 2))[1].amqp.redelivered, true);
+});
+
+test('a split delivery is acked by its last part, or after a join; acking twice or a clone does no more', async () => {
+  await rabbit.fill('parts', 4, { body: () => '[1,2,3]', properties: { contentType: 'application/json' } });
+  const split = { id: 'split', type: 'split', arraySplt: 1, arraySpltType: 'len', wires: [['got']] };
+  const join = { id: 'join', type: 'join', mode: 'auto', wires: [['ack']] };
+  await red.deploy([...consuming(rabbit.url, { queue: 'parts' }, ['split']), split, join]);
+  const parts = await red.take('got', 3);
+  await red.send('ack', parts[0], parts[0], parts[2]);
+  await sleep(200);
+  assert.deepEqual(red.received('got'), []);
+  await red.send('ack', parts[1], ...parts);
+  await red.send('join', ...(await red.take('got', 3)));
+  await red.take('got', 3);
+  await red.status('ack', /^2 acked/);
+  assert.equal(await rabbit.ready('parts'), 1);
+  assert.deepEqual(red.errors(), []);
+});
+
+test('a publisher without its broker buffers up to its limit, and stops cleanly', async () => {
+  await red.deploy([
+    { id: 'broker', type: 'headroom-broker', url: `amqp://127.0.0.1:${await freePort()}` },
+    publisher({ routingKey: 'q', buffer: 2 }),
+  ]);
+  await red.send('publisher', { payload: 1 }, { payload: 2 }, { payload: 3 });
+  assert.match(await caught(), /buffer of 2 messages is full/);
+  await red.status('publisher', /2 waiting: .*ECONNREFUSED/);
+  await red.deploy([]);
+  assert.doesNotMatch(red.log, /Error stopping node/);
+});
+
+test('a publisher that the broker blocks says why', async (t) => {
+  const full = await startRabbit({ config: 'vm_memory_high_watermark.absolute = 1MB' });
+  t.after(() => full.stop());
+  await red.deploy([{ id: 'broker', type: 'headroom-broker', url: full.url }, publisher({ routingKey: 'q' })]);
+  await red.send('publisher', { payload: 1 });
+  await red.status('publisher', /blocked by the broker: low on memory/);
+  await red.deploy([]);
+});

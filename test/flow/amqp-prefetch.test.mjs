@@ -1,0 +1,137 @@
+// A prefetch that holds, on every kind of queue.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { Random } from '#src/lab/random';
+import { consuming, script } from '#support/amqp';
+import { mean } from '#support/experiments';
+import { startNodeRed } from '#support/node-red';
+import { startRabbit } from '#support/rabbitmq';
+import { sleep, until } from '#support/wait';
+
+let red, rabbit;
+before(async () => ([red, rabbit] = await Promise.all([startNodeRed(), startRabbit()])));
+after(async () => {
+  await red?.stop();
+  await rabbit?.stop();
+});
+
+const single = { arguments: { 'x-single-active-consumer': true } };
+const kinds = {
+  classic: {},
+  quorum: { declare: { arguments: { 'x-queue-type': 'quorum' } } },
+  'auto-delete': { declare: { autoDelete: true } },
+  'single-active': { declare: single, settings: { singleActive: true, ceiling: 50 } },
+  exclusive: { settings: { exclusive: true, ceiling: 50 } },
+};
+const numbers = (messages) => messages.map(({ payload }) => Number(payload));
+const upTo = (length) => Array.from({ length }, (_, index) => index);
+
+for (const [kind, { declare, settings }] of Object.entries(kinds)) {
+  test(`${kind}: work in flight and the broker's unacked count follow each change`, async () => {
+    await rabbit.fill(kind, 500, { declare });
+    await red.deploy(consuming(rabbit.url, { queue: kind, prefetch: 10, ...settings }));
+    const got = red.received('got');
+    let acked = 0;
+    const ack = (count) => red.send('ack', ...got.slice(acked, (acked += count)));
+    const expect = async (inFlight) => {
+      await until(() => got.length - acked >= inFlight, `${inFlight} in flight`);
+      let unacked;
+      const follows = async () =>
+        (unacked = 500 - acked - (await rabbit.ready(kind))) === (settings?.ceiling ?? inFlight);
+      // A new subscription has a window of at least 1, so the broker may be one ahead.
+      await until(
+        async () => (await follows()) || (!settings && unacked === inFlight + 1),
+        () => `${inFlight} unacked, not ${unacked}`,
+      );
+      await sleep(100);
+      assert.equal(got.length - acked, inFlight);
+    };
+    await expect(10);
+    await red.send('consumer', { payload: 30 });
+    await expect(30);
+    await red.send('consumer', { payload: 5 }, { payload: 0 });
+    await ack(20);
+    await expect(10);
+    await ack(8);
+    await expect(5);
+    await ack(5);
+    await expect(5);
+    assert.deepEqual(numbers(got), upTo(got.length));
+    assert.ok(got.every(({ amqp }) => !amqp.redelivered));
+    assert.match(red.errors().join(), /a prefetch must be from 1/);
+  });
+
+  test(`${kind}: under a fast-changing prefetch, order is kept and nothing is hoarded or repeated`, async () => {
+    const queue = `busy-${kind}`;
+    await rabbit.fill(queue, 3000, { declare });
+    await red.deploy([
+      ...consuming(rabbit.url, { queue, ...settings }, ['got', 'work']),
+      script('work', 'setTimeout(() => node.send(msg), 3 * Math.random());', ['ack']),
+    ]);
+    const [got, random] = [red.received('got'), new Random(1)];
+    while (got.length < 3000) {
+      await red.send('consumer', { payload: Math.ceil(20 * random.uniform()) });
+      await sleep(5 * random.uniform());
+      if (random.uniform() < 0.9) continue;
+      const taken = 3000 - (await rabbit.ready(queue));
+      await red.evaluate(() => new Promise(setImmediate));
+      assert.ok(taken - got.length <= (settings?.ceiling ?? 40), `${taken - got.length} held back`);
+    }
+    assert.deepEqual(numbers(got), upTo(3000));
+    assert.deepEqual(red.errors(), []);
+  });
+}
+
+test('a single-active queue that is not marked as such loses nothing, even to a standby', async () => {
+  await rabbit.fill('unmarked', 1000, { declare: single });
+  const flow = consuming(rabbit.url, { queue: 'unmarked', prefetch: 5, rateLimit: 500 }, ['got', 'ack']);
+  await red.deploy([...flow, { ...flow[1], id: 'standby' }]);
+  const seen = () => new Set(numbers(red.received('got'))).size;
+  for (let round = 0; round < 10; round++) {
+    await Promise.all(['consumer', 'standby'].map((id) => red.send(id, { payload: 2 + round })));
+    await sleep(50);
+  }
+  await until(
+    () => seen() === 1000,
+    () => `1000, got ${seen()}`,
+  );
+});
+
+test('HPA moves a real consumer to two setpoints in turn, and every published message is received', async () => {
+  await red.deploy([
+    ...consuming(rabbit.url, { queue: 'hpa', interval: 0.5 }, ['got', 'work']),
+    script('work', 'setTimeout(() => node.send(msg), 20);', ['ack']),
+    { id: 'samples', type: 'headroom-hpa', setpoint: 140, wires: [['consumer', 'steps']] },
+    { id: 'publisher', type: 'headroom-publisher', broker: 'broker', routingKey: 'hpa', wires: [['confirmed']] },
+  ]);
+  await red.status('consumer', /in flight/);
+  await red.send('publisher', ...upTo(3500).map((payload) => ({ payload })));
+  await red.take('confirmed', 3500);
+  for (const setpoint of [140, 330]) {
+    await red.send('samples', { setpoint });
+    red.received('steps').length = 0;
+    const rate = mean((await red.take('steps', 9)).slice(4).map(({ control }) => control.measured));
+    assert.ok(Math.abs(rate / setpoint - 1) < 0.2, `${rate} for ${setpoint}`);
+  }
+  assert.deepEqual(numbers(await red.take('got', 3500, 60)), upTo(3500));
+});
+
+test('adaptive holds a rate below that of prefetch 1, bursts not after an idle queue, and floods no stalled service', async () => {
+  const work = "node.send([global.get('stalled') ? null : msg, { at: Date.now() }]);";
+  await red.deploy([
+    ...consuming(rabbit.url, { queue: 'paced', interval: 0.5 }, ['work']),
+    script('work', work, ['ack'], ['got']),
+    { id: 'samples', type: 'headroom-adaptive', setpoint: 200, wires: [['consumer', 'steps']] },
+  ]);
+  await red.take('steps', 3);
+  await rabbit.fill('paced', 2000);
+  const times = (await red.take('got', 600)).map(({ at }) => at);
+  assert.ok(times[100] - times[0] > 400);
+  assert.ok(Math.abs((times[599] - times[199]) / 2000 - 1) < 0.1);
+
+  const { payload: window } = red.received('steps').at(-1);
+  await red.evaluate((RED) => RED.nodes.getNode('work').context().global.set('stalled', true));
+  red.received('steps').length = 0;
+  assert.ok((await red.take('steps', 6)).at(-1).consumer.inFlight <= 2 * window + 2);
+  await red.status('samples', /nothing is getting through/);
+});

@@ -1,0 +1,104 @@
+// Every node that has an input, given what it should never be given.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { startNodeRed } from '#support/node-red';
+import { declarations } from '#support/pack';
+import { until } from '#support/wait';
+
+let red;
+before(async () => (red = await startNodeRed()));
+after(() => red?.stop());
+
+/** A monitor takes any message as its cue, and a publisher any payload as its body. */
+const TAKE_ANYTHING = ['headroom-cpu-monitor', 'headroom-publisher'];
+const PAYLOADS = [null, '', NaN, Infinity, 'word', 'x'.repeat(1e6), true, { a: 1 }, -1e300];
+const PROPERTIES = [
+  'timestamp',
+  'topic',
+  'run',
+  'setpoint',
+  'gains',
+  'fleet',
+  'consumer',
+  'control',
+  'decision',
+  'forecast',
+  'smoothed',
+  'history',
+  'amqp',
+  'rateLimit',
+  'provider',
+  'parts',
+  'target',
+  'actual',
+];
+
+const configs = [
+  { id: 'simulated', type: 'headroom-fleet', provider: 'simulated' },
+  { id: 'flow', type: 'headroom-fleet', provider: 'flow', autoStart: false },
+  { id: 'broker', type: 'headroom-broker', mode: 'simulated' },
+];
+
+for (const { type, outputs } of declarations.filter(({ input }) => input)) {
+  test(`${type} answers bad input through Catch, and outlives a flood`, async () => {
+    const fleet = type === 'headroom-provider' ? 'flow' : 'simulated';
+    const node = {
+      id: type,
+      type,
+      fleet,
+      broker: 'broker',
+      setpoint: 100,
+      kp: 0.01,
+      policy: 'eliot',
+      wires: outputs.map(() => []),
+    };
+    const done = { id: 'done', type: 'complete', scope: [type], wires: [['completed']] };
+    await red.deploy([...configs, node, done]);
+    const settled = (count) => until(() => red.received('catch').length + red.received('completed').length >= count);
+
+    await red.send(type, ...PAYLOADS.map((payload) => ({ payload })));
+    await settled(PAYLOADS.length);
+    assert.equal(red.errors().length, TAKE_ANYTHING.includes(type) ? 0 : PAYLOADS.length);
+
+    const odd = PROPERTIES.flatMap((name) =>
+      [...PAYLOADS, [[]], { ready: 'x', requests: 1 }].map((value) => ({ payload: 5, [name]: value })),
+    );
+    await red.send(type, ...odd);
+    await settled(PAYLOADS.length + odd.length);
+    assert.deepEqual(
+      red.errors().filter((text) => text.length > 300 || /TypeError|RangeError|undefined/.test(text)),
+      [],
+    );
+
+    await red.deploy([...configs, node, { id: 'count', type: 'catch', scope: [type], wires: [[]] }]);
+    const flood = (RED, id) => {
+      for (let count = 0; count < 5000; count++)
+        RED.nodes.getNode(id).receive({ payload: count % 97, topic: `t${count % 50}` });
+    };
+    await red.evaluate(flood, type);
+    assert.equal(await red.evaluate(() => new Promise((resolve) => setTimeout(resolve, 50, 'alive'))), 'alive');
+  });
+}
+
+test('a bad setting stops its own node only, and shows in its status and in the log', async () => {
+  await red.deploy([
+    { id: 'bad', type: 'headroom-hpa', min: 5, max: 2, wires: [[]] },
+    { id: 'good', type: 'headroom-hpa', setpoint: '20', wires: [['out']] },
+  ]);
+  await red.status('bad', /Max output must be at least Min output/);
+  await red.send('good', { payload: '10' });
+  assert.equal((await red.next('out')).payload, 2);
+  assert.match(red.log, /Max output must be at least/);
+});
+
+test('the likely wiring mistakes each say what to do', async () => {
+  await red.deploy([
+    { id: 'decider', type: 'headroom-decider', wires: [[]] },
+    { id: 'pid', type: 'headroom-pid', setpoint: 1, wires: [[]] },
+  ]);
+  await red.send('decider', { payload: 50 });
+  await red.status('decider', /wire an arima and an aging node/);
+  await red.status('pid', /no gains: enter Kp/);
+  await red.send('pid', { payload: 5, amqp: { token: 1 } });
+  await red.status('pid', /wire the consumer's second output/);
+});

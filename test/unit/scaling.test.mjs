@@ -1,0 +1,59 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { KubernetesHpa } from '#src/scaling/kubernetes';
+import { readSample } from '#src/scaling/sample';
+import { eliot, proliot } from '#src/scaling/thresholds';
+
+const ask = (policy, payload, fleet, { second = 0, ...msg } = {}) =>
+  policy.decide(readSample({ payload, fleet: { min: 1, max: 100, ...fleet } }, second * 1000), msg);
+const usual = { upper: 80, lower: 20 };
+
+test('Eliot moves by one on the CPU, and waits for a boot, a drain or a limit', () => {
+  const counts = [
+    [81, {}],
+    [80, {}],
+    [19, {}],
+    [99, { booting: 1 }],
+    [1, { draining: 1 }],
+    [99, { max: 3 }],
+    [1, { min: 3 }],
+  ];
+  assert.deepEqual(
+    counts.map(([cpu, fleet]) => ask(eliot(usual), cpu, { ready: 3, ...fleet }).count),
+    [4, 3, 2, 4, 3, 3, 3],
+  );
+  assert.deepEqual(ask(eliot(usual), 99, { ready: 3, max: 3 }).decision, {
+    action: 'none',
+    reason: 'CPU 99 % is above 80 %, but the maximum is 3',
+    cpu: 99,
+  });
+});
+
+test('in Proliot the forecast only adds and aging only removes, after a warm-up with wider limits', () => {
+  const policy = proliot(usual, { upper: 90, lower: 10 });
+  const action = (cpu, value, smoothed) =>
+    ask(policy, cpu, { ready: 3 }, { forecast: value && { value }, smoothed }).decision.action;
+  assert.deepEqual(
+    [action(40, 84, 10), action(95, 70, 95), action(40, 5, 40), action(40, 40, 19)],
+    ['allocate', 'none', 'none', 'deallocate'],
+  );
+  assert.deepEqual(
+    [action(85, null, 85), action(91, null, 9), action(15, null, 9), action(9, null, 50)],
+    ['none', 'allocate', 'none', 'deallocate'],
+  );
+  assert.throws(() => ask(policy, 50, { ready: 3 }), /wire an arima and an aging node/);
+});
+
+test("Kubernetes' HPA has its tolerance, its cap, its period and its stabilization", () => {
+  const fresh = () => new KubernetesHpa({ target: 50, period: 15, stabilization: 300 });
+  assert.equal(ask(fresh(), 54, { ready: 10 }).count, 10);
+  assert.equal(ask(fresh(), 61, { ready: 10 }).count, 13);
+  assert.equal(ask(fresh(), 70, { ready: 10, booting: 3 }).count, 13);
+  assert.equal(ask(fresh(), 90, { ready: 10, booting: 3 }).count, 18);
+  assert.equal(ask(fresh(), 400, { ready: 3 }).count, 6);
+
+  const policy = fresh();
+  const counts = Array.from({ length: 32 }, (_, step) => ask(policy, 10, { ready: 10 }, { second: 10 * step }).count);
+  assert.equal(counts.indexOf(2), 30);
+  assert.equal(counts[31], 10, 'between two periods it keeps the count');
+});
