@@ -3,7 +3,7 @@ import { isCommand, type Message } from '../../src/messages';
 import { clamp, describe, isRecord, parseNumber, readNumber } from '../../src/values';
 import { defineNode } from '../kit/define';
 import { config, flag } from '../kit/settings';
-import { fleet } from './fleet';
+import { failureOf, fleet } from './fleet';
 
 const STEPS: Record<string, number> = { allocate: 1, deallocate: -1 };
 
@@ -23,7 +23,7 @@ export const allocator = defineNode({
       fleet.started || fleet.wanted ? status.ok(() => summaryOf(fleet)) : status.idle('stopped: send start');
     show();
     const unlisten = fleet.onEvent(({ event, timestamp, ...instance }) => {
-      if (event === 'failed') status.error(instance.reason ?? event);
+      if (event === 'failed') host.report(failureOf(instance));
       else show();
       host.send({ topic: event, payload: { event, ...instance }, timestamp });
     });

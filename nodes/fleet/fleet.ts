@@ -4,7 +4,7 @@ import { FlowProvider } from '../../src/fleet/providers/flow';
 import type { Launch } from '../../src/fleet/providers/local-process';
 import { ProcessProvider } from '../../src/fleet/providers/process';
 import { ThreadedProvider } from '../../src/fleet/providers/threaded';
-import type { Fleet, Provider } from '../../src/fleet/types';
+import type { Fleet, FleetEvent, Provider } from '../../src/fleet/types';
 import { demoService, demoWorker } from '../../src/lab/demo/launch';
 import { SimulatedFleet } from '../../src/lab/simulated-fleet';
 import { isRecord } from '../../src/values';
@@ -29,6 +29,10 @@ export const fleet = defineConfig({
   },
 });
 
+export function failureOf({ id, reason = 'failed' }: Pick<FleetEvent, 'id' | 'reason'>): string {
+  return id ? `${id}: ${reason}` : reason;
+}
+
 function simulated(options: FleetOptions): Fleet {
   const { bootSeconds = USUAL_BOOT_SECONDS, noise } = options;
   return new SimulatedFleet({ ...options, ...simulationOf(options), bootSeconds, noise: noise / 100 });
@@ -39,12 +43,10 @@ function live(options: FleetOptions, host: Host): Fleet {
   const memory = host.memory();
   // Having started one fleet is no leave to take over another.
   const identity = { version: VERSION, of: [provider, deployment, group].join() };
-  const fleet = new LiveFleet(
-    providerOf(options, host),
-    options,
-    (state) => void memory.save({ ...identity, ...state }),
-  );
-  fleet.onEvent(({ event, id = 'the provider', reason }) => event === 'failed' && host.report(`${id}: ${reason}`));
+  const fleet = new LiveFleet(providerOf(options, host), options, {
+    remember: (state) => void memory.save({ ...identity, ...state }),
+    unheard: (event) => host.report(failureOf(event)),
+  });
   memory.load().then(
     (saved) =>
       isRecord(saved) &&

@@ -17,7 +17,7 @@ export interface Host {
   log(text: string): void;
   /** The value at a path such as `payload.temperature`, or `undefined`. */
   property(msg: Message, path: string): unknown;
-  /** A slot in the node's context. It outlives a redeploy and, in a persistent store, a restart. */
+  /** A slot that outlives a redeploy and, in a persistent context store, a restart. */
   memory(store?: string): Memory;
 }
 

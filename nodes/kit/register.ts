@@ -3,7 +3,7 @@ import type { Message } from '../../src/messages';
 import { reasonOf } from '../../src/values';
 import type { AnyNode, Behaviour, Host } from './define';
 import { credentialTypes } from './describe';
-import { createHost } from './host';
+import { createHost, forget } from './host';
 import { parseSettings } from './parse';
 import type { Red, RedNode, Send } from './red';
 import type { Settings } from './settings';
@@ -64,6 +64,7 @@ function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, 
     if (!behaviour) await starting;
     host.status.close();
     await behaviour?.close?.(removed);
+    if (removed) forget(node.id);
   };
   node.on('close', (removed, done) => {
     void close(removed)

@@ -13,6 +13,8 @@ export interface SubscriptionListener {
 
 /** A small shortfall waits this long for more to join it. */
 const TOP_UP_MS = 20;
+/** A new consumer that has had nothing for this long may have been overlooked. */
+const SILENCE_MS = 50;
 /** The flow is brisk after this many settlements more than a window, with no longer gap between them. */
 const BRISK = { count: 100, gapMs: 50 };
 
@@ -46,6 +48,7 @@ export class Subscription {
   private settled: { message: ConsumeMessage; outcome: Outcome }[] = [];
   private flushing: NodeJS.Immediate | undefined;
   private topUp: NodeJS.Timeout | undefined;
+  private silence: NodeJS.Timeout | undefined;
   private switching = false;
   private ended = false;
 
@@ -84,6 +87,7 @@ export class Subscription {
   end(): void {
     this.ended = true;
     clearTimeout(this.topUp);
+    clearTimeout(this.silence);
     this.send();
   }
 
@@ -119,15 +123,40 @@ export class Subscription {
 
   private async subscribe(window: number): Promise<void> {
     const { channel, consumerTag: old, target } = this;
+    clearTimeout(this.silence);
     this.switching = true;
     this.window = window;
     this.current = 0;
     this.consumerTag = `headroom-${++this.consumers}`;
     await this.consume(this.consumerTag, window);
     if (old) await channel.cancel(old);
+    if (old && !this.current && !this.ended) {
+      this.silence = setTimeout(
+        () => void this.nudge().catch((error: Error) => this.listener.failed(error)),
+        SILENCE_MS,
+      );
+    }
+    this.resume(target);
+  }
+
+  /**
+   * A classic single-active queue hands over to the next consumer without sending it what already waits, until something
+   * else stirs the queue. One more subscription does that, and gets nothing itself.
+   */
+  private async nudge(): Promise<void> {
+    const { channel, target, consumerTag, lastTag } = this;
+    const { messageCount } = await channel.checkQueue(this.options.queue);
+    if (!messageCount || this.ended || consumerTag !== this.consumerTag || lastTag !== this.lastTag) return;
+    this.switching = true;
+    await this.consume('headroom-nudge', 1);
+    await channel.cancel('headroom-nudge');
+    this.resume(target);
+  }
+
+  private resume(targetBefore: number): void {
     this.switching = false;
     this.send();
-    this.flush(target !== this.target);
+    this.flush(targetBefore !== this.target);
   }
 
   private async consume(consumerTag: string, window: number): Promise<void> {
@@ -139,7 +168,7 @@ export class Subscription {
   private receive(message: ConsumeMessage | null): void {
     if (!message) return this.listener.failed(new Error(`queue ${this.options.queue} was deleted or lost its node`));
     this.unsettled.add((this.lastTag = message.fields.deliveryTag));
-    if (message.fields.consumerTag === this.consumerTag) this.current++;
+    if (message.fields.consumerTag === this.consumerTag && this.current++ === 0) clearTimeout(this.silence);
     this.listener.received(message);
   }
 

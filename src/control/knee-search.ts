@@ -22,8 +22,10 @@ export class KneeSearch {
   /** The mean logarithm of probe rate over home rate. */
   private effects = freshEffects();
   /** The mean absolute logarithm of one home rate over the one before. */
-  private noise = { size: 0, count: 0 };
+  private noise = { size: 0.02, count: 1 };
   private sinceDown = 0;
+  /** Clear moves in a row. From the second on, it strides by a factor of 2. */
+  private streak = 0;
 
   constructor(private readonly limits: Limits) {}
 
@@ -46,13 +48,17 @@ export class KneeSearch {
     const moves =
       probe === 'up' ? effect.mean > WORTH.up + doubt : effect.mean > -WORTH.down + (effect.count < 4 ? doubt / 2 : 0);
     if (!moves) {
+      // That a long stride failed says nothing of a short one.
+      if (this.streak > 1) this.effects = freshEffects();
+      this.streak = 0;
       this.probe = undefined;
       return home.prefetch;
     }
     this.home = { prefetch, rate };
     this.effects = freshEffects();
-    const proportional = change > 0.8 * Math.log(prefetch / home.prefetch);
-    return this.step(probe, probe === 'up' && proportional ? 2 : STEP);
+    const clear = probe === 'down' || change > 0.8 * Math.log(prefetch / home.prefetch);
+    this.streak = clear ? this.streak + 1 : 0;
+    return this.step(probe, this.streak > 1 ? 2 : STEP);
   }
 
   private atHome(prefetch: number, rate: number): number {
@@ -64,6 +70,7 @@ export class KneeSearch {
       noise.size += (size - noise.size) / (noise.count = Math.min(noise.count + 1, 16));
     }
     this.home = { prefetch, rate };
+    this.streak = 0;
     const { mean, count } = this.effects.down;
     const loses = count > 0 && mean < -WORTH.down - 2 * this.doubt(count);
     const due = this.sinceDown >= (loses ? PAUSE.sure : PAUSE.unsure);

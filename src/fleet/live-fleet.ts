@@ -19,6 +19,12 @@ export interface Remembered {
   bootSeconds?: number;
 }
 
+export interface Owner {
+  remember(state: Remembered): void;
+  /** Something has failed, and nobody listens to the fleet's events. */
+  unheard(event: FleetEvent): void;
+}
+
 /** The paper's boot time, assumed until one has been seen. */
 export const USUAL_BOOT_SECONDS = 150;
 const LONGEST_RETRY_SECONDS = 30;
@@ -44,7 +50,7 @@ export class LiveFleet implements Fleet {
   constructor(
     readonly provider: Provider,
     private readonly options: LiveFleetOptions,
-    private readonly remember: (state: Remembered) => void = () => {},
+    private readonly owner?: Owner,
   ) {
     this.gauge = new Gauge(options.warmupSeconds);
     this.keeper = new Keeper(provider, options, {
@@ -133,7 +139,7 @@ export class LiveFleet implements Fleet {
   }
 
   private save(): void {
-    if (!this.keeper.closed) this.remember({ started: this.started, bootSeconds: this.learnedBoot });
+    if (!this.keeper.closed) this.owner?.remember({ started: this.started, bootSeconds: this.learnedBoot });
   }
 
   /** However many messages ask for it, one look is under way and at most one more waits. */
@@ -169,7 +175,9 @@ export class LiveFleet implements Fleet {
 
   private announce(event: Omit<FleetEvent, 'timestamp'>): void {
     this.route();
-    for (const listener of this.listeners) listener({ ...event, timestamp: Date.now() });
+    const stamped = { ...event, timestamp: Date.now() };
+    for (const listener of this.listeners) listener(stamped);
+    if (event.event === 'failed' && !this.listeners.size) this.owner?.unheard(stamped);
   }
 
   /** A proxy that has come through a redeploy keeps its back ends until the fleet knows its own. */

@@ -63,7 +63,7 @@ test('bodies and properties come back as they went, through a binding that outli
 test('TLS works with a private CA, and the second address of a cluster when the first is down', async () => {
   await rabbit.fill('secure', 1);
   const url = [`amqp://127.0.0.1:${await freePort()}`, `amqp://127.0.0.1:${tlsPort}`];
-  const tls = { id: 'tls', type: 'tls-config', ca: join(folder, 'cert'), verifyservercert: true };
+  const tls = { id: 'tls', type: 'tls-config', cert: '', key: '', ca: join(folder, 'cert'), verifyservercert: true };
   await red.deploy([...consuming(url, { queue: 'secure' }, ['got'], { tls: 'tls' }), tls]);
   assert.equal((await red.next('got')).payload, '0');
   await red.deploy(consuming(`amqps://127.0.0.1:${tlsPort}`, { queue: 'secure' }));

@@ -74,7 +74,7 @@ for (const [kind, { declare, settings }] of Object.entries(kinds)) {
       await sleep(5 * random.uniform());
       if (random.uniform() < 0.9) continue;
       const taken = 3000 - (await rabbit.ready(queue));
-      await red.evaluate(() => new Promise(setImmediate));
+      await red.evaluate(() => new Promise((resolve) => setImmediate(resolve)));
       assert.ok(taken - got.length <= (settings?.ceiling ?? 40), `${taken - got.length} held back`);
     }
     assert.deepEqual(numbers(got), upTo(3000));

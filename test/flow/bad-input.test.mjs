@@ -34,16 +34,16 @@ const PROPERTIES = [
 ];
 
 const configs = [
-  { id: 'simulated', type: 'headroom-fleet', provider: 'simulated' },
-  { id: 'flow', type: 'headroom-fleet', provider: 'flow', autoStart: false },
+  { id: 'model', type: 'headroom-fleet', provider: 'simulated' },
+  { id: 'cloud', type: 'headroom-fleet', provider: 'flow', autoStart: false },
   { id: 'broker', type: 'headroom-broker', mode: 'simulated' },
 ];
 
 for (const { type, outputs } of declarations.filter(({ input }) => input)) {
   test(`${type} answers bad input through Catch, and outlives a flood`, async () => {
-    const fleet = type === 'headroom-provider' ? 'flow' : 'simulated';
+    const fleet = type === 'headroom-provider' ? 'cloud' : 'model';
     const node = {
-      id: type,
+      id: 'node',
       type,
       fleet,
       broker: 'broker',
@@ -52,30 +52,31 @@ for (const { type, outputs } of declarations.filter(({ input }) => input)) {
       policy: 'eliot',
       wires: outputs.map(() => []),
     };
-    const done = { id: 'done', type: 'complete', scope: [type], wires: [['completed']] };
+    const done = { id: 'done', type: 'complete', scope: ['node'], wires: [['completed']] };
     await red.deploy([...configs, node, done]);
+    assert.doesNotMatch(red.log, /\[error\]/);
     const settled = (count) => until(() => red.received('catch').length + red.received('completed').length >= count);
 
-    await red.send(type, ...PAYLOADS.map((payload) => ({ payload })));
+    await red.send('node', ...PAYLOADS.map((payload) => ({ payload })));
     await settled(PAYLOADS.length);
     assert.equal(red.errors().length, TAKE_ANYTHING.includes(type) ? 0 : PAYLOADS.length);
 
     const odd = PROPERTIES.flatMap((name) =>
       [...PAYLOADS, [[]], { ready: 'x', requests: 1 }].map((value) => ({ payload: 5, [name]: value })),
     );
-    await red.send(type, ...odd);
+    await red.send('node', ...odd);
     await settled(PAYLOADS.length + odd.length);
     assert.deepEqual(
       red.errors().filter((text) => text.length > 300 || /TypeError|RangeError|undefined/.test(text)),
       [],
     );
 
-    await red.deploy([...configs, node, { id: 'count', type: 'catch', scope: [type], wires: [[]] }]);
+    await red.deploy([...configs, node, { id: 'count', type: 'catch', scope: ['node'], wires: [[]] }]);
     const flood = (RED, id) => {
       for (let count = 0; count < 5000; count++)
         RED.nodes.getNode(id).receive({ payload: count % 97, topic: `t${count % 50}` });
     };
-    await red.evaluate(flood, type);
+    await red.evaluate(flood, 'node');
     assert.equal(await red.evaluate(() => new Promise((resolve) => setTimeout(resolve, 50, 'alive'))), 'alive');
   });
 }

@@ -87,7 +87,7 @@ test('limits hold under any message, and a dry run or a reset changes nothing', 
     { payload: 2, decision: { action: 'none' } },
   );
   await red.send('dry', { payload: 'stop' });
-  assert.equal((await red.next('dry-run')).payload.reason, 'would stop');
+  await red.status('dry', /dry run: would stop/);
   assert.deepEqual(
     red.errors().map((text) => /timestamp|wire a decider/.test(text)),
     [true, true],

@@ -78,7 +78,9 @@ test('Tune then control: the PID gets stable gains and holds its setpoint; unsta
   const rates = (await red.take('steps', 60)).slice(20).map(({ control }) => control.measured);
   assert.ok(Math.abs(mean(rates) - 14_000) < 500);
 
-  await red.deploy(changed('Prefetch/Tune then control', { broker: { speed: 1000 }, tuner: { method: 'root-locus' } }));
+  await red.deploy(
+    changed('Prefetch/Tune then control', { broker: { speed: 1000 }, tuner: { method: 'ziegler-nichols' } }),
+  );
   await press(red, flow);
   const { error, tuning } = await red.next('catch');
   assert.match(error.message, /unstable gains were not applied/);

@@ -67,7 +67,7 @@ test('it refuses to fight an HPA, and names what is missing or refused', async (
   delete cluster.replicas.ours;
   await assert.rejects(provider.list(signal()), /404: deployments.apps "ours" not found/);
   cluster.token = 'second';
-  await assert.rejects(provider.list(signal()), /401: Unauthorized/);
+  await assert.rejects(provider.list(signal()), /Kubernetes answered 401/);
 });
 
 test('a broken kubeconfig is reported without its contents', async (t) => {

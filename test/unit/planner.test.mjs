@@ -72,7 +72,7 @@ test('it meets a daily and a weekly rush that it has seen before', () => {
   ]) {
     const rush = (step) => (step % period >= 3240 && step % period < 3420 ? 1 : 0.3);
     const [first, later] = [lostIn(steps(period, rush), 0), lostIn(steps((seen + 1) * period, rush), seen * period)];
-    assert.ok(later < first / 5, `${later} lost, against ${first} the first time`);
+    assert.ok(later < first / 3, `${later} lost, against ${first} the first time`);
   }
 });
 

@@ -46,7 +46,7 @@ test('what is wrong or ambiguous is named, with its line', () => {
     ['t,v\n0,1\n20,2\n10,2\n', /line 4.*out of order/],
     ['date,v\n01/02/2026,1\n01/03/2026,2\n', /Date order/],
     ['time,cpu,memory\n0,1,2\n10,3,4\n', /Column.*cpu.*memory/],
-    ['\n\n', /no /],
+    ['\n\n', /it is empty/],
   ]) {
     assert.throws(() => read(source), cause);
   }

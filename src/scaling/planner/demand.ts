@@ -44,7 +44,8 @@ export function measure(meter: Meter, sample: Sample, interval: number, surprise
   const counts = (meter.counts = last
     ? [ready, ...meter.counts.slice(0, DELAYS)]
     : Array<number>(DELAYS + 1).fill(ready));
-  const hidden = cpu >= FULL && load <= cpu / 100;
+  // Clients that wait for their answers are all served, however full the fleet is.
+  const hidden = requests ? cpu >= 100 && load <= cpu / 100 : cpu >= FULL;
   if (last && !(hidden && meter.pinned)) compareDelays(meter, load, last.load);
   const delay = delayOf(meter);
   const count = counts[delay];
@@ -56,7 +57,7 @@ export function measure(meter: Meter, sample: Sample, interval: number, surprise
   // CPU stops at 100 %. Only a little is assumed to be hidden above it, since this figure is learned from.
   const wasPinned = meter.pinned > 0;
   meter.pinned = hidden ? meter.pinned + 1 : 0;
-  let demand = load * count * (1 + Math.min(0.1, 0.04 * meter.pinned));
+  let demand = load * count * (1 + Math.min(0.1, wasPinned ? 0.04 * meter.pinned : 0));
   let doubted = false;
   if (last) {
     const expected = requests && last.offered ? (last.demand * requests.offered) / last.offered : last.demand;

@@ -80,11 +80,13 @@ export function advance(
   const [level] = levels;
   const due = time + horizon;
   const clues = cluesOf(state, due);
-  const value = Math.max(0, level + apply(regression, clues));
   // Errors grow with the demand, though far less than in proportion.
   const unit = Math.cbrt(levels[2] + 0.2);
   const guess = Math.max(state.jitter, 0.02 * demand, Math.abs(clues[SPANS.length]) / 4);
   const spread = 1e-3 + (errors.count ? unit * spreadOf(errors) : guess);
+  // Weights learned on noise expect every rise to pass. One far beyond that noise is taken to last.
+  const lasting = Math.min(level, demand) - 2 * spread;
+  const value = Math.max(0, lasting, level + apply(regression, clues));
   const weight = Math.min(1, (due - (open.at(-1)?.due ?? due - elapsed)) / horizon);
   if (weight >= 1 / MOST_OPEN || !open.length) open.push({ due, weight, level, clues, value, spread, unit });
   if (open.length > 2 * MOST_OPEN) open.shift();

@@ -26,11 +26,15 @@ export interface Knowledge {
   gaps: number[];
   demands: number[];
   spread: number;
+  /** Samples in a row at which an instance could have gone. */
+  spare: number;
   meter: Meter;
   forecaster: Forecaster;
 }
 
-const [BUY_ABOVE, SELL_BELOW] = [1.7, 0.85];
+const [BUY_ABOVE, SELL_BELOW, SELL_AT_ONCE_BELOW] = [1.7, 0.85, 0.5];
+/** Samples for which a close call must stand before an instance goes. */
+const PATIENCE = 6;
 /** Nothing is removed that the highest of this many demands, times the margin, would need. */
 const WITNESSES = 3;
 const MARGIN = 1.04;
@@ -41,7 +45,7 @@ const USUAL_INTERVAL = 10;
 const CLOCK_PATIENCE = 10;
 
 export function newKnowledge(): Knowledge {
-  return { time: null, gaps: [], demands: [], spread: 0, meter: newMeter(), forecaster: newForecaster() };
+  return { time: null, gaps: [], demands: [], spread: 0, spare: 0, meter: newMeter(), forecaster: newForecaster() };
 }
 
 export class Planner implements Policy {
@@ -87,19 +91,22 @@ export class Planner implements Policy {
   }
 
   private count({ ready, booting, min, max }: Sample, { value, spread, rise }: Expectation): number {
-    const { demands, forecaster } = this.knowledge;
+    const { knowledge } = this;
+    const { demands, forecaster, meter } = knowledge;
     const full = this.options.saturation / 100;
     const worth = (count: number): number =>
       (1 + this.options.shortfallCost) * reachInto(forecaster.errors, (count * full - value) / spread, full / spread);
     const present = ready + booting;
-    const { pinned } = this.knowledge.meter;
+    const { pinned } = meter;
     // While the CPU is pinned and hides the demand, it asks for ever more: up to 2½ times what is ready.
-    const probe = pinned ? Math.round(ready * (1 + Math.min(1.5, 0.02 * pinned ** 2))) : 0;
+    const probe = pinned > 1 ? Math.round(ready * (1 + Math.min(1.5, 0.02 * pinned ** 2))) : 0;
     let count = Math.max(present, probe);
     while (count <= max && worth(count) > BUY_ABOVE) count++;
     if (count > present || demands.length < WITNESSES) return count;
     const needed = Math.max(1, min, probe, (MARGIN * Math.max(...demands) + rise) / full);
-    while (count - 1 >= needed && worth(count - 1) < SELL_BELOW) count--;
+    knowledge.spare = count - 1 >= needed && worth(count - 1) < SELL_BELOW ? knowledge.spare + 1 : 0;
+    const below = knowledge.spare > PATIENCE ? SELL_BELOW : SELL_AT_ONCE_BELOW;
+    while (count - 1 >= needed && worth(count - 1) < below) count--;
     return count;
   }
 
