@@ -39,3 +39,4 @@ writeFileSync(
     '\n',
   ),
 );
+cpSync('node_modules/uplot/LICENSE', 'dist/nodes/uplot.LICENSE');

@@ -1,11 +1,14 @@
-// The programs that tests and benchmarks need beside Node, by their Debian package names.
+// The programs that tests and benchmarks need beside Node.
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { findProgram } from '#support/programs';
 
+/** Debian's packages, where they are not named like their program. */
+const PACKAGES = { Rscript: 'r-cran-forecast', nginx: 'nginx-light' };
+
 /** On Debian and Ubuntu installs those that are missing, saying so first. Elsewhere names them and exits. */
-export function requirePrograms(packages) {
-  const missing = packages.filter((name) => !findProgram(name));
+export function requirePrograms(programs) {
+  const missing = programs.filter((name) => !findProgram(name)).map((name) => PACKAGES[name] ?? name);
   if (!missing.length) return;
   if (!existsSync('/etc/debian_version')) {
     console.error(

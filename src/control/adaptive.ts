@@ -19,6 +19,8 @@ export interface Order {
   held?: string;
 }
 
+const ON_TARGET = 0.95;
+
 /** A controller that needs no gains: it paces a consumer at a setpoint, or seeks its full throughput. */
 export class Adaptive {
   setpoint: number | undefined;
@@ -45,45 +47,42 @@ export class Adaptive {
     }
     this.setpoint = target;
     if (options.goal === 'throughput') return reading && (this.sent = this.seek(reading, time));
-    if (reading) return (this.sent = this.pace(reading, target!));
+    if (reading) return (this.sent = this.pace(reading, time, target!));
     return setpoint === undefined
       ? undefined
       : (this.sent = { prefetch: this.window.windowFor(setpoint), rateLimit: setpoint });
   }
 
-  private pace(reading: Reading, setpoint: number): Order {
+  private pace(reading: Reading, time: number, setpoint: number): Order {
     const { window } = this;
-    const flow = this.flowOf(reading);
-    const stuck = obstacle(reading) ?? (flow.rate ? undefined : 'nothing is getting through');
-    if (!stuck) window.observe(flow, this.sent?.rateLimit ?? undefined);
+    const { measured } = reading;
+    const { flow, stuck } = this.flowOf(reading, time);
+    if (!stuck) window.observe(flow, measured >= ON_TARGET * (this.sent?.rateLimit ?? 0));
     const wanted = window.windowFor(setpoint);
     return {
       prefetch: this.limit(stuck ? Math.min(wanted, flow.prefetch) : wanted),
       rateLimit: setpoint,
-      control: { setpoint, measured: flow.rate, error: setpoint - flow.rate },
+      control: { setpoint, measured, error: setpoint - measured },
       held: (setpoint && stuck) || (window.full ? 'the work cannot go faster' : undefined),
     };
   }
 
   private seek(reading: Reading, time: number): Order {
-    const { before, search } = this;
-    const flow = this.flowOf(reading);
-    const inFlight = reading.consumer?.inFlight ?? 0;
-    this.before = { time, inFlight };
-    // A larger window releases more at once, which is no work done.
-    const growth = before && time > before.time ? (1000 * (inFlight - before.inFlight)) / (time - before.time) : 0;
-    const rate = clamp(flow.rate - growth, flow.rate / 2, 2 * flow.rate);
-    const held = obstacle(reading) ?? (rate ? undefined : 'nothing is getting through');
-    return {
-      prefetch: this.limit(held ? search.retreat(flow.prefetch) : search.next({ ...flow, rate })),
-      rateLimit: null,
-      held,
-    };
+    const { flow, stuck } = this.flowOf(reading, time);
+    const prefetch = stuck ? this.search.retreat(flow.prefetch) : this.search.next(flow);
+    return { prefetch: this.limit(prefetch), rateLimit: null, held: stuck };
   }
 
-  private flowOf({ measured, consumer }: Reading): Flow {
-    const prefetch = Math.max(1, consumer?.prefetch ?? this.sent?.prefetch ?? this.options.min);
-    return { rate: measured, prefetch, latency: (consumer?.latency ?? 0) / 1000 };
+  /** A larger window releases more at once, which is no work done. Taken for that, it would flood a stalled service. */
+  private flowOf(reading: Reading, time: number): { flow: Flow; stuck?: string } {
+    const { before } = this;
+    const { inFlight = 0, latency = 0, prefetch = this.sent?.prefetch ?? this.options.min } = reading.consumer ?? {};
+    this.before = { time, inFlight };
+    const seconds = before ? (time - before.time) / 1000 : 0;
+    const growth = before && seconds > 0 ? (inFlight - before.inFlight) / seconds : 0;
+    const rate = Math.min(reading.measured - growth, 2 * reading.measured);
+    const stuck = obstacle(reading) ?? (rate > 0.1 * reading.measured ? undefined : 'nothing is getting through');
+    return { flow: { rate, prefetch: Math.max(1, prefetch), latency: latency / 1000 }, stuck };
   }
 
   private limit(prefetch: number): number {

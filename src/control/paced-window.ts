@@ -5,7 +5,6 @@ import type { Flow, Limits } from './window';
 const HEADROOM = 2.5;
 /** Seconds allowed for the trip to the broker and for late timers: at least, and at most. */
 const TRANSIT = { least: 0.02, most: 0.5 };
-const ON_TARGET = 0.95;
 /** Samples between tries at a larger window that has not helped. */
 const REST = { first: 4, longest: 64 };
 
@@ -28,12 +27,11 @@ export class PacedWindow {
 
   constructor(private readonly limits: Limits) {}
 
-  /** Takes a sample that was paced at `paced`, if it was paced at all. */
-  observe(flow: Flow, paced: number | undefined): void {
+  observe(flow: Flow, onTarget: boolean): void {
     const { trial } = this;
     this.trial = undefined;
     this.latency = flow.latency;
-    if (paced === undefined || flow.rate >= ON_TARGET * paced) {
+    if (onTarget) {
       this.transit = Math.max(TRANSIT.least, 0.98 * this.transit);
       [this.ceiling, this.rest, this.nextRest] = [Infinity, 0, REST.first];
     } else if (trial && flow.rate < 1.1 * trial.from.rate) {

@@ -2,7 +2,7 @@
 
 /** A consumer's sample, from which something can be learned. */
 export interface Flow {
-  /** Messages per second, and the prefetch that gave it. */
+  /** Messages finished per second, and the prefetch that gave it. */
   rate: number;
   prefetch: number;
   /** Seconds from release to ack. */

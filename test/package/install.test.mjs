@@ -27,6 +27,12 @@ for (const [name, source] of Object.entries(sources)) {
     assert.deepEqual([...icons].sort(), (await (await get('icons')).json())[NAME].sort());
     for (const icon of icons) assert.match(await (await get(`icons/${NAME}/${icon}`)).text(), /^<svg/);
 
+    await red.deploy([
+      { id: 'fleet', type: 'headroom-fleet', provider: 'kubernetes', deployment: 'none', kubeconfig: 'none' },
+      { id: 'allocator', type: 'headroom-allocator', fleet: 'fleet', wires: [[]] },
+    ]);
+    assert.match((await red.next('catch')).error.message, /run: npm install @kubernetes\/client-node@1$/);
+
     const installed = async (example) =>
       JSON.parse(await (await get(`library/_examples_/flows/${NAME}/${example}`)).json());
     const [tableII] = await runExperiment(red, await installed('Lab/Proliot Table II'), 6);

@@ -76,3 +76,16 @@ test('a new setpoint is sent on at once, and a bad one changes nothing', () => {
   assert.throws(() => controller.take({ setpoint: -1 }, 0), /at least 0/);
   assert.equal(controller.setpoint, 0);
 });
+
+test('what a larger window releases into a stalled service is not taken for throughput', () => {
+  for (const options of [{ goal: 'rate', setpoint: 100 }, { goal: 'throughput' }]) {
+    const controller = new Adaptive({ min: 1, max: 1000, ...options });
+    let [prefetch, inFlight] = [4, 0];
+    for (let second = 0; second < 100; second++) {
+      const measured = Math.max(0, prefetch - inFlight);
+      inFlight += measured;
+      ({ prefetch } = controller.take({ reading: { measured, consumer: { prefetch, inFlight, latency: 20 } } }, 1000 * second));
+    }
+    assert.ok(inFlight <= 10, `${inFlight} in flight`);
+  }
+});

@@ -1,0 +1,99 @@
+// The deployed proxy against http-proxy, a flow of core nodes and HAProxy, before the same two nginx back ends.
+import { once } from 'node:events';
+import http from 'node:http';
+import net from 'node:net';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { footprint, inTurns, print, withLoopDelay } from '#support/bench';
+import { startNodeRed } from '#support/node-red';
+import { findProgram } from '#support/programs';
+import { answers, serve, startBackends, write, wrk } from '#support/proxy-bench';
+import { freePort } from '#support/wait';
+
+const backends = await startBackends();
+const [port, peerPort, limitPort, streamPort] = [await freePort(), await freePort(), await freePort(), await freePort()];
+
+const peer = `
+  const agent = new http.Agent({ keepAlive: true, maxFreeSockets: 2000 });
+  const proxy = require('http-proxy').createProxyServer({ agent, xfwd: true }).on('error', (error, request, response) => response.destroy());
+  const targets = ${JSON.stringify(backends)}.map((url) => ({ target: require('url').parse(url) }));
+  let turn = 0;
+  http.createServer((request, response) => proxy.web(request, response, targets[turn++ % 2])).listen(${peerPort}, '127.0.0.1', 4096);`;
+const limit = `
+global
+  nbthread 1
+  maxconn 2000
+defaults
+  mode http
+  option forwardfor
+  http-reuse always
+  timeout connect 10s
+  timeout client 30s
+  timeout server 30s
+listen bench
+  bind 127.0.0.1:${limitPort}
+${backends.map((url, index) => `  server s${index} ${new URL(url).host}\n`).join('')}`;
+
+/** Echoes a POST, and never answers anything else. */
+const echo = http.createServer((request, response) => request.method === 'POST' && request.pipe(response)).listen(0, '127.0.0.1');
+await once(echo, 'listening');
+
+const red = await startNodeRed();
+try {
+  await red.deploy([
+    { id: 'proxy', type: 'headroom-proxy', port, backends, wires: [[]] },
+    { id: 'stream', type: 'headroom-proxy', port: streamPort, backends: [`http://127.0.0.1:${echo.address().port}`], wires: [[]] },
+    { id: 'in', type: 'http in', url: '/via/:path?', method: 'get', wires: [['choose']] },
+    { id: 'choose', type: 'function', func: `msg.url = ${JSON.stringify(backends)}[(context.turn = 1 - (context.turn ?? 0))] + '/' + (msg.req.params.path ?? ''); return msg;`, wires: [['request']] },
+    { id: 'request', type: 'http request', method: 'GET', ret: 'bin', persist: true, wires: [['out']] },
+    { id: 'out', type: 'http response', wires: [] },
+  ]);
+  const ours = { url: `http://127.0.0.1:${port}`, pid: red.child.pid };
+  await answers(ours.url);
+  const servers = {
+    Headroom: ours,
+    'http-proxy': await serve(process.execPath, ['--no-deprecation', '-e', peer], peerPort),
+    'core nodes': { url: `${red.url}/via`, pid: red.child.pid },
+    HAProxy: await serve(findProgram('haproxy'), ['-q', '-f', write('haproxy.cfg', limit)], limitPort),
+  };
+  for (const server of Object.values(servers)) await wrk(server, { seconds: 2 });
+
+  const rows = {};
+  for (const [name, load] of Object.entries({ '100 B': {}, '1 MB': { path: '/large', connections: 16 }, '1,000 connections': { connections: 1000 } })) {
+    const failed = new Set();
+    const contender = ([who, server]) => [who, () => wrk(server, { seconds: 4, ...load }).then((result) => (result.failed && failed.add(who), result.rate))];
+    const rates = await inTurns(Object.fromEntries(Object.entries(servers).map(contender)));
+    const ratios = { '× http-proxy': rates.Headroom / rates['http-proxy'], '× core nodes': rates.Headroom / rates['core nodes'] };
+    rows[name] = { ...rates, ...ratios, 'had failures': [...failed].join() };
+  }
+  print('Requests/s', rows);
+
+  const { result: free, p99, max } = await withLoopDelay(red, () => wrk(ours, { seconds: 5 }));
+  const blocking = red.evaluate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5500));
+  const blocked = await wrk(ours, { seconds: 5 });
+  await blocking;
+  print("The flows' event loop", { 'delay under full load, ms': { p99, max }, 'requests/s': { 'flows idle': free.rate, 'flows blocked': blocked.rate } });
+
+  const memory = { before: await footprint(red) };
+  let peak = 0;
+  const watch = setInterval(async () => (peak = Math.max(peak, await red.evaluate(() => process.memoryUsage.rss() / 2 ** 20))), 100);
+  const upload = http.request(`http://127.0.0.1:${streamPort}`, { method: 'POST' });
+  const download = once(upload, 'response').then(([response]) => response.reduce((sum, { length }) => sum + length, 0));
+  const [bytes] = await Promise.all([download, pipeline(Readable.from(Array(1024).fill(Buffer.alloc(2 ** 20))), upload)]);
+  clearInterval(watch);
+  memory[`peak during ${bytes / 2 ** 30} GB each way`] = { rss: peak };
+  for (const half of [1, 2]) {
+    for (let requests = 0; requests < 500_000; ) requests += (await wrk(ours, { seconds: 3 })).requests;
+    for (let aborts = 0; aborts < 5000; aborts++) {
+      const client = net.connect(streamPort, '127.0.0.1');
+      client.write('GET / HTTP/1.1\r\nHost: bench\r\n\r\n');
+      await once(echo, 'request');
+      client.resetAndDestroy();
+    }
+    memory[`after ${half * 500_000} requests and ${half * 5000} aborts`] = await footprint(red);
+  }
+  print('Memory, MB', memory);
+} finally {
+  echo.close().closeAllConnections();
+  await red.stop();
+}
