@@ -47,12 +47,10 @@ function live(options: FleetOptions, host: Host): Fleet {
     remember: (state) => void memory.save({ ...identity, ...state }),
     unheard: (event) => host.report(failureOf(event)),
   });
+  const isOurs = (saved: unknown): saved is Remembered =>
+    isRecord(saved) && saved.version === VERSION && saved.of === identity.of;
   memory.load().then(
-    (saved) =>
-      isRecord(saved) &&
-      saved.version === VERSION &&
-      saved.of === identity.of &&
-      fleet.resume(saved as unknown as Remembered),
+    (saved) => fleet.resume(isOurs(saved) ? saved : undefined),
     (error) => host.report(error),
   );
   return fleet;

@@ -40,6 +40,8 @@ const LONGEST_WAIT_MS = 60_000;
 export class Gate {
   /** Running totals; `latency` is in milliseconds. */
   readonly totals = { released: 0, settled: 0, latency: 0 };
+  /** Messages that the broker had ready at the last poll, less those that have come since. */
+  expected = 0;
   private readonly queue = new Fifo<ConsumeMessage>();
   /** Oldest first. */
   private readonly flights = new Set<Flight>();
@@ -71,6 +73,7 @@ export class Gate {
   }
 
   add(message: ConsumeMessage): void {
+    this.expected--;
     this.queue.push(message);
     if (!this.turn) this.release(performance.now());
   }
@@ -97,7 +100,8 @@ export class Gate {
       }
       this.releaseOne(this.queue.shift()!, now);
     }
-    this.pacer.hold(now);
+    // A wait for messages that the broker is known to have is a pause of the broker's, and is made up.
+    if (this.expected <= 0 || this.flights.size >= this.prefetch) this.pacer.hold(now);
   }
 
   /** Releases no more, and resolves when nothing is in flight. */

@@ -70,6 +70,7 @@ export class Sampler {
     const ready = await source.ready();
     this.polling = false;
     if (this.ended) return;
+    source.gate.expected = ready;
     this.backlog = ready + source.gate.waiting;
     if (this.backlog === 0) {
       this.starved = true;

@@ -67,9 +67,11 @@ export class LiveFleet implements Fleet {
     return this.started ? clamp(this.asked ?? this.keeper.roster.count, this.options.min, this.options.max) : 0;
   }
 
-  resume({ started, bootSeconds }: Remembered): void {
+  resume({ started, bootSeconds }: Remembered = { started: false }): void {
     this.learnedBoot ??= bootSeconds;
     if (started && !this.timer && !this.busy) this.start();
+    this.adopting &&= this.started;
+    this.route();
   }
 
   state(): FleetState {

@@ -1,4 +1,5 @@
 // The adaptive controller against the thesis's 21, and against fixed prefetches, on one private broker.
+// It takes 20 minutes; ONLY=throughput, or ONLY=<a kind of work>, runs one part.
 import { gainsByRule } from '#src/control/tuning/rules';
 import { design } from '#src/control/tuning/design';
 import { THESIS_RATES } from '#src/lab/simulated-consumer';
@@ -24,19 +25,34 @@ const WORK = {
   instant: { together: 1, interval: INTERVAL / 4 },
   '2 ms': { func: wait(2), together: 6, interval: INTERVAL / 2 },
   '50 ms ± 25': { func: wait('25 + 50 * Math.random()'), together: 23, interval: 2 * INTERVAL },
-  '20 ms, then 40': { func: wait(`Date.now() - flow.get('began') > ${2 * MIDWAY} ? 40 : 20`), together: 23, interval: 2 * INTERVAL },
+  '20 ms, then 40': {
+    func: wait(`Date.now() - flow.get('began') > ${2 * MIDWAY} ? 40 : 20`),
+    together: 23,
+    interval: 2 * INTERVAL,
+  },
 };
 
 /** Deploys one consumer for each lane, with its work, and returns each lane's samples once there are `count`. */
 async function runLanes(lanes, { func, interval }, count, rate) {
-  const flow = [{ id: 'broker', type: 'headroom-broker', url: rabbit.url }, { id: 'ack', type: 'headroom-ack', wires: [] }];
+  const flow = [
+    { id: 'broker', type: 'headroom-broker', url: rabbit.url },
+    { id: 'ack', type: 'headroom-ack', wires: [] },
+  ];
   for (const [lane, { consumer, nodes = () => [], before }] of lanes.entries()) {
     const id = (name) => `${name}-${lane}`;
     const missing = Math.ceil(rate * interval * (count + 2)) + 2000 - (await rabbit.ready(id('queue')).catch(() => 0));
     await rabbit.fill(id('queue'), missing);
     const work = func ? id('work') : 'ack';
     const wires = [[before ? id('before') : work], [id('samples'), ...(nodes(id).length ? [nodes(id)[0].id] : [])]];
-    flow.push({ id: id('consumer'), type: 'headroom-consumer', broker: 'broker', queue: id('queue'), interval, ...consumer, wires });
+    flow.push({
+      id: id('consumer'),
+      type: 'headroom-consumer',
+      broker: 'broker',
+      queue: id('queue'),
+      interval,
+      ...consumer,
+      wires,
+    });
     flow.push(...nodes(id));
     if (func) flow.push({ ...script(id('work'), func, ['ack']), initialize: "flow.set('began', Date.now());" });
     if (before) flow.push(...before(id, work));
@@ -60,16 +76,41 @@ async function rateGoal(work) {
   const fixed = THESIS_RATES.map((_, index) => ({ consumer: { prefetch: index + 1 } }));
   const rates = (await inGroups(fixed, work, 6, work.func ? 6000 : 90_000)).map(rateOf);
   const scale = (rates[9] - rates[0]) / (THESIS_RATES[9] - THESIS_RATES[0]);
-  const scaled = (rate) => (rate < THESIS_RATES[0] ? (rate * rates[0]) / THESIS_RATES[0] : rates[0] + (rate - THESIS_RATES[0]) * scale);
+  const scaled = (rate) =>
+    rate < THESIS_RATES[0] ? (rate * rates[0]) / THESIS_RATES[0] : rates[0] + (rate - THESIS_RATES[0]) * scale;
   const setpoints = SETPOINTS.map((rate) => Math.round(scaled(rate)));
-  const gains = Object.fromEntries(['amigo', 'cohen-coon', 'ziegler-nichols'].map((rule) => [rule, gainsByRule(rule, 'pid', rates[1] - rates[0])]));
-  gains['root-locus'] = design(rates.map((rate) => ({ rates: [rate] })), 'root-locus', 'pid').gains;
+  const gains = Object.fromEntries(
+    ['amigo', 'cohen-coon', 'ziegler-nichols'].map((rule) => [rule, gainsByRule(rule, 'pid', rates[1] - rates[0])]),
+  );
+  gains['root-locus'] = design(
+    rates.map((rate) => ({ rates: [rate] })),
+    'root-locus',
+    'pid',
+  ).gains;
 
-  const schedule = (id, to) => ({ id: id('schedule'), type: 'headroom-schedule', setpoints, samples: SAMPLES, ahead: true, wires: [[id(to)], []] });
-  const controlled = (node) => ({ nodes: (id) => [schedule(id, 'controller'), { ...node, id: id('controller'), wires: [[id('consumer')]] }] });
-  const delay = { type: 'delay', pauseType: 'rate', rate: setpoints[0], nbRateUnits: 1, rateUnits: 'second', allowrate: true };
+  const schedule = (id, to) => ({
+    id: id('schedule'),
+    type: 'headroom-schedule',
+    setpoints,
+    samples: SAMPLES,
+    ahead: true,
+    wires: [[id(to)], []],
+  });
+  const controlled = (node) => ({
+    nodes: (id) => [schedule(id, 'controller'), { ...node, id: id('controller'), wires: [[id('consumer')]] }],
+  });
+  const delay = {
+    type: 'delay',
+    pauseType: 'rate',
+    rate: setpoints[0],
+    nbRateUnits: 1,
+    rateUnits: 'second',
+    allowrate: true,
+  };
   const lanes = {
-    ...Object.fromEntries(Object.entries(thesisControllers(gains, scale)).map(([name, node]) => [name, controlled(node)])),
+    ...Object.fromEntries(
+      Object.entries(thesisControllers(gains, scale)).map(([name, node]) => [name, controlled(node)]),
+    ),
     adaptive: controlled({ type: 'headroom-adaptive' }),
     delay: {
       consumer: { prefetch: 1000 },
@@ -82,7 +123,9 @@ async function rateGoal(work) {
   };
   const runs = await inGroups(Object.values(lanes), work, 5 * SAMPLES, 1.3 * rates[9]);
   const scores = Object.keys(lanes).map((name, lane) => {
-    const errors = runs[lane].map(({ payload }, index) => (payload - setpoints[Math.floor(index / SAMPLES)]) ** 2).slice(1);
+    const errors = runs[lane]
+      .map(({ payload }, index) => (payload - setpoints[Math.floor(index / SAMPLES)]) ** 2)
+      .slice(1);
     return { name, rmse: Math.sqrt(mean(errors)), unacked: mean(runs[lane].map(({ consumer }) => consumer.prefetch)) };
   });
   const [adaptive, delayed] = scores.splice(-2);
@@ -112,24 +155,38 @@ async function throughputGoal(from, to) {
     };
     pool.waiting.push(msg);
     serve();`;
-  const prefetches = [...new Set([from, to].flatMap((places) => [places, places + 1, 2 * places]))].sort((a, b) => a - b);
-  const seeking = { nodes: (id) => [{ id: id('controller'), type: 'headroom-adaptive', goal: 'throughput', wires: [[id('consumer')]] }] };
+  const prefetches = [...new Set([from, to].flatMap((places) => [places, places + 1, 2 * places]))].sort(
+    (a, b) => a - b,
+  );
+  const seeking = {
+    nodes: (id) => [{ id: id('controller'), type: 'headroom-adaptive', goal: 'throughput', wires: [[id('consumer')]] }],
+  };
   const lanes = [seeking, ...prefetches.map((prefetch) => ({ consumer: { prefetch } }))];
   const [ours, ...fixed] = await runLanes(lanes, { func, interval }, count, 50 * Math.max(from, to));
   const compare = (places, start) => {
     const settled = (samples) => samples.slice(start + 25, start + 59);
     const rates = fixed.map((samples) => rateOf(settled(samples)));
     const best = Math.max(...rates);
-    const row = { places, 'best fixed rate': best, 'prefetch for 98 % of it': prefetches[rates.findIndex((rate) => rate >= 0.98 * best)] };
-    return { ...row, 'share of that rate': rateOf(settled(ours)) / best, 'mean prefetch': mean(settled(ours).map(({ consumer }) => consumer.prefetch)) };
+    const row = { places, 'best fixed rate': best };
+    return {
+      ...row,
+      'share of that rate': rateOf(settled(ours)) / best,
+      'mean prefetch': mean(settled(ours).map(({ consumer }) => consumer.prefetch)),
+    };
   };
   return { [`${from} → ${to}, before`]: compare(from, 0), [`${from} → ${to}, after`]: compare(to, count / 2) };
 }
 
+const chosen = (name) => (process.env.ONLY ?? name) === name;
+
 try {
-  print('Goal throughput, from the 26th sample of each half', { ...(await throughputGoal(6, 24)), ...(await throughputGoal(30, 8)) });
+  if (chosen('throughput'))
+    print('Goal throughput, from the 26th sample of each half', {
+      ...(await throughputGoal(6, 24)),
+      ...(await throughputGoal(30, 8)),
+    });
   const rows = {};
-  for (const [name, work] of Object.entries(WORK)) rows[name] = await rateGoal(work);
+  for (const [name, work] of Object.entries(WORK)) if (chosen(name)) rows[name] = await rateGoal(work);
   print('Goal rate: RMSE in messages/s, and the mean prefetch that is held unacked', rows);
 } finally {
   await red.stop();

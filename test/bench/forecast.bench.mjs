@@ -7,7 +7,9 @@ import { findProgram } from '#support/programs';
 import { requirePrograms } from '../../.tools/programs.mjs';
 
 requirePrograms(['Rscript']);
-const cases = JSON.parse(execFileSync(findProgram('Rscript'), ['test/bench/forecast.R', process.env.SEED ?? '7'], { maxBuffer: 1e8 }));
+const cases = JSON.parse(
+  execFileSync(findProgram('Rscript'), ['test/bench/forecast.R', process.env.SEED ?? '7'], { maxBuffer: 1e8 }),
+);
 
 /** Inside Node-RED: sends each batch of messages, and waits for their answers before the next. */
 async function run(RED, batches) {
@@ -37,18 +39,26 @@ try {
   for (const length of new Set(cases.map(({ series }) => series.length))) {
     const some = cases.filter(({ series }) => series.length === length);
     const ours = await red.evaluate(run, arrays(some));
-    const near = some.filter(({ values }, at) => values.every((value, step) => Math.abs(value - ours[at].values[step]) <= 0.1));
+    const near = some.filter(({ values }, at) =>
+      values.every((value, step) => Math.abs(value - ours[at].values[step]) <= 0.1),
+    );
     const [R, Headroom] = [some, ours].map((results) => mean(results.map(({ ms }) => ms)));
     rows[`${length} points`] = { R, Headroom, ratio: R / Headroom, 'within 0.1': `${near.length} of ${some.length}` };
   }
   print('Automatic fit and a forecast of 15 steps, mean ms', rows);
 
   const long = cases.filter(({ series }) => series.length === 1000);
-  const round = (step) => Array.from({ length: 100 }, (_, topic) => ({ topic, payload: long[topic % long.length].series[step] }));
+  const round = (step) =>
+    Array.from({ length: 100 }, (_, topic) => ({ topic, payload: long[topic % long.length].series[step] }));
   const rounds = Array.from({ length: 100 }, (_, step) => round(step));
   await red.evaluate((RED, rounds) => void (globalThis.rounds = rounds), rounds);
-  const { result, p99, max } = await withLoopDelay(red, () => red.evaluate(`(RED) => (${run})(RED, globalThis.rounds)`));
-  print('100 topics at once, 100 samples each, ms', { 'a round': { mean: mean(result.map(({ ms }) => ms)) }, 'event loop held': { p99, max } });
+  const { result, p99, max } = await withLoopDelay(red, () =>
+    red.evaluate(`(RED) => (${run})(RED, globalThis.rounds)`),
+  );
+  print('100 topics at once, 100 samples each, ms', {
+    'a round': { mean: mean(result.map(({ ms }) => ms)) },
+    'event loop held': { p99, max },
+  });
 } finally {
   await red.stop();
 }

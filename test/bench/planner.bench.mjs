@@ -26,14 +26,18 @@ const gain = (theirs, ours) => geometricMean(ours.map(({ cost }, at) => theirs[a
 const began = performance.now();
 const results = { planner: onAll(planner) };
 const decisions = Object.values(traces).reduce((sum, { length }) => sum + length, 0);
-console.log(`A decision takes ${((1000 * (performance.now() - began)) / decisions).toFixed(1)} µs, with its step of the model.`);
+console.log(
+  `A decision takes ${((1000 * (performance.now() - began)) / decisions).toFixed(1)} µs, with its step of the model.`,
+);
 results['planner, CPU alone'] = onAll(planner, { requests: false });
 for (const target of TARGETS) results[`HPA ${target} %`] = onAll(() => hpa(target));
 results.Proliot = onAll(wholeProliot);
 results.Eliot = onAll(() => eliot({ upper: 80, lower: 20 }));
 
 const costs = (at) => ({
-  ...Object.fromEntries(['planner', 'planner, CPU alone', 'HPA 80 %', 'Proliot', 'Eliot'].map((name) => [name, results[name][at].cost])),
+  ...Object.fromEntries(
+    ['planner', 'planner, CPU alone', 'HPA 80 %', 'Proliot', 'Eliot'].map((name) => [name, results[name][at].cost]),
+  ),
   'best HPA': Math.min(...TARGETS.map((target) => results[`HPA ${target} %`][at].cost)),
 });
 print('Cost', Object.fromEntries(names.map((name, at) => [name, costs(at)])));
@@ -48,17 +52,43 @@ const summary = (scores) => ({
 });
 print('Over all traces', Object.fromEntries(Object.entries(results).map(([name, scores]) => [name, summary(scores)])));
 
-const plants = [{ size: 3 }, { size: 8 }, { size: 60 }, { bootSeconds: 30 }, { bootSeconds: 300 }, { metricDelay: 30 }, { metricDelay: 60 }, { seed: 2 }];
+const plants = [
+  { size: 3 },
+  { size: 8 },
+  { size: 60 },
+  { bootSeconds: 30 },
+  { bootSeconds: 300 },
+  { metricDelay: 30 },
+  { metricDelay: 60 },
+  { seed: 2 },
+];
 const variant = (plant) => {
   const baseline = onAll(hpa, plant);
-  return { 'with requests': gain(baseline, onAll(planner, plant)), 'CPU alone': gain(baseline, onAll(planner, { ...plant, requests: false })) };
+  return {
+    'with requests': gain(baseline, onAll(planner, plant)),
+    'CPU alone': gain(baseline, onAll(planner, { ...plant, requests: false })),
+  };
 };
-print("HPA 80 % over the planner's cost, on other fleets", Object.fromEntries([{}, ...plants].map((plant) => [Object.entries(plant).flat().join(' ') || 'as above', variant(plant)])));
+print(
+  "HPA 80 % over the planner's cost, on other fleets",
+  Object.fromEntries(
+    [{}, ...plants].map((plant) => [Object.entries(plant).flat().join(' ') || 'as above', variant(plant)]),
+  ),
+);
 
-const point = (label, scores) => ({ label, x: summary(scores)['paid over demanded'], y: summary(scores)['lost demand %'] });
+const point = (label, scores) => ({
+  label,
+  x: summary(scores)['paid over demanded'],
+  y: summary(scores)['lost demand %'],
+});
 const file = process.env.FIGURE ?? join(tmpdir(), 'loss-against-spending.svg');
 const lines = {
-  'Planner, by shortfall cost': [5, 10, 20, 50, 100].map((cost) => point(`${cost}×`, onAll(() => planner(cost)))),
+  'Planner, by shortfall cost': [5, 10, 20, 50, 100].map((cost) =>
+    point(
+      `${cost}×`,
+      onAll(() => planner(cost)),
+    ),
+  ),
   'HPA, by target': TARGETS.map((target) => point(`${target} %`, results[`HPA ${target} %`])),
   Proliot: [point('', results.Proliot)],
   Eliot: [point('', results.Eliot)],

@@ -11,7 +11,12 @@ import { answers, serve, startBackends, write, wrk } from '#support/proxy-bench'
 import { freePort } from '#support/wait';
 
 const backends = await startBackends();
-const [port, peerPort, limitPort, streamPort] = [await freePort(), await freePort(), await freePort(), await freePort()];
+const [port, peerPort, limitPort, streamPort] = [
+  await freePort(),
+  await freePort(),
+  await freePort(),
+  await freePort(),
+];
 
 const peer = `
   const agent = new http.Agent({ keepAlive: true, maxFreeSockets: 2000 });
@@ -35,16 +40,29 @@ listen bench
 ${backends.map((url, index) => `  server s${index} ${new URL(url).host}\n`).join('')}`;
 
 /** Echoes a POST, and never answers anything else. */
-const echo = http.createServer((request, response) => request.method === 'POST' && request.pipe(response)).listen(0, '127.0.0.1');
+const echo = http
+  .createServer((request, response) => request.method === 'POST' && request.pipe(response))
+  .listen(0, '127.0.0.1');
 await once(echo, 'listening');
 
 const red = await startNodeRed();
 try {
   await red.deploy([
     { id: 'proxy', type: 'headroom-proxy', port, backends, wires: [[]] },
-    { id: 'stream', type: 'headroom-proxy', port: streamPort, backends: [`http://127.0.0.1:${echo.address().port}`], wires: [[]] },
+    {
+      id: 'stream',
+      type: 'headroom-proxy',
+      port: streamPort,
+      backends: [`http://127.0.0.1:${echo.address().port}`],
+      wires: [[]],
+    },
     { id: 'in', type: 'http in', url: '/via/:path?', method: 'get', wires: [['choose']] },
-    { id: 'choose', type: 'function', func: `msg.url = ${JSON.stringify(backends)}[(context.turn = 1 - (context.turn ?? 0))] + '/' + (msg.req.params.path ?? ''); return msg;`, wires: [['request']] },
+    {
+      id: 'choose',
+      type: 'function',
+      func: `msg.url = ${JSON.stringify(backends)}[(context.turn = 1 - (context.turn ?? 0))] + '/' + (msg.req.params.path ?? ''); return msg;`,
+      wires: [['request']],
+    },
     { id: 'request', type: 'http request', method: 'GET', ret: 'bin', persist: true, wires: [['out']] },
     { id: 'out', type: 'http response', wires: [] },
   ]);
@@ -59,11 +77,21 @@ try {
   for (const server of Object.values(servers)) await wrk(server, { seconds: 2 });
 
   const rows = {};
-  for (const [name, load] of Object.entries({ '100 B': {}, '1 MB': { path: '/large', connections: 16 }, '1,000 connections': { connections: 1000 } })) {
+  for (const [name, load] of Object.entries({
+    '100 B': {},
+    '1 MB': { path: '/large', connections: 16 },
+    '1,000 connections': { connections: 1000 },
+  })) {
     const failed = new Set();
-    const contender = ([who, server]) => [who, () => wrk(server, { seconds: 4, ...load }).then((result) => (result.failed && failed.add(who), result.rate))];
+    const contender = ([who, server]) => [
+      who,
+      () => wrk(server, { seconds: 4, ...load }).then((result) => (result.failed && failed.add(who), result.rate)),
+    ];
     const rates = await inTurns(Object.fromEntries(Object.entries(servers).map(contender)));
-    const ratios = { '× http-proxy': rates.Headroom / rates['http-proxy'], '× core nodes': rates.Headroom / rates['core nodes'] };
+    const ratios = {
+      '× http-proxy': rates.Headroom / rates['http-proxy'],
+      '× core nodes': rates.Headroom / rates['core nodes'],
+    };
     rows[name] = { ...rates, ...ratios, 'had failures': [...failed].join() };
   }
   print('Requests/s', rows);
@@ -72,18 +100,27 @@ try {
   const blocking = red.evaluate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5500));
   const blocked = await wrk(ours, { seconds: 5 });
   await blocking;
-  print("The flows' event loop", { 'delay under full load, ms': { p99, max }, 'requests/s': { 'flows idle': free.rate, 'flows blocked': blocked.rate } });
+  print("The flows' event loop", {
+    'delay under full load, ms': { p99, max },
+    'requests/s': { 'flows idle': free.rate, 'flows blocked': blocked.rate },
+  });
 
   const memory = { before: await footprint(red) };
   let peak = 0;
-  const watch = setInterval(async () => (peak = Math.max(peak, await red.evaluate(() => process.memoryUsage.rss() / 2 ** 20))), 100);
+  const watch = setInterval(
+    async () => (peak = Math.max(peak, await red.evaluate(() => process.memoryUsage.rss() / 2 ** 20))),
+    100,
+  );
   const upload = http.request(`http://127.0.0.1:${streamPort}`, { method: 'POST' });
   const download = once(upload, 'response').then(([response]) => response.reduce((sum, { length }) => sum + length, 0));
-  const [bytes] = await Promise.all([download, pipeline(Readable.from(Array(1024).fill(Buffer.alloc(2 ** 20))), upload)]);
+  const [bytes] = await Promise.all([
+    download,
+    pipeline(Readable.from(Array(1024).fill(Buffer.alloc(2 ** 20))), upload),
+  ]);
   clearInterval(watch);
   memory[`peak during ${bytes / 2 ** 30} GB each way`] = { rss: peak };
   for (const half of [1, 2]) {
-    for (let requests = 0; requests < 500_000; ) requests += (await wrk(ours, { seconds: 3 })).requests;
+    for (let requests = 0; requests < 500_000;) requests += (await wrk(ours, { seconds: 3 })).requests;
     for (let aborts = 0; aborts < 5000; aborts++) {
       const client = net.connect(streamPort, '127.0.0.1');
       client.write('GET / HTTP/1.1\r\nHost: bench\r\n\r\n');

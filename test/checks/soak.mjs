@@ -32,7 +32,9 @@ try {
     broker: { pace: 'lockstep' },
     consumer: { interval: 10 },
   };
-  const flows = ['Elasticity/Proliot loop', 'Elasticity/Planner loop', 'Prefetch/HPA on a schedule'].map((name) => changed(name, simulated));
+  const flows = ['Elasticity/Proliot loop', 'Elasticity/Planner loop', 'Prefetch/HPA on a schedule'].map((name) =>
+    changed(name, simulated),
+  );
   const charts = flows.map((flow) => idOf(flow, 'chart'));
   await start(...flows);
   for (const id of charts) await red.evaluate(count, id);
@@ -43,7 +45,10 @@ try {
     rows[`day ${day}`] = await footprint(red);
   }
 
-  await start(changed('Elasticity/Proliot loop', {}), changed('Prefetch/HPA on a schedule', { broker: { mode: 'amqp', url: rabbit.url } }));
+  await start(
+    changed('Elasticity/Proliot loop', {}),
+    changed('Prefetch/HPA on a schedule', { broker: { mode: 'amqp', url: rabbit.url } }),
+  );
   for (let fifth = 1; fifth <= 5; fifth++) {
     await sleep(minutes * 12_000);
     rows[`minute ${(fifth * minutes) / 5}`] = await footprint(red);

@@ -84,7 +84,10 @@ test('what a larger window releases into a stalled service is not taken for thro
     for (let second = 0; second < 100; second++) {
       const measured = Math.max(0, prefetch - inFlight);
       inFlight += measured;
-      ({ prefetch } = controller.take({ reading: { measured, consumer: { prefetch, inFlight, latency: 20 } } }, 1000 * second));
+      ({ prefetch } = controller.take(
+        { reading: { measured, consumer: { prefetch, inFlight, latency: 20 } } },
+        1000 * second,
+      ));
     }
     assert.ok(inFlight <= 10, `${inFlight} in flight`);
   }

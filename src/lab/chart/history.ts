@@ -1,5 +1,5 @@
 import { describe, isRecord, shorten } from '../../values';
-import type { Message } from '../../messages';
+import { isReset, type Message } from '../../messages';
 import type { Point } from './points';
 import { Run } from './run';
 import type { ChartIndex, Row, RunData } from './types';
@@ -27,7 +27,7 @@ export class History {
     let run = this.runs.get(name);
     // A simulated plant's clock runs ahead of the real one, and falls back when the plant starts again.
     const restarted = run && time < run.latest && (msg.fleet ?? msg.consumer) && name === '';
-    if (!run || restarted || (run.complete && time !== run.latest)) {
+    if (!run || restarted || (name && isReset(msg) && time !== run.latest) || (run.complete && time !== run.latest)) {
       this.runs.delete(name);
       this.runs.set(name, (run = new Run(name, time)));
       if (this.runs.size > MOST_RUNS) this.runs.delete([...this.runs.keys()][0]);
