@@ -16,7 +16,7 @@ export function decideWith(policies: Policies, { status }: Host): Required<Behav
     if (isReset(msg)) policies.reset();
     if (!sample) return void (isReset(msg) && status.idle('reset'));
     const { count, decision } = policies.current().decide(sample, msg);
-    status.ok(() => `${count}: ${decision.reason}`);
+    status.ok(() => (decision.action === 'none' ? `keep ${count}` : `to ${count}: ${decision.reason}`));
     send(Object.assign(msg, { payload: count, decision }));
   };
 }

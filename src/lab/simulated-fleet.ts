@@ -174,7 +174,7 @@ export class SimulatedFleet implements Fleet, Driver {
     if (!sample) return;
     Object.assign(
       sample,
-      { run: playing.name },
+      !load.repeat && { run: playing.name },
       !playing.sampled && { reset: true },
       playing.over && { complete: true },
     );

@@ -130,7 +130,7 @@ try {
       amqplib: () => onQueue(one, 0, (queue) => barePublisher(queue, one)),
       Headroom: () => onQueue(one, 0, (queue) => deployedPublisher(queue, one)),
     };
-    consumed[name] = compared(await inTurns(consumers));
+    consumed[name] = compared(await inTurns(consumers, 5));
     published[name] = compared(await inTurns(publishers));
     raised[name] = await onQueue(one, 500, raiseTime);
   }

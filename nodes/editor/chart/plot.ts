@@ -18,6 +18,9 @@ export interface Frame {
   span: [number, number];
 }
 
+/** uPlot's mode in which a break lasts until the line's next point, over the times that only other lines have. */
+const EXPAND_GAPS = 2;
+
 export class Plot {
   readonly element = $('<div class="headroom-plot">');
   private readonly legend = $('<div class="headroom-legend">').appendTo(this.element);
@@ -36,7 +39,10 @@ export class Plot {
 
   draw(panel: Panel, frame: Frame): void {
     this.panel = panel;
-    const data = uPlot.join(panel.strokes.map((stroke) => stroke.data));
+    const data = uPlot.join(
+      panel.strokes.map((stroke) => stroke.data),
+      panel.strokes.map(() => [EXPAND_GAPS, EXPAND_GAPS]),
+    );
     const looks = panel.strokes.map(({ label, role, colour }) => [label, role, colour]);
     const shape = JSON.stringify([panel.title, looks, frame.width, frame.height, frame.theme]);
     if (!this.plot || shape !== this.shape) {

@@ -25,7 +25,7 @@ export class LiveDriver implements Driver {
     let completed = false;
     const unstamp = this.fleet.stamp((sample) => {
       if (completed) return;
-      sample.run = run.name;
+      if (!run.load.repeat) sample.run = run.name;
       if (samples++ === 0) sample.reset = true;
       if (ended) sample.complete = completed = true;
     });
