@@ -1,4 +1,4 @@
-import { ThisHost } from '../../src/fleet/this-host';
+import { thisHost } from '../../src/fleet/this-host';
 import { isCommand, type FleetSample } from '../../src/messages';
 import { brief } from '../../src/values';
 import { defineNode } from '../kit/define';
@@ -23,7 +23,7 @@ export const cpuMonitor = defineNode({
   },
   start({ fleet, interval }, host) {
     const { status } = host;
-    const source = fleet ?? new ThisHost();
+    const source = fleet ?? thisHost();
     let failure = '';
     const shown = (sample: FleetSample): FleetSample => {
       const { payload, fleet: state } = sample;
@@ -45,7 +45,7 @@ export const cpuMonitor = defineNode({
       async input(msg, send) {
         if (isCommand(msg)) return;
         const sample = await source.sample();
-        if (sample) send(Object.assign(msg, structuredClone(shown(sample))));
+        if (sample) send(Object.assign(msg, shown(sample)));
         else status.waiting('no new reading');
       },
       close: unwatch,

@@ -3,8 +3,8 @@ import { clamp, reasonOf } from '../values';
 import { Gauge } from './gauge';
 import { CALL_SECONDS, Keeper, type KeeperOptions } from './keeper';
 import { join } from './listeners';
+import { Sampler } from './sampler';
 import type { Fleet, FleetEvent, FleetWatcher, Provider, Router } from './types';
-import { watchByTimer } from './watch';
 
 export interface LiveFleetOptions extends KeeperOptions {
   min: number;
@@ -34,6 +34,10 @@ export class LiveFleet implements Fleet {
   started = false;
   private readonly keeper: Keeper;
   private readonly gauge: Gauge;
+  private readonly sampler = new Sampler(
+    () => this.measure(),
+    () => this.whyNoSample(),
+  );
   private readonly routers = new Set<Router>();
   private readonly listeners = new Set<(event: FleetEvent) => void>();
   private readonly marks = new Set<(sample: FleetSample) => void>();
@@ -45,7 +49,6 @@ export class LiveFleet implements Fleet {
   private timer: NodeJS.Timeout | undefined;
   private busy = false;
   private again = false;
-  private sampling: Promise<FleetSample | undefined> | undefined;
 
   constructor(
     readonly provider: Provider,
@@ -101,16 +104,11 @@ export class LiveFleet implements Fleet {
   answered(): void {}
 
   sample(): Promise<FleetSample | undefined> {
-    return (this.sampling ??= this.measure().finally(() => (this.sampling = undefined)));
+    return this.sampler.sample();
   }
 
   watch(interval: number, watcher: FleetWatcher): () => void {
-    return watchByTimer(
-      interval,
-      () => this.sample(),
-      watcher,
-      () => this.whyNoSample(),
-    );
+    return this.sampler.watch(interval, watcher);
   }
 
   stamp(mark: (sample: FleetSample) => void): () => void {

@@ -3,38 +3,19 @@ import { cpus, hostname } from 'node:os';
 import { join } from 'node:path';
 import type { FleetSample } from '../messages';
 import { CpuMeter, type Counter } from './cpu-meter';
-import type { Fleet, FleetWatcher } from './types';
-import { watchByTimer } from './watch';
+import { Sampler } from './sampler';
 
 /** The machine that Node-RED runs on, as a fleet of one. In a container with a CPU limit, it is that container. */
-export class ThisHost implements Pick<Fleet, 'sample' | 'watch'> {
-  private readonly meter: CpuMeter;
-  private sampling: Promise<FleetSample | undefined> | undefined;
-
-  constructor(cgroup = '/sys/fs/cgroup') {
-    this.meter = new CpuMeter(async ([id]) => new Map([[id, (await containerCounter(cgroup)) ?? machineCounter()]]));
-  }
-
-  sample(): Promise<FleetSample | undefined> {
-    return (this.sampling ??= this.measure().finally(() => (this.sampling = undefined)));
-  }
-
-  watch(interval: number, watcher: FleetWatcher): () => void {
-    return watchByTimer(
-      interval,
-      () => this.sample(),
-      watcher,
-      () => 'no new reading',
-    );
-  }
-
-  private async measure(): Promise<FleetSample | undefined> {
-    const [reading] = await this.meter.measure([hostname()]);
+export function thisHost(cgroup = '/sys/fs/cgroup'): Sampler {
+  const meter = new CpuMeter(async ([id]) => new Map([[id, (await containerCounter(cgroup)) ?? machineCounter()]]));
+  const measure = async (): Promise<FleetSample | undefined> => {
+    const [reading] = await meter.measure([hostname()]);
     if (!reading) return undefined;
     const { id, cpu, timestamp } = reading;
     const counts = { ready: 1, booting: 0, draining: 0, min: 1, max: 1, bootSeconds: 0 };
     return { payload: cpu, timestamp, fleet: { ...counts, instances: [{ id, state: 'ready', cpu }] } };
-  }
+  };
+  return new Sampler(measure, () => 'no new reading');
 }
 
 function machineCounter(): Counter {

@@ -83,7 +83,7 @@ export class SimulatedFleet implements Fleet, Driver {
   sample(): Promise<FleetSample | undefined> {
     const { latest } = this;
     this.latest = undefined;
-    return Promise.resolve(latest);
+    return Promise.resolve(structuredClone(latest));
   }
 
   watch(interval: number, watcher: FleetWatcher): () => void {
@@ -188,7 +188,7 @@ export class SimulatedFleet implements Fleet, Driver {
     );
     if (this.options.metricDelay) sample.actual = model.actual;
     for (const mark of this.marks) mark(sample);
-    this.latest = sample;
+    this.latest = { ...sample };
     const due = [...this.watchers].filter((watching) => last || timestamp >= watching.due);
     if (due.length) this.pace.expect(timestamp);
     for (const [index, watching] of due.entries()) {

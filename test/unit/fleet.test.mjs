@@ -4,7 +4,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { LiveFleet } from '#src/fleet/live-fleet';
-import { ThisHost } from '#src/fleet/this-host';
+import { thisHost } from '#src/fleet/this-host';
 import { Random } from '#src/lab/random';
 import { scratchFolder } from '#support/install';
 import { sleep, until } from '#support/wait';
@@ -159,7 +159,7 @@ test("in a container, this host's CPU is read against the container's limit", as
     const write = (used) =>
       Object.entries(files(used)).forEach(([name, text]) => writeFileSync(join(root, name), text));
     write(9e9);
-    const host = new ThisHost(root);
+    const host = thisHost(root);
     assert.equal((await host.sample()).payload, 0);
     write(9e9 + 250_000);
     await sleep(1000);

@@ -1,0 +1,200 @@
+/** The settings of a fleet that belong to one provider or two. */
+import { simulationSettings } from '../kit/common';
+import { choice, credential, flag, number, object, only, text } from '../kit/settings';
+
+const NAME = { pattern: '[a-z0-9][a-z0-9.-]*', name: 'a Kubernetes name: lower-case letters, digits, - and .' };
+export const count = { unit: 'instances', integer: true, max: 1000 };
+
+export const local = {
+  service: choice({
+    label: 'Run',
+    help: 'The demo service answers EPCIS queries at /events, and needs nothing installed. The demo worker takes 0.1 s over each message of a RabbitMQ queue.',
+    choices: { command: 'My command', demo: 'The demo service', 'demo-worker': 'The demo queue worker' },
+    default: 'command',
+    when: { provider: ['process'] },
+  }),
+  image: text({
+    label: 'Image',
+    help: 'It is pulled if it is missing and needs no login.',
+    placeholder: 'nginx:alpine',
+    required: true,
+    format: {
+      pattern: '\\w[\\w.:-]*(/\\w[\\w.:-]*)*(@sha256:[\\da-f]+)?',
+      name: 'an image name, such as nginx:alpine',
+    },
+    when: { provider: ['docker'] },
+  }),
+  command: text({
+    label: 'Command',
+    help: "A shell command that runs one instance, in the foreground. For Docker, empty means the image's own.",
+    placeholder: 'node server.js',
+    when: { provider: ['process', 'docker'], service: ['command'] },
+  }),
+  allowance: number({
+    label: 'CPU allowance',
+    help: "What counts as an instance's 100 %. Docker and the demo service also keep within it.",
+    unit: '% of a core',
+    default: 100,
+    min: 1,
+    max: 100_000,
+    when: { provider: ['process', 'docker'] },
+  }),
+  ...only(
+    { provider: ['process'], service: ['demo'] },
+    {
+      demoBoot: number({
+        label: 'Boot delay',
+        help: 'How long the demo service takes to start.',
+        unit: 's',
+        default: 10,
+        min: 0,
+      }),
+      demoCapacity: number({
+        label: 'Capacity',
+        help: "The queries that fill the demo service's allowance.",
+        unit: 'a second',
+        default: 96,
+        min: 1,
+        max: 1000,
+      }),
+    },
+  ),
+  ...only(
+    { provider: ['process'], service: ['demo-worker'] },
+    {
+      demoUrl: credential({ label: 'Broker URL', help: 'If empty, amqp://localhost.', visible: true }),
+      demoQueue: text({ label: 'Queue', help: 'The queue that the demo worker empties.', default: 'headroom.jobs' }),
+    },
+  ),
+  ...only(
+    { provider: ['process', 'docker'], service: ['command'] },
+    {
+      env: object({
+        label: 'Environment',
+        help: "Variables for each instance. For a secret, write `${NAME}` as the value: it comes from Node-RED's environment.",
+        placeholder: '{"MODE": "production"}',
+        advanced: true,
+      }),
+      cwd: text({
+        label: 'Folder',
+        help: 'Where the command runs.',
+        placeholder: "Node-RED's own folder",
+        when: { provider: ['process'] },
+        advanced: true,
+      }),
+    },
+  ),
+  ...only(
+    { provider: ['docker'] },
+    {
+      network: text({
+        label: 'Network',
+        help: "bridge publishes the port on loopback; host gives each container a free port in PORT; in any other, the container's address is used.",
+        default: 'bridge',
+        advanced: true,
+      }),
+      socket: text({
+        label: 'Socket',
+        help: "The Docker daemon's socket.",
+        default: '/var/run/docker.sock',
+        advanced: true,
+      }),
+      owner: text({
+        label: 'Label',
+        help: 'The value of the label headroom.fleet, which marks the containers that this fleet owns.',
+        placeholder: "this node's id",
+        advanced: true,
+      }),
+    },
+  ),
+};
+
+export const kubernetes = only(
+  { provider: ['kubernetes'] },
+  {
+    deployment: text({ label: 'Deployment', help: 'The Deployment to scale.', required: true, format: NAME }),
+    namespace: text({
+      label: 'Namespace',
+      help: "The Deployment's namespace.",
+      placeholder: "the context's",
+      format: NAME,
+    }),
+    kubeconfig: text({
+      label: 'Kubeconfig',
+      help: "A file's path.",
+      placeholder: "~/.kube/config, or the pod's account",
+      advanced: true,
+    }),
+    context: text({
+      label: 'Context',
+      help: 'A context of the kubeconfig.',
+      placeholder: 'the current one',
+      advanced: true,
+    }),
+  },
+);
+
+export const aws = only(
+  { provider: ['aws'] },
+  {
+    group: text({ label: 'Group', help: 'The name of the EC2 Auto Scaling group.', required: true }),
+    region: text({ label: 'Region', help: "The group's region.", placeholder: 'from AWS_REGION' }),
+    accessKeyId: credential({
+      label: 'Access key',
+      help: "If empty, the SDK's usual sources, such as a role.",
+      visible: true,
+    }),
+    secretAccessKey: credential({ label: 'Secret key', help: 'Belongs to the access key.' }),
+    endpoint: text({
+      label: 'Endpoint',
+      help: 'The URL of a service that stands in for AWS.',
+      placeholder: 'AWS itself',
+      format: { pattern: 'https?://[^\\s@]+', name: 'a URL without a password' },
+      advanced: true,
+    }),
+  },
+);
+
+export const simulated = only(
+  { provider: ['simulated'] },
+  {
+    ...simulationSettings,
+    capacity: number({
+      label: 'Capacity',
+      help: "The load that takes one instance to 100 % CPU. The default fits the Proliot paper's results.",
+      unit: 'clients',
+      default: 96.15,
+      above: 0,
+    }),
+    noise: number({
+      label: 'Noise',
+      help: 'The standard deviation of the load.',
+      unit: '%',
+      default: 2,
+      min: 0,
+      max: 100,
+    }),
+    metricDelay: number({
+      label: 'Metric delay',
+      help: 'How late readings come.',
+      unit: 's',
+      default: 0,
+      min: 0,
+      advanced: true,
+    }),
+    initial: number({
+      ...count,
+      label: 'Start with',
+      help: 'Instances ready as a run begins.',
+      default: 1,
+      min: 0,
+      advanced: true,
+    }),
+    requests: flag({
+      label: 'Count requests',
+      help: 'Samples tell the requests offered and served, as they do behind a proxy.',
+      default: true,
+      advanced: true,
+    }),
+  },
+);
