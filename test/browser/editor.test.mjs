@@ -44,9 +44,9 @@ for (const { version, colorScheme, platform } of lines) {
 
     const exported = (id) => page.evaluate((id) => JSON.stringify(RED.nodes.convertNode(RED.nodes.node(id))), id);
     async function saveDialog() {
-      const open = await page.locator('.red-ui-tray').count();
-      await page.locator('#node-dialog-ok, #node-config-dialog-ok').last().click();
-      await until(async () => (await page.locator('.red-ui-tray').count()) < open);
+      const button = await page.locator('#node-dialog-ok, #node-config-dialog-ok').last().elementHandle();
+      await button.click();
+      await until(() => button.evaluate((element) => !element.isConnected), 'the dialog to close');
     }
     async function deploy() {
       const response = page.waitForResponse(

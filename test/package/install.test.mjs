@@ -33,8 +33,7 @@ for (const [name, source] of Object.entries(sources)) {
     ]);
     assert.match((await red.next('catch')).error.message, /run: npm install @kubernetes\/client-node@1$/);
 
-    const installed = async (example) =>
-      JSON.parse(await (await get(`library/_examples_/flows/${NAME}/${example}`)).json());
+    const installed = async (example) => (await get(`library/examples/flows/${NAME}/${example}`)).json();
     const [tableII] = await runExperiment(red, await installed('Lab/Proliot Table II'), 6);
     assert.ok(tableII.every((row) => row.energy >= 420));
     const [table41] = await runExperiment(red, await installed('Lab/Prefetch Table 4.1'), 21);
