@@ -150,7 +150,9 @@ for (const { version, colorScheme, platform } of lines) {
         await screenshot(page, `${version}-dialog-${type}`);
         await saveDialog();
         const { credentials = {}, ...now } = JSON.parse(await exported(id));
-        assert.deepEqual(now, JSON.parse(saved));
+        // Node-RED writes an empty text for a config node that is not chosen.
+        const filled = (node) => Object.fromEntries(Object.entries(node).filter(([, value]) => value !== ''));
+        assert.deepEqual(filled(now), filled(JSON.parse(saved)));
         assert.deepEqual(Object.values(credentials).filter(Boolean), []);
       }
       assert.deepEqual(editor.complaints, []);
