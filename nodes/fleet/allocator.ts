@@ -19,8 +19,7 @@ export const allocator = defineNode({
   start({ fleet, dryRun }, host) {
     const { status } = host;
     let rehearsed: string | number | undefined;
-    const show = (): void =>
-      fleet.started || fleet.wanted ? status.ok(() => summaryOf(fleet)) : status.idle('stopped: send start');
+    const show = (): void => (fleet.started ? status.ok(() => summaryOf(fleet)) : status.idle('stopped: send start'));
     show();
     const unlisten = fleet.onEvent(({ event, timestamp, ...instance }) => {
       if (event === 'failed') host.report(failureOf(instance));

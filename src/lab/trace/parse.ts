@@ -31,12 +31,7 @@ export interface TraceOptions {
   speed: number;
 }
 
-export interface Trace extends Load {
-  /** Rows without a value, over which the last one holds. */
-  gaps: number;
-}
-
-export function parseTrace(source: string | unknown[], options: TraceOptions): Trace {
+export function parseTrace(source: string | unknown[], options: TraceOptions): Load {
   const reader = new TableReader(typeof source === 'string' ? 'line' : 'entry', options.column ?? '');
   let delimiter = ',';
   if (typeof source === 'string') {
@@ -47,7 +42,7 @@ export function parseTrace(source: string | unknown[], options: TraceOptions): T
   } else {
     arrayRows(source, (row) => reader.add(row));
   }
-  const { times, values, gaps } = reader.finish();
+  const { times, values } = reader.finish();
 
   const mark = options.decimal ?? findDecimalMark(times ? [values, times] : [values], delimiter);
   const levels = readNumbers(values, mark);
@@ -68,7 +63,7 @@ export function parseTrace(source: string | unknown[], options: TraceOptions): T
   const { peak } = options;
   const highest = peakOf(load);
   if (peak && highest) load.levels = load.levels.map((level) => (level / highest) * peak);
-  return { ...load, gaps };
+  return load;
 }
 
 type Times = NonNullable<Table['times']>;

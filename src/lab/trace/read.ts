@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { reasonOf } from '../../values';
-import type { Trace, TraceOptions } from './parse';
+import type { Load } from '../load/profiles';
+import type { TraceOptions } from './parse';
 
 /** CSV text, its bytes or its file, or an array. */
 export type TraceSource = string | Uint8Array | { file: string } | unknown[];
@@ -24,7 +25,7 @@ export function checkSize(bytes: number): void {
 }
 
 /** Reads a trace in a worker thread. */
-export async function readTrace(source: TraceSource, options: TraceOptions, signal: AbortSignal): Promise<Trace> {
+export async function readTrace(source: TraceSource, options: TraceOptions, signal: AbortSignal): Promise<Load> {
   let worker: Worker | undefined;
   try {
     const isArray = Array.isArray(source);
@@ -32,7 +33,7 @@ export async function readTrace(source: TraceSource, options: TraceOptions, sign
     if (typeof source === 'string' || source instanceof Uint8Array) checkSize(source.length);
     const job: Job = { source: isArray ? undefined : source, options };
     worker = new Worker(require.resolve('./worker'), { workerData: job });
-    const answer = once(worker, 'message', { signal }) as Promise<[Trace]>;
+    const answer = once(worker, 'message', { signal }) as Promise<[Load]>;
     const [[trace]] = await Promise.all([answer, isArray && feed(worker, source, signal)]);
     return trace;
   } catch (error) {

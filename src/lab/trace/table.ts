@@ -14,8 +14,6 @@ export interface Table {
   /** Absent when there are values alone. */
   times?: Column & { heading: string };
   values: Column;
-  /** Rows with a time and no value, which are left out. */
-  gaps: number;
 }
 
 interface Layout {
@@ -41,7 +39,6 @@ export class TableReader {
   private readonly times: string[] = [];
   private readonly values: string[] = [];
   private readonly numbers: number[] = [];
-  private gaps = 0;
   /** A row of words after the data: a total or a note if no more data follows, an error if some does. */
   private footer: Row | undefined;
 
@@ -65,7 +62,6 @@ export class TableReader {
     return {
       times: time.length ? { cells: this.times, place, heading: header[time[0]] ?? '' } : undefined,
       values: { cells: this.values, place },
-      gaps: this.gaps,
     };
   }
 
@@ -135,7 +131,8 @@ export class TableReader {
     if (cells.slice(width).some(Boolean)) {
       throw this.fault(row, `expected ${width} columns, but found ${cells.length}: ${quote(row)}`);
     }
-    if (time.length > 0 && NO_VALUE.test(level)) return void this.gaps++;
+    // Over a row without a value, the last one holds.
+    if (time.length > 0 && NO_VALUE.test(level)) return;
     if (this.values.push(level) > MOST_ROWS) throw new Error(`it has over ${MOST_ROWS} rows`);
     this.times.push(moment);
     this.numbers.push(row.number);

@@ -44,7 +44,7 @@ const USUAL_INTERVAL = 10;
 /** After this many samples in order that are all older than the newest seen, it is the clock that has gone back. */
 const CLOCK_PATIENCE = 10;
 
-export function newKnowledge(): Knowledge {
+function newKnowledge(): Knowledge {
   return { time: null, gaps: [], demands: [], spread: 0, spare: 0, meter: newMeter(), forecaster: newForecaster() };
 }
 
