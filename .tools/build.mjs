@@ -17,8 +17,10 @@ const { catalogue } = await import('./catalogue.mjs');
 const { settingsList } = await import('#nodes/kit/describe');
 const { template } = await import('#nodes/kit/template');
 
+const dialogs = readdirSync('nodes/editor/dialogs').map((file) => `import './dialogs/${file}';`);
 const { outputFiles } = await build({
-  entryPoints: ['nodes/editor/main.ts'],
+  stdin: { contents: [...dialogs, `export * from './main';`].join('\n'), resolveDir: 'nodes/editor' },
+  globalName: 'headroom',
   outdir: 'dist',
   write: false,
   bundle: true,
@@ -33,10 +35,19 @@ const pages = catalogue.flatMap(({ description, summary, help }) => [
   [summary, ...help, '### Settings', settingsList(description.settings)].join('\n\n'),
   '</script>',
 ]);
+
+// The catalogue at flows.nodered.org finds a pack's types by parsing for calls with a literal name and a literal object.
+const registrations = catalogue.map(({ description }) => {
+  const { type, color, icon, input, outputs } = description;
+  const look = outputs
+    ? { category: `headroom_${description.category}`, color, icon, inputs: input ? 1 : 0, outputs: outputs.length }
+    : { category: 'config' };
+  const literal = Object.entries(look).map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
+  return `RED.nodes.registerType("${type}", { ${literal.join(', ')}, ...headroom.definitionOf("${type}") });`;
+});
+const script = (code) => `<script type="text/javascript">\n${code}\n</script>`;
 writeFileSync(
   'dist/nodes/headroom.html',
-  [`<style>${bundled('.css')}</style>`, `<script type="text/javascript">${bundled('.js')}</script>`, ...pages].join(
-    '\n',
-  ),
+  [`<style>${bundled('.css')}</style>`, script(bundled('.js')), script(registrations.join('\n')), ...pages].join('\n'),
 );
 cpSync('node_modules/uplot/LICENSE', 'dist/nodes/uplot.LICENSE');

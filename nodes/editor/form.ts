@@ -46,6 +46,11 @@ export class Form {
     );
   }
 
+  /** A setting's row and its input. After changing the input, trigger `change` on it. */
+  row(key: string): Pick<Row, 'element' | 'input'> {
+    return this.rows.find((row) => row.key === key)!;
+  }
+
   /** Stores the values that are not plain text, and those that Node-RED would change without cause. */
   save(): void {
     for (const { key, field, input } of this.rows) {

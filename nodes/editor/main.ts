@@ -1,6 +1,4 @@
-import { chartExtras } from './chart/sidebar';
+/** What the editor page's `registerType` calls stand on. The build adds the files in `dialogs/`. */
 import './form.css';
-import { registerType } from './types';
 
-for (const description of DESCRIPTIONS)
-  registerType(description, description.type === 'headroom-chart' ? chartExtras : {});
+export { definitionOf } from './types';

@@ -1,9 +1,12 @@
-/** Registers a described node with the editor. */
-import { credentialTypes, shortName, type Description } from '../kit/describe';
+/** What the editor is told of a described node. */
+import { credentialTypes, shortName } from '../kit/describe';
 import type { Field } from '../kit/settings';
+import { extensions } from './extensions';
 import { Form, problemsOf } from './form';
 
-export function registerType(description: Description, extras: object): void {
+export function definitionOf(name: string): object {
+  const description = DESCRIPTIONS.find(({ type }) => type === name)!;
+  const extension = extensions.get(name) ?? {};
   const { type, settings, outputs, input, labelledBy } = description;
   let form: Form | undefined;
 
@@ -15,45 +18,43 @@ export function registerType(description: Description, extras: object): void {
       return problemsOf(settings, form?.node.id === this.id ? form.read() : this)[key] ?? true;
     }
     return {
-      value: ('default' in field ? field.default : undefined) ?? (field.kind === 'flag' ? false : ''),
+      value: initialOf(field),
       validate,
     };
   };
   const stored = Object.entries(settings).filter(([, field]) => field.kind !== 'credential');
   const credentials = credentialTypes(settings);
+  const root = (): JQuery => $(`.headroom-form[data-type="${type}"]`).last();
   const close = (): void => void (form = undefined);
 
-  RED.nodes.registerType(type, {
-    ...(outputs
-      ? {
-          category: `headroom_${description.category}`,
-          color: description.color,
-          icon: description.icon,
-          inputs: input ? 1 : 0,
-          inputLabels: input,
-          outputs: outputs.length,
-          outputLabels: outputs,
-        }
-      : { category: 'config' }),
+  return {
+    ...(outputs && { inputLabels: input, outputLabels: outputs }),
     ...(Object.keys(credentials).length ? { credentials } : {}),
     defaults: { name: { value: '' }, ...Object.fromEntries(stored.map(([key, field]) => [key, property(key, field)])) },
     paletteLabel: shortName(type),
     label(this: EditorNode): string {
       const detail = labelledBy && (this[labelledBy] as string | number | undefined);
-      return this.name || (detail ? `${shortName(type)}: ${detail}` : shortName(type));
+      return this.name || extension.label?.(this) || (detail ? `${shortName(type)}: ${detail}` : shortName(type));
     },
     labelStyle(this: EditorNode): string {
       return this.name ? 'node_label_italic' : '';
     },
     oneditprepare(this: EditorNode): void {
-      form = new Form(this, settings, $(`.headroom-form[data-type="${type}"]`).last());
+      form = new Form(this, settings, root());
+      extension.open?.(this, form, root());
     },
-    oneditsave(): void {
+    oneditsave(this: EditorNode): void {
+      if (form) extension.save?.(this, form, root());
       form?.save();
       close();
     },
     oneditcancel: close,
     oneditdelete: close,
-    ...extras,
-  });
+    ...extension.definition,
+  };
+}
+
+function initialOf(field: Field): unknown {
+  if (field.kind === 'choice') return field.initial ?? field.default;
+  return ('default' in field ? field.default : undefined) ?? (field.kind === 'flag' ? false : '');
 }

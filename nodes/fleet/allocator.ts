@@ -16,7 +16,7 @@ export const allocator = defineNode({
     fleet: config(fleet, { label: 'Fleet', help: 'The fleet to resize.', required: true }),
     dryRun: flag({ label: 'Dry run', help: 'Say what would be done, and change nothing.' }),
   },
-  start({ fleet, dryRun }, host) {
+  start({ fleet: { fleet, rig }, dryRun }, host) {
     const { status } = host;
     let rehearsed: string | number | undefined;
     const show = (): void => (fleet.started ? status.ok(() => summaryOf(fleet)) : status.idle('stopped: send start'));
@@ -41,7 +41,7 @@ export const allocator = defineNode({
           status.waiting(`dry run: ${reason}`);
           send({ ...msg, topic: 'dry-run', payload: { event: 'dry-run', reason } });
         }
-        if (typeof msg.timestamp === 'number') fleet.answered(msg.timestamp);
+        if (typeof msg.timestamp === 'number') rig.simulation?.proceed(msg.timestamp);
       },
       close: unlisten,
     };

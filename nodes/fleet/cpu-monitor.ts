@@ -23,13 +23,13 @@ export const cpuMonitor = defineNode({
   },
   start({ fleet, interval }, host) {
     const { status } = host;
-    const source = fleet ?? thisHost();
+    const source = fleet?.fleet ?? thisHost();
     let failure = '';
     const shown = (sample: FleetSample): FleetSample => {
       const { payload, fleet: state } = sample;
       failure = '';
       status.ok(() => `${brief(payload)} %${fleet ? ` on ${state.ready} ready` : ''}`);
-      return sample;
+      return fleet?.rig.mark(sample) ?? sample;
     };
     status.idle('no sample yet');
     const watcher = {

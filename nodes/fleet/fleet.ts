@@ -6,6 +6,7 @@ import { ProcessProvider } from '../../src/fleet/providers/process';
 import { ThreadedProvider } from '../../src/fleet/providers/threaded';
 import type { Fleet, FleetEvent, Provider } from '../../src/fleet/types';
 import { demoService, demoWorker } from '../../src/lab/demo/launch';
+import { Rig } from '../../src/lab/rig';
 import { SimulatedFleet } from '../../src/lab/simulated-fleet';
 import { isRecord } from '../../src/values';
 import { simulationOf } from '../kit/common';
@@ -15,6 +16,11 @@ import { settings } from './fleet-settings';
 
 type FleetOptions = Options<typeof settings>;
 
+export interface FleetService {
+  fleet: Fleet;
+  rig: Rig;
+}
+
 const VERSION = 1;
 
 export const fleet = defineConfig({
@@ -23,9 +29,10 @@ export const fleet = defineConfig({
   labelledBy: 'provider',
   settings,
   start(options, host) {
-    const service = options.provider === 'simulated' ? simulated(options) : live(options, host);
-    if (options.autoStart) service.start();
-    return { service, close: (removed) => service.close(removed) };
+    const simulation = options.provider === 'simulated' ? simulated(options) : undefined;
+    const service: FleetService = { fleet: simulation ?? live(options, host), rig: new Rig(simulation) };
+    if (options.autoStart) service.fleet.start();
+    return { service, close: (removed) => service.fleet.close(removed) };
   },
 });
 
@@ -33,7 +40,7 @@ export function failureOf({ id, reason = 'failed' }: Pick<FleetEvent, 'id' | 're
   return id ? `${id}: ${reason}` : reason;
 }
 
-function simulated(options: FleetOptions): Fleet {
+function simulated(options: FleetOptions): SimulatedFleet {
   const { bootSeconds = USUAL_BOOT_SECONDS, noise } = options;
   return new SimulatedFleet({ ...options, ...simulationOf(options), bootSeconds, noise: noise / 100 });
 }
@@ -49,10 +56,12 @@ function live(options: FleetOptions, host: Host): Fleet {
   });
   const isOurs = (saved: unknown): saved is Remembered =>
     isRecord(saved) && saved.version === VERSION && saved.of === identity.of;
-  memory.load().then(
-    (saved) => fleet.resume(isOurs(saved) ? saved : undefined),
-    (error) => host.report(error),
-  );
+  memory
+    .load((state) => state)
+    .then(
+      (saved) => fleet.resume(isOurs(saved) ? saved : undefined),
+      (error) => host.report(error),
+    );
   return fleet;
 }
 

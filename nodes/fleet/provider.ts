@@ -13,7 +13,7 @@ export const provider = defineNode({
   settings: {
     fleet: config(fleet, { label: 'Fleet', help: 'A fleet whose provider is My own flow.', required: true }),
   },
-  start({ fleet }, host) {
+  start({ fleet: { fleet } }, host) {
     const provider = fleet instanceof LiveFleet ? fleet.provider : undefined;
     if (!(provider instanceof FlowProvider)) throw new Error("The fleet's provider must be My own flow");
     host.status.idle('no request yet');

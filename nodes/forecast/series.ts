@@ -23,7 +23,7 @@ export async function keepTopics<Series>(
   limit = MOST_TOPICS,
 ): Promise<{ topics: Topics<Series>; close: () => Promise<void> }> {
   const memory = host.memory(store);
-  const saved = await memory.load();
+  const saved = await memory.load((state) => state);
   const usable = isRecord(saved) && saved.version === VERSION && saved.property === property;
   const topics = new Topics(create, limit, usable ? (saved.entries as [string, Entry<Series>][]) : []);
   host.status.idle(topics.entries.size ? `${topics.entries.size} series kept` : 'no samples yet');

@@ -10,8 +10,8 @@ export const tlsConfig: ConfigType<{ addTLSOptions(options: ConnectionOptions): 
 
 export const storeSetting = text({
   label: 'Context store',
-  help: 'Where the node keeps what it has learned. With a persistent store from settings.js, that survives a restart.',
-  placeholder: 'the default store',
+  help: 'A context store from settings.js in which the node keeps what it has learned, in place of the headroom folder.',
+  placeholder: 'the headroom folder',
   advanced: true,
 });
 

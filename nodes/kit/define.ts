@@ -1,5 +1,9 @@
 /** How a node is declared: its settings, its ports, and a function from checked options to its behaviour. */
 import type { Message } from '../../src/messages';
+import type { Metric } from '../../src/runtime/metrics';
+import type { Store } from '../../src/runtime/store';
+import type { Endpoint } from './endpoints';
+import type { Memory } from './memory';
 import type { Red, Send } from './red';
 import type { ConfigType, Options, Settings } from './settings';
 import type { Status } from './status';
@@ -17,14 +21,16 @@ export interface Host {
   log(text: string): void;
   /** The value at a path such as `payload.temperature`, or `undefined`. */
   property(msg: Message, path: string): unknown;
-  /** A slot that outlives a redeploy and, in a persistent context store, a restart. */
-  memory(store?: string): Memory;
-}
-
-export interface Memory {
-  load(): Promise<unknown>;
-  /** Takes plain JSON data. A failure is reported, not thrown. */
-  save(state: unknown): Promise<void>;
+  /** The node's state, which outlives a redeploy and a restart: in the store, or in the context store of this name. */
+  memory(contextStore?: string): Memory;
+  /** For what a node keeps in files of its own making. */
+  store: Store;
+  /** Adds to what Prometheus scrapes, labelled with the node's id and name. */
+  metrics(read: () => Metric[]): void;
+  /** Answers the editor, for a user who may read flows. */
+  query(name: string, answer: Endpoint): void;
+  /** Acts for the editor, for a user who may deploy flows. */
+  action(name: string, perform: Endpoint): void;
 }
 
 export interface Behaviour {
@@ -42,6 +48,8 @@ interface Declaration<S extends Settings> {
   /** The Markdown files, beside the declaration, that make up the help. By default the one named like the type. */
   help?: string[];
   settings: S;
+  /** Runs once, when the type is registered. */
+  setup?(red: Red): void;
 }
 
 export interface FlowNode<S extends Settings = Settings> extends Declaration<S> {
@@ -52,8 +60,6 @@ export interface FlowNode<S extends Settings = Settings> extends Declaration<S> 
   outputs: string[];
   /** A setting whose value is added to the node's label when it has no name. */
   labelledBy?: string;
-  /** Runs once, when the type is registered. */
-  setup?(red: Red): void;
   /** An error here stops this node alone. Messages that arrive during an asynchronous start wait, in order. */
   start(options: Options<S>, host: Host): Behaviour | Promise<Behaviour>;
 }

@@ -1,45 +1,37 @@
+import { exposeMetrics } from '../../src/runtime/metrics';
 import { reasonOf } from '../../src/values';
-import type { Host, Memory } from './define';
+import type { Host } from './define';
+import { endpoints, type NodeEndpoints } from './endpoints';
+import { Memory, storeOf } from './memory';
 import type { Red, RedNode } from './red';
 import { Status } from './status';
 
-const MEMORY_KEY = 'state';
-
-/** By node id. Unless settings.js has a context store, Node-RED empties a node's context at each redeploy. */
-const carried = new Map<string, unknown>();
-
-export function forget(id: string): void {
-  carried.delete(id);
-}
-
-export function createHost(red: Red, node: RedNode): Host {
+/** `release` withdraws what the node has offered through its host, and waits for its state to be written. */
+export function createHost(red: Red, node: RedNode): { host: Host; release: () => Promise<void> } {
+  const { id, name = '' } = node;
   const status = new Status((shown) => node.status(shown));
-  const report: Host['report'] = (error, msg = {}) => {
-    status.error(reasonOf(error));
-    node.error(reasonOf(error), msg);
-  };
-  const memory = (store: string | undefined): Memory => ({
-    load: () =>
-      new Promise((resolve, reject) => {
-        if (carried.has(node.id)) return resolve(carried.get(node.id));
-        node.context().get(MEMORY_KEY, store, (error, state) => (error ? reject(error) : resolve(state)));
-      }),
-    save: (state) =>
-      new Promise<void>((resolve, reject) => {
-        carried.set(node.id, state);
-        node.context().set(MEMORY_KEY, state, store, (error) => (error ? reject(error) : resolve()));
-      }).catch(report),
-  });
-  return {
-    id: node.id,
-    name: node.name ?? '',
+  const offered: NodeEndpoints = { node, queries: new Map(), actions: new Map() };
+  const withdrawals: (() => void)[] = [];
+  let memory: Memory | undefined;
+  endpoints.set(id, offered);
+
+  const host: Host = {
+    id,
+    name,
     red,
     status,
-    report,
+    store: storeOf(red),
+    report(error, msg = {}) {
+      status.error(reasonOf(error));
+      node.error(reasonOf(error), msg);
+    },
     send: (output) => node.send(output),
     warn: (text) => node.warn(text),
     log: (text) => node.log(text),
-    memory: (store) => memory(store || undefined),
+    memory: (contextStore) => (memory ??= new Memory(red, node, status, contextStore || undefined)),
+    metrics: (read) => void withdrawals.push(exposeMetrics({ node: id, name }, read)),
+    query: (query, answer) => void offered.queries.set(query, answer),
+    action: (action, perform) => void offered.actions.set(action, perform),
     property(msg, path) {
       try {
         return red.util.getMessageProperty(msg, path);
@@ -49,4 +41,10 @@ export function createHost(red: Red, node: RedNode): Host {
       }
     },
   };
+  const release = async (): Promise<void> => {
+    if (endpoints.get(id) === offered) endpoints.delete(id);
+    for (const withdraw of withdrawals) withdraw();
+    await memory?.written;
+  };
+  return { host, release };
 }

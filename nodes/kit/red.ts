@@ -30,15 +30,28 @@ export interface RedNode {
   };
 }
 
-type Handler = (
-  request: IncomingMessage & { params: Record<string, string>; query: Record<string, unknown> },
-  response: ServerResponse & { json(body: unknown): void; sendStatus(code: number): void },
+interface Response extends ServerResponse {
+  status(code: number): this;
+  json(body: unknown): void;
+  sendStatus(code: number): void;
+}
+
+export type Handler = (
+  request: IncomingMessage & {
+    params: Record<string, string>;
+    query: Record<string, unknown>;
+    body?: Record<string, unknown>;
+  },
+  response: Response,
 ) => void;
 
 export interface Red {
   nodes: {
     createNode(node: RedNode, config: object): void;
     getNode(id: string): RedNode | null;
+    /** Every node of the deployed flows as it is stored, tabs and disabled nodes too. */
+    eachNode(visit: (config: { id: string; type: string } & Record<string, unknown>) => void): void;
+    getCredentials(id: string): Record<string, string> | undefined;
     registerType(
       type: string,
       constructor: (this: RedNode, config: Record<string, unknown>) => void,
@@ -46,8 +59,9 @@ export interface Red {
     ): void;
   };
   util: { getMessageProperty(msg: Message, path: string): unknown };
-  settings: { userDir?: string; get(key: string): unknown };
+  settings: { userDir?: string; readOnly?: boolean; get(key: string): unknown };
   events: EventEmitter;
-  httpAdmin: Record<'get' | 'delete', (path: string, ...handlers: Handler[]) => void>;
+  log: Record<'info' | 'warn', (text: string) => void>;
+  httpAdmin: Record<'get' | 'post' | 'delete', (path: string, ...handlers: Handler[]) => void>;
   auth: { needsPermission(permission: string): Handler };
 }

@@ -1,9 +1,9 @@
 /** Runs declared nodes in Node-RED: checks their settings, and gives errors and shutdown one path each. */
 import type { Message } from '../../src/messages';
 import { reasonOf } from '../../src/values';
-import type { AnyNode, Behaviour, Host } from './define';
+import type { AnyNode, Behaviour } from './define';
 import { credentialTypes } from './describe';
-import { createHost, forget } from './host';
+import { createHost } from './host';
 import { parseSettings } from './parse';
 import type { Red, RedNode, Send } from './red';
 import type { Settings } from './settings';
@@ -16,13 +16,14 @@ const started = new WeakMap<RedNode, Started>();
 export function register(red: Red, declared: AnyNode): void {
   function construct(this: RedNode, config: Record<string, unknown>): void {
     red.nodes.createNode(this, config);
-    run(declared, this, config, createHost(red, this));
+    run(declared, this, config, red);
   }
   red.nodes.registerType(declared.type, construct, { credentials: credentialTypes(declared.settings) });
-  if ('setup' in declared) declared.setup?.(red);
+  declared.setup?.(red);
 }
 
-function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, host: Host): void {
+function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, red: Red): void {
+  const { host, release } = createHost(red, node);
   let behaviour: Started | undefined;
   let starting: Promise<unknown> | undefined;
 
@@ -34,7 +35,7 @@ function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, 
     begin({ failure, input: () => Promise.reject(new Error(failure)) });
   };
   try {
-    const result = declared.start(readOptions(host.red, declared.settings, { ...config, ...node.credentials }), host);
+    const result = declared.start(readOptions(red, declared.settings, { ...config, ...node.credentials }), host);
     if (result instanceof Promise) starting = result.then(begin, refuse);
     else begin(result);
   } catch (error) {
@@ -43,7 +44,8 @@ function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, 
 
   const fail = (error: unknown, done: (error: unknown) => void): void => {
     host.status.error(reasonOf(error));
-    done(error);
+    // Node-RED's debug pane shows text whole, and an Error as a folded object.
+    done(reasonOf(error));
   };
   const receive = (msg: Message, send: Send, done: (error?: unknown) => void): void => {
     if (!behaviour) return void starting?.then(() => receive(msg, send, done));
@@ -63,8 +65,11 @@ function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, 
   const close = async (removed: boolean): Promise<void> => {
     if (!behaviour) await starting;
     host.status.close();
-    await behaviour?.close?.(removed);
-    if (removed) forget(node.id);
+    try {
+      await behaviour?.close?.(removed);
+    } finally {
+      await release();
+    }
   };
   node.on('close', (removed, done) => {
     void close(removed)

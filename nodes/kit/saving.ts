@@ -1,12 +1,20 @@
-import type { Memory } from './define';
+import type { State } from '../../src/runtime/state-file';
+import type { Memory } from './memory';
 
 const SAVE_EVERY_MS = 60_000;
 
-/** Saves a node's state every minute. The function returned stops that, and saves once more. */
-export function keepSaving(memory: Memory, state: () => unknown): () => Promise<void> {
-  const timer = setInterval(() => void memory.save(state()), SAVE_EVERY_MS);
+/**
+ * Saves a node's state every minute. The function returned stops that, and saves once more. `state` may give `undefined`
+ * when nothing has changed, which spares a gateway's memory card.
+ */
+export function keepSaving<Saved extends State>(memory: Memory, state: () => Saved | undefined): () => Promise<void> {
+  const save = async (): Promise<void> => {
+    const changed = state();
+    if (changed) await memory.save(changed);
+  };
+  const timer = setInterval(() => void save(), SAVE_EVERY_MS);
   return () => {
     clearInterval(timer);
-    return memory.save(state());
+    return save();
   };
 }

@@ -40,6 +40,8 @@ export interface ChoiceField<Value extends string = string> extends Common {
   /** Value → what the form shows. */
   choices: Record<Value, string>;
   default: NoInfer<Value>;
+  /** What a node starts with when it is dragged in, where released flows without the setting must keep the default. */
+  initial?: NoInfer<Value>;
 }
 
 export interface FlagField extends Common {

@@ -10,6 +10,8 @@ type Text = string | (() => string);
 export class Status {
   private fill: RedStatus['fill'] = 'grey';
   private text: Text | undefined;
+  private changed = false;
+  private warning: string | undefined;
   private shown = '';
   private timer: NodeJS.Timeout | undefined;
   private closed = false;
@@ -35,6 +37,13 @@ export class Status {
     this.set('red', text);
   }
 
+  /** A lasting fault beside the node's work. It follows every text and turns green to yellow, until it is `undefined`. */
+  caution(warning: string | undefined): void {
+    if (warning === this.warning) return;
+    this.warning = warning;
+    this.set(this.fill, this.text ?? '');
+  }
+
   close(): void {
     this.closed = true;
     clearTimeout(this.timer);
@@ -43,15 +52,17 @@ export class Status {
   private set(fill: RedStatus['fill'], text: Text): void {
     this.fill = fill;
     this.text = text;
+    this.changed = true;
     if (!this.timer && !this.closed) this.flush();
   }
 
   private flush(): void {
     this.timer = undefined;
-    if (this.text === undefined) return;
-    const { fill } = this;
-    const text = shorten(typeof this.text === 'string' ? this.text : this.text(), 100);
-    this.text = undefined;
+    if (!this.changed) return;
+    this.changed = false;
+    const fill = this.warning && this.fill !== 'red' ? 'yellow' : this.fill;
+    const own = typeof this.text === 'function' ? this.text() : (this.text ?? '');
+    const text = [shorten(own, 100), this.warning].filter(Boolean).join(' · ');
     if (fill + text !== this.shown) this.show({ fill, shape: fill === 'green' ? 'dot' : 'ring', text });
     this.shown = fill + text;
     this.timer = setTimeout(() => this.flush(), QUIET_MS).unref();

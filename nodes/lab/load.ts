@@ -4,7 +4,6 @@ import type { Driver, Observer } from '../../src/lab/load/driver';
 import { HttpDriver } from '../../src/lab/load/http-driver';
 import { LiveDriver } from '../../src/lab/load/live-driver';
 import { profileLoad, PROFILES, type Load, type Profile } from '../../src/lab/load/profiles';
-import { SimulatedFleet } from '../../src/lab/simulated-fleet';
 import { readTrace, type TraceSource } from '../../src/lab/trace/read';
 import { isCommand, isReset, type Message } from '../../src/messages';
 import { brief, briefSeconds, describe, isClock } from '../../src/values';
@@ -72,7 +71,7 @@ export const loadNode = defineNode({
 });
 
 function driverOf({ fleet, url, authorization, headers: given, ...options }: LoadOptions): Driver {
-  if (fleet instanceof SimulatedFleet) return fleet;
+  if (fleet?.rig.simulation) return fleet.rig.simulation;
   if (!URL.canParse(url)) throw new Error('Enter a URL, or choose a simulated fleet');
   const headers: Record<string, string> = {};
   for (const [name, value] of Object.entries({ ...given, ...(authorization && { authorization }) })) {
@@ -80,7 +79,7 @@ function driverOf({ fleet, url, authorization, headers: given, ...options }: Loa
     validateHeaderValue(name, (headers[name] = String(value)));
   }
   const http = new HttpDriver({ ...options, url, headers });
-  return fleet ? new LiveDriver(fleet, http) : http;
+  return fleet ? new LiveDriver(fleet.fleet, fleet.rig, http) : http;
 }
 
 function readOrder(payload: unknown, { profile, file }: LoadOptions, { red }: Host): Order {

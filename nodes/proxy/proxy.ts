@@ -1,6 +1,5 @@
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import type { Backend } from '../../src/fleet/types';
-import { SimulatedFleet } from '../../src/lab/simulated-fleet';
 import { claim, closeUnclaimed, park } from '../../src/proxy/handover';
 import type { Statistics } from '../../src/proxy/types';
 import { brief, reasonOf } from '../../src/values';
@@ -25,7 +24,7 @@ export const proxyNode = defineNode({
     const [tls, backendTls] = [readTls(options, 'tls'), readTls(options, 'backendTls')];
     if (tls && !tls.cert) throw new Error(`${settings.tls.label} needs a certificate and its key`);
 
-    if (fleet instanceof SimulatedFleet) throw new Error('A simulated fleet serves no HTTP: drive it with a load node');
+    if (fleet?.rig.simulation) throw new Error('A simulated fleet serves no HTTP: drive it with a load node');
 
     const proxy = claim({ ...options, tls, backendTls });
     let listening = false;
@@ -50,7 +49,7 @@ export const proxyNode = defineNode({
         show();
         host.send({ payload: statistics.rate, timestamp: Date.now(), proxy: structuredClone(statistics) });
       });
-    const detach = fleet ? fleet.attach(proxy) : void proxy.route(fixed);
+    const detach = fleet ? fleet.fleet.attach(proxy) : void proxy.route(fixed);
 
     return {
       async close(removed) {

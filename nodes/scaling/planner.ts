@@ -34,7 +34,7 @@ export const planner = defineNode({
   },
   async start(options, host) {
     const memory = host.memory(options.store);
-    const saved = await memory.load();
+    const saved = await memory.load((state) => state);
     const usable = isRecord(saved) && saved.version === VERSION;
     let policy = new Planner(options, usable ? (saved.knowledge as Knowledge) : undefined);
     return {

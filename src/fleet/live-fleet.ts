@@ -2,7 +2,7 @@ import type { FleetSample, FleetState } from '../messages';
 import { clamp, reasonOf } from '../values';
 import { Gauge } from './gauge';
 import { CALL_SECONDS, Keeper, type KeeperOptions } from './keeper';
-import { join } from './listeners';
+import { join } from '../runtime/listeners';
 import { Sampler } from './sampler';
 import type { Fleet, FleetEvent, FleetWatcher, Provider, Router } from './types';
 
@@ -40,7 +40,6 @@ export class LiveFleet implements Fleet {
   );
   private readonly routers = new Set<Router>();
   private readonly listeners = new Set<(event: FleetEvent) => void>();
-  private readonly marks = new Set<(sample: FleetSample) => void>();
   /** Absent until a count is asked for or the provider is heard from, so that what is running is adopted. */
   private asked: number | undefined;
   private learnedBoot: number | undefined;
@@ -100,19 +99,12 @@ export class LiveFleet implements Fleet {
     if (this.wanted !== before) this.wake();
   }
 
-  /** A live fleet does not wait for the loop. */
-  answered(): void {}
-
   sample(): Promise<FleetSample | undefined> {
     return this.sampler.sample();
   }
 
   watch(interval: number, watcher: FleetWatcher): () => void {
     return this.sampler.watch(interval, watcher);
-  }
-
-  stamp(mark: (sample: FleetSample) => void): () => void {
-    return join(this.marks, mark);
   }
 
   onEvent(listener: (event: FleetEvent) => void): () => void {
@@ -197,9 +189,7 @@ export class LiveFleet implements Fleet {
     const payload = gauge.cpu(warm, await keeper.call(CALL_SECONDS, (signal) => provider.measure(ids, signal)));
     if (payload === undefined) return undefined;
     const requests = gauge.requests(this.routers);
-    const sample = { payload, timestamp: Date.now(), fleet: { ...this.state(), ...(requests && { requests }) } };
-    for (const mark of this.marks) mark(sample);
-    return sample;
+    return { payload, timestamp: Date.now(), fleet: { ...this.state(), ...(requests && { requests }) } };
   }
 
   private whyNoSample(): string {

@@ -13,14 +13,10 @@ export interface Fleet {
   stop(): void;
   /** Asks for `count` instances, ready plus booting, held within `min` and `max`. */
   resize(count: number): void;
-  /** The allocator has acted on the sample of this time. A fleet in lock step now advances. */
-  answered(timestamp: number): void;
   /** A sample now, or none when there is no new reading. */
   sample(): Promise<FleetSample | undefined>;
   /** Samples every `interval` seconds of the fleet's own clock, until the returned function is called. */
   watch(interval: number, watcher: FleetWatcher): () => void;
-  /** Lets `mark` add to every sample, until the returned function is called. */
-  stamp(mark: (sample: FleetSample) => void): () => void;
   onEvent(listener: (event: FleetEvent) => void): () => void;
   /** Keeps a router told of the ready instances, until the returned function is called. */
   attach(router: Router): () => void;

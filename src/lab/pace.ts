@@ -4,6 +4,12 @@ export type Speed = number | 'lockstep';
 /** Real seconds that a plant in lock step waits for the answer to a sample. */
 const PATIENCE = 5;
 
+/** How the node that ends a loop paces a simulated plant. */
+export interface LockStep {
+  /** The loop has acted on the sample of this time. A plant in lock step now advances. */
+  proceed(timestamp: number): void;
+}
+
 export interface Plant {
   /** Simulated seconds in one step. */
   stepSeconds(): number;
@@ -14,7 +20,7 @@ export interface Plant {
 }
 
 /** Steps a simulated plant, one step for each turn of the event loop at most. */
-export class Pace {
+export class Pace implements LockStep {
   private cancel: (() => void) | undefined;
   private expected: number | undefined;
   private due = 0;
@@ -54,7 +60,7 @@ export class Pace {
     });
   }
 
-  answered(timestamp: number): void {
+  proceed(timestamp: number): void {
     if (timestamp !== this.expected) return;
     this.expected = undefined;
     this.schedule();

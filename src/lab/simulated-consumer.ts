@@ -56,7 +56,7 @@ export class SimulatedConsumer implements Consumer {
   }
 
   answered(timestamp: number): void {
-    this.pace.answered(timestamp);
+    this.pace.proceed(timestamp);
   }
 
   close(): Promise<void> {

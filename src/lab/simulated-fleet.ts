@@ -1,11 +1,11 @@
-import { join } from '../fleet/listeners';
+import { join } from '../runtime/listeners';
 import type { Fleet, FleetEvent, FleetWatcher } from '../fleet/types';
 import type { FleetSample, FleetState } from '../messages';
 import { clamp } from '../values';
 import { FleetModel, type FleetModelOptions } from './fleet-model';
 import type { Driver, Observer, Run, Tally } from './load/driver';
 import { levelAt } from './load/profiles';
-import { Pace, type Speed } from './pace';
+import { Pace, type LockStep, type Speed } from './pace';
 
 export interface SimulatedFleetOptions extends FleetModelOptions {
   speed: Speed;
@@ -28,12 +28,11 @@ const UNWATCHED_STEP = 1;
  * The fleet model behind the interface of a real fleet. Each run of a load starts it afresh from its seed. Between runs
  * it idles at its set speed, or stands still if it is in lock step.
  */
-export class SimulatedFleet implements Fleet, Driver {
+export class SimulatedFleet implements Fleet, Driver, LockStep {
   started = false;
   private readonly pace: Pace;
   private readonly watchers = new Set<{ interval: number; watcher: FleetWatcher; due: number }>();
   private readonly listeners = new Set<(event: FleetEvent) => void>();
-  private readonly marks = new Set<(sample: FleetSample) => void>();
   private model: FleetModel | undefined;
   private instances: FleetState['instances'] = [];
   private born = 0;
@@ -76,8 +75,8 @@ export class SimulatedFleet implements Fleet, Driver {
     this.follow();
   }
 
-  answered(timestamp: number): void {
-    this.pace.answered(timestamp);
+  proceed(timestamp: number): void {
+    this.pace.proceed(timestamp);
   }
 
   sample(): Promise<FleetSample | undefined> {
@@ -89,10 +88,6 @@ export class SimulatedFleet implements Fleet, Driver {
   watch(interval: number, watcher: FleetWatcher): () => void {
     if (!this.playing) watcher.waiting(this.started ? 'waiting for a load' : 'the fleet is stopped');
     return join(this.watchers, { interval, watcher, due: 0 });
-  }
-
-  stamp(mark: (sample: FleetSample) => void): () => void {
-    return join(this.marks, mark);
   }
 
   onEvent(listener: (event: FleetEvent) => void): () => void {
@@ -187,7 +182,6 @@ export class SimulatedFleet implements Fleet, Driver {
       state === 'ready' ? { id, state, cpu } : { id, state },
     );
     if (this.options.metricDelay) sample.actual = model.actual;
-    for (const mark of this.marks) mark(sample);
     this.latest = { ...sample };
     const due = [...this.watchers].filter((watching) => last || timestamp >= watching.due);
     if (due.length) this.pace.expect(timestamp);

@@ -1,4 +1,4 @@
-import { parentPort, workerData } from 'node:worker_threads';
+import { serve } from '../../runtime/serve';
 import { design } from '../tuning/design';
 
-parentPort?.postMessage(design(...(workerData as Parameters<typeof design>)));
+serve(() => ({ design }));

@@ -1,9 +1,9 @@
-import { once } from 'node:events';
-import { Worker } from 'node:worker_threads';
+import { withThread, type Thread } from '../../runtime/thread';
 import type { design, Design } from '../tuning/design';
 
 /** Runs `design` in a thread that ends with it, so mathjs neither holds up the flows nor stays in memory. */
-export async function designInThread(...workerData: Parameters<typeof design>): Promise<Design> {
-  const [result] = (await once(new Worker(require.resolve('./design-worker'), { workerData }), 'message')) as [Design];
-  return result;
+export function designInThread(...parameters: Parameters<typeof design>): Promise<Design> {
+  return withThread(require.resolve('./design-worker'), (thread: Thread<{ design: typeof design }>) =>
+    thread.call('design', parameters),
+  );
 }

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Fleet } from '../../fleet/types';
+import { join } from '../../runtime/listeners';
+import type { Rig } from '../rig';
 import type { Driver, Observer, Run, Tally } from './driver';
 
 const POLL_MS = 50;
@@ -11,6 +13,7 @@ const PATIENCE = 900;
 export class LiveDriver implements Driver {
   constructor(
     private readonly fleet: Fleet,
+    private readonly rig: Rig,
     private readonly traffic: Driver,
   ) {}
 
@@ -23,7 +26,7 @@ export class LiveDriver implements Driver {
     let samples = 0;
     let ended = false;
     let completed = false;
-    const unstamp = this.fleet.stamp((sample) => {
+    const unmark = join(this.rig.markers, (sample) => {
       if (completed) return;
       if (!run.load.repeat) sample.run = run.name;
       if (samples++ === 0) sample.reset = true;
@@ -36,7 +39,7 @@ export class LiveDriver implements Driver {
       if (samples > 0) await until(() => completed, (3000 * tally.seconds) / samples, signal);
       return tally;
     } finally {
-      unstamp();
+      unmark();
     }
   }
 

@@ -1,0 +1,29 @@
+/** Calls from the editor to Node-RED. jQuery carries the editor's login and its root path. */
+import { isRecord } from '../../src/values';
+
+/** GETs a path, or with a body POSTs it as JSON. It rejects with a message for the user. */
+export async function request<Answer>(path: string, body?: object): Promise<Answer> {
+  const post = body && { method: 'POST', contentType: 'application/json', data: JSON.stringify(body) };
+  try {
+    return (await $.ajax({ url: `headroom/${path}`, dataType: 'json', ...post })) as Answer;
+  } catch (failure) {
+    const { status, responseJSON } = failure as { status: number; responseJSON?: unknown };
+    if (isRecord(responseJSON) && typeof responseJSON.error === 'string') throw new Error(responseJSON.error);
+    if (status === 401) throw new Error(`Log in as a user who may ${body ? 'deploy' : 'read'} flows`);
+    throw new Error(status ? `Node-RED answered ${status}` : 'Node-RED cannot be reached');
+  }
+}
+
+/** The running nodes that answer a query, which they offer with `host.query`. */
+export function nodesAnswering(query: string): Promise<{ id: string; type: string; name: string }[]> {
+  return request(`nodes/${query}`);
+}
+
+export function ask<Answer>(id: string, query: string, argument: Record<string, string> = {}): Promise<Answer> {
+  return request(`nodes/${query}/${encodeURIComponent(id)}?${new URLSearchParams(argument)}`);
+}
+
+/** Carries out an action that a running node offers with `host.action`. */
+export function perform<Answer>(id: string, action: string, argument: object = {}): Promise<Answer> {
+  return request(`nodes/${action}/${encodeURIComponent(id)}`, argument);
+}

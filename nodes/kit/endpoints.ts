@@ -1,0 +1,47 @@
+/**
+ * How the editor reaches running nodes. A query needs Node-RED's permission to read flows, and an action that to write.
+ *
+ *     GET  /headroom/nodes/:query        the nodes that answer this query, as [{ id, type, name }]
+ *     GET  /headroom/nodes/:query/:id    that node's answer; the query string is its argument
+ *     POST /headroom/nodes/:action/:id   carries the action out; the JSON body is its argument
+ */
+import { reasonOf } from '../../src/values';
+import type { Handler, Red, RedNode } from './red';
+
+/** Its argument comes from a browser and is unchecked. What it throws is shown to the user. */
+export type Endpoint = (argument: Record<string, unknown>) => unknown;
+
+export interface NodeEndpoints {
+  node: RedNode;
+  queries: Map<string, Endpoint>;
+  actions: Map<string, Endpoint>;
+}
+
+/** By the id of a running node. */
+export const endpoints = new Map<string, NodeEndpoints>();
+
+export function serveEndpoints({ httpAdmin, auth }: Red): void {
+  const [read, write] = [auth.needsPermission('flows.read'), auth.needsPermission('flows.write')];
+  const dispatch = (kind: 'queries' | 'actions'): Handler =>
+    respondWith(({ params, query, body }) => {
+      const endpoint = endpoints.get(params.id)?.[kind].get(params.name);
+      if (!endpoint) throw new Error('Deploy first: this node is not running');
+      return endpoint((kind === 'queries' ? query : body) ?? {});
+    });
+
+  httpAdmin.get('/headroom/nodes/:name', read, ({ params }, response) => {
+    const answering = [...endpoints.values()].filter(({ queries }) => queries.has(params.name));
+    response.json(answering.map(({ node: { id, type, name = '' } }) => ({ id, type, name })));
+  });
+  httpAdmin.get('/headroom/nodes/:name/:id', read, dispatch('queries'));
+  httpAdmin.post('/headroom/nodes/:name/:id', write, dispatch('actions'));
+}
+
+/** A route that answers with JSON, or with status 400 and `{ error }`. */
+export function respondWith(answer: (request: Parameters<Handler>[0]) => unknown): Handler {
+  return (request, response) => {
+    void new Promise((resolve) => resolve(answer(request)))
+      .then((result) => response.json(result ?? null))
+      .catch((error) => response.status(400).json({ error: reasonOf(error) }));
+  };
+}

@@ -1,0 +1,154 @@
+/** Where a node keeps its state: the store's folder, or a context store that the node names. */
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { Handover } from '../../src/runtime/handover';
+import { inSlices } from '../../src/runtime/slices';
+import type { State } from '../../src/runtime/state-file';
+import { Store } from '../../src/runtime/store';
+import { reasonOf } from '../../src/values';
+import type { Red, RedNode } from './red';
+import type { Status } from './status';
+
+const CONTEXT_KEY = 'state';
+
+/** By node id, the state that is not in the folder. Node-RED may empty a node's context at a redeploy. */
+const carried = new Handover<string, unknown>();
+
+const stores = new WeakMap<Red, Store>();
+
+export function storeOf(red: Red): Store {
+  if (!stores.has(red)) stores.set(red, new Store(join(red.settings.userDir ?? '.', 'headroom')));
+  return stores.get(red)!;
+}
+
+/** A deleted node's state goes. A disabled node keeps its state, though Node-RED closes both as removed. */
+export function forgetDeletedNodes(red: Red): void {
+  let deployed = new Set<string>();
+  const forget = async (): Promise<void> => {
+    const earlier = deployed;
+    deployed = new Set();
+    red.nodes.eachNode(({ id }) => void deployed.add(id));
+    const deleted = [...earlier].filter((id) => !deployed.has(id));
+    if (!deleted.length) return;
+    // Inside a subflow, a node's id is its instance's and its own, joined by a hyphen.
+    const isGone = (id: string): boolean =>
+      !deployed.has(id) && !red.nodes.getNode(id) && deleted.some((part) => `-${id}-`.includes(`-${part}-`));
+    for (const id of deleted) carried.discard(id);
+    const store = storeOf(red);
+    await Promise.all((await store.ids()).filter(isGone).map((id) => store.delete(id)));
+  };
+  red.events.on('flows:started', () => void forget().catch((error) => red.log.warn(`Headroom: ${reasonOf(error)}`)));
+}
+
+/** Neither method rejects: a node works on without its past. */
+export class Memory {
+  /** Resolves when all that was saved so far has been written. */
+  written: Promise<void> = Promise.resolve();
+  private readonly store: Store;
+  private next: State | undefined;
+  private inContext = false;
+  private unwritable = false;
+
+  constructor(
+    private readonly red: Red,
+    private readonly node: RedNode,
+    private readonly status: Status,
+    private readonly contextStore: string | undefined,
+  ) {
+    this.store = storeOf(red);
+  }
+
+  /**
+   * What `restore` makes of the saved state, or `undefined` if there is none. `restore` checks the state and throws if it
+   * is damaged; it is then set aside with a warning. State with many `entries` is best restored `inSlices`.
+   */
+  async load<Restored>(restore: (saved: unknown) => Restored | Promise<Restored>): Promise<Restored | undefined> {
+    if (!this.contextStore) await this.inFolder(() => this.store.prepare());
+    let saved: unknown;
+    try {
+      saved = await this.find();
+      return saved === undefined ? undefined : await restore(saved);
+    } catch (error) {
+      await this.setAside(saved, reasonOf(error));
+      return undefined;
+    }
+  }
+
+  /** While one write is under way, only the latest of the states saved meanwhile is written after it. */
+  save<Saved extends State>(state: Saved): Promise<void> {
+    const queued = this.next !== undefined;
+    this.next = state;
+    if (queued) return this.written;
+    const writeNext = (): Promise<void> => {
+      const latest = this.next!;
+      this.next = undefined;
+      return this.write(latest).catch((error) => this.node.warn(`Its state was not saved: ${reasonOf(error)}`));
+    };
+    return (this.written = this.written.then(writeNext));
+  }
+
+  private async find(): Promise<unknown> {
+    const { id } = this.node;
+    const kept = carried.claim(id);
+    if (kept !== undefined) {
+      carried.leave(id, kept);
+      return kept;
+    }
+    const stored = this.contextStore ? undefined : await this.store.read(id);
+    if (stored !== undefined) return stored;
+    // Format 1 lay in the default context store unless the node named another.
+    const context = this.node.context();
+    const saved = await promisify(context.get.bind(context))(CONTEXT_KEY, this.contextStore);
+    this.inContext = saved !== undefined;
+    return saved;
+  }
+
+  private async write(given: State): Promise<void> {
+    const { id } = this.node;
+    const state = given.entries ? { ...given, entries: await gather(given.entries) } : given;
+    if (this.contextStore) {
+      carried.leave(id, state);
+      return this.setContext(state);
+    }
+    if (!(await this.inFolder(() => this.store.write(id, state)))) return carried.leave(id, state);
+    carried.discard(id);
+    if (this.inContext) await this.setContext(undefined);
+  }
+
+  private async setAside(saved: unknown, cause: string): Promise<void> {
+    const { id } = this.node;
+    carried.discard(id);
+    const file = await this.store.setAside(id, this.inContext ? saved : undefined).catch(() => undefined);
+    if (this.inContext) await this.setContext(undefined).catch(() => {});
+    this.node.warn(
+      `Starting afresh, since its saved state is damaged: ${cause}${file ? `. It is kept as ${file}` : ''}`,
+    );
+  }
+
+  private async setContext(state: State | undefined): Promise<void> {
+    const context = this.node.context();
+    await promisify(context.set.bind(context))(CONTEXT_KEY, state, this.contextStore);
+    this.inContext = state !== undefined;
+  }
+
+  /** Whether the operation on the folder went through. The status and the log say when it does not. */
+  private async inFolder(operation: () => Promise<void>): Promise<boolean> {
+    try {
+      if (this.red.settings.readOnly) throw new Error('readOnly is set in settings.js');
+      await operation();
+      this.unwritable = false;
+    } catch (error) {
+      const advice = `Make ${this.store.folder} writable, or this node's state is lost at a restart`;
+      if (!this.unwritable) this.node.warn(`${advice}: ${reasonOf(error)}`);
+      this.unwritable = true;
+    }
+    this.status.caution(this.unwritable ? 'state in memory only' : undefined);
+    return !this.unwritable;
+  }
+}
+
+async function gather(entries: NonNullable<State['entries']>): Promise<unknown[]> {
+  const gathered: unknown[] = [];
+  for await (const entry of inSlices(entries)) gathered.push(entry);
+  return gathered;
+}

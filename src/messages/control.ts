@@ -1,0 +1,5 @@
+export interface Control {
+  setpoint: number;
+  measured: number;
+  error: number;
+}

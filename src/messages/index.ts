@@ -1,0 +1,27 @@
+/** The messages that pass between nodes. Times are milliseconds, durations seconds, rates per second. */
+import { describe, isMeasurement, parseNumber } from '../values';
+import type { Message } from './message';
+
+export type * from './consumer';
+export type * from './control';
+export type * from './fleet';
+export type * from './forecast';
+export type * from './message';
+
+/** `msg.timestamp`, else `now`. */
+export function timeOf(msg: Message, now: number): number {
+  if (msg.timestamp == null) return now;
+  const time = parseNumber(msg.timestamp instanceof Date ? msg.timestamp.getTime() : msg.timestamp);
+  if (time === undefined) throw new Error(`msg.timestamp must be in milliseconds, but is ${describe(msg.timestamp)}`);
+  return time;
+}
+
+/** As in the core nodes, any `msg.reset` counts, except one that says no. */
+export function isReset(msg: Message): boolean {
+  return msg.reset !== undefined && msg.reset !== false;
+}
+
+/** A command changes a node's state, and nothing is computed from its payload. */
+export function isCommand(msg: Message, measurement: unknown = msg.payload): boolean {
+  return (isReset(msg) || msg.setpoint !== undefined || msg.gains !== undefined) && !isMeasurement(measurement);
+}

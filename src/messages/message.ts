@@ -1,0 +1,12 @@
+export interface Message {
+  payload?: unknown;
+  [property: string]: unknown;
+}
+
+/** What a lab experiment adds to its samples. */
+export interface RunMarks {
+  /** The run's name, by which scores and charts keep runs apart. */
+  run?: string;
+  /** Set on a run's last sample. */
+  complete?: boolean;
+}

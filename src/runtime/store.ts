@@ -1,0 +1,76 @@
+/** The folder in which nodes keep what must outlive a restart. */
+import { access, constants, mkdir, readdir, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { isRecord } from '../values';
+import { readState, writeState, type State } from './state-file';
+
+const STATE = '.state';
+const DAMAGED = '.damaged';
+
+/** Operations on one node's state take effect in the order in which they were asked for. */
+export class Store {
+  private readonly queues = new Map<string, Promise<unknown>>();
+
+  constructor(readonly folder: string) {}
+
+  /** Makes the folder, and rejects if it cannot be written. */
+  async prepare(): Promise<void> {
+    await mkdir(this.folder, { recursive: true });
+    await access(this.folder, constants.W_OK);
+  }
+
+  /** A path of the node's own, such as that of its `.outbox`. Nothing but its state is ever deleted for it. */
+  pathOf(id: string, extension: string): string {
+    return join(this.folder, encodeURIComponent(id) + extension);
+  }
+
+  /** The ids of the nodes that have a path with this extension. */
+  async ids(extension = STATE): Promise<string[]> {
+    const names = (await readdir(this.folder).catch(unlessMissing)) ?? [];
+    return names
+      .filter((name) => name.endsWith(extension))
+      .map((name) => decodeURIComponent(name.slice(0, -extension.length)));
+  }
+
+  /** `undefined` if nothing is stored. */
+  read(id: string): Promise<unknown> {
+    return this.inTurn(id, () => readState(this.pathOf(id, STATE)).catch(unlessMissing));
+  }
+
+  write(id: string, state: State): Promise<void> {
+    return this.inTurn(id, async () => {
+      await this.prepare();
+      await writeState(this.pathOf(id, STATE), state);
+    });
+  }
+
+  /** Moves the node's state out of the way, or with `state` keeps that instead, and returns where it now lies. */
+  setAside(id: string, state?: unknown): Promise<string> {
+    const file = this.pathOf(id, DAMAGED);
+    return this.inTurn(id, async () => {
+      await this.prepare();
+      if (state === undefined) await rename(this.pathOf(id, STATE), file);
+      else await writeState(file, { version: 0, entries: [state] });
+      return file;
+    });
+  }
+
+  delete(id: string): Promise<unknown> {
+    const remove = (extension: string): Promise<void> => rm(this.pathOf(id, extension), { force: true });
+    return this.inTurn(id, () => Promise.all([STATE, `${STATE}.draft`, DAMAGED].map(remove)));
+  }
+
+  private inTurn<Result>(id: string, operation: () => Promise<Result>): Promise<Result> {
+    const result = (this.queues.get(id) ?? Promise.resolve()).then(operation);
+    const tail: Promise<unknown> = result
+      .catch(() => {})
+      .then(() => this.queues.get(id) === tail && this.queues.delete(id));
+    this.queues.set(id, tail);
+    return result;
+  }
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (isRecord(error) && (error.code === 'ENOENT' || error.code === 'ENOTDIR')) return undefined;
+  throw error;
+}
