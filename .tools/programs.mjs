@@ -1,7 +1,7 @@
 // The programs that tests and benchmarks need beside Node.
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { findProgram } from '#support/programs';
+import { findProgram } from './find-program.mjs';
 
 /** Debian's packages, where they are not named like their program. */
 const PACKAGES = { Rscript: 'r-cran-forecast', nginx: 'nginx-light' };

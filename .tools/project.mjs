@@ -1,10 +1,14 @@
 // What the commands of a checkout share. It needs nothing but Node, since it runs before anything is installed.
 import { execFileSync } from 'node:child_process';
 import { statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
+
+/** Where servers that are not the machine's own are installed, once for every checkout. */
+export const cache = join(tmpdir(), 'headroom-cache');
 
 const modified = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 

@@ -1,16 +1,12 @@
-// npm test [-- files]: installs what is missing, builds, and runs the tests one file at a time.
-import { spawnSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { prepare, root } from './project.mjs';
+// npm test [-- files]: installs what is missing, builds, and runs the tests that need no more than one RabbitMQ.
 import { requirePrograms } from './programs.mjs';
+import { prepare } from './project.mjs';
+import { isSlow, runTests, testsIn } from './run-tests.mjs';
 
 prepare();
-requirePrograms(['rabbitmq-server', 'chromium']);
+requirePrograms(['rabbitmq-server']);
 
-const all = readdirSync(join(root, 'test'), { recursive: true })
-  .filter((file) => file.endsWith('.test.mjs'))
-  .map((file) => join('test', file));
-const files = process.argv.length > 2 ? process.argv.slice(2) : all;
-const flags = ['--test', '--test-concurrency=1', '--test-reporter=spec'];
-process.exit(spawnSync(process.execPath, [...flags, ...files], { cwd: root, stdio: 'inherit' }).status ?? 1);
+const named = process.argv.slice(2);
+const quick = testsIn('amqp', 'flow', 'providers', 'proxy', 'unit').filter((file) => !isSlow(file));
+// Most of these tests wait more than they compute, so they run side by side even on two cores.
+runTests(named.length ? named : quick, { concurrency: 3 });

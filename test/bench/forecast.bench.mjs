@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { print, withLoopDelay } from '#support/bench';
 import { mean } from '#support/experiments';
 import { startNodeRed } from '#support/node-red';
-import { findProgram } from '#support/programs';
+import { findProgram } from '#tools/find-program';
 import { requirePrograms } from '../../.tools/programs.mjs';
 
 requirePrograms(['Rscript']);

@@ -6,7 +6,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { footprint, inTurns, print, withLoopDelay } from '#support/bench';
 import { startNodeRed } from '#support/node-red';
-import { findProgram } from '#support/programs';
+import { findProgram } from '#tools/find-program';
 import { answers, serve, startBackends, write, wrk } from '#support/proxy-bench';
 import { freePort } from '#support/wait';
 

@@ -4,7 +4,7 @@ import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client } from 'undici';
-import { findProgram } from './programs.mjs';
+import { findProgram } from '#tools/find-program';
 import { end, tethered } from './tether.mjs';
 import { until } from './wait.mjs';
 

@@ -1,6 +1,6 @@
 // The Node-RED editor in headless Chromium.
 import { chromium } from 'playwright-core';
-import { findProgram } from './programs.mjs';
+import { findProgram } from '#tools/find-program';
 
 /** Opens the editor. `complaints` collects what the page writes to its console as a warning or error, or throws. */
 export async function openEditor(red, { width = 1600, height = 1000, colorScheme = 'light' } = {}) {

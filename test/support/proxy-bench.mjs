@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { requirePrograms } from '../../.tools/programs.mjs';
-import { findProgram } from './programs.mjs';
+import { findProgram } from '#tools/find-program';
 import { freePort, until } from './wait.mjs';
 
 requirePrograms(['wrk', 'nginx', 'haproxy']);

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import amqp from 'amqplib';
-import { findProgram } from './programs.mjs';
+import { findProgram } from '#tools/find-program';
 import { end, tethered } from './tether.mjs';
 import { freePort, until } from './wait.mjs';
 

@@ -7,7 +7,7 @@ import { EC2 } from '@aws-sdk/client-ec2';
 import { ThreadedProvider } from '#src/fleet/providers/threaded';
 import { providerContract, signal } from '#support/contract';
 import { scratchFolder } from '#support/install';
-import { findProgram } from '#support/programs';
+import { findProgram } from '#tools/find-program';
 import { end, tethered } from '#support/tether';
 import { freePort, until } from '#support/wait';
 
