@@ -2,6 +2,33 @@ import type { Message, RunMarks } from './message';
 
 export type InstanceState = 'booting' | 'ready' | 'draining';
 
+/** A service's traffic since the last sample. A simulator may give `offered` and `served` only. */
+export interface RequestReadings {
+  /** Requests that arrived, per second, whatever became of them. */
+  offered: number;
+  /** Requests that an instance answered with a status below 500, per second. */
+  served: number;
+  /** Requests that an instance answered with 5xx, per second. Those refused or timed out are not among them. */
+  failed?: number;
+  /** The mean response time of those served, in milliseconds. Absent when none was. */
+  latency?: number;
+  /** The mean number of requests in flight at the instances, all together. */
+  concurrency?: number;
+  /** Requests that are held for want of an instance, at the moment of the sample. */
+  waiting?: number;
+}
+
+/** The queue that a fleet of workers empties. Without the broker's management API there is only `backlog`. */
+export interface QueueReadings {
+  /** Messages that no worker has taken yet. */
+  backlog: number;
+  /** Messages that workers have taken and not yet acknowledged. */
+  inProgress?: number;
+  /** Messages published and messages acknowledged, per second. */
+  arrived?: number;
+  finished?: number;
+}
+
 export interface FleetState {
   ready: number;
   booting: number;
@@ -11,12 +38,15 @@ export interface FleetState {
   bootSeconds: number;
   /** For display; deciding never needs it. */
   instances: { id: string; state: InstanceState; cpu?: number; url?: string }[];
-  /** Only behind a proxy or in simulation. `latency` is the mean response time in milliseconds. */
-  requests?: { offered: number; served: number; latency?: number };
+  /** Only behind a proxy or in simulation. */
+  requests?: RequestReadings;
+  /** Only from a queue monitor. */
+  queue?: QueueReadings;
 }
 
+/** It also comes with no instance ready, and at once when work arrives at an empty fleet. */
 export interface FleetSample extends Message, RunMarks {
-  /** Mean CPU % of the ready instances, against what each is allowed. */
+  /** Mean CPU % of the ready instances, against what each is allowed, and 0 with none. With `fleet.queue`, the backlog. */
   payload: number;
   timestamp: number;
   fleet: FleetState;
@@ -33,8 +63,13 @@ export interface Outlook {
 export interface Decision {
   action: 'allocate' | 'deallocate' | 'none';
   reason: string;
-  /** The sample's CPU %, whose place in the payload the wanted count has taken. */
-  cpu: number;
+  /** Instances, ready plus booting, at the sample and as decided. A payload other than `to` was changed on the way. */
+  from: number;
+  to: number;
+  /** What it rested on: `cpu` (%) or `load` (the user's own), and the sample's figures of requests or of the queue. */
+  readings: { cpu?: number; load?: number } & Partial<RequestReadings & QueueReadings>;
+  /** The sample's CPU %, whose place in the payload the wanted count has taken. Absent when the payload was no CPU. */
+  cpu?: number;
   /** A decider's thresholds, in CPU %. */
   upper?: number;
   lower?: number;
@@ -42,4 +77,9 @@ export interface Decision {
   demand?: number;
   outlook?: Outlook;
   capacity?: number;
+  /** For a queue, in seconds: the estimated wait of the last message in it, and the promise. */
+  wait?: number;
+  maxWait?: number;
+  /** Why the planner cannot meet the demand, advice first: more instances do not help, or the maximum is too low. */
+  warning?: string;
 }

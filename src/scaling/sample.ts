@@ -51,7 +51,8 @@ export function verdict({ cpu, ready, booting, min, max }: Sample, wanted: numbe
   const change = count - ready - booting;
   const limit = count < wanted ? `, but the maximum is ${max}` : `, but the minimum is ${min}`;
   const action = change > 0 ? 'allocate' : change < 0 ? 'deallocate' : 'none';
-  return { count, decision: { action, reason: count === wanted ? why : why + limit, cpu } };
+  const reason = count === wanted ? why : why + limit;
+  return { count, decision: { action, reason, from: ready + booting, to: count, readings: { cpu }, cpu } };
 }
 
 export function hold(sample: Sample, why: string): Verdict {

@@ -25,6 +25,9 @@ test('Eliot moves by one on the CPU, and waits for a boot, a drain or a limit', 
   assert.deepEqual(ask(eliot(usual), 99, { ready: 3, max: 3 }).decision, {
     action: 'none',
     reason: 'CPU 99 % is above 80 %, but the maximum is 3',
+    from: 3,
+    to: 3,
+    readings: { cpu: 99 },
     cpu: 99,
   });
 });
