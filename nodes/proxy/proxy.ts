@@ -1,5 +1,5 @@
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
-import type { Backend } from '../../src/fleet/types';
+import type { Backend } from '../../src/fleet/router';
 import { claim, closeUnclaimed, park } from '../../src/proxy/handover';
 import type { Statistics } from '../../src/proxy/types';
 import { brief, reasonOf } from '../../src/values';

@@ -1,6 +1,7 @@
 import type { FleetState } from '../messages';
 import type { Member } from './roster';
-import type { Reading, Router } from './types';
+import type { Router } from './router';
+import type { Reading } from './types';
 
 type Totals = ReturnType<Router['totals']>;
 
@@ -42,7 +43,7 @@ export class Gauge {
   requests(routers: Set<Router>): FleetState['requests'] {
     const now = performance.now();
     const seconds = (now - this.since) / 1000;
-    const sum: Totals = { offered: 0, served: 0, milliseconds: 0 };
+    const sum = { offered: 0, served: 0, milliseconds: 0 };
     for (const router of routers) {
       const [before, after] = [this.totals.get(router), router.totals()];
       for (const key of ['offered', 'served', 'milliseconds'] as const) sum[key] += after[key] - (before?.[key] ?? 0);

@@ -4,7 +4,8 @@ import { Gauge } from './gauge';
 import { CALL_SECONDS, Keeper, type KeeperOptions } from './keeper';
 import { join } from '../runtime/listeners';
 import { Sampler } from './sampler';
-import type { Fleet, FleetEvent, FleetWatcher, Provider, Router } from './types';
+import type { Fleet, FleetEvent, FleetWatcher, Provider } from './types';
+import type { Router } from './router';
 
 export interface LiveFleetOptions extends KeeperOptions {
   min: number;

@@ -1,4 +1,5 @@
 import type { FleetSample, FleetState } from '../messages';
+import type { Router } from './router';
 
 /** What the monitor, allocator and proxy share: a live fleet over a `Provider`, or the lab's simulated one. */
 export interface Fleet {
@@ -37,22 +38,6 @@ export interface FleetEvent {
   id?: string;
   reason?: string;
   timestamp: number;
-}
-
-export interface Backend {
-  id: string;
-  url: string;
-}
-
-/** Whatever sends work to a fleet's instances: the proxy. */
-export interface Router {
-  readonly backends: Backend[];
-  /** New requests go to these back ends only. */
-  route(backends: Backend[]): void;
-  /** Resolves once a back end that `route` has left out has no request in flight. */
-  drained(id: string): Promise<void>;
-  /** Running totals since the router started; `milliseconds` sums the response times of those served. */
-  totals(): { offered: number; served: number; milliseconds: number };
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { Backend } from '../fleet/types';
+import type { Backend } from '../fleet/router';
 import type { Refusal } from './heads';
 import { Target } from './target';
 import type { BackendStatistics, ProxySettings } from './types';

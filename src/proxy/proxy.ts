@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import type { Backend, Router } from '../fleet/types';
+import type { Backend, Router } from '../fleet/router';
 import { reasonOf } from '../values';
 import { TOTALS, type Command, type Notice, type ProxySettings, type Statistics, type WorkerData } from './types';
 
@@ -50,7 +50,29 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
   totals(): ReturnType<Router['totals']> {
     const { shared } = this;
     const served = shared[TOTALS.served];
-    return { offered: shared[TOTALS.offered], served, milliseconds: shared[TOTALS.milliseconds] };
+    return {
+      offered: shared[TOTALS.offered],
+      served,
+      failed: 0,
+      milliseconds: shared[TOTALS.milliseconds],
+      requestSeconds: 0,
+    };
+  }
+
+  get url(): string {
+    return `http://${this.settings.host}:${this.settings.port}`;
+  }
+
+  occupancy(): ReturnType<Router['occupancy']> {
+    return { waiting: 0, streams: 0 };
+  }
+
+  outcomes(): ReturnType<Router['outcomes']> {
+    return { served: 0, failed: 0 };
+  }
+
+  onEvent(): () => void {
+    return () => {};
   }
 
   /** Resolves when the port is free. */

@@ -1,5 +1,5 @@
 import type { ConnectionOptions } from 'node:tls';
-import type { Backend } from '../fleet/types';
+import type { Backend } from '../fleet/router';
 import { Meter } from './meter';
 import { Upstream } from './upstream';
 

@@ -1,6 +1,6 @@
 /** What passes between Node-RED's thread and the proxy's. Durations are seconds. */
 import type { ConnectionOptions, SecureContextOptions } from 'node:tls';
-import type { Backend } from '../fleet/types';
+import type { Backend } from '../fleet/router';
 
 export interface ProxySettings {
   host: string;
