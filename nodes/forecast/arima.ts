@@ -2,7 +2,7 @@ import { emptyHistory, record, seed, stepOf, windowOn, type History } from '../.
 import { fewestValues } from '../../src/forecast/method';
 import { Forecaster, type Answer } from '../../src/forecast/threads/forecaster';
 import { marksOf, type Marks, type Topics } from '../../src/forecast/topics';
-import { isCommand, timeOf, type Forecast, type Message } from '../../src/messages';
+import { isCommand, timeOf, type ArimaForecast, type Message } from '../../src/messages';
 import { brief, describe, isClock, isMeasurement, readNumber } from '../../src/values';
 import { defineNode, type Host } from '../kit/define';
 import type { Send } from '../kit/red';
@@ -106,9 +106,10 @@ class Arima {
 
   private emit(msg: Message, send: Send, { topic }: Marks, answer: Answer | null, timestamp: number): void {
     const { forecaster, host } = this;
-    const forecast: Forecast | null = answer && {
+    const forecast: ArimaForecast | null = answer && {
       value: answer.values[answer.values.length - 1],
       timestamp,
+      interval: (timestamp - timeOf(msg, Date.now())) / answer.values.length / 1000,
       ...answer,
     };
     if (forecaster.behind) host.status.waiting(() => `falling behind: ${forecaster.waiting} waiting`);
@@ -117,7 +118,7 @@ class Arima {
   }
 }
 
-function summaryOf({ value, values, order: { p, d, q } }: Forecast): string {
+function summaryOf({ value, values, order: { p, d, q } }: ArimaForecast): string {
   return `${brief(value)} in ${values.length} steps (${p},${d},${q})`;
 }
 
