@@ -7,6 +7,8 @@ export interface Message {
 export interface RunMarks {
   /** The run's name, by which scores and charts keep runs apart. */
   run?: string;
+  /** Set on the samples that come before a run's load proper. They are not scored. */
+  warmup?: boolean;
   /** Set on a run's last sample. */
   complete?: boolean;
 }

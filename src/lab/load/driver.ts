@@ -17,6 +17,8 @@ export interface Tally {
 export interface Run {
   name: string;
   load: Load;
+  /** The first seconds of the load, in which the loop settles. They are not scored. */
+  warmupSeconds?: number;
 }
 
 export interface Observer {
