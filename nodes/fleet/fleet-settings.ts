@@ -1,5 +1,6 @@
 import { choice, flag, number, only, text } from '../kit/settings';
-import { aws, count, kubernetes, local, simulated } from './provider-settings';
+import { aws, count, kubernetes, local } from './provider-settings';
+import { simulated } from './simulated-settings';
 
 const LIVE = ['process', 'docker', 'kubernetes', 'aws', 'flow'];
 

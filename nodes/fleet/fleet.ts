@@ -1,24 +1,26 @@
 import { resolve } from 'node:path';
-import { LiveFleet, USUAL_BOOT_SECONDS, type Remembered } from '../../src/fleet/live-fleet';
+import { LiveFleet, type Remembered } from '../../src/fleet/live-fleet';
 import { FlowProvider } from '../../src/fleet/providers/flow';
 import type { Launch } from '../../src/fleet/providers/local-process';
 import { ProcessProvider } from '../../src/fleet/providers/process';
 import { ThreadedProvider } from '../../src/fleet/providers/threaded';
-import type { Fleet, FleetEvent, Provider } from '../../src/fleet/types';
+import type { Fleet, Provider } from '../../src/fleet/types';
 import { demoService, demoWorker } from '../../src/lab/demo/launch';
 import { Rig } from '../../src/lab/rig';
-import { SimulatedFleet } from '../../src/lab/simulated-fleet';
 import { isRecord } from '../../src/values';
-import { simulationOf } from '../kit/common';
 import { defineConfig, type Host } from '../kit/define';
 import type { Options } from '../kit/settings';
 import { settings } from './fleet-settings';
+import { failureOf } from './fleet-status';
+import { simulatedFleet } from './simulated-settings';
 
 type FleetOptions = Options<typeof settings>;
 
 export interface FleetService {
   fleet: Fleet;
   rig: Rig;
+  /** Resolves once the fleet knows whether it is started, and whether it is only watched. */
+  restored?: Promise<void>;
 }
 
 const VERSION = 1;
@@ -29,21 +31,12 @@ export const fleet = defineConfig({
   labelledBy: 'provider',
   settings,
   start(options, host) {
-    const simulation = options.provider === 'simulated' ? simulated(options) : undefined;
+    const simulation = options.provider === 'simulated' ? simulatedFleet(options) : undefined;
     const service: FleetService = { fleet: simulation ?? live(options, host), rig: new Rig(simulation) };
     if (options.autoStart) service.fleet.start();
     return { service, close: (removed) => service.fleet.close(removed) };
   },
 });
-
-export function failureOf({ id, reason = 'failed' }: Pick<FleetEvent, 'id' | 'reason'>): string {
-  return id ? `${id}: ${reason}` : reason;
-}
-
-function simulated(options: FleetOptions): SimulatedFleet {
-  const { bootSeconds = USUAL_BOOT_SECONDS, noise } = options;
-  return new SimulatedFleet({ ...options, ...simulationOf(options), bootSeconds, noise: noise / 100 });
-}
 
 function live(options: FleetOptions, host: Host): Fleet {
   const { provider, deployment, group } = options;

@@ -1,6 +1,5 @@
 /** The settings of a fleet that belong to one provider or two. */
-import { simulationSettings } from '../kit/common';
-import { choice, credential, flag, number, object, only, text } from '../kit/settings';
+import { choice, credential, number, object, only, text } from '../kit/settings';
 
 const NAME = { pattern: '[a-z0-9][a-z0-9.-]*', name: 'a Kubernetes name: lower-case letters, digits, - and .' };
 export const count = { unit: 'instances', integer: true, max: 1000 };
@@ -150,50 +149,6 @@ export const aws = only(
       help: 'The URL of a service that stands in for AWS.',
       placeholder: 'AWS itself',
       format: { pattern: 'https?://[^\\s@]+', name: 'a URL without a password' },
-      advanced: true,
-    }),
-  },
-);
-
-export const simulated = only(
-  { provider: ['simulated'] },
-  {
-    ...simulationSettings,
-    capacity: number({
-      label: 'Capacity',
-      help: "The load that takes one instance to 100 % CPU. The default fits the Proliot paper's results.",
-      unit: 'clients',
-      default: 96.15,
-      above: 0,
-    }),
-    noise: number({
-      label: 'Noise',
-      help: 'The standard deviation of the load.',
-      unit: '%',
-      default: 2,
-      min: 0,
-      max: 100,
-    }),
-    metricDelay: number({
-      label: 'Metric delay',
-      help: 'How late readings come.',
-      unit: 's',
-      default: 0,
-      min: 0,
-      advanced: true,
-    }),
-    initial: number({
-      ...count,
-      label: 'Start with',
-      help: 'Instances ready as a run begins.',
-      default: 1,
-      min: 0,
-      advanced: true,
-    }),
-    requests: flag({
-      label: 'Count requests',
-      help: 'Samples tell the requests offered and served, as they do behind a proxy.',
-      default: true,
       advanced: true,
     }),
   },

@@ -3,8 +3,9 @@ import { clamp, reasonOf } from '../values';
 import { Gauge } from './gauge';
 import { CALL_SECONDS, Keeper, type KeeperOptions } from './keeper';
 import { join } from '../runtime/listeners';
+import { NarrowedLimits, type Limits } from './limits';
 import { Sampler } from './sampler';
-import type { Fleet, FleetEvent, FleetWatcher, Provider } from './types';
+import { USUAL_BOOT_SECONDS, type Fleet, type FleetEvent, type FleetWatcher, type Provider } from './types';
 import type { Router } from './router';
 
 export interface LiveFleetOptions extends KeeperOptions {
@@ -26,13 +27,12 @@ export interface Owner {
   unheard(event: FleetEvent): void;
 }
 
-/** The paper's boot time, assumed until one has been seen. */
-export const USUAL_BOOT_SECONDS = 150;
 const LONGEST_RETRY_SECONDS = 30;
 
 /** A fleet of real instances, over any provider. Until it is started it makes no call to the provider. */
 export class LiveFleet implements Fleet {
   started = false;
+  private readonly limits: NarrowedLimits;
   private readonly keeper: Keeper;
   private readonly gauge: Gauge;
   private readonly sampler = new Sampler(
@@ -55,6 +55,7 @@ export class LiveFleet implements Fleet {
     private readonly options: LiveFleetOptions,
     private readonly owner?: Owner,
   ) {
+    this.limits = new NarrowedLimits(options);
     this.gauge = new Gauge(options.warmupSeconds);
     this.keeper = new Keeper(provider, options, {
       event: (event) => this.announce(event),
@@ -67,7 +68,29 @@ export class LiveFleet implements Fleet {
   }
 
   get wanted(): number {
-    return this.started ? clamp(this.asked ?? this.keeper.roster.count, this.options.min, this.options.max) : 0;
+    return this.started ? clamp(this.asked ?? this.keeper.roster.count, this.limits.min, this.limits.max) : 0;
+  }
+
+  get proxyUrl(): string | undefined {
+    return [...this.routers].find(({ url }) => url)?.url;
+  }
+
+  narrow(source: object, limits: Partial<Limits> | undefined): void {
+    this.limits.narrow(source, limits);
+    if (this.started) this.wake();
+  }
+
+  replace(id: string): void {
+    for (const member of this.keeper.roster.all()) member.outdated ||= member.id === id;
+    this.wake();
+  }
+
+  onChange(): () => void {
+    return () => {};
+  }
+
+  onOutput(): () => void {
+    return () => {};
   }
 
   resume({ started, bootSeconds }: Remembered = { started: false }): void {
@@ -79,7 +102,8 @@ export class LiveFleet implements Fleet {
 
   state(): FleetState {
     const { roster } = this.keeper;
-    const { min, max, bootSeconds = this.learnedBoot ?? USUAL_BOOT_SECONDS } = this.options;
+    const { min, max } = this.limits;
+    const { bootSeconds = this.learnedBoot ?? USUAL_BOOT_SECONDS } = this.options;
     const [ready, booting, draining] = (['ready', 'booting', 'draining'] as const).map((is) => roster.in(is).length);
     const instances = roster.all().map(({ id, state, reading, url }) => ({ id, state, cpu: reading?.cpu, url }));
     return { ready, booting, draining, min, max, bootSeconds, instances };

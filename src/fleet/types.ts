@@ -1,5 +1,9 @@
 import type { FleetSample, FleetState } from '../messages';
+import type { Limits } from './limits';
 import type { Router } from './router';
+
+/** The paper's boot time, assumed until one has been seen. */
+export const USUAL_BOOT_SECONDS = 150;
 
 /** What the monitor, allocator and proxy share: a live fleet over a `Provider`, or the lab's simulated one. */
 export interface Fleet {
@@ -7,22 +11,37 @@ export interface Fleet {
   readonly started: boolean;
   /** The instances that it keeps, ready plus booting, once it has caught up with what was asked. */
   readonly wanted: number;
+  /** Where a client on this machine reaches the fleet's proxy. */
+  readonly proxyUrl: string | undefined;
   state(): FleetState;
   /** From now on, keep at least `min` instances. */
   start(): void;
   /** Removes every owned instance. */
   stop(): void;
   /** Asks for `count` instances, ready plus booting, held within `min` and `max`. */
-  resize(count: number): void;
-  /** A sample now, or none when there is no new reading. */
+  resize(count: number, cause?: Cause): void;
+  /** Narrows `min` and `max` on behalf of `source`, until it is called with `undefined`. */
+  narrow(source: object, limits: Partial<Limits> | undefined): void;
+  /** Puts a new instance in the place of this one. */
+  replace(id: string): void;
+  /** A sample now, or none when there is nothing new to tell. */
   sample(): Promise<FleetSample | undefined>;
   /** Samples every `interval` seconds of the fleet's own clock, until the returned function is called. */
   watch(interval: number, watcher: FleetWatcher): () => void;
   onEvent(listener: (event: FleetEvent) => void): () => void;
+  /** Something in `state` has changed that no event tells of. */
+  onChange(listener: () => void): () => void;
+  onOutput(listener: (output: OutputLine) => void): () => void;
   /** Keeps a router told of the ready instances, until the returned function is called. */
   attach(router: Router): () => void;
   /** `removed`: the fleet was deleted from the flows, rather than redeployed or shut down. */
   close(removed: boolean): Promise<void>;
+}
+
+/** Who asks for a count. A fleet that holds, as above its maximum, gives way to a command and not to a decision. */
+export interface Cause {
+  by: 'decision' | 'command';
+  reason?: string;
 }
 
 export interface FleetWatcher {
@@ -33,11 +52,22 @@ export interface FleetWatcher {
 }
 
 export interface FleetEvent {
-  event: 'booting' | 'ready' | 'draining' | 'removed' | 'failed';
-  /** The instance; absent when the provider itself failed. */
+  event: 'booting' | 'ready' | 'unhealthy' | 'draining' | 'removed' | 'failed' | 'warning';
+  /** The instance; absent when the event is about the fleet or its provider. */
   id?: string;
   reason?: string;
+  /** With a failure, the last lines that the instance printed. */
+  output?: string[];
   timestamp: number;
+}
+
+/** A line that an instance has printed. */
+export interface OutputLine {
+  id: string;
+  stream: 'stdout' | 'stderr';
+  line: string;
+  /** Lines before this one were left out, to keep within the rate. */
+  skipped?: boolean;
 }
 
 /**

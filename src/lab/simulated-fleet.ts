@@ -1,4 +1,5 @@
 import { join } from '../runtime/listeners';
+import { NarrowedLimits, type Limits } from '../fleet/limits';
 import type { Fleet, FleetEvent, FleetWatcher } from '../fleet/types';
 import type { FleetSample, FleetState } from '../messages';
 import { clamp } from '../values';
@@ -30,6 +31,8 @@ const UNWATCHED_STEP = 1;
  */
 export class SimulatedFleet implements Fleet, Driver, LockStep {
   started = false;
+  readonly proxyUrl = undefined;
+  private readonly limits: NarrowedLimits;
   private readonly pace: Pace;
   private readonly watchers = new Set<{ interval: number; watcher: FleetWatcher; due: number }>();
   private readonly listeners = new Set<(event: FleetEvent) => void>();
@@ -46,6 +49,7 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
       step: () => this.step(),
       stalled: (error: Error) => this.playing?.end(error),
     };
+    this.limits = new NarrowedLimits(options);
     this.pace = new Pace(options.speed, plant, 'allocator');
   }
 
@@ -54,9 +58,10 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
   }
 
   state(): FleetState {
-    const { min, max, bootSeconds } = this.options;
-    const counts = this.model?.state() ?? { ready: 0, booting: 0, draining: 0, min, max, bootSeconds };
-    return { ...counts, instances: this.instances.map((instance) => ({ ...instance })) };
+    const { min, max } = this.limits;
+    const { bootSeconds } = this.options;
+    const counts = this.model?.state() ?? { ready: 0, booting: 0, draining: 0, bootSeconds };
+    return { ...counts, min, max, instances: this.instances.map((instance) => ({ ...instance })) };
   }
 
   start(): void {
@@ -71,8 +76,17 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
   }
 
   resize(count: number): void {
-    this.model?.resize(count);
+    this.model?.resize(clamp(count, this.limits.min, this.limits.max));
     this.follow();
+  }
+
+  narrow(source: object, limits: Partial<Limits> | undefined): void {
+    this.limits.narrow(source, limits);
+    this.resize(this.wanted);
+  }
+
+  replace(): void {
+    throw new Error('Simulated instances are all alike, and none can be replaced');
   }
 
   proceed(timestamp: number): void {
@@ -92,6 +106,16 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
 
   onEvent(listener: (event: FleetEvent) => void): () => void {
     return join(this.listeners, listener);
+  }
+
+  /** Its events tell of every change. */
+  onChange(): () => void {
+    return () => {};
+  }
+
+  /** Its instances print nothing. */
+  onOutput(): () => void {
+    return () => {};
   }
 
   /** Its instances have no address to route to. */
@@ -178,6 +202,7 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
 
   private emit(sample: FleetSample, model: FleetModel, last: boolean): void {
     const { payload: cpu, timestamp } = sample;
+    Object.assign(sample.fleet, { min: this.limits.min, max: this.limits.max });
     sample.fleet.instances = this.instances.map(({ id, state }) =>
       state === 'ready' ? { id, state, cpu } : { id, state },
     );

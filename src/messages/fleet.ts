@@ -1,6 +1,6 @@
 import type { Message, RunMarks } from './message';
 
-export type InstanceState = 'booting' | 'ready' | 'draining';
+export type InstanceState = 'booting' | 'ready' | 'unhealthy' | 'draining';
 
 /** A service's traffic since the last sample. A simulator may give `offered` and `served` only. */
 export interface RequestReadings {
@@ -16,6 +16,8 @@ export interface RequestReadings {
   concurrency?: number;
   /** Requests that are held for want of an instance, at the moment of the sample. */
   waiting?: number;
+  /** Open WebSockets and event streams, at the moment of the sample. They are no part of `concurrency`. */
+  streams?: number;
 }
 
 /** The queue that a fleet of workers empties. Without the broker's management API there is only `backlog`. */
@@ -31,11 +33,22 @@ export interface QueueReadings {
 
 export interface FleetState {
   ready: number;
+  /** Instances that are not ready and are expected to be, the `unhealthy` among them. */
   booting: number;
+  unhealthy?: number;
   draining: number;
   min: number;
   max: number;
   bootSeconds: number;
+  /** The count that was last asked for. In `shadow` mode, a dry run, the fleet does nothing to reach it. */
+  wanted?: number;
+  shadow?: boolean;
+  /** It has been told to stop. Such a sample says nothing about demand. */
+  stopped?: boolean;
+  /** Why it is not as asked, advice first. */
+  warning?: string;
+  /** Instances are ready and none has a new CPU reading: the payload repeats the last, or is 0. Decide nothing on it. */
+  cpuStale?: boolean;
   /** For display; deciding never needs it. */
   instances: { id: string; state: InstanceState; cpu?: number; url?: string }[];
   /** Only behind a proxy or in simulation. */

@@ -1,0 +1,24 @@
+import type { Fleet, FleetEvent } from '../../src/fleet/types';
+import type { FleetState } from '../../src/messages';
+import type { Status } from '../kit/status';
+
+/** Green only while instances are ready and nothing is amiss. `intention` is what a dry run would do. */
+export function showFleet(status: Status, fleet: Fleet, intention?: string): void {
+  const state = fleet.state();
+  const counts = countsOf(state);
+  if (state.warning) status.waiting(`${state.warning} · ${counts}`);
+  else if (!fleet.started) status.idle('stopped: send start');
+  else if (intention) status.waiting(`dry run: ${intention} · ${counts}`);
+  else if (state.ready) status.ok(counts);
+  else if (fleet.wanted) status.waiting(counts);
+  else status.idle(counts);
+}
+
+export function failureOf({ id, reason = 'failed' }: Pick<FleetEvent, 'id' | 'reason'>): string {
+  return id ? `${id}: ${reason}` : reason;
+}
+
+function countsOf({ ready, booting, unhealthy = 0, draining }: FleetState): string {
+  const others = Object.entries({ booting: booting - unhealthy, unhealthy, draining }).filter(([, count]) => count);
+  return [`${ready} ready`, ...others.map(([state, count]) => `${count} ${state}`)].join(', ');
+}
