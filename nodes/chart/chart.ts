@@ -1,5 +1,5 @@
-import { History } from '../../src/lab/chart/history';
-import { OTHER, pointsOf, type Point } from '../../src/lab/chart/points';
+import { History } from '../../src/chart/history';
+import { OTHER, pointsOf, type Point } from '../../src/chart/points';
 import { isCommand, isReset, timeOf, type Message } from '../../src/messages';
 import { brief, readNumber } from '../../src/values';
 import { defineNode } from '../kit/define';

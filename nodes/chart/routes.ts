@@ -1,6 +1,6 @@
 /** Serves the charts to the editor's sidebar, which asks only while it is in view. */
-import type { History } from '../../src/lab/chart/history';
-import type { ChartIndex } from '../../src/lab/chart/types';
+import type { History } from '../../src/chart/history';
+import type { ChartIndex } from '../../src/chart/types';
 import type { Red } from '../kit/red';
 
 /** By node id. An entry outlives a redeploy, and goes when its node is deleted. */

@@ -1,6 +1,7 @@
 import { readInstruction, type Instruction } from '../../src/fleet/instruction';
 import type { Fleet } from '../../src/fleet/types';
 import { isCommand, type Message } from '../../src/messages';
+import { keepDecisions } from '../chart/decisions';
 import { defineNode } from '../kit/define';
 import type { Send } from '../kit/red';
 import { config, flag } from '../kit/settings';
@@ -21,6 +22,7 @@ export const allocator = defineNode({
   },
   async start({ fleet: { fleet, rig, restored }, dryRun }, host) {
     await restored;
+    const decisions = await keepDecisions(host);
     let intention: string | undefined;
     let rehearsed = '';
     const show = (): void => showFleet(host.status, fleet, dryRun ? (intention ?? 'no decision yet') : undefined);
@@ -43,6 +45,8 @@ export const allocator = defineNode({
       const wanted = instruction.action === 'resize' ? instruction.count : instruction.action === 'stop' ? 0 : actual;
       if (shadow && instruction.action === 'start') fleet.start();
       if (shadow && instruction.action === 'resize') carryOut(instruction, fleet);
+      if (wanted !== actual)
+        decisions.record(msg, { from: actual, to: wanted, reason: reasonFor(instruction), dryRun });
 
       intention = `would ${describeInstruction(instruction)}`;
       if (rehearsed === `${intention} ${actual}`) return;
@@ -50,16 +54,26 @@ export const allocator = defineNode({
       send({ ...msg, topic: 'dry-run', payload: { event: 'dry-run', reason: intention, wanted, actual } });
     };
 
+    const apply = (instruction: Instruction, msg: Message): void => {
+      const from = fleet.wanted;
+      carryOut(instruction, fleet);
+      if (fleet.wanted === from && instruction.action !== 'replace') return;
+      decisions.record(msg, { from, to: fleet.wanted, reason: reasonFor(instruction) });
+    };
+
     return {
       input(msg, send) {
         if (isCommand(msg)) return;
         const instruction = readInstruction(msg, fleet, dryRun);
         if (instruction && dryRun) rehearse(instruction, msg, send);
-        else if (instruction) carryOut(instruction, fleet);
+        else if (instruction) apply(instruction, msg);
         if (instruction) show();
         if (typeof msg.timestamp === 'number') rig.simulation?.proceed(msg.timestamp);
       },
-      close: () => subscriptions.forEach((unsubscribe) => unsubscribe()),
+      close() {
+        subscriptions.forEach((unsubscribe) => unsubscribe());
+        return decisions.close();
+      },
     };
   },
 });
@@ -73,4 +87,9 @@ function carryOut(instruction: Instruction, fleet: Fleet): void {
 function describeInstruction(instruction: Instruction): string {
   if (instruction.action === 'resize') return `resize to ${instruction.count}`;
   return instruction.action === 'replace' ? `replace ${instruction.id}` : instruction.action;
+}
+
+function reasonFor(instruction: Instruction): string {
+  const stated = instruction.action === 'resize' ? instruction.cause.reason : undefined;
+  return stated ?? `a message said ${describeInstruction(instruction)}`;
 }

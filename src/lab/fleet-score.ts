@@ -44,19 +44,22 @@ export interface FleetResult {
  * instances that served are those ready at both of its ends.
  */
 export class FleetScore {
+  /** All that is saved of a score. It goes on from these after a restart, without the time between. */
+  readonly totals = {
+    saturation: 0,
+    energy: 0,
+    paid: 0,
+    demanded: 0,
+    shortfall: 0,
+    actions: 0,
+    offered: 0,
+    served: 0,
+    timed: 0,
+    milliseconds: 0,
+  };
   private readonly threshold: number;
   private readonly shortfallCost: number;
   private last: Observation | undefined;
-  private saturation = 0;
-  private energy = 0;
-  private paid = 0;
-  private demanded = 0;
-  private shortfall = 0;
-  private actions = 0;
-  private offered = 0;
-  private served = 0;
-  private timed = 0;
-  private milliseconds = 0;
 
   constructor({ saturation = 80, shortfallCost = 20 }: FleetScoreOptions = {}) {
     this.threshold = saturation;
@@ -64,35 +67,36 @@ export class FleetScore {
   }
 
   add(next: Observation): void {
-    const { last } = this;
+    const { last, totals } = this;
     this.last = next;
     if (!last) return;
     const seconds = (next.timestamp - last.timestamp) / 1000;
     const serving = Math.min(last.ready, next.ready);
     const count = next.ready + next.booting;
-    if (last.cpu > this.threshold) this.saturation += seconds;
-    if (count !== last.ready + last.booting) this.actions++;
-    this.energy += serving * seconds;
-    this.paid += count * seconds;
-    this.demanded += last.demand * seconds;
-    this.shortfall += Math.max(0, last.demand - serving) * seconds;
+    if (last.cpu > this.threshold) totals.saturation += seconds;
+    if (count !== last.ready + last.booting) totals.actions++;
+    totals.energy += serving * seconds;
+    totals.paid += count * seconds;
+    totals.demanded += last.demand * seconds;
+    totals.shortfall += Math.max(0, last.demand - serving) * seconds;
 
     if (!last.requests) return;
     const { offered, served, latency } = last.requests;
-    this.offered += offered * seconds;
-    this.served += served * seconds;
+    totals.offered += offered * seconds;
+    totals.served += served * seconds;
     if (latency === undefined) return;
-    this.timed += served * seconds;
-    this.milliseconds += latency * served * seconds;
+    totals.timed += served * seconds;
+    totals.milliseconds += latency * served * seconds;
   }
 
   result(): FleetResult {
-    const { saturation, energy, paid, demanded, shortfall, actions } = this;
+    const { totals } = this;
+    const { saturation, energy, paid, demanded, shortfall, actions } = totals;
     const idle = paid - (demanded - shortfall);
     return {
       saturation,
-      response: this.timed ? this.milliseconds / this.timed : null,
-      lost: this.offered ? Math.max(0, this.offered - this.served) : null,
+      response: totals.timed ? totals.milliseconds / totals.timed : null,
+      lost: totals.offered ? Math.max(0, totals.offered - totals.served) : null,
       energy,
       instanceSeconds: paid,
       lostDemand: demanded ? (100 * shortfall) / demanded : null,

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { History } from '#src/lab/chart/history';
-import { pointsOf } from '#src/lab/chart/points';
-import { rowsOf } from '#src/lab/chart/rows';
+import { History } from '#src/chart/history';
+import { pointsOf } from '#src/chart/points';
+import { rowsOf } from '#src/chart/rows';
 
 function chart(messages, limit = 100) {
   const history = new History();

@@ -1,7 +1,7 @@
 /** Charts and tables as CSV and PNG downloads. */
 import Papa from 'papaparse';
-import { columnsOf } from '../../../src/lab/chart/rows';
-import type { Row } from '../../../src/lab/chart/types';
+import { columnsOf } from '../../../src/chart/rows';
+import type { Row } from '../../../src/chart/types';
 import { DASHES, legendOf, type ShownRun, type Stroke } from './layout';
 import type { Plot } from './plot';
 import { FONT, type Theme } from './theme';

@@ -1,5 +1,5 @@
 /** Arranges runs into panels of coloured lines. One run is coloured by line; several are coloured by run. */
-import type { Role, RunData, Series } from '../../../src/lab/chart/types';
+import type { Role, RunData, Series } from '../../../src/chart/types';
 import { colour } from './theme';
 
 export interface Stroke {

@@ -1,5 +1,5 @@
 /** The Charts sidebar: the chart nodes of the open flow, refreshed while it is in view. */
-import type { ChartIndex } from '../../../src/lab/chart/types';
+import type { ChartIndex } from '../../../src/chart/types';
 import './sidebar.css';
 import { ChartView } from './view';
 

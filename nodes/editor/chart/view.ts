@@ -1,6 +1,6 @@
 /** One chart node's section of the sidebar: its runs, its panels and its table. */
-import { columnsOf, rowsOf } from '../../../src/lab/chart/rows';
-import type { ChartIndex, Row, RunData } from '../../../src/lab/chart/types';
+import { columnsOf, rowsOf } from '../../../src/chart/rows';
+import type { ChartIndex, Row, RunData } from '../../../src/chart/types';
 import { cellText, downloadChartImage, downloadCsv, downloadTableImage } from './export';
 import { layOut, type ShownRun } from './layout';
 import { Plot } from './plot';

@@ -1,6 +1,6 @@
 /** What each kind of message puts on a chart. */
-import type { Message } from '../../messages';
-import { isRecord, parseNumber, readNumber, shorten } from '../../values';
+import type { Message } from '../messages';
+import { isRecord, parseNumber, readNumber, shorten } from '../values';
 import type { Line, Role } from './types';
 
 export interface Point extends Line {

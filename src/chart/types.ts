@@ -34,3 +34,21 @@ export interface ChartIndex {
   runs: { name: string; revision: number }[];
   tableRevision: number;
 }
+
+export interface DecisionRecord {
+  time: number;
+  /** Instances, ready plus booting. */
+  from: number;
+  to: number;
+  reason: string;
+  readings: Record<string, number>;
+  run?: string;
+  /** It was not carried out. */
+  dryRun?: boolean;
+}
+
+/** An allocator's answer to the query `decisions`: the latest of `count`, newest first. */
+export interface DecisionPage {
+  count: number;
+  decisions: DecisionRecord[];
+}

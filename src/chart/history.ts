@@ -1,5 +1,5 @@
-import { describe, isRecord, shorten } from '../../values';
-import { isReset, type Message } from '../../messages';
+import { describe, isRecord, shorten } from '../values';
+import { isReset, type Message } from '../messages';
 import type { Point } from './points';
 import { Run } from './run';
 import type { ChartIndex, Row, RunData } from './types';
