@@ -1,7 +1,8 @@
 // npm run reproduce: runs the two papers' example flows in a headless Node-RED and prints their tables.
-import { rankCorrelation, runExperiment } from '#support/experiments';
-import { example, startNodeRed } from '#support/node-red';
+import { startHeadless } from './headless.mjs';
 import { prepare } from './project.mjs';
+import { rankCorrelation } from './rank-correlation.mjs';
+import { example } from './user-folder.mjs';
 
 /** Prints these columns of the rows, each with the paper's value beside it where the paper has one. */
 function print(title, rows, columns) {
@@ -14,10 +15,10 @@ function print(title, rows, columns) {
 }
 
 prepare();
-const red = await startNodeRed();
+const red = await startHeadless();
 async function run(name, runs) {
   const began = performance.now();
-  const tables = await runExperiment(red, example(name), runs);
+  const tables = await red.runExperiment(example(name), runs);
   console.log(`\n━━ ${name}: ${runs} runs in ${((performance.now() - began) / 1000).toFixed(1)} s`);
   return tables;
 }

@@ -1,19 +1,21 @@
 // npm start: Node-RED on loopback with both loops running. Its flows and settings live in .demo/ and keep their edits.
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort } from '#support/wait';
+import { freePort } from './free-port.mjs';
 import { prepare, root } from './project.mjs';
+import { example, linkPack, packageName } from './user-folder.mjs';
 
 const EXAMPLES = ['Elasticity/Proliot loop', 'Prefetch/HPA on a schedule'];
 
-/** The examples, with their Start buttons pressed on deploy and their broker chosen by the environment. */
+/** The examples, with their Start buttons pressed on deploy, the proxy on any free port, and the broker chosen by the environment. */
 function demoFlows() {
-  const nodes = EXAMPLES.flatMap((name) => JSON.parse(readFileSync(join(root, 'examples', `${name}.json`), 'utf8')));
-  return nodes.map((node) => {
+  return EXAMPLES.flatMap(example).map((node) => {
     if (node.type === 'inject' && node.name === 'Start') return { ...node, once: true };
-    if (node.type === 'headroom-broker')
+    if (node.type === 'headroom-proxy') return { ...node, name: 'proxy', port: 0 };
+    if (node.type === 'headroom-broker') {
       return { ...node, name: 'Simulated, or AMQP_URL', mode: '${HEADROOM_BROKER}', url: '${AMQP_URL}' };
+    }
     return node;
   });
 }
@@ -21,11 +23,7 @@ function demoFlows() {
 prepare();
 
 const userDir = join(root, '.demo');
-const { name } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-const link = join(userDir, 'node_modules', name);
-mkdirSync(join(link, '..'), { recursive: true });
-rmSync(link, { force: true });
-symlinkSync(root, link, 'junction');
+linkPack(userDir);
 
 const settings = {
   uiHost: '127.0.0.1',
@@ -37,7 +35,7 @@ const settings = {
 };
 const json = (value) => JSON.stringify(value, null, 2);
 const files = {
-  'package.json': json({ name: 'headroom-demo', private: true, dependencies: { [name]: 'file:..' } }),
+  'package.json': json({ name: 'headroom-demo', private: true, dependencies: { [packageName]: 'file:..' } }),
   'settings.js': `module.exports = ${json(settings)};`,
   'flows.json': json(demoFlows()),
 };

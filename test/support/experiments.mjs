@@ -2,6 +2,8 @@
 import { example, tap } from './node-red.mjs';
 import { until } from './wait.mjs';
 
+export { rankCorrelation } from '#tools/rank-correlation';
+
 const kindOf = (node) => node.type.replace('headroom-', '');
 
 /** An example, with these settings changed in the nodes of each kind. */
@@ -25,11 +27,4 @@ export async function runExperiment(red, flow, runs, seconds = 120) {
   await until(ended, () => `${runs} runs, got ${tables()[0].length}`, seconds);
   if (red.errors().length) throw new Error(red.errors().join('\n'));
   return tables();
-}
-
-/** Spearman's rank correlation of two columns without ties. */
-export function rankCorrelation(rows, first, second) {
-  const rank = (row, column) => rows.filter((other) => other[column] < row[column]).length;
-  const squares = rows.reduce((sum, row) => sum + (rank(row, first) - rank(row, second)) ** 2, 0);
-  return 1 - (6 * squares) / (rows.length ** 3 - rows.length);
 }

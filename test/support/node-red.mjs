@@ -1,16 +1,14 @@
 // A real Node-RED in a process of its own, which finds the pack through its real loader.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync, existsSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { root } from '#tools/project';
+import { example, linkPack } from '#tools/user-folder';
 import { freePort, until } from './wait.mjs';
 
-export const root = fileURLToPath(new URL('../..', import.meta.url));
-
-/** An example flow, by its path under examples/ without the extension. */
-export const example = (name) => JSON.parse(readFileSync(join(root, 'examples', `${name}.json`), 'utf8'));
+export { example, root };
 
 /** Wires an output of the node with this id to a probe as well. */
 export function tap(flow, id, probe, output = 0) {
@@ -57,7 +55,10 @@ class NodeRed {
   }
 
   async ready() {
-    const up = () => this.#starts && this.log.includes('Server now running');
+    const up = () => {
+      if (this.child.stdout.closed) throw new Error(`Node-RED ended:\n${this.log}`);
+      return this.#starts && this.log.includes('Server now running');
+    };
     await until(up, () => `Node-RED to start:\n${this.log}`, 120);
     return this;
   }
@@ -142,11 +143,7 @@ class NodeRed {
  */
 export async function startNodeRed({ userDir, link = true, settings, env, execArgv = [], execPath, nodeRed } = {}) {
   const folder = userDir ?? mkdtempSync(join(tmpdir(), 'headroom-'));
-  const linked = join(folder, 'node_modules/@headroom-loops/node-red');
-  if (link && !existsSync(linked)) {
-    mkdirSync(join(linked, '..'), { recursive: true });
-    symlinkSync(root, linked, 'junction');
-  }
+  if (link) linkPack(folder);
   const uiPort = await freePort();
   const all = {
     uiHost: '127.0.0.1',
