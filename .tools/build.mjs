@@ -29,10 +29,11 @@ const { outputFiles } = await build({
   define: { DESCRIPTIONS: JSON.stringify(catalogue.map((node) => node.description)) },
 });
 const bundled = (extension) => outputFiles.find((file) => file.path.endsWith(extension)).text;
+const settingsHelp = (settings) => (Object.keys(settings).length ? ['### Settings', settingsList(settings)] : []);
 const pages = catalogue.flatMap(({ description, summary, help }) => [
   `<script type="text/html" data-template-name="${description.type}">\n${template(description)}\n</script>`,
   `<script type="text/markdown" data-help-name="${description.type}">`,
-  [summary, ...help, '### Settings', settingsList(description.settings)].join('\n\n'),
+  [summary, ...help, ...settingsHelp(description.settings)].join('\n\n'),
   '</script>',
 ]);
 

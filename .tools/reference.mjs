@@ -25,7 +25,8 @@ export function reference() {
         ? `See also [${first}](#${first}), whose messages and common behaviour this node shares.`
         : plain(text);
     });
-    return [`## ${name}`, summary, settingsTable(settings), ...new Set(parts)].join('\n\n');
+    const table = Object.keys(settings).length ? [settingsTable(settings)] : [];
+    return [`## ${name}`, summary, ...table, ...new Set(parts)].join('\n\n');
   });
   const contents = [...new Set(catalogue.map((node) => node.description.category))].map((category) => {
     const names = catalogue

@@ -6,6 +6,7 @@ import { nodes as fleet } from './fleet';
 import { nodes as forecast } from './forecast';
 import type { AnyNode } from './kit/define';
 import { nodes as lab } from './lab';
+import { nodes as metrics } from './metrics';
 import { nodes as proxy } from './proxy';
 import { nodes as scaling } from './scaling';
 
@@ -23,5 +24,6 @@ export const families: Record<string, Family> = {
   amqp: { nodes: amqp, category: 'prefetch', color: '#f5b183' },
   control: { nodes: control, category: 'prefetch', color: '#f0d58c' },
   lab: { nodes: lab, category: 'lab', color: '#b8d99a' },
+  metrics: { nodes: metrics, category: 'lab', color: '#b8d99a' },
   chart: { nodes: chart, category: 'lab', color: '#b8d99a' },
 };

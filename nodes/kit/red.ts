@@ -59,7 +59,7 @@ export interface Red {
     ): void;
   };
   util: { getMessageProperty(msg: Message, path: string): unknown };
-  settings: { userDir?: string; readOnly?: boolean; get(key: string): unknown };
+  settings: { userDir?: string; readOnly?: boolean; httpAdminRoot?: string | false; get(key: string): unknown };
   events: EventEmitter;
   log: Record<'info' | 'warn', (text: string) => void>;
   httpAdmin: Record<'get' | 'post' | 'delete', (path: string, ...handlers: Handler[]) => void>;
