@@ -1,9 +1,13 @@
 /** Calls from the editor to Node-RED. jQuery carries the editor's login and its root path. */
 import { isRecord } from '../../src/values';
 
-/** GETs a path, or with a body POSTs it as JSON. It rejects with a message for the user. */
+/** GETs a path, or with a body POSTs it: a file as it is, anything else as JSON. It rejects with a message for the user. */
 export async function request<Answer>(path: string, body?: object): Promise<Answer> {
-  const post = body && { method: 'POST', contentType: 'application/json', data: JSON.stringify(body) };
+  const content =
+    body instanceof Blob
+      ? { contentType: 'application/octet-stream', data: body, processData: false }
+      : { contentType: 'application/json', data: JSON.stringify(body) };
+  const post = body && { method: 'POST', ...content };
   try {
     return (await $.ajax({ url: `headroom/${path}`, dataType: 'json', ...post })) as Answer;
   } catch (failure) {

@@ -11,9 +11,12 @@ export const settings = {
   }),
   url: text({
     label: 'URL',
-    help: 'Where the requests go, unless the fleet is simulated.',
-    placeholder: 'http://127.0.0.1:8080/events',
-    format: { pattern: 'https?://[^\\s/@]+(/\\S*)?', name: 'like http://host:8080/path, without a password' },
+    help: 'Where the requests go, unless the fleet is simulated. If the fleet has a proxy, a path or a URL on this machine goes to that proxy.',
+    placeholder: '/events, or http://host:8080/events',
+    format: {
+      pattern: 'https?://[^\\s/@]+(/\\S*)?|/\\S*',
+      name: 'like /path or http://host:8080/path, without a password',
+    },
   }),
   profile: choice({
     label: 'Profile',
@@ -23,7 +26,8 @@ export const settings = {
       descending: 'Descending',
       constant: 'Constant',
       wave: 'Up, then down',
-      trace: 'A trace',
+      trace: 'My own trace',
+      sample: 'A sample trace: a day in a shop',
     },
     default: 'ascending',
   }),
@@ -46,27 +50,23 @@ export const settings = {
     {
       file: text({
         label: 'CSV file',
-        help: "A path, from Node-RED's own folder.",
+        help: "A path, from Node-RED's user folder. A file that you pick or drop is copied to `headroom/traces` there.",
         placeholder: 'the trace comes in msg.payload',
+      }),
+      timeColumn: text({
+        label: 'Time column',
+        help: 'The heading or the number of the column with the times, or `none`.',
+        placeholder: 'the only one',
       }),
       column: text({
         label: 'Column',
         help: 'The heading or the number of the column with the load.',
         placeholder: 'the only one',
       }),
-      peak: number({
-        label: 'Peak',
-        help: 'Scales the trace so that its highest value is this.',
-        unit: 'clients',
-        placeholder: 'as it is',
-        above: 0,
-      }),
-      speed: number({
-        label: 'Play at',
-        help: 'Seconds of the trace in each second of the run.',
-        unit: '× its pace',
-        default: 1,
-        above: 0,
+      series: text({
+        label: 'Series',
+        help: 'Which to play, where the rows belong to several. `*` plays all rows as one.',
+        placeholder: 'the only one',
       }),
       step: number({
         label: 'Step',
@@ -100,12 +100,39 @@ export const settings = {
           minutes: 'Minutes',
           hours: 'Hours',
           days: 'Days',
+          weeks: 'Weeks',
         },
         default: 'auto',
         advanced: true,
       }),
     },
   ),
+  ...only(
+    { profile: ['trace', 'sample'] },
+    {
+      peak: number({
+        label: 'Peak',
+        help: 'Scales the trace so that its highest value is this.',
+        unit: 'clients',
+        placeholder: 'as it is',
+        above: 0,
+      }),
+      speed: number({
+        label: 'Play at',
+        help: 'Seconds of the trace in each second of the run.',
+        unit: '× its pace',
+        default: 1,
+        above: 0,
+      }),
+    },
+  ),
+  warmup: number({
+    label: 'Warm up for',
+    help: 'The first level is held this long before the run, so that the loop has settled. That time is not scored.',
+    unit: 's',
+    default: 0,
+    min: 0,
+  }),
   repeat: flag({ label: 'Repeat', help: 'Play the load round and round, until `stop`.' }),
   think: number({
     label: 'Think time',

@@ -39,7 +39,7 @@ export class LiveFleet implements Fleet {
     () => this.measure(),
     () => this.whyNoSample(),
   );
-  private readonly routers = new Set<Router>();
+  readonly routers = new Set<Router>();
   private readonly listeners = new Set<(event: FleetEvent) => void>();
   /** Absent until a count is asked for or the provider is heard from, so that what is running is adopted. */
   private asked: number | undefined;
@@ -69,10 +69,6 @@ export class LiveFleet implements Fleet {
 
   get wanted(): number {
     return this.started ? clamp(this.asked ?? this.keeper.roster.count, this.limits.min, this.limits.max) : 0;
-  }
-
-  get proxyUrl(): string | undefined {
-    return [...this.routers].find(({ url }) => url)?.url;
   }
 
   narrow(source: object, limits: Partial<Limits> | undefined): void {

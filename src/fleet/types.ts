@@ -11,8 +11,8 @@ export interface Fleet {
   readonly started: boolean;
   /** The instances that it keeps, ready plus booting, once it has caught up with what was asked. */
   readonly wanted: number;
-  /** Where a client on this machine reaches the fleet's proxy. */
-  readonly proxyUrl: string | undefined;
+  /** The proxies that are attached, whether they listen or not. */
+  readonly routers: ReadonlySet<Router>;
   state(): FleetState;
   /** From now on, keep at least `min` instances. */
   start(): void;

@@ -31,7 +31,7 @@ const UNWATCHED_STEP = 1;
  */
 export class SimulatedFleet implements Fleet, Driver, LockStep {
   started = false;
-  readonly proxyUrl = undefined;
+  readonly routers = new Set<never>();
   private readonly limits: NarrowedLimits;
   private readonly pace: Pace;
   private readonly watchers = new Set<{ interval: number; watcher: FleetWatcher; due: number }>();

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { levelAt, profileLoad } from '#src/lab/load/profiles';
+import fc from 'fast-check';
+import { afterWarmup, levelAt, profileLoad } from '#src/lab/load/profiles';
 import { parseTrace } from '#src/lab/trace/parse';
 import { readTrace } from '#src/lab/trace/read';
 
@@ -23,6 +25,17 @@ const spellings = {
   'epoch milliseconds': 'time,value\n1767225600000,1.5\n1767225900000,20\n1767226200000,3.25',
   'times of day': 'time;value\n08:00;1.5\n08:05;20\n08:10;3.25',
   "Excel's separator line and percentages": 'sep=;\nminutes;cpu\n0;1,5 %\n5;20 %\n10;3,25 %',
+  'totals and a note below': 'time,v\n08:00,1.5\n08:05,20\n08:10,3.25\nTotal,24.75\nAverage,8.25\nMade by the shop',
+  'a column of notes': 'time,v,note\n08:00,1.5,\n08:05,20,sale\n08:10,3.25,over',
+  'a date and a clock time apart': 'Date,Time,v\n2026-03-14,08:00,1.5\n2026-03-14,08:05,20\n2026-03-14,08:10,3.25',
+  'a start and an end': 'from,to,v\n08:00,08:05,1.5\n08:05,08:10,20\n08:10,08:15,3.25',
+  "pandas' index": ',time,v\n0,08:00,1.5\n1,08:05,20\n2,08:10,3.25',
+  'a clock that passes midnight': 'time,v\n23:55,1.5\n00:00,20\n00:05,3.25',
+  'the start of summer time': 'time,v\n2026-03-29 01:50,1.5\n2026-03-29 01:55,20\n2026-03-29 03:00,3.25',
+  'shuffled dates': 'time,v\n2026-03-14 08:05,20\n2026-03-14 08:10,3.25\n2026-03-14 08:00,1.5',
+  'a repeated header and row': 'time,v\n08:00,1.5\n08:05,20\ntime,v\n08:05,20\n08:10,3.25',
+  'minutes of the day': 'minuteOfDay,Requests per second\n480,1.5\n485,20\n490,3.25',
+  'a unit': 'time,v\n08:00,1.5 Messages/s\n08:05,20 Messages/s\n08:10,3.25 Messages/s',
   'an array': [1.5, '20', 3.25],
   pairs: [
     [0, 1.5],
@@ -43,14 +56,90 @@ test('what is wrong or ambiguous is named, with its line', () => {
   for (const [source, cause] of [
     ['t,v\n0,1\n10,2\n20,high\n', /line 4.*high/],
     ['t,v\n0,1\n10,-2\n', /line 3.*from 0/],
+    ['t,v\n0,1\n10,2o\n', /line 3.*not a plain number/],
+    ['t,v\n0,950 ms\n10,1.2 s\n', /line 3.*not in ms/],
+    ['t,v\n0,1\n10,2\n,3\n', /line 4.*not a time/],
+    ['time,v\n08:00,1\n08:05,2\nInvalid date,3\n', /line 4.*not a time/],
+    ['time,v\n#####,1\n08:00,1\n08:05,2\n', /line 2.*not a time/],
+    ['time,v\n08:00,1\n08:05,2\n#REF!,3\n', /line 4.*not a time/],
+    ['date,v\n2026-03-13,1\n2026-03-14,2\n2026-03-15,2\n2027-03-16,3\n', /line 5.*far from/],
+    ['date,v\n2026-03-13,1\n2026-03-14,2\n2026-03-13,7\n2026-03-14,8\n', /line 4.*has been before/],
+    ['Time of day,v\n0,1\n1,2\n', /^Error: Set the Time unit/],
+    ['created,closed,v\n08:00,08:01,1\n08:05,08:30,2\n', /^Error: Set the Time column.*created.*closed/],
+    ['time,core,value\n08:00,0,1\n08:00,1,2\n08:05,0,3\n08:05,1,4\n', /^Error: Set the Series.*"0", "1"/],
+    ['time,host,v\n08:00,a,1\n08:01,b,2\n08:02,a,3\n', /^Error: Set the Series.*"a", "b"/],
     ['t,v\n0,1\n20,2\n10,2\n', /line 4.*out of order/],
     ['date,v\n01/02/2026,1\n01/03/2026,2\n', /Date order/],
     ['time,cpu,memory\n0,1,2\n10,3,4\n', /Column.*cpu.*memory/],
-    ['\n\n', /it is empty/],
+    ['\n\n', /is empty/],
   ]) {
     assert.throws(() => read(source), cause);
   }
   assert.deepEqual(read('time,cpu,memory\n0,1,2\n10,3,4\n', { column: 'MEMORY' }).levels, [2, 4]);
+});
+
+const exported = (name, options) =>
+  read(readFileSync(new URL(`../fixtures/traces/${name}.csv`, import.meta.url), 'utf8'), options);
+
+test('an export with several series asks which, and then plays it', () => {
+  for (const [name, question, answer, levels] of [
+    ['two-series', /Set the Series.*web-a.*web-b/, { series: 'WEB-B' }, [2, 3]],
+    ['late-series', /Set the Column.*web-1.*web-2/, { column: 'web-1' }, [720, 540, 390, 280, 220]],
+    ['k6', /Set the Series.*http_req_duration.*vus/, { series: 'vus' }, [5, 8]],
+    ['locust-full', /Set the Series.*\/a.*Aggregated/, { series: 'Aggregated', column: 'Requests/s' }, [8, 9]],
+  ]) {
+    assert.throws(() => exported(name), question, name);
+    assert.deepEqual(exported(name, answer).levels.slice(0, 5), levels, name);
+  }
+  assert.deepEqual(exported('locust-full', { series: '/a', column: 'Requests/s' }).levels, [3, 4]);
+  assert.throws(() => exported('k6', { series: 'vu' }), /has no series "vu"/);
+});
+
+test('an export with one reading plays as its tool meant it', () => {
+  for (const [name, column, times, levels, seconds] of [
+    ['hour-of-day', '', [0, 3600, 7200], [100, 120, 138], 10_800],
+    ['grafana-units', '', [0, 60], [950, 1200], 120],
+    ['ha-unavailable', '', [0, 60, 120], [12, 12, 15], 180],
+    ['influx-flux', '_value', [0, 60], [10, 20], 120],
+    ['sadf', '%user', [0, 60], [12.5, 20], 120],
+    ['jmeter', 'allThreads', [0, 30, 60], [4, 5, 6], 120],
+    ['end-of-summer-time', '', [0, 1800, 3600, 5400, 7200, 9000, 10_800], [100, 120, 138, 155, 167, 176, 180], 12_600],
+  ]) {
+    assert.deepEqual(exported(name, { column }), { times, levels, seconds }, name);
+  }
+});
+
+test('a damaged export is refused at its line', () => {
+  assert.throws(() => exported('unreadable-times'), /^Error: Correct or delete line 14:/);
+  assert.throws(() => exported('mistyped-year'), /^Error: Correct or delete line 12:/);
+});
+
+test('any even series reads back whole, and a mistyped day is found in any inner row', () => {
+  const series = fc.record({
+    start: fc.integer({ min: 1.6e9, max: 1.9e9 }),
+    step: fc.constantFrom(1, 10, 60, 300, 1800),
+    levels: fc.array(fc.integer({ min: 0, max: 5000 }), { minLength: 6, maxLength: 60 }),
+    delimiter: fc.constantFrom(',', ';', '\t'),
+    newestFirst: fc.boolean(),
+    damaged: fc.nat(),
+  });
+  const holdsFor = ({ start, step, levels, delimiter, newestFirst, damaged }) => {
+    const csv = (shiftOf) => {
+      const rows = levels.map((level, row) => [new Date((start + row * step + shiftOf(row)) * 1000).toJSON(), level]);
+      return [['Time', 'Load'], ...(newestFirst ? rows.reverse() : rows)].map((row) => row.join(delimiter)).join('\n');
+    };
+    const times = levels.map((_, row) => row * step);
+    assert.deepEqual(read(csv(() => 0)), { times, levels, seconds: levels.length * step });
+    const wrong = 1 + (damaged % (levels.length - 2));
+    const line = 2 + (newestFirst ? levels.length - 1 - wrong : wrong);
+    assert.throws(() => read(csv((row) => (row === wrong ? 86_400 : 0))), new RegExp(`line ${line}:`));
+  };
+  fc.assert(fc.property(series, holdsFor), { seed: 1, numRuns: 200 });
+});
+
+test('a warm-up holds the first level', () => {
+  const load = afterWarmup(parseTrace([5, 9], defaults), 100);
+  assert.deepEqual(plain(load), { times: [0, 400], levels: [5, 9], seconds: 700 });
 });
 
 test('bytes and long arrays are read in a thread, scaled and sped up', async () => {
@@ -58,7 +147,7 @@ test('bytes and long arrays are read in a thread, scaled and sped up', async () 
   const trace = await readTrace(Buffer.from(spellings.seconds), { ...defaults, peak: 40, speed: 10 }, signal);
   assert.deepEqual(plain(trace), { times: [0, 30, 60], levels: [3, 40, 6.5], seconds: 90 });
   assert.equal((await readTrace(Array(12_345).fill(1), defaults, signal)).levels.length, 12_345);
-  await assert.rejects(readTrace({ file: 'none.csv' }, defaults, signal), /cannot read the trace: ENOENT/);
+  await assert.rejects(readTrace({ file: 'none.csv' }, defaults, signal), /there is no file none.csv/);
 });
 
 test("the profiles are the paper's", () => {

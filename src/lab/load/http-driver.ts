@@ -1,51 +1,39 @@
-import { Worker } from 'node:worker_threads';
+import { withThread, type Thread } from '../../runtime/thread';
 import type { Driver, Observer, Run, Tally } from './driver';
-import { peakOf, type Load } from './profiles';
+import type { ClientsService, HttpOptions, HttpRun, Progress } from './http-types';
+import { peakOf } from './profiles';
 
 /** Each client holds a socket. */
 export const MOST_CLIENTS = 10_000;
 
-export interface HttpOptions {
-  url: string;
-  method: string;
-  headers: Record<string, string>;
-  body: string;
-  /** Seconds that a client rests between an answer and its next request. */
-  think: number;
-  timeout: number;
-}
-
-export interface Job extends HttpOptions {
-  load: Load;
-}
-
-export type Report = { progress: Parameters<Observer['progress']> } | { tally: Tally };
-
 /** Sends a load's requests from a worker thread, which lives as long as the run. */
 export class HttpDriver implements Driver {
-  constructor(private readonly options: HttpOptions) {}
+  constructor(
+    private readonly options: HttpOptions,
+    /** Asked at the start of each run. */
+    private readonly target: (observer: Observer, signal: AbortSignal) => string | Promise<string>,
+  ) {}
 
   async drive({ load }: Run, observer: Observer, signal: AbortSignal): Promise<Tally> {
     const peak = Math.round(peakOf(load));
     if (peak > MOST_CLIENTS) {
-      throw new Error(`the trace reaches ${peak} clients, and a URL takes ${MOST_CLIENTS} at most: set a Peak`);
+      throw new Error(`Set a Peak: the trace reaches ${peak} clients, and a URL takes ${MOST_CLIENTS} at most`);
     }
-    const worker = new Worker(require.resolve('./http-worker'), {
-      workerData: { ...this.options, load } satisfies Job,
+    const run: HttpRun = { ...this.options, url: await this.target(observer, signal), load };
+
+    const play = async (thread: Thread<ClientsService, Progress>): Promise<Tally> => {
+      signal.throwIfAborted();
+      const stop = (): void => void thread.call('stop', []).catch(() => {});
+      signal.addEventListener('abort', stop);
+      try {
+        return await thread.call('play', []);
+      } finally {
+        signal.removeEventListener('abort', stop);
+      }
+    };
+    return withThread(require.resolve('./http-worker'), play, {
+      data: () => run,
+      onEvent: (progress) => observer.progress(...progress),
     });
-    const stop = (): void => worker.postMessage('stop');
-    signal.addEventListener('abort', stop);
-    try {
-      return await new Promise((resolve, reject) => {
-        worker.on('error', reject);
-        worker.on('message', (report: Report) => {
-          if ('tally' in report) resolve(report.tally);
-          else observer.progress(...report.progress);
-        });
-      });
-    } finally {
-      signal.removeEventListener('abort', stop);
-      await worker.terminate();
-    }
   }
 }

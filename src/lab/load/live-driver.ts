@@ -1,13 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Fleet } from '../../fleet/types';
 import { join } from '../../runtime/listeners';
 import type { Rig } from '../rig';
 import type { Driver, Observer, Run, Tally } from './driver';
+import { until } from './until';
 
-const POLL_MS = 50;
-
-/** Seconds that a fleet may take to come to its minimum. */
-const PATIENCE = 900;
+/** How long a fleet may take to come to its minimum. */
+const PREPARE_TIMEOUT_SECONDS = 900;
 
 /** Makes a run on a live fleet look like a simulated one: it begins at the minimum, and its samples bear its marks. */
 export class LiveDriver implements Driver {
@@ -19,16 +17,18 @@ export class LiveDriver implements Driver {
 
   async drive(run: Run, observer: Observer, signal: AbortSignal): Promise<Tally> {
     this.fleet.start();
-    const prepared = await until(() => this.prepare(observer), PATIENCE * 1000, signal);
+    const prepared = await until(() => this.prepare(observer), PREPARE_TIMEOUT_SECONDS * 1000, signal);
     if (signal.aborted) return { seconds: 0, requests: 0, failed: 0, response: null };
-    if (!prepared) throw new Error(`the fleet did not come to its minimum size in ${PATIENCE} s`);
+    if (!prepared) throw new Error(`the fleet did not come to its minimum size in ${PREPARE_TIMEOUT_SECONDS} s`);
 
+    const warmUntil = performance.now() + (run.warmupSeconds ?? 0) * 1000;
     let samples = 0;
     let ended = false;
     let completed = false;
     const unmark = join(this.rig.markers, (sample) => {
       if (completed) return;
       if (!run.load.repeat) sample.run = run.name;
+      if (performance.now() < warmUntil) sample.warmup = true;
       if (samples++ === 0) sample.reset = true;
       if (ended) sample.complete = completed = true;
     });
@@ -51,13 +51,4 @@ export class LiveDriver implements Driver {
     observer.waiting(`waiting for the fleet: ${ready} ready, ${wanted} wanted`);
     return ready === wanted && booting + draining === 0;
   }
-}
-
-async function until(holds: () => boolean, milliseconds: number, signal: AbortSignal): Promise<boolean> {
-  const deadline = performance.now() + milliseconds;
-  while (!signal.aborted && performance.now() < deadline) {
-    if (holds()) return true;
-    await sleep(POLL_MS);
-  }
-  return false;
 }

@@ -26,6 +26,12 @@ export function profileLoad(profile: Profile, clients: number, seconds: number):
   };
 }
 
+/** The load after its first level has been held for `seconds`. */
+export function afterWarmup(load: Load, seconds: number): Load {
+  const times = load.times.map((time, step) => (step ? time + seconds : 0));
+  return { ...load, times, seconds: load.seconds + seconds };
+}
+
 export function levelAt({ times, levels, seconds: period, repeat }: Load, elapsed: number): number {
   const seconds = repeat ? elapsed % period : elapsed;
   let low = 0;

@@ -1,6 +1,6 @@
 /** Dates and clock times as people export them. Only the distances between them matter. */
 import { describe } from '../../values';
-import type { Column } from './numbers';
+import { damageAt, type Column } from './column';
 
 export type DateOrder = 'ymd' | 'dmy' | 'mdy';
 
@@ -8,8 +8,8 @@ const ORDERS: Record<DateOrder, string> = { ymd: 'year first', dmy: 'day first',
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
 
 const MONTH = `(?:${MONTHS.join('|')})[a-z]{0,6}`;
-const WEEKDAY = '(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?';
-const DATE = `${WEEKDAY}(\\d{1,4}|${MONTH})[-/. ]{1,2}(\\d\\d?|${MONTH})(?:st|nd|rd|th)?[-/., ]{1,2}(\\d{1,4})`;
+export const WEEKDAY = '(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}';
+const DATE = `(?:${WEEKDAY},? )?(\\d{1,4}|${MONTH})[-/. ]{1,2}(\\d\\d?|${MONTH})(?:st|nd|rd|th)?[-/., ]{1,2}(\\d{1,4})`;
 const CLOCK = '(\\d{1,4}):([0-5]\\d)(?::([0-5]\\d(?:[.,]\\d+)?))?\\s?([ap]m)?';
 const ZONE = '\\s?(?:z|utc|gmt)?(?:([+-])(\\d\\d):?(\\d\\d)?)?';
 const MOMENT = new RegExp(`^'?(?:${DATE}(?:$|[t:,\\s]{1,3}))?(?:${CLOCK}${ZONE})?$`, 'i');
@@ -20,6 +20,11 @@ export function isMoment(cell: string): boolean {
 
 export function isClockTime(cell: string): boolean {
   return isMoment(cell) && MOMENT.exec(cell)?.[1] === undefined;
+}
+
+/** Whether a time is a wall clock's, which jumps when summer time begins and ends. */
+export function lacksZone(cell: string): boolean {
+  return !/(z|utc|gmt|:.*[+-]\d\d:?(\d\d)?)$/i.test(cell);
 }
 
 /** Seconds from 1970 to the date's midnight, or NaN if it is no date in this order. */
@@ -61,14 +66,14 @@ export function readMoments(column: Column, order: DateOrder | undefined): Float
   const [first, ...others] = readings;
   if (!first) {
     const like = order ? `with the ${ORDERS[order]}` : 'like 2024-01-31 14:05:00';
-    throw new Error(`${column.place(furthest)}: expected a time ${like}, but found ${describe(cells[furthest])}`);
+    throw damageAt(column, furthest, `is not a time ${like}`);
   }
   for (const { order, seconds } of others) {
     const shift = seconds[0] - first.seconds[0];
     const row = seconds.findIndex((time, row) => Math.abs(time - first.seconds[row] - shift) > 1);
     if (row < 0) continue;
     const choice = `${ORDERS[first.order]} or the ${ORDERS[order]}`;
-    throw new Error(`${column.place(row)}: ${describe(cells[row])} may have the ${choice}. Set the Date order`);
+    throw new Error(`Set the Date order: ${describe(cells[row])} at ${column.place(row)} may have the ${choice}`);
   }
   return first.seconds;
 }

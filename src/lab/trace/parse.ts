@@ -1,28 +1,22 @@
-/** From CSV text or an array to a load. */
+/** From a table to the load that it plays. */
+import { isDeepStrictEqual } from 'node:util';
 import { describe, LARGEST } from '../../values';
 import { peakOf, type Load } from '../load/profiles';
-import { isClockTime, readMoments, type DateOrder } from './dates';
-import { findDecimalMark, isNumber, readNumbers, type DecimalMark } from './numbers';
-import { arrayRows, csvRows, findDelimiter } from './rows';
-import { TableReader, type Table } from './table';
+import * as choose from './choose';
+import { damageAt, listOf, pick, type Column } from './column';
+import { findDecimalMark, readNumbers, type DecimalMark } from './numbers';
+import { readTable, type Table } from './table';
+import { readTimes, type TimeFormat } from './times';
 
-const SECONDS_IN = { milliseconds: 0.001, seconds: 1, minutes: 60, hours: 3600, days: 86_400 };
-export type TimeUnit = keyof typeof SECONDS_IN;
-
-const UNIT_HEADINGS: [TimeUnit, RegExp][] = [
-  ['milliseconds', /(^|[^a-z])(ms|millis\w*)\)?$/i],
-  ['seconds', /(^|[^a-z])(s|secs?|seconds?)\)?$/i],
-  ['minutes', /(^|[^a-z])(mins?|minutes?)\)?$/i],
-  ['hours', /(^|[^a-z])(h|hours?)\)?$/i],
-  ['days', /(^|[^a-z])days?\)?$/i],
-];
-
-/** Whatever is left out is worked out from the trace. */
-export interface TraceOptions {
+/** Whatever is left out is worked out from the trace, if it can be read in one way only. */
+export interface TraceOptions extends TimeFormat {
+  /** A heading or a number. */
   column?: string;
+  /** A heading, a number, or `none`. */
+  timeColumn?: string;
+  /** The name of a series, any one label of it, or `*` for all rows. */
+  series?: string;
   decimal?: DecimalMark;
-  dateOrder?: DateOrder;
-  timeUnit?: TimeUnit;
   /** Seconds between values that have no times. */
   step: number;
   /** The level to which the highest value is scaled. */
@@ -31,82 +25,144 @@ export interface TraceOptions {
   speed: number;
 }
 
-export function parseTrace(source: string | unknown[], options: TraceOptions): Load {
-  const reader = new TableReader(typeof source === 'string' ? 'line' : 'entry', options.column ?? '');
-  let delimiter = ',';
-  if (typeof source === 'string') {
-    if (source.includes('\0')) throw new Error('it is not UTF-8 text. Save it as "CSV UTF-8"');
-    const text = source.replace(/\r\n?/g, '\n');
-    delimiter = findDelimiter(text, options.decimal);
-    csvRows(text, delimiter, (row) => reader.add(row));
-  } else {
-    arrayRows(source, (row) => reader.add(row));
-  }
-  const { times, values } = reader.finish();
+export interface Trace extends Load {
+  /** The names of the columns that were read. */
+  timeColumn?: string;
+  column: string;
+  /** Rows without a value, over which the last one holds. */
+  gaps: number;
+}
 
+/** Past this share of rows at times that an earlier block of rows had, the trace holds several series without names. */
+const MOST_REPEATED = 0.25;
+
+export function parseTrace(source: string | unknown[], options: TraceOptions): Trace {
+  return traceOf(readTable(source, options.decimal), options);
+}
+
+export function traceOf(table: Table, options: TraceOptions): Trace {
+  const candidates = timeColumnsOf(table, options);
+  const [trace, ...others] = (candidates.length ? candidates : [undefined]).map((times) => read(table, times, options));
+  if (others.some(({ times }) => !isDeepStrictEqual(times, trace.times))) {
+    throw new Error(`Set the Time column to one of ${listOf(candidates.map(({ name }) => name))}`);
+  }
+  const highest = peakOf(trace);
+  const { peak = highest, speed } = options;
+  return {
+    ...trace,
+    times: trace.times.map((time) => time / speed),
+    levels: peak === highest || !highest ? trace.levels : trace.levels.map((level) => (level / highest) * peak),
+    seconds: trace.seconds / speed,
+  };
+}
+
+/** The names that the Series setting can take. */
+export function seriesIn(table: Table, options: TraceOptions): string[] {
+  const [times] = timeColumnsOf(table, options);
+  return [...new Set(choose.seriesNames(labelsOf(table, times, options), times))];
+}
+
+function timeColumnsOf({ columns: given }: Table, { timeColumn, column }: TraceOptions): Column[] {
+  if (timeColumn?.toLowerCase() === choose.NO_TIME_COLUMN) return [];
+  const columns = choose.joinDateAndClock(given);
+  if (timeColumn) return [choose.findColumn(columns, timeColumn, 'Time column')];
+  const values = column ? choose.findColumn(columns, column, 'Column') : undefined;
+  return choose.timeCandidates(columns).filter((candidate) => candidate !== values);
+}
+
+function labelsOf({ columns }: Table, times: Column | undefined, { column }: TraceOptions): Column[] {
+  const values = column ? choose.findColumn(columns, column, 'Column') : undefined;
+  return columns.filter((candidate) => candidate !== values && candidate.name !== times?.name);
+}
+
+function read(table: Table, allTimes: Column | undefined, options: TraceOptions): Trace {
+  const labels = labelsOf(table, allTimes, options);
+  const candidates = options.column
+    ? [choose.findColumn(table.columns, options.column, 'Column')]
+    : choose.loadCandidates(labels);
+  const rows = rowsOfSeries(
+    candidates.length === 1 ? labels.filter((label) => label !== candidates[0]) : labels,
+    allTimes,
+    options.series,
+  );
+  if (!candidates.length) throw new Error('Choose a trace with a column of numbers: this one has only times and text');
+  if (candidates.length > 1) {
+    throw new Error(`Set the Column to the series to play, one of ${listOf(candidates.map(({ name }) => name))}`);
+  }
+  const [values, times] = [candidates[0], allTimes].map((column) => (column && rows ? pick(column, rows) : column));
+  return readSeries(values!, times, table.delimiter, options);
+}
+
+/** The rows of the chosen series, or `undefined` for all. */
+function rowsOfSeries(labels: Column[], times: Column | undefined, series = ''): number[] | undefined {
+  const names = series === choose.ALL_SERIES ? undefined : choose.seriesNames(labels, times);
+  if (!names) return undefined;
+  const question = (among: string[], cause: string): Error =>
+    new Error(`Set the Series to one of ${listOf([...new Set(among)])}, or to * for all rows: ${cause}`);
+  if (!series) throw question(names, 'the trace holds several');
+
+  const matches = (name: string): boolean => name.toLowerCase() === series.toLowerCase();
+  const exact = [...names.keys()].filter((row) => matches(names[row]));
+  const rows = exact.length
+    ? exact
+    : [...names.keys()].filter((row) => labels.some(({ cells }) => matches(cells[row])));
+  if (!rows.length) throw question(names, `the trace has no series ${describe(series)}`);
+  const chosen = rows.map((row) => names[row]);
+  if (chosen.some((name) => name !== chosen[0])) throw question(chosen, `${describe(series)} fits several`);
+  return rows;
+}
+
+function readSeries(values: Column, times: Column | undefined, delimiter: string, options: TraceOptions): Trace {
   const mark = options.decimal ?? findDecimalMark(times ? [values, times] : [values], delimiter);
+  const all = times
+    ? readTimes(times, mark, options)
+    : values.cells.map((_, row) => ({ row, seconds: row * options.step }));
   const levels = readNumbers(values, mark);
   const wrong = levels.findIndex((level) => level < 0 || level > LARGEST);
-  if (wrong >= 0) throw new Error(`${values.place(wrong)}: a load is from 0 to 10¹², but this is ${levels[wrong]}`);
+  if (wrong >= 0) throw damageAt(values, wrong, 'is not a load from 0 to 10¹²');
 
-  const seconds = times ? readTimes(times, mark, options) : levels.map((_, row) => row * options.step);
-  const rows = times ? chronological(times, seconds, levels) : [...levels.keys()];
-  const start = seconds[rows[0]];
-  const span = seconds[rows[rows.length - 1]] - start;
-  // The last value holds as long as the one before it did.
-  const tail = rows.length > 1 ? start + span - seconds[rows[rows.length - 2]] : options.step;
-  const load = {
-    times: Float64Array.from(rows, (row) => (seconds[row] - start) / options.speed),
-    levels: Float64Array.from(rows, (row) => levels[row]),
-    seconds: (span + tail) / options.speed,
+  const begin = all.findIndex(({ row }) => !Number.isNaN(levels[row]));
+  if (begin < 0) throw new Error(`Set another Column or Series: ${describe(values.name)} has no values here`);
+  const end = all.findLastIndex(({ row }) => !Number.isNaN(levels[row]));
+  const isRepeat = (index: number): boolean =>
+    all[index].seconds === all[index - 1]?.seconds && levels[all[index].row] === levels[all[index - 1].row];
+  const entries = all.filter((_, index) => index >= begin && index <= end && !isRepeat(index));
+
+  const repeated = entries.filter(
+    ({ row, seconds }, index) => seconds === entries[index - 1]?.seconds && Math.abs(row - entries[index - 1].row) > 1,
+  );
+  if (times && options.series !== choose.ALL_SERIES && repeated.length > MOST_REPEATED * entries.length) {
+    throw damageAt(
+      times,
+      repeated[0].row,
+      'has been before, with another value. A trace holds one series, or names them',
+    );
+  }
+
+  let held = 0;
+  return {
+    ...spread(
+      Float64Array.from(entries, ({ seconds }) => seconds - entries[0].seconds),
+      options.step,
+    ),
+    levels: Float64Array.from(entries, ({ row }) => (held = Number.isNaN(levels[row]) ? held : levels[row])),
+    gaps: entries.filter(({ row }) => Number.isNaN(levels[row])).length,
+    timeColumn: times?.name,
+    column: values.name,
   };
-  const { peak } = options;
-  const highest = peakOf(load);
-  if (peak && highest) load.levels = load.levels.map((level) => (level / highest) * peak);
-  return load;
 }
 
-type Times = NonNullable<Table['times']>;
+/** Rows that share a time share the interval up to the next. The last time holds as long as the one before it did. */
+function spread(given: Float64Array, step: number): Pick<Load, 'times' | 'seconds'> {
+  const last = given[given.length - 1];
+  const beforeLast = given.findLast((time) => time < last);
+  const seconds = last + (beforeLast === undefined ? step : last - beforeLast);
 
-function readTimes(times: Times, mark: DecimalMark, { dateOrder, timeUnit }: TraceOptions): Float64Array {
-  if (!isNumber(times.cells[0])) return readMoments(times, dateOrder);
-  const numbers = readNumbers(times, mark);
-  const unit = timeUnit ?? UNIT_HEADINGS.find(([, heading]) => heading.test(times.heading))?.[0];
-  const scale = unit ? SECONDS_IN[unit] : scaleBySize(times, numbers);
-  return numbers.map((time) => time * scale);
-}
-
-/** Numbers are seconds, unless only milli-, micro- or nanoseconds since 1970 can be so large. */
-function scaleBySize(times: Times, numbers: Float64Array): number {
-  const [first] = numbers;
-  const found = `${times.place(0)}: ${describe(times.cells[0])}`;
-  if (first > 30_000 && first < 60_000 && Math.abs(numbers[1] - first) <= 1) {
-    throw new Error(`${found} may be seconds or a spreadsheet's count of days. Set the Time unit`);
+  const times = new Float64Array(given.length);
+  for (let first = 0, next = 0; first < given.length; first = next) {
+    while (given[next] === given[first]) next++;
+    const share = ((given[next] ?? seconds) - given[first]) / (next - first);
+    for (let row = first; row < next; row++) times[row] = given[first] + (row - first) * share;
   }
-  if (/^(19|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?$/.test(times.cells[0])) {
-    throw new Error(`${found} may be a date. Write it like 2024-01-31 14:05:00, or set the Time unit`);
-  }
-  return first > 1e17 ? 1e-9 : first > 1e14 ? 1e-6 : first > 1e11 ? 1e-3 : 1;
-}
-
-/**
- * The rows in order of time, without exact repeats. Dates may come in any order. Other times must all rise or all fall,
- * since disorder there more likely means a wrong column, or a clock that passed midnight.
- */
-function chronological(times: Times, seconds: Float64Array, levels: Float64Array): number[] {
-  const fault = (row: number, cause: string): Error =>
-    new Error(`${times.place(row)}: the time ${describe(times.cells[row])} ${cause}`);
-  const dated = isNumber(times.cells[0]) ? seconds[0] > 1e9 : !isClockTime(times.cells[0]);
-  if (!dated) {
-    const direction = Math.sign((seconds.find((time) => time !== seconds[0]) ?? 0) - seconds[0]);
-    const turn = seconds.findIndex((time, row) => (time - seconds[row - 1]) * direction < 0);
-    if (turn >= 0) throw fault(turn, 'is out of order');
-  }
-  const rows = [...seconds.keys()].sort((a, b) => seconds[a] - seconds[b]);
-  return rows.filter((row, index) => {
-    const before = rows[index - 1];
-    if (seconds[row] !== seconds[before]) return true;
-    if (levels[row] !== levels[before]) throw fault(row, `is also at ${times.place(before)}, with another value`);
-    return false;
-  });
+  return { times, seconds };
 }

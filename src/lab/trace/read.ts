@@ -1,52 +1,31 @@
-import { once } from 'node:events';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Worker } from 'node:worker_threads';
-import { reasonOf } from '../../values';
-import type { Load } from '../load/profiles';
-import type { TraceOptions } from './parse';
+/** Reads traces in a worker thread. */
+import { withThread, type Thread } from '../../runtime/thread';
+import { checkRows, checkSize } from './limits';
+import type { Trace, TraceOptions } from './parse';
+import type { Preview } from './preview-types';
+import type { CsvSource, TraceService } from './worker';
 
-/** CSV text, its bytes or its file, or an array. */
-export type TraceSource = string | Uint8Array | { file: string } | unknown[];
-
-export interface Job {
-  /** Absent for an array, which follows in slices, the last one empty. */
-  source?: Exclude<TraceSource, unknown[]>;
-  options: TraceOptions;
-}
-
-export const MOST_ROWS = 2_000_000;
-const MOST_MEGABYTES = 64;
+export type TraceSource = CsvSource | unknown[];
 
 /** Entries copied to the worker in one turn of the event loop. */
-const SLICE = 5000;
+const SLICE_LENGTH = 5000;
 
-export function checkSize(bytes: number): void {
-  if (bytes > MOST_MEGABYTES * 2 ** 20) throw new Error(`it is over ${MOST_MEGABYTES} MB`);
-}
+const inWorker = <Result>(use: (thread: Thread<TraceService>) => Promise<Result>): Promise<Result> =>
+  withThread(require.resolve('./worker'), use);
 
-/** Reads a trace in a worker thread. */
-export async function readTrace(source: TraceSource, options: TraceOptions, signal: AbortSignal): Promise<Load> {
-  let worker: Worker | undefined;
-  try {
-    const isArray = Array.isArray(source);
-    if (isArray && source.length > MOST_ROWS) throw new Error(`it has over ${MOST_ROWS} rows`);
+export function readTrace(source: TraceSource, options: TraceOptions, signal: AbortSignal): Promise<Trace> {
+  return inWorker(async (thread) => {
     if (typeof source === 'string' || source instanceof Uint8Array) checkSize(source.length);
-    const job: Job = { source: isArray ? undefined : source, options };
-    worker = new Worker(require.resolve('./worker'), { workerData: job });
-    const answer = once(worker, 'message', { signal }) as Promise<[Load]>;
-    const [[trace]] = await Promise.all([answer, isArray && feed(worker, source, signal)]);
-    return trace;
-  } catch (error) {
-    throw new Error(`cannot read the trace: ${reasonOf(error)}`);
-  } finally {
-    await worker?.terminate();
-  }
+    if (!Array.isArray(source)) return thread.call('parse', [source, options], { signal });
+
+    checkRows(source.length);
+    for (let start = 0; start < source.length; start += SLICE_LENGTH) {
+      await thread.call('append', [source.slice(start, start + SLICE_LENGTH)], { signal });
+    }
+    return thread.call('parse', [undefined, options], { signal });
+  });
 }
 
-async function feed(worker: Worker, entries: unknown[], signal: AbortSignal): Promise<void> {
-  for (let start = 0; start < entries.length && !signal.aborted; start += SLICE) {
-    worker.postMessage(entries.slice(start, start + SLICE));
-    await nextTurn();
-  }
-  worker.postMessage([]);
+export function readPreview(file: string, options: TraceOptions): Promise<Preview> {
+  return inWorker((thread) => thread.call('preview', [{ file }, options]));
 }

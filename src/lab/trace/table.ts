@@ -1,152 +1,157 @@
-/** Finds the times and the values in rows of text, among titles, blank rows and other columns. */
-import { describe, shorten } from '../../values';
-import { isClockTime, isMoment } from './dates';
-import { isNumber, type Column } from './numbers';
-import { MOST_ROWS } from './read';
+/** From CSV text or an array to columns, without the titles, comments, blank rows and totals around them. */
+import Papa from 'papaparse';
+import { describe, isRecord } from '../../values';
+import { isGap, type Column } from './column';
+import { isMoment } from './dates';
+import { checkRows } from './limits';
+import { isNumber, type DecimalMark } from './numbers';
 
-export interface Row {
+export interface Table {
+  columns: Column[];
+  delimiter: string;
+}
+
+interface Row {
   cells: string[];
   /** Its line in the file or its place in the array, from 1. */
   number: number;
 }
 
-export interface Table {
-  /** Absent when there are values alone. */
-  times?: Column & { heading: string };
-  values: Column;
+/** The comma comes last, since it may be a decimal mark in a file of any of the others. */
+const DELIMITERS = ['\t', ';', '|', ','];
+
+/** The rows in which the header is looked for. */
+const HEAD_ROWS = 200;
+
+/** Not the ##### or #REF! of a spreadsheet, which is a damaged cell. */
+const COMMENT = /^#(?!#+$|[A-Z/0]+[!?]$|N\/A$)/;
+
+const isFigure = (cell = ''): boolean => isNumber(cell) || isMoment(cell);
+const isComment = ({ cells }: Row): boolean => COMMENT.test(cells[0]);
+
+export function readTable(source: string | unknown[], decimal: DecimalMark | undefined): Table {
+  if (typeof source !== 'string') return { columns: columnsOf(arrayRows(source), 'entry'), delimiter: ',' };
+  if (source.includes('\0')) throw new Error('Save the trace as "CSV UTF-8": it is not UTF-8 text');
+  const text = source.replace(/\r\n?/g, '\n');
+  const delimiter = findDelimiter(text, decimal);
+  return { columns: columnsOf(csvRows(text, delimiter), 'line'), delimiter };
 }
 
-interface Layout {
-  header: string[];
-  width: number;
-  /** No column, one, or a date's and a clock time's. */
-  time: number[];
-  value: number;
+/** Papa Parse's own guess is misled by titles and by decimal commas. */
+function findDelimiter(text: string, decimal: DecimalMark | undefined): string {
+  const head = text.slice(0, 65_536);
+  const lines = head.split('\n').map((line) => line.trim());
+  const [above, ...below] = lines.filter(Boolean);
+  if (below.some((line) => line.includes(',')) && below.every((line) => /^\d*(,\d*)?$/.test(line))) {
+    if (decimal === 'comma') return ';';
+    if (!decimal && !above.includes(',')) {
+      const line = lines.findIndex((line) => line.includes(','));
+      throw new Error(`Set the Decimal mark: ${describe(lines[line])} at line ${line + 1} may be one number or two`);
+    }
+  }
+  const divides = (delimiter: string): boolean => {
+    const { data } = Papa.parse<string[]>(head, { delimiter, preview: HEAD_ROWS, skipEmptyLines: 'greedy' });
+    const figures = data.filter((cells) => cells.some((cell) => /\d/.test(cell)));
+    return figures.filter((cells) => cells.filter((cell) => cell.trim()).length > 1).length > figures.length / 2;
+  };
+  return DELIMITERS.find(divides) ?? ',';
 }
 
-/** The rows from which the layout is worked out. */
-const HEAD = 200;
-
-const TIME_HEADING = /^_?(time|date|elapsed|epoch|unix)|^(t|ts|ms|s|sec|(milli)?seconds?|minutes?|hours?|days?)$/i;
-const NO_VALUE = /^(|-|nan|null|none|#?n\/?a)$/i;
-
-const isDatum = (cell = ''): boolean => isNumber(cell) || isMoment(cell);
-
-/** Takes rows one at a time and keeps two cells of each, so a wide file costs no more memory than a narrow one. */
-export class TableReader {
-  private readonly head: Row[] = [];
-  private layout: Layout | undefined;
-  private readonly times: string[] = [];
-  private readonly values: string[] = [];
-  private readonly numbers: number[] = [];
-  /** A row of words after the data: a total or a note if no more data follows, an error if some does. */
-  private footer: Row | undefined;
-
-  constructor(
-    /** What a row is called in errors. */
-    private readonly unit: 'line' | 'entry',
-    /** The heading or number of the column of values; empty to find it. */
-    private readonly column: string,
-  ) {}
-
-  add(row: Row): void {
-    if (row.cells.every((cell) => cell === '')) return;
-    if (this.layout) this.take(row, this.layout);
-    else if (this.head.push(row) === HEAD) this.settle();
-  }
-
-  finish(): Table {
-    const { header, time } = this.layout ?? this.settle();
-    if (this.values.length === 0) throw new Error('it has no values');
-    const place = (row: number): string => `${this.unit} ${this.numbers[row]}`;
-    return {
-      times: time.length ? { cells: this.times, place, heading: header[time[0]] ?? '' } : undefined,
-      values: { cells: this.values, place },
-    };
-  }
-
-  private settle(): Layout {
-    const { head } = this;
-    const counts = head.map(({ cells }) => cells.filter((cell) => isDatum(cell)).length);
-    // Most rows have this many figures. A title may hold a date or a number too, but fewer.
-    const figures = counts.filter(Boolean).sort((a, b) => a - b);
-    const usual = figures[figures.length >> 1];
-    if (!usual) {
-      const last = head.at(-1);
-      throw last ? this.fault(last, `expected numbers, but found ${quote(last)}`) : new Error('it is empty');
-    }
-    let start = counts.findIndex((count) => count >= usual);
-    const sample = head[start].cells;
-    // A first row with a bad or missing value is data all the same.
-    const lead = sample.findIndex((cell) => isDatum(cell));
-    while (start > 0 && head[start - 1].cells.length > 1 && isDatum(head[start - 1].cells[lead])) start--;
-
-    const above = head.slice(0, start).filter(({ cells }) => cells.filter(Boolean).length >= usual - 1);
-    const header = above.findLast(({ cells }) => cells.length >= usual)?.cells ?? [];
-    const layout = (this.layout = this.chooseColumns(header, sample));
-    for (const row of head.slice(start)) this.take(row, layout);
-    return layout;
-  }
-
-  private chooseColumns(header: string[], sample: string[]): Layout {
-    const all = [...sample.keys()];
-    const moments = all.filter((index) => isMoment(sample[index]));
-    // A column without a heading, in a table that has them, numbers the rows.
-    const numeric = all.filter((index) => isNumber(sample[index]) && (header[index] !== '' || index > 0));
-    const chosen = this.column ? this.findColumn(header, sample) : undefined;
-    const free = numeric.filter((index) => index !== chosen);
-
-    let time = moments.slice(0, isClockTime(sample[moments[1]] ?? '') && !sample[moments[0]].includes(':') ? 2 : 1);
-    if (time.length === 0 && numeric.length > 1) {
-      const named = free.filter((index) => TIME_HEADING.test(header[index] ?? ''));
-      time = (named.length ? named : free.filter((index) => index === numeric[0])).slice(0, 1);
-    }
-    const unread = header.findIndex((heading, index) => TIME_HEADING.test(heading) && index !== numeric[0]);
-    if (time.length === 0 && unread >= 0) time = [unread];
-    if (time.length === 0 && numeric[0] > 0 && /\d[-/:.]\d/.test(sample[0])) time = [0];
-
-    const others = numeric.filter((index) => !time.includes(index));
-    const value = chosen ?? (others.length === 1 ? others[0] : others.find((index) => /^value$/i.test(header[index])));
-    if (value !== undefined) return { header, width: Math.max(header.length, sample.length), time, value };
-    if (others.length === 0) throw new Error(`it has times but no column of numbers: ${describe(sample.join(' | '))}`);
-    throw new Error(`it has several columns of numbers. Set the Column to one of ${list(header, others)}`);
-  }
-
-  private findColumn(header: string[], sample: string[]): number {
-    const named = header.findIndex((heading) => heading.toLowerCase() === this.column.toLowerCase());
-    const index = named >= 0 ? named : Number(this.column) - 1;
-    if (index in sample) return index;
-    throw new Error(`it has no column ${describe(this.column)}, only ${list(header, [...sample.keys()])}`);
-  }
-
-  private take(row: Row, { header, width, time, value }: Layout): void {
-    const { cells } = row;
-    const moment = time.map((index) => cells[index] ?? '').join(' ');
-    const level = cells[value] ?? '';
-    if (time.length > 0 && !/\d/.test(moment.slice(0, 1)) && !isDatum(moment)) {
-      if (moment !== header[time[0]]) this.footer ??= row;
-      return;
-    }
-    if (this.footer) throw this.fault(this.footer, `expected a time and a value, but found ${quote(this.footer)}`);
-    if (cells.slice(width).some(Boolean)) {
-      throw this.fault(row, `expected ${width} columns, but found ${cells.length}: ${quote(row)}`);
-    }
-    // Over a row without a value, the last one holds.
-    if (time.length > 0 && NO_VALUE.test(level)) return;
-    if (this.values.push(level) > MOST_ROWS) throw new Error(`it has over ${MOST_ROWS} rows`);
-    this.times.push(moment);
-    this.numbers.push(row.number);
-  }
-
-  private fault(row: Row, cause: string): Error {
-    return new Error(`${this.unit} ${row.number}: ${cause}`);
-  }
+function csvRows(text: string, delimiter: string): Row[] {
+  const rows: Row[] = [];
+  let number = 1;
+  Papa.parse<string[]>(text, {
+    delimiter,
+    newline: '\n',
+    step({ data, errors }) {
+      if (errors.length) throw new Error(`Correct line ${number}: ${errors[0].message.toLowerCase()}`);
+      const cells = data.map((cell) => cell.trim().replace(/^"(.*)"$/, '$1'));
+      if (cells.some(Boolean)) checkRows(rows.push({ cells, number }) - 1);
+      number++;
+      for (const cell of data) if (cell.includes('\n')) number += cell.split('\n').length - 1;
+    },
+  });
+  return rows;
 }
 
-function quote({ cells }: Row): string {
-  return describe(cells.join(' | '));
+/** Entries are values, `[time, value]` pairs, or objects such as the core csv node gives. */
+function arrayRows(entries: unknown[]): Row[] {
+  const keys = isRecord(entries[0]) ? Object.keys(entries[0]) : undefined;
+  const rows = entries.map((entry, index) => {
+    const values = keys && isRecord(entry) ? keys.map((key) => entry[key]) : Array.isArray(entry) ? entry : [entry];
+    const cells = values.map(textOf);
+    // Unlike a file, an array of values has no title to skip.
+    if (cells.length === 1 && !isNumber(cells[0]) && !isGap(cells[0])) {
+      throw new Error(`Correct or delete entry ${index + 1}: ${describe(values[0])} is not a number`);
+    }
+    return { cells, number: index + 1 };
+  });
+  return keys ? [{ cells: keys, number: 0 }, ...rows] : rows;
 }
 
-function list(header: string[], columns: number[]): string {
-  return shorten(columns.map((index) => (header[index] ? describe(header[index]) : index + 1)).join(', '), 200);
+function textOf(value: unknown): string {
+  if (typeof value === 'string') return value.trim();
+  if (value instanceof Date) return value.toJSON() ?? 'an invalid date';
+  return value == null ? '' : describe(value);
+}
+
+function columnsOf(rows: Row[], rowName: 'line' | 'entry'): Column[] {
+  const { header, start } = findHeader(rows.slice(0, HEAD_ROWS));
+  const repeatsHeader = ({ cells }: Row): boolean =>
+    header.length > 0 && header.every((cell, at) => cell === cells[at]);
+  const body = withoutFooter(rows.slice(start).filter((row) => !isComment(row) && !repeatsHeader(row)));
+
+  const width = Math.max(header.length, body[0].cells.length);
+  const long = body.find(({ cells }) => cells.length > width && cells.slice(width).some(Boolean));
+  if (long) throw new Error(`Correct ${rowName} ${long.number}: it has ${long.cells.length} columns, not ${width}`);
+
+  const place = (row: number): string => `${rowName} ${body[row].number}`;
+  return Array.from({ length: width }, (_, index): Column => {
+    const heading = header[index] ?? '';
+    const name = heading && header.indexOf(heading) === index ? heading : String(index + 1);
+    return { heading, name, cells: body.map(({ cells }) => cells[index] ?? ''), place };
+  });
+}
+
+/** The header, which may be written as a comment, and the row at which the data starts. */
+function findHeader(head: Row[]): { header: string[]; start: number } {
+  const counts = head.map((row) => (isComment(row) ? 0 : row.cells.filter((cell) => isFigure(cell)).length));
+  // Most rows have this many figures. A title may hold a date or a number too, but fewer.
+  const figures = counts.filter(Boolean).sort((a, b) => a - b);
+  const usual = figures[figures.length >> 1];
+  if (!usual) {
+    const found = head.length ? `has none, only text such as ${describe(head.at(-1)!.cells.join(' | '))}` : 'is empty';
+    throw new Error(`Choose a trace with numbers: this one ${found}`);
+  }
+  let start = counts.findIndex((count) => count >= usual);
+  const { cells: first } = head[start];
+
+  // A first row with a bad or missing value, or a time that a spreadsheet has lost, is data all the same.
+  const lead = first.findIndex((cell) => isFigure(cell));
+  const isData = ({ cells }: Row): boolean => cells.length > 1 && (isFigure(cells[lead]) || /^##+$/.test(cells[lead]));
+  while (start > 0 && isData(head[start - 1])) start--;
+
+  const canBeHeader = (row: Row): boolean =>
+    row.cells.length >= (isComment(row) ? Math.max(2, first.length) : usual) &&
+    row.cells.filter(Boolean).length >= usual - 1;
+  const [corner, ...others] = head.slice(0, start).findLast(canBeHeader)?.cells ?? [];
+  return { header: corner === undefined ? [] : [corner.replace(/^#\s*(?=.)/, ''), ...others], start };
+}
+
+/** Leaves out closing rows such as "Total", "Average" or a note: each has a word of its own where a figure stood above. */
+function withoutFooter(body: Row[]): Row[] {
+  const lead = body[0].cells.findIndex((cell) => isFigure(cell));
+  const labels = new Set<string>();
+  let end = body.length;
+  for (; end > 1; end--) {
+    const { cells } = body[end - 1];
+    const [label] = cells;
+    const isWord = /^\p{L}/u.test(label) && !isGap(label) && !/^(invalid|nat$)/i.test(label);
+    const labelsData = lead > 0 && label === body[0].cells[0];
+    if (body[0].cells.length === 1 || isFigure(cells[lead]) || !isWord || labelsData) break;
+    // The same word twice is no total, but what a tool wrote for times that it could not show.
+    if (labels.has(label)) return body;
+    labels.add(label);
+  }
+  return body.slice(0, end);
 }

@@ -1,0 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const POLL_MS = 50;
+
+/** Whether `holds` came true in time, and before the signal. */
+export async function until(holds: () => boolean, milliseconds: number, signal: AbortSignal): Promise<boolean> {
+  const deadline = performance.now() + milliseconds;
+  while (!signal.aborted && performance.now() < deadline) {
+    if (holds()) return true;
+    await sleep(POLL_MS);
+  }
+  return false;
+}

@@ -1,0 +1,46 @@
+/** What the load node's dialog shows of a trace: the choices that it offers, and what would be played. */
+import { reasonOf, shorten } from '../../values';
+import { peakOf } from '../load/profiles';
+import { seriesIn, traceOf, type Trace, type TraceOptions } from './parse';
+import type { Preview } from './preview-types';
+import { readTable } from './table';
+
+const SHOWN_ROWS = 4;
+const MOST_CHOICES = 200;
+const OUTLINE_POINTS = 300;
+
+export function previewTrace(text: string, options: TraceOptions): Preview {
+  const preview: Preview = { columns: [], series: [] };
+  try {
+    const table = readTable(text, options.decimal);
+    preview.columns = table.columns
+      .slice(0, MOST_CHOICES)
+      .map(({ name, cells }) => ({ name, cells: cells.slice(0, SHOWN_ROWS).map((cell) => shorten(cell, 30)) }));
+    preview.series = seriesIn(table, options).slice(0, MOST_CHOICES);
+    const trace = traceOf(table, options);
+    const { timeColumn, column, gaps, seconds, levels } = trace;
+    preview.played = {
+      timeColumn,
+      column,
+      gaps,
+      seconds,
+      values: levels.length - gaps,
+      peak: peakOf(trace),
+      outline: outlineOf(trace),
+    };
+  } catch (error) {
+    preview.problem = reasonOf(error);
+  }
+  return preview;
+}
+
+/** The highest level in each of so many equal parts of the trace. */
+function outlineOf({ times, levels, seconds }: Trace): number[] {
+  const outline = Array<number>(OUTLINE_POINTS).fill(0);
+  const partOf = (time: number): number => (time / seconds) * OUTLINE_POINTS;
+  for (const [row, level] of levels.entries()) {
+    const end = Math.min(OUTLINE_POINTS, partOf(times[row + 1] ?? seconds));
+    for (let part = Math.floor(partOf(times[row])); part < end; part++) outline[part] = Math.max(outline[part], level);
+  }
+  return outline;
+}
