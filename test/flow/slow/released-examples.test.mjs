@@ -1,0 +1,89 @@
+// The example flows of 0.1.0 must open and run in every later version.
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, sep } from 'node:path';
+import { after, before, test } from 'node:test';
+import { idOf, press, runExperiment } from '#support/experiments';
+import { root, startNodeRed, tap } from '#support/node-red';
+import { startRabbit } from '#support/rabbitmq';
+import { freePort, until } from '#support/wait';
+
+const FOLDER = join(root, 'test/fixtures/0.1.0/examples');
+const names = readdirSync(FOLDER, { recursive: true })
+  .filter((file) => file.endsWith('.json'))
+  .map((file) => file.slice(0, -'.json'.length).replaceAll(sep, '/'));
+
+let red, rabbit;
+before(async () => ([red, rabbit] = await Promise.all([startNodeRed(), startRabbit()])));
+after(() => Promise.all([red?.stop(), rabbit?.stop()]));
+
+/** As released, but with every address one of this test's own, and a demo service that boots at once. */
+async function released(name) {
+  const [port, nobody] = [await freePort(), await freePort()];
+  const changes = {
+    'headroom-broker': () => ({ url: rabbit.url }),
+    'headroom-proxy': ({ backends }) => ({ port, ...(backends && { backends: `http://127.0.0.1:${nobody}` }) }),
+    'headroom-load': ({ url }) => url && { url: url.replace(/:\d+/, `:${port}`) },
+    'headroom-fleet': () => ({ demoBootSeconds: 0 }),
+  };
+  const flow = JSON.parse(readFileSync(join(FOLDER, `${name}.json`), 'utf8'));
+  return flow.map((node) => ({ ...node, ...changes[node.type]?.(node) }));
+}
+
+const SCORED = {
+  'Lab/Proliot Table II': 6,
+  'Lab/Prefetch Table 4.1': 21,
+  'Lab/Planner Proliot and HPA': 3,
+  'Lab/Replay my own trace': 1,
+};
+
+/** They need a cluster, an account or a server of the user's own, so they are opened and not started. */
+const NEED_MORE = /MQTT|Providers\/(AWS|Docker|Kubernetes)|fixed back ends/;
+
+for (const name of names) {
+  test(`0.1.0's ${name} ${NEED_MORE.test(name) ? 'opens' : 'runs'}`, async () => {
+    const flow = await released(name);
+    const logged = red.log.length;
+    if (name in SCORED) {
+      const [rows] = await runExperiment(red, flow, SCORED[name], 300);
+      assert.ok(rows.every((row) => (row.energy ?? row.rmse) > 0));
+    } else if (NEED_MORE.test(name)) {
+      await red.deploy(flow);
+      const exists = (RED, ids) => ids.every((id) => RED.nodes.getNode(id));
+      const ours = flow.filter(({ type }) => type.startsWith('headroom-')).map(({ id }) => id);
+      assert.ok(await red.evaluate(exists, ours));
+    } else {
+      await runLoop(flow);
+    }
+    assert.deepEqual(red.errors(), []);
+    assert.doesNotMatch(red.log.slice(logged), /\[error\]/);
+    await red.deploy([]);
+  });
+}
+
+/** Presses the buttons, and waits for the loop's result: what is charted, or else a delivery or a fleet's event. */
+async function runLoop(flow) {
+  const ofKind = (kind) => flow.find(({ type }) => type === `headroom-${kind}`);
+  const end = ofKind('chart') ?? ofKind('ack');
+  const wiredToEnd = (wires) => wires.includes(end?.id);
+  const sources = flow.filter(({ wires = [] }) => wires.some(wiredToEnd));
+  for (const { id, wires } of sources) tap(flow, id, 'result', wires.findIndex(wiredToEnd));
+  if (!end) tap(flow, idOf(flow, 'allocator'), 'result');
+
+  await red.deploy(flow);
+  await press(red, flow);
+  const consumer = ofKind('consumer');
+  for (const { name } of flow.filter(({ type, name }) => type === 'inject' && /^(Publish|Add)/.test(name))) {
+    if (consumer)
+      await until(
+        () =>
+          rabbit.ready(consumer.queue).then(
+            () => true,
+            () => false,
+          ),
+        'the queue',
+      );
+    await press(red, flow, name);
+  }
+  await red.next('result', 90);
+}
