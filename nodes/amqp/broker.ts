@@ -1,8 +1,14 @@
-import type { Broker } from '../../src/amqp/link';
+import type { Broker } from '../../src/amqp/broker';
+import { testConnection } from '../../src/amqp/connection';
 import type { SimulationOptions } from '../../src/lab/simulated-consumer';
+import { reasonOf } from '../../src/values';
 import { simulationOf, simulationSettings, tlsConfig } from '../kit/common';
 import { defineConfig } from '../kit/define';
-import { choice, config, credential, list, number, only } from '../kit/settings';
+import { respondWith } from '../kit/endpoints';
+import { isVariable } from '../kit/parse';
+import type { Red } from '../kit/red';
+import { readOptions } from '../kit/register';
+import { choice, config, credential, list, number, only, text, type Options } from '../kit/settings';
 
 export type BrokerService = Broker | { simulation: SimulationOptions };
 
@@ -12,51 +18,104 @@ const URL_FORMAT = {
   name: 'like amqp://host:5672/vhost, with special characters percent-encoded',
 };
 
+/** What Node-RED's editor holds in place of a password that has been deployed. */
+const UNCHANGED_PASSWORD = '__PWRD__';
+
+const settings = {
+  mode: choice({
+    label: 'Broker',
+    help: 'A simulated broker needs nothing installed, and gives samples but no deliveries.',
+    choices: { amqp: 'RabbitMQ', simulated: 'Simulated' },
+    default: 'amqp',
+  }),
+  ...only(
+    { mode: ['amqp'] },
+    {
+      url: list({
+        label: 'URL',
+        help: 'amqp://host:port, or amqps:// for TLS. For a cluster give several, apart by commas.',
+        default: 'amqp://localhost:5672',
+        format: URL_FORMAT,
+      }),
+      vhost: text({
+        label: 'Virtual host',
+        help: 'As the broker lists it, with no encoding. If empty, the path of the URL, or /.',
+        placeholder: '/',
+      }),
+      username: credential({ label: 'User', help: 'If empty, the one in the URL, or guest.', visible: true }),
+      password: credential({ label: 'Password', help: 'If empty, the one in the URL, or guest.' }),
+      tls: config(tlsConfig, {
+        label: 'TLS',
+        help: 'A private CA or a client certificate. With one chosen, every URL is reached over TLS.',
+      }),
+      heartbeat: number({
+        label: 'Heartbeat',
+        help: 'A connection that is silent for two or three heartbeats is made again.',
+        unit: 's',
+        default: 10,
+        integer: true,
+        min: 1,
+        max: 3600,
+        advanced: true,
+      }),
+      managementUrl: text({
+        label: 'Management URL',
+        help: "Where a queue monitor reads rates. If empty, the broker's host at port 15672, or 15671 with TLS.",
+        placeholder: 'http://host:15672',
+        format: { pattern: String.raw`https?://[^@\s/]+(/\S*)?`, name: 'like http://host:15672, with no password' },
+        advanced: true,
+      }),
+    },
+  ),
+  ...only({ mode: ['simulated'] }, simulationSettings),
+};
+
 export const broker = defineConfig({
   type: 'headroom-broker',
   summary: 'A RabbitMQ broker or cluster, or a simulated one.',
   labelledBy: 'mode',
-  settings: {
-    mode: choice({
-      label: 'Broker',
-      help: 'A simulated broker needs nothing installed, and gives samples but no deliveries.',
-      choices: { amqp: 'RabbitMQ', simulated: 'Simulated' },
-      default: 'amqp',
-    }),
-    ...only(
-      { mode: ['amqp'] },
-      {
-        url: list({
-          label: 'URL',
-          help: 'amqp://host:port/vhost, or amqps:// for TLS. For a cluster give several, apart by commas.',
-          default: 'amqp://localhost:5672',
-          format: URL_FORMAT,
-        }),
-        username: credential({ label: 'User', help: 'If empty, the one in the URL, or guest.', visible: true }),
-        password: credential({ label: 'Password', help: 'If empty, the one in the URL, or guest.' }),
-        tls: config(tlsConfig, {
-          label: 'TLS',
-          help: 'A private CA or a client certificate. With one chosen, every URL is reached over TLS.',
-        }),
-        heartbeat: number({
-          label: 'Heartbeat',
-          help: 'A connection that is silent for two or three heartbeats is made again.',
-          unit: 's',
-          default: 10,
-          integer: true,
-          min: 1,
-          max: 3600,
-          advanced: true,
-        }),
-      },
-    ),
-    ...only({ mode: ['simulated'] }, simulationSettings),
+  settings,
+  setup(red) {
+    const test = respondWith(({ params, body }) => testDialog(red, params.id, body ?? {}));
+    red.httpAdmin.post('/headroom/broker/:id/test', red.auth.needsPermission('flows.write'), test);
   },
   start(options): { service: BrokerService } {
-    if (options.mode === 'simulated') return { service: { simulation: simulationOf(options) } };
-    const { url, username, password, heartbeat, tls } = options;
-    if (!url.length) throw new Error('URL is required');
-    const urls = url.map((address) => new URL(address));
-    return { service: { urls, username, password, heartbeat, tls: tls?.addTLSOptions({}) } };
+    return { service: options.mode === 'simulated' ? { simulation: simulationOf(options) } : brokerOf(options) };
   },
 });
+
+function brokerOf({ url, vhost, username, password, heartbeat, tls, managementUrl }: Options<typeof settings>): Broker {
+  if (!url.length) throw new Error('URL is required');
+  if (!url.every((address) => URL.canParse(address))) throw new Error(`URL must be ${URL_FORMAT.name}`);
+  const urls = url.map((address) => new URL(address));
+  if (vhost) for (const each of urls) each.pathname = `/${encodeURIComponent(vhost)}`;
+  return {
+    urls,
+    username,
+    password,
+    heartbeat,
+    tls: tls?.addTLSOptions({}),
+    managementUrl: managementUrl ? new URL(managementUrl) : undefined,
+  };
+}
+
+/** Tries each URL with what the dialog holds, deployed or not. */
+function testDialog(red: Red, id: string, dialog: Record<string, unknown>): Promise<{ ok: boolean; text: string }[]> {
+  const raw = { ...dialog };
+  if (raw.password === UNCHANGED_PASSWORD) raw.password = red.nodes.getCredentials(id)?.password;
+  for (const [key, value] of Object.entries(raw)) {
+    if (isVariable(value)) raw[key] = process.env[value.slice(2, -1)] ?? value;
+  }
+  if (raw.tls && raw.tls !== '_ADD_' && !red.nodes.getNode(raw.tls as string)) {
+    throw new Error('Deploy first: the TLS configuration is not running yet');
+  }
+  const tested = brokerOf(readOptions(red, settings, raw) as Options<typeof settings>);
+  return Promise.all(
+    tested.urls.map((url) =>
+      testConnection(tested, url).then(
+        (server) => ({ ok: true, text: `Connected to ${server} at ${url.host}` }),
+        (error) => ({ ok: false, text: reasonOf(error) }),
+      ),
+    ),
+  );
+}

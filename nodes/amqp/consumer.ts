@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { QueueConsumer, type Progress } from '../../src/amqp/consumer';
-import type { Broker } from '../../src/amqp/link';
+import type { Broker } from '../../src/amqp/broker';
 import type { Consumer } from '../../src/amqp/types';
 import { SimulatedConsumer, type SimulationOptions } from '../../src/lab/simulated-consumer';
 import { isCommand, type Message } from '../../src/messages';

@@ -78,7 +78,7 @@ function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, 
   });
 }
 
-function readOptions(red: Red, settings: Settings, raw: Record<string, unknown>): Record<string, unknown> {
+export function readOptions(red: Red, settings: Settings, raw: Record<string, unknown>): Record<string, unknown> {
   const { values, problems } = parseSettings(settings, raw);
   if (Object.keys(problems).length) throw new Error(Object.values(problems).join('; '));
   for (const [key, field] of Object.entries(settings)) {

@@ -1,6 +1,8 @@
 import type { Channel, ChannelModel } from 'amqplib';
 import { Gate, type GateListener, type GateOptions } from './gate';
-import { briefly, Link, type Broker } from './link';
+import type { Broker } from './broker';
+import { Connection } from './connection';
+import { waitAtMost } from './wait';
 import { Pacer } from './pacer';
 import { Sampler } from './sampler';
 import { Subscription, type SubscriptionOptions } from './subscription';
@@ -44,7 +46,7 @@ const GRACE_MS = 2000;
 export class QueueConsumer implements Consumer {
   private readonly pacer: Pacer;
   private prefetch = 1;
-  private link: Link | undefined;
+  private link: Connection | undefined;
   private session: Session | undefined;
   private leaving: Promise<unknown> = Promise.resolve();
 
@@ -59,7 +61,7 @@ export class QueueConsumer implements Consumer {
 
   start(): void {
     if (this.link) return;
-    const link: Link = new Link(this.broker, this.options.name, {
+    const link: Connection = new Connection(this.broker, this.options.name, {
       open: (connection, fail) => this.open(link, connection, fail),
       lost: (error, news) => {
         if (link !== this.link) return;
@@ -97,7 +99,7 @@ export class QueueConsumer implements Consumer {
   /** A real queue does not wait for the loop. */
   answered(): void {}
 
-  private async open(link: Link, connection: ChannelModel, fail: (error: Error) => void): Promise<void> {
+  private async open(link: Connection, connection: ChannelModel, fail: (error: Error) => void): Promise<void> {
     const { options, listener, pacer } = this;
     await declare(connection, options);
     const channel = (await connection.createChannel()).on('error', fail);
@@ -143,10 +145,10 @@ export class QueueConsumer implements Consumer {
     const goodbye = async (): Promise<void> => {
       if (session) {
         session.sampler.stop();
-        await briefly(session.gate.drain(), graceMs);
+        await waitAtMost(session.gate.drain(), graceMs);
         end(session);
         // Closing the connection alone could overtake the last acks.
-        await briefly(session.channel.close());
+        await waitAtMost(session.channel.close());
       }
       await link?.close();
     };

@@ -1,7 +1,10 @@
 import type { ChannelModel, ConfirmChannel, Message } from 'amqplib';
 import { reasonOf } from '../values';
+import type { AmqpError } from './errors';
 import { Fifo } from './fifo';
-import { briefly, Link, type Broker, type LinkError } from './link';
+import type { Broker } from './broker';
+import { Connection } from './connection';
+import { waitAtMost } from './wait';
 import type { Outgoing } from './outgoing';
 
 export interface PublisherOptions {
@@ -41,7 +44,7 @@ export class Publisher {
   private readonly unconfirmed = new Set<Pending>();
   private bytes = 0;
   private unconfirmedBytes = 0;
-  private link: Link | undefined;
+  private link: Connection | undefined;
   private channel: ConfirmChannel | undefined;
   private emptied: (() => void) | undefined;
 
@@ -64,7 +67,7 @@ export class Publisher {
     const { buffer, name } = this.options;
     if (this.waiting >= buffer) throw new Error(`not published: the buffer of ${buffer} messages is full`);
     if (this.bytes + outgoing.content.length > BUFFER_BYTES) throw new Error('not published: over 256 MB would wait');
-    this.link ??= new Link(this.broker, name, {
+    this.link ??= new Connection(this.broker, name, {
       open: (connection, fail) => this.open(connection, fail),
       lost: (error, news) => this.lost(error, news),
     });
@@ -76,7 +79,7 @@ export class Publisher {
   }
 
   async close(): Promise<void> {
-    if (this.waiting) await briefly(new Promise<void>((resolve) => (this.emptied = resolve)), GRACE_MS);
+    if (this.waiting) await waitAtMost(new Promise<void>((resolve) => (this.emptied = resolve)), GRACE_MS);
     await this.link?.close();
     this.takeBack();
     const error = new Error('not confirmed: the publisher was stopped first');
@@ -97,7 +100,7 @@ export class Publisher {
     this.send();
   }
 
-  private lost(error: LinkError, news: boolean): void {
+  private lost(error: AmqpError, news: boolean): void {
     // What the broker has refused it would refuse again, and it does not say which message that was.
     const refusal = typeof error.code === 'number' && error.code !== CONNECTION_FORCED && this.unconfirmed.size > 0;
     this.channel = this.blocked = undefined;

@@ -1,5 +1,5 @@
 import type { Channel, ChannelModel } from 'amqplib';
-import type { LinkError } from './link';
+import type { AmqpError } from './errors';
 
 export interface Topology {
   queue: string;
@@ -24,7 +24,7 @@ export async function declare(connection: ChannelModel, topology: Topology): Pro
     await action(channel.on('error', () => {}));
     await channel.close();
   };
-  const ifMissing = (action: (channel: Channel) => Promise<unknown>) => (error: LinkError) => {
+  const ifMissing = (action: (channel: Channel) => Promise<unknown>) => (error: AmqpError) => {
     if (error.code !== NOT_FOUND) throw error;
     return step(action);
   };

@@ -16,7 +16,8 @@ const ERLANG_FLAGS = '+sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false'
 
 /** The command and arguments that run one of RabbitMQ's programs. */
 function commandOf(program, args = []) {
-  if (!ROOT) return [findProgram(program) ?? join(dirname(realpathSync(findProgram('rabbitmq-server'))), program), args];
+  if (!ROOT)
+    return [findProgram(program) ?? join(dirname(realpathSync(findProgram('rabbitmq-server'))), program), args];
   const enter = 'mount -t proc proc "$0/proc" && mount --rbind /dev "$0/dev" && exec chroot "$0" "$@"';
   const path = program === 'epmd' ? '/usr/bin/epmd' : `/usr/lib/rabbitmq/bin/${program}`;
   return ['unshare', ['-m', 'sh', '-c', enter, ROOT, path, ...args]];

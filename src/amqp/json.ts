@@ -1,0 +1,75 @@
+/** JSON in which a whole number that a double cannot hold is read as its digits, and written back as a number. */
+import { randomUUID } from 'node:crypto';
+
+/** Node-RED clones a message by recursion, and overflows the stack at about three times this depth. */
+export const MOST_JSON_LEVELS = 1000;
+
+/** What any number beyond a double has: 16 digits before the point, or three in the exponent. */
+const MAY_OVERFLOW = /[^\d."]\d{16}|^\d{16}|\d[eE]\+?\d{3,}\s*(?:[,\]}]|$)/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const WHOLE_NUMBER = /^-?\d+(\.0+)?$/;
+
+/** Marks a string that stands for a number. No user's text can hold it. */
+const MARK = randomUUID();
+const MARKED_STRING = new RegExp(`"${MARK}([^"]*)"`, 'g');
+
+export function parseJson(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  if (text.length > 2 * MOST_JSON_LEVELS && isDeeperThan(value, MOST_JSON_LEVELS)) {
+    throw new Error(`it is nested more than ${MOST_JSON_LEVELS} deep`);
+  }
+  return MAY_OVERFLOW.test(text) ? JSON.parse(quoteLargeNumbers(text, '')) : value;
+}
+
+/**
+ * A BigInt is written as a number. So are digits that were a number, under the same key, in the `source` text from which
+ * the value was parsed. Returns `undefined` where `JSON.stringify` does.
+ */
+export function stringifyJson(value: unknown, source = ''): string | undefined {
+  const wereNumbers = MAY_OVERFLOW.test(source) ? largeNumbersIn(source) : undefined;
+  if (!wereNumbers?.size) {
+    try {
+      return JSON.stringify(value);
+    } catch {
+      // It holds a BigInt, or else fails again below.
+    }
+  }
+  const mark = function (this: unknown, key: string, item: unknown): unknown {
+    const isNumber =
+      typeof item === 'bigint' || (typeof item === 'string' && wereNumbers?.has(placeOf(this, key) + item));
+    return isNumber ? `${MARK}${item}` : item;
+  };
+  return (JSON.stringify(value, mark) as string | undefined)?.replace(MARKED_STRING, '$1');
+}
+
+function quoteLargeNumbers(text: string, prefix: string): string {
+  return text.replace(STRING_OR_NUMBER, (token) => {
+    if (token.startsWith('"')) return token;
+    const fits = WHOLE_NUMBER.test(token) ? Number.isSafeInteger(Number(token)) : Number.isFinite(Number(token));
+    return fits ? token : `"${prefix}${token}"`;
+  });
+}
+
+/** Each as its place followed by its digits. */
+function largeNumbersIn(text: string): Set<string> {
+  const found = new Set<string>();
+  JSON.parse(quoteLargeNumbers(text, MARK), function (this: unknown, key, item: unknown) {
+    if (typeof item === 'string' && item.startsWith(MARK)) found.add(placeOf(this, key) + item.slice(MARK.length));
+    return item;
+  });
+  return found;
+}
+
+/** An array's items share one place, since a flow may filter or sort them. */
+function placeOf(holder: unknown, key: string): string {
+  return Array.isArray(holder) ? '[] ' : `${key} `;
+}
+
+function isDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  if (levels === 0) return true;
+  for (const item of Array.isArray(value) ? value : Object.values(value)) {
+    if (typeof item === 'object' && isDeeperThan(item, levels - 1)) return true;
+  }
+  return false;
+}

@@ -1,0 +1,46 @@
+/** RabbitMQ's management API, reached with the broker's own login. */
+import { loginOf, usesTls, vhostOf, type Broker } from './broker';
+
+const TIMEOUT_MS = 3000;
+
+/** What the API says of a queue. Each node is asked in turn, and the last failure is thrown. */
+export async function fetchQueue(broker: Broker, queue: string, signal?: AbortSignal): Promise<unknown> {
+  let failure: unknown;
+  for (const url of broker.managementUrl ? broker.urls.slice(0, 1) : broker.urls) {
+    try {
+      return await get(broker, url, ['queues', vhostOf(url), queue], signal);
+    } catch (error) {
+      failure = error;
+    }
+  }
+  throw failure;
+}
+
+async function get(broker: Broker, node: URL, path: string[], signal?: AbortSignal): Promise<unknown> {
+  const { Client } = await import('undici');
+  const base = broker.managementUrl ?? usualAddress(broker, node);
+  const { username, password } = loginOf(broker, node);
+  const client = new Client(base.origin, {
+    connect: { ...broker.tls, timeout: TIMEOUT_MS },
+    headersTimeout: TIMEOUT_MS,
+    bodyTimeout: TIMEOUT_MS,
+  });
+  try {
+    const { statusCode, body } = await client.request({
+      method: 'GET',
+      path: [base.pathname.replace(/(\/api)?\/?$/, ''), 'api', ...path.map(encodeURIComponent)].join('/'),
+      headers: { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}` },
+      signal,
+    });
+    if (statusCode === 200) return await body.json();
+    await body.dump();
+    const advice = statusCode === 401 ? 'Give the user the monitoring tag' : "Check the broker's Management URL";
+    throw new Error(`${advice}: ${base.host} answered ${statusCode}`);
+  } finally {
+    await client.destroy();
+  }
+}
+
+function usualAddress(broker: Broker, node: URL): URL {
+  return new URL(usesTls(broker, node) ? `https://${node.hostname}:15671` : `http://${node.hostname}:15672`);
+}
