@@ -13,7 +13,6 @@ export function definitionOf(name: string): object {
   const property = (key: string, field: Field): object => {
     if (field.kind === 'config') return { value: '', type: field.type, required: !!field.required, label: field.label };
     // Node-RED shows the returned reason only if the validator declares both parameters.
-    // eslint-disable-next-line @typescript-eslint/no-unused-vars
     function validate(this: EditorNode, _value: unknown, _options: unknown): string | true {
       return problemsOf(settings, form?.node.id === this.id ? form.read() : this)[key] ?? true;
     }

@@ -35,6 +35,7 @@ const spellings = {
   'shuffled dates': 'time,v\n2026-03-14 08:05,20\n2026-03-14 08:10,3.25\n2026-03-14 08:00,1.5',
   'a repeated header and row': 'time,v\n08:00,1.5\n08:05,20\ntime,v\n08:05,20\n08:10,3.25',
   'minutes of the day': 'minuteOfDay,Requests per second\n480,1.5\n485,20\n490,3.25',
+  'one series, spelled in two ways': 'time,host,v\n08:00,web,1.5\n08:05,WEB,20\n08:10,web,3.25',
   'a unit': 'time,v\n08:00,1.5 Messages/s\n08:05,20 Messages/s\n08:10,3.25 Messages/s',
   'an array': [1.5, '20', 3.25],
   pairs: [

@@ -19,7 +19,7 @@ export class TracePicker {
   constructor(private readonly form: Form) {}
 
   mount(root: JQuery): void {
-    const chooser = $<HTMLInputElement>('<input type="file" hidden accept=".csv,.tsv,.txt,.jtl">');
+    const chooser = $<HTMLInputElement>('<input type="file" accept=".csv,.tsv,.txt,.jtl">').hide();
     chooser.on('change', () => void this.take(chooser[0].files?.[0]));
     const button = $('<button type="button" class="red-ui-button">').text('Pick a CSV file…');
     button.on('click', () => chooser.val('').trigger('click'));

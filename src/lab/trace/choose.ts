@@ -71,7 +71,10 @@ export function loadCandidates(columns: Column[]): Column[] {
 export function seriesNames(labels: Column[], times: Column | undefined): string[] | undefined {
   const candidates = labels.filter((column) => varies(column) && !holds(column, isMoment));
   const isName = (column: Column): boolean => !holds(column, isNumber) || /(^|[_ ])id$/i.test(column.heading);
-  const named = candidates.filter((column) => isName(column) && dividesRows(column, times));
+  const named = candidates
+    .filter(isName)
+    .map(inOneSpelling)
+    .filter((column) => dividesRows(column, times));
   const telling = named.length ? named : candidates.filter((column) => times && numbersSeries(column, times));
   if (!telling.length) return undefined;
   return telling[0].cells.map((_, row) =>
@@ -80,6 +83,17 @@ export function seriesNames(labels: Column[], times: Column | undefined): string
       .filter(Boolean)
       .join(' '),
   );
+}
+
+/** Labels that differ only in letter case or in the encoding of an accent take their first spelling. */
+function inOneSpelling(column: Column): Column {
+  const spellings = new Map<string, string>();
+  const cells = column.cells.map((cell) => {
+    const key = cell.normalize().toLowerCase();
+    if (!spellings.has(key)) spellings.set(key, cell);
+    return spellings.get(key)!;
+  });
+  return { ...column, cells };
 }
 
 /** Whether a label comes back after another, or a new one begins at a time that has been. A note on a row does neither. */
