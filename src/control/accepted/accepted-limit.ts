@@ -1,0 +1,139 @@
+import { ConcurrencySearch } from './concurrency-search';
+import type { CallInterval } from './interval';
+import { LatencyGuard } from './latency-guard';
+import { LimitKind } from './limit-kind';
+import { Lockout } from './lockout';
+import { RateSearch } from './rate-search';
+import { StrayRefusals } from './stray-refusals';
+
+/** Seconds to the next sample: as a rule, and while calls are being refused. */
+const SAMPLE_SECONDS = { usual: 0.25, refusing: 0.05 };
+/** The means of latency and concurrency are over about this many calls. */
+const MEAN_CALLS = 10;
+/** Clean holds after which a limit on the calls in flight counts as real. */
+const PROVEN_HOLDS = 3;
+/** Until then it must allow this share of the safe rate, which leaves room for noise in the latency. */
+const NO_WORSE = 0.85;
+/** Seconds of calls that a paced window has room for beyond its own, for the trip to the broker and late timers. */
+const TRANSIT = 0.1;
+
+/** What a service has been found to accept: calls a second, or calls in flight. */
+export interface Quota {
+  kind: 'rate' | 'concurrency';
+  value: number;
+}
+
+export type ServiceState = 'searching' | 'holding' | 'slow' | 'refusing' | 'down';
+
+export interface CallLimits {
+  concurrency: number;
+  rate: number;
+  nextSample: number;
+  state: ServiceState;
+}
+
+/**
+ * Calls a service as fast as it accepts. Refusals are put down to a quota of calls a second, unless they come only when
+ * more calls than usual are in flight. Whichever is searched for, a service that slows down gets fewer calls at once.
+ */
+export class AcceptedLimit {
+  private byRate: RateSearch;
+  /** While present, it stands in for the search for a rate. */
+  private byConcurrency: ConcurrencySearch | undefined;
+  private readonly guard = new LatencyGuard();
+  private readonly lockout = new Lockout();
+  private readonly strays = new StrayRefusals();
+  private readonly kind = new LimitKind();
+  /** Running means over the accepted calls. */
+  private readonly usual = { latency: 0, deviation: 0, concurrency: 1 };
+  private window = 1;
+  private refusing = false;
+  private down = false;
+
+  /** `known` is what an earlier run found. */
+  constructor(known?: Quota) {
+    this.byRate = new RateSearch(known?.kind === 'rate' ? known.value : undefined);
+    if (known?.kind === 'concurrency') this.byConcurrency = new ConcurrencySearch(known.value);
+  }
+
+  get quota(): Quota | undefined {
+    const { byRate, byConcurrency } = this;
+    if (byConcurrency) return { kind: 'concurrency', value: byConcurrency.safeLimit };
+    return byRate.safeRate === undefined ? undefined : { kind: 'rate', value: byRate.safeRate };
+  }
+
+  get limits(): CallLimits {
+    const { byRate, byConcurrency, lockout, usual } = this;
+    const rate = byConcurrency && usual.latency ? byConcurrency.paceAt(usual.latency) : byRate.rate;
+    return {
+      concurrency: Math.min(byConcurrency?.limit ?? this.window, this.guard.ceiling),
+      rate: lockout.active ? Math.min(rate, lockout.probeRate) : rate,
+      nextSample: this.refusing && lockout.seconds < 1 ? SAMPLE_SECONDS.refusing : SAMPLE_SECONDS.usual,
+      state: this.state,
+    };
+  }
+
+  observe(sampled: CallInterval): void {
+    // The first refusals of an outage are no measure of a quota.
+    if (sampled.down && !this.down) this.byRate = new RateSearch(this.byRate.safeRate);
+    this.down = sampled.down;
+    if (this.down) return;
+
+    if (!this.byConcurrency && !this.byRate.probing && !this.lockout.active) this.strays.learn(sampled);
+    const interval = this.strays.filter(sampled, this.lockout.seconds || this.byConcurrency ? 0 : this.byRate.rate, !this.quota);
+    this.average(interval);
+    this.guard.observe(interval);
+    if (this.byConcurrency) this.followConcurrency(this.byConcurrency, interval);
+    else this.followRate(interval);
+    this.refusing = interval.refused > 0 || this.lockout.seconds > 0;
+    this.fitWindow();
+  }
+
+  private get state(): ServiceState {
+    if (this.down) return 'down';
+    if (this.lockout.active && this.lockout.seconds >= 1) return 'refusing';
+    if (this.guard.limiting) return 'slow';
+    return this.quota ? 'holding' : 'searching';
+  }
+
+  private followRate(interval: CallInterval): void {
+    const { byRate, lockout, usual } = this;
+    const { active, seconds } = lockout;
+    lockout.observe(interval, usual.latency);
+    if (active) {
+      byRate.count(interval);
+      if (!lockout.active) byRate.reopen(seconds);
+    } else byRate.observe(interval, usual.latency);
+
+    if (!this.kind.isConcurrency(interval, usual)) return;
+    lockout.end();
+    this.byConcurrency = new ConcurrencySearch(interval.refusedConcurrency! - 1);
+  }
+
+  private followConcurrency(search: ConcurrencySearch, interval: CallInterval): void {
+    const { concurrency, latency } = this.usual;
+    this.byRate.count(interval);
+    const proven = search.cleanHolds >= PROVEN_HOLDS;
+    const fits = search.observe(interval, latency);
+    if (fits && (proven || search.safeLimit / latency > NO_WORSE * (this.byRate.safeRate ?? 0))) return;
+    this.byConcurrency = undefined;
+    this.kind.doubt(proven);
+    if (proven) this.byRate = new RateSearch(concurrency / latency);
+  }
+
+  private average({ accepted, latency, deviation, concurrency }: CallInterval): void {
+    const { usual } = this;
+    if (!accepted) return;
+    const weight = usual.latency ? Math.min(1, accepted / MEAN_CALLS) : 1;
+    const variance = deviation ** 2 + (usual.latency ? (latency - usual.latency) ** 2 : 0);
+    usual.deviation = Math.sqrt((1 - weight) * usual.deviation ** 2 + weight * variance);
+    usual.latency += weight * (latency - usual.latency);
+    usual.concurrency += weight * (concurrency - usual.concurrency);
+  }
+
+  /** Each change of the prefetch is a new subscription, so the window moves only when it is well off. */
+  private fitWindow(): void {
+    const needed = 2 * this.usual.concurrency + TRANSIT * this.byRate.rate + 1;
+    if (this.window < needed || this.window > 3 * needed) this.window = Math.ceil(1.5 * needed);
+  }
+}

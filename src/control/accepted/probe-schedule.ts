@@ -1,0 +1,44 @@
+/** The share of calls that probes may get refused: half of the 2 % aimed at, which leaves room for chance. */
+const REFUSAL_BUDGET = 0.01;
+/** Seconds between probes, at the least. */
+const SHORTEST_HOLD = 2;
+/** A probe's first step is small, since the limit has seldom moved. Each further one is larger, up to a doubling. */
+const STEP = { first: 0.01, growth: 1.4, largest: 1 };
+
+/**
+ * When to look for a higher limit, and how boldly. A probe ends in refusals, and the next one waits until enough calls
+ * have been accepted to keep those within the budget.
+ */
+export class ProbeSchedule {
+  private step = STEP.largest;
+  private hold: { seconds: number; accepted: number; refused: number } | undefined;
+
+  get probing(): boolean {
+    return !this.hold;
+  }
+
+  /** Stays below the limit until `refused` calls are paid for, and for `seconds` at least. */
+  holdAfter(refused: number, seconds = 0): void {
+    this.hold = { seconds: Math.max(SHORTEST_HOLD, seconds), accepted: 0, refused };
+    this.slowDown();
+  }
+
+  advance(seconds: number, accepted: number): void {
+    const { hold } = this;
+    if (!hold) return;
+    hold.seconds -= seconds;
+    hold.accepted += accepted;
+    if (hold.seconds <= 0 && hold.accepted * REFUSAL_BUDGET >= hold.refused) this.hold = undefined;
+  }
+
+  /** The factor by which to raise the limit for the next round. */
+  nextFactor(): number {
+    const { step } = this;
+    this.step = Math.min(STEP.largest, step * STEP.growth);
+    return 1 + step;
+  }
+
+  slowDown(): void {
+    this.step = STEP.first;
+  }
+}
