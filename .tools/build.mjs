@@ -14,6 +14,7 @@ await build({ entryPoints: sources, outbase: '.', outdir: 'dist', platform: 'nod
 cpSync('icons', 'dist/nodes/icons', { recursive: true });
 
 const { catalogue } = await import('./catalogue.mjs');
+const { registrationOf } = await import('./registration.mjs');
 const { settingsList } = await import('#nodes/kit/describe');
 const { template } = await import('#nodes/kit/template');
 
@@ -37,15 +38,7 @@ const pages = catalogue.flatMap(({ description, summary, help }) => [
   '</script>',
 ]);
 
-// The catalogue at flows.nodered.org finds a pack's types by parsing for calls with a literal name and a literal object.
-const registrations = catalogue.map(({ description }) => {
-  const { type, color, icon, input, outputs } = description;
-  const look = outputs
-    ? { category: `headroom_${description.category}`, color, icon, inputs: input ? 1 : 0, outputs: outputs.length }
-    : { category: 'config' };
-  const literal = Object.entries(look).map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
-  return `RED.nodes.registerType("${type}", { ${literal.join(', ')}, ...headroom.definitionOf("${type}") });`;
-});
+const registrations = catalogue.map(({ description }) => registrationOf(description));
 const script = (code) => `<script type="text/javascript">\n${code}\n</script>`;
 writeFileSync(
   'dist/nodes/headroom.html',

@@ -1,4 +1,5 @@
 /** What a node does in the editor beyond its declaration. Each file in `dialogs/` extends one or more types. */
+import type { Definition } from '../kit/describe';
 import type { Form } from './form';
 
 export interface Extension {
@@ -9,7 +10,7 @@ export interface Extension {
   /** The label of a node without a name. `undefined` leaves the usual one. */
   label?(node: EditorNode): string | undefined;
   /** Further properties for `RED.nodes.registerType`. */
-  definition?: object;
+  definition?: Definition;
 }
 
 export const extensions = new Map<string, Extension>();

@@ -1,10 +1,10 @@
 /** What the editor is told of a described node. */
-import { credentialTypes, shortName } from '../kit/describe';
+import { shortName, type Definition } from '../kit/describe';
 import type { Field } from '../kit/settings';
 import { extensions } from './extensions';
 import { Form, problemsOf } from './form';
 
-export function definitionOf(name: string): object {
+export function definitionOf(name: string): Definition & { defaults: object } {
   const description = DESCRIPTIONS.find(({ type }) => type === name)!;
   const extension = extensions.get(name) ?? {};
   const { type, settings, outputs, input, labelledBy } = description;
@@ -22,13 +22,11 @@ export function definitionOf(name: string): object {
     };
   };
   const stored = Object.entries(settings).filter(([, field]) => field.kind !== 'credential');
-  const credentials = credentialTypes(settings);
   const root = (): JQuery => $(`.headroom-form[data-type="${type}"]`).last();
   const close = (): void => void (form = undefined);
 
   return {
     ...(outputs && { inputLabels: input, outputLabels: outputs }),
-    ...(Object.keys(credentials).length ? { credentials } : {}),
     defaults: { name: { value: '' }, ...Object.fromEntries(stored.map(([key, field]) => [key, property(key, field)])) },
     paletteLabel: shortName(type),
     label(this: EditorNode): string {

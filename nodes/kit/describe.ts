@@ -14,6 +14,25 @@ export interface Description {
   icon: string;
 }
 
+/** What the editor's code adds to a type's definition, beside its defaults. The build passes each on to `registerType`. */
+export const DEFINITION_KEYS = [
+  'paletteLabel',
+  'label',
+  'labelStyle',
+  'inputLabels',
+  'outputLabels',
+  'align',
+  'button',
+  'oneditprepare',
+  'oneditsave',
+  'oneditcancel',
+  'oneditdelete',
+  'onpaletteadd',
+  'onpaletteremove',
+] as const;
+
+export type Definition = Partial<Record<(typeof DEFINITION_KEYS)[number], unknown>>;
+
 export function shortName(type: string): string {
   return type.replace('headroom-', '');
 }

@@ -16,6 +16,10 @@ test('parsing the editor page finds every type, each with a literal name and cat
       const [name, definition] = node.arguments;
       assert.ok(ts.isStringLiteral(name) && ts.isObjectLiteralExpression(definition));
       assert.match(definition.properties[0].getText(), /^category: "\w+"$/);
+      assert.ok(definition.properties.every(ts.isPropertyAssignment), 'a spread stops the parser');
+      for (const { name: key, initializer } of definition.properties) {
+        if (['defaults', 'credentials'].includes(key.text)) assert.ok(ts.isObjectLiteralExpression(initializer));
+      }
       found.push(name.text);
     }
     ts.forEachChild(node, visit);
@@ -36,5 +40,5 @@ test('the manifest has what the scorecard asks for', () => {
   assert.match(manifest.name, /^@[\w-]+\//);
   assert.ok(manifest.keywords.includes('node-red'));
   assert.ok(manifest.license && manifest.engines.node && manifest['node-red'].version);
-  assert.ok(Object.keys(manifest.dependencies).length <= 7);
+  assert.ok(Object.keys(manifest.dependencies).length <= 6);
 });
