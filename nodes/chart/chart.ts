@@ -1,68 +1,101 @@
-import { History } from '../../src/chart/history';
-import { OTHER, pointsOf, type Point } from '../../src/chart/points';
+import type { Additions } from '../../src/chart/additions';
+import { ChartLog } from '../../src/chart/chart-log';
+import { additionsOf, chosenAdditionsOf } from '../../src/chart/points';
+import { runNameOf } from '../../src/chart/run-list';
+import { restoreChart, stateOf } from '../../src/chart/saved-chart';
+import { readTable } from '../../src/chart/table';
+import { isTime } from '../../src/chart/time';
 import { isCommand, isReset, timeOf, type Message } from '../../src/messages';
-import { brief, readNumber } from '../../src/values';
-import { defineNode } from '../kit/define';
-import { list, number } from '../kit/settings';
+import { brief, isRecord } from '../../src/values';
+import { defineNode, type Behaviour, type Host } from '../kit/define';
+import { endpoints } from '../kit/endpoints';
+import { list, number, type Options } from '../kit/settings';
 import { charts, serveCharts } from './routes';
+import { keepSaved } from './saving';
+import { readSetup } from './setup';
+
+const settings = {
+  properties: list({
+    label: 'Properties',
+    help: 'Message properties to draw, such as `consumer.backlog`, apart by commas.',
+    placeholder: 'whatever the message holds',
+  }),
+  limit: number({
+    label: 'History',
+    help: 'Points kept for each line. Past that, older stretches keep only their lows and highs.',
+    unit: 'points',
+    default: 2000,
+    integer: true,
+    min: 10,
+    max: 10_000,
+    advanced: true,
+  }),
+};
 
 export const chartNode = defineNode({
   type: 'headroom-chart',
-  summary: "Draws a loop's messages, any other number, and score tables in the editor's Charts sidebar.",
+  summary: "Draws a loop's messages, any other number, and score tables in the editor's Headroom sidebar.",
   input: 'samples, decisions, numbers or score rows',
   outputs: [],
-  settings: {
-    properties: list({
-      label: 'Properties',
-      help: 'Message properties to draw, such as `consumer.backlog`, apart by commas.',
-      placeholder: 'whatever the message holds',
-    }),
-    limit: number({
-      label: 'History',
-      help: 'Points kept for each line.',
-      unit: 'points',
-      default: 2000,
-      integer: true,
-      min: 10,
-      max: 10_000,
-      advanced: true,
-    }),
-  },
+  settings,
   setup: serveCharts,
-  start({ properties, limit }, host) {
-    const history = charts.get(host.id)?.history ?? new History();
-    charts.set(host.id, { title: host.name || 'Chart', history });
-    host.status.idle('waiting for data');
-
-    const chosen = (msg: Message, time: number): Point[] => {
-      const present = properties.filter((path) => host.property(msg, path) != null);
-      if (!present.length) throw new Error(`the message has none of ${properties.join(', ')}`);
-      return present.map((name) => {
-        const value = readNumber(host.property(msg, name), `msg.${name}`);
-        return { panel: OTHER, name, role: 'signal', time, value };
-      });
-    };
-
-    return {
-      input(msg) {
-        if (isCommand(msg)) {
-          if (!isReset(msg)) return;
-          history.reset(msg);
-          return host.status.idle('cleared');
-        }
-        if (Array.isArray(msg.payload)) {
-          history.setTable(msg.payload);
-          return host.status.ok(`table of ${msg.payload.length}`);
-        }
-        const time = timeOf(msg, Date.now());
-        const points = properties.length ? chosen(msg, time) : pointsOf(msg, time);
-        history.add(msg, time, points, limit);
-        const [first] = points;
-        if (first?.value != null) host.status.ok(() => `${first.name} ${brief(first.value!)}`);
-      },
-      close(removed) {
-        if (removed) charts.delete(host.id);
-      },
-    };
+  start(options, host) {
+    const carried = charts.get(host.id)?.log;
+    return carried ? run(carried, options, host) : loadLog(host).then((log) => run(log, options, host));
   },
 });
+
+async function loadLog(host: Host): Promise<ChartLog> {
+  const { red, id } = host;
+  const setup = (): ReturnType<typeof readSetup> => readSetup({ red, id });
+  return (await host.memory().load((saved) => restoreChart(saved, setup))) ?? new ChartLog(setup);
+}
+
+function run(log: ChartLog, { properties, limit }: Options<typeof settings>, host: Host): Behaviour {
+  const { status } = host;
+  log.runs.checkSetup();
+  const saver = keepSaved(host.memory(), log, () => stateOf(log));
+  const clear = (name?: string): Promise<void> => {
+    log.clear(name);
+    status.idle('cleared');
+    return saver.save();
+  };
+  const clearWithScores = (): Promise<unknown> => {
+    const clearScores = endpoints.get(log.table.layout.source ?? '')?.actions.get('clear-scores');
+    return Promise.all([clearScores?.({}), clear()]);
+  };
+  charts.set(host.id, { title: host.name || 'Chart', log, clear: clearWithScores });
+  status.idle('waiting for data');
+
+  const read = (msg: Message): Additions => {
+    const time = timeOf(msg, Date.now());
+    if (!isTime(time)) throw new Error(`msg.timestamp must be in milliseconds, but is ${String(time)}`);
+    const chosen = properties.map((path): [string, unknown] => [path, host.property(msg, path)]);
+    return chosen.length ? chosenAdditionsOf(msg, time, chosen) : additionsOf(msg, time);
+  };
+
+  return {
+    input(msg) {
+      if (isCommand(msg) && !isRecord(msg.decision)) {
+        // The reset that a schedule sends before a run is meant for the controller.
+        return isReset(msg) && msg.first !== true ? void clear(runNameOf(msg)) : undefined;
+      }
+      if (Array.isArray(msg.payload) && !isRecord(msg.forecast)) {
+        log.setTable(readTable(msg.payload, msg));
+        if (log.table.layout.source) void saver.save();
+        return status.ok(`table of ${msg.payload.length}`);
+      }
+
+      const additions = read(msg);
+      log.add(msg, additions, limit, Date.now());
+      if (msg.complete === true && msg.run != null) void saver.save();
+
+      const shown = additions.points.find(({ role, value }) => role !== 'guide' && value !== null);
+      if (shown) status.ok(() => `${shown.name} ${brief(shown.value!)}`);
+    },
+    close(removed) {
+      if (removed) charts.delete(host.id);
+      return saver.close();
+    },
+  };
+}

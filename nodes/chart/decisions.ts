@@ -15,7 +15,7 @@ export interface DecisionRecorder {
 export async function keepDecisions(host: Host): Promise<DecisionRecorder> {
   const memory = host.memory();
   const history = (await memory.load((saved) => DecisionHistory.restore(saved))) ?? new DecisionHistory();
-  const saver = keepSaved(memory, history);
+  const saver = keepSaved(memory, history, () => history.state());
 
   host.query('decisions', ({ limit }): DecisionPage => ({
     count: history.count,

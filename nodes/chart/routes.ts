@@ -1,26 +1,41 @@
 /** Serves the charts to the editor's sidebar, which asks only while it is in view. */
-import type { History } from '../../src/chart/history';
+import type { ChartLog } from '../../src/chart/chart-log';
 import type { ChartIndex } from '../../src/chart/types';
+import { respondWith } from '../kit/endpoints';
 import type { Red } from '../kit/red';
 
-/** By node id. An entry outlives a redeploy, and goes when its node is deleted. */
-export const charts = new Map<string, { title: string; history: History }>();
+export interface ServedChart {
+  title: string;
+  log: ChartLog;
+  /** Clears the chart, and the scores that its table came from. */
+  clear(): Promise<unknown>;
+}
+
+/** By node id. An entry outlives a redeploy, and goes when its node is deleted or disabled. */
+export const charts = new Map<string, ServedChart>();
 
 export function serveCharts({ httpAdmin, auth }: Red): void {
   const read = auth.needsPermission('headroom-chart.read');
+  const write = auth.needsPermission('headroom-chart.write');
 
-  httpAdmin.get('/headroom/charts', read, (_request, response) => {
-    response.json([...charts].map(([id, { title, history }]): ChartIndex => ({ id, title, ...history.index() })));
-  });
-  httpAdmin.get('/headroom/charts/:id/run', read, ({ params, query }, response) => {
-    const run = charts.get(params.id)?.history.run(typeof query.name === 'string' ? query.name : '');
-    response.json(run ?? null);
-  });
-  httpAdmin.get('/headroom/charts/:id/table', read, ({ params }, response) => {
-    response.json(charts.get(params.id)?.history.rows ?? []);
-  });
-  httpAdmin.delete('/headroom/charts/:id', auth.needsPermission('headroom-chart.write'), ({ params }, response) => {
-    charts.get(params.id)?.history.reset();
-    response.sendStatus(204);
+  httpAdmin.get(
+    '/headroom/charts',
+    read,
+    respondWith(() => [...charts].map(([id, { title, log }]): ChartIndex => ({ id, title, ...log.index(Date.now()) }))),
+  );
+  httpAdmin.get(
+    '/headroom/charts/:id/run',
+    read,
+    respondWith(({ params, query }) =>
+      charts.get(params.id)?.log.run(typeof query.name === 'string' ? query.name : ''),
+    ),
+  );
+  httpAdmin.get(
+    '/headroom/charts/:id/table',
+    read,
+    respondWith(({ params }) => charts.get(params.id)?.log.table.rows ?? []),
+  );
+  httpAdmin.delete('/headroom/charts/:id', write, ({ params }, response) => {
+    void Promise.resolve(charts.get(params.id)?.clear()).then(() => response.sendStatus(204));
   });
 }

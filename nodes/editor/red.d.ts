@@ -14,6 +14,7 @@ declare const RED: {
   workspaces: { active(): string };
   comms: Record<'subscribe' | 'unsubscribe', (topic: string, listener: (topic: string, data: never) => void) => void>;
   sidebar: { addTab(tab: object): void; removeTab(id: string): void; show(id: string): void };
+  notify(message: JQuery, type: 'error'): void;
   popover: { tooltip(target: JQuery, text: string): void };
 };
 

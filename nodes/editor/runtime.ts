@@ -2,12 +2,12 @@
 import { isRecord } from '../../src/values';
 
 /** GETs a path, or with a body POSTs it: a file as it is, anything else as JSON. It rejects with a message for the user. */
-export async function request<Answer>(path: string, body?: object): Promise<Answer> {
+export async function request<Answer>(path: string, body?: object, method = 'POST'): Promise<Answer> {
   const content =
     body instanceof Blob
       ? { contentType: 'application/octet-stream', data: body, processData: false }
       : { contentType: 'application/json', data: JSON.stringify(body) };
-  const post = body && { method: 'POST', ...content };
+  const post = body && { method, ...content };
   try {
     return (await $.ajax({ url: `headroom/${path}`, dataType: 'json', ...post })) as Answer;
   } catch (failure) {

@@ -13,12 +13,16 @@ type Started = Behaviour & { service?: unknown; failure?: string };
 /** Our running nodes, in which a node finds the service of its config node. */
 const started = new WeakMap<RedNode, Started>();
 
+/** By type, the settings of the nodes that have been registered. */
+export const registeredSettings = new Map<string, Settings>();
+
 export function register(red: Red, declared: AnyNode): void {
   function construct(this: RedNode, config: Record<string, unknown>): void {
     red.nodes.createNode(this, config);
     run(declared, this, config, red);
   }
   red.nodes.registerType(declared.type, construct, { credentials: credentialTypes(declared.settings) });
+  registeredSettings.set(declared.type, declared.settings);
   declared.setup?.(red);
 }
 

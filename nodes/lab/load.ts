@@ -1,5 +1,6 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import type { Driver, Observer } from '../../src/lab/load/driver';
+import { describeLoad } from '../../src/lab/load/description';
 import { HttpDriver } from '../../src/lab/load/http-driver';
 import { LiveDriver } from '../../src/lab/load/live-driver';
 import { afterWarmup, profileLoad, PROFILES, type Load, type Profile } from '../../src/lab/load/profiles';
@@ -43,7 +44,8 @@ export const loadNode = defineNode({
         return runs.add(async (signal) => {
           const load = afterWarmup(await loadOf(source, options, signal), warmupSeconds);
           signal.throwIfAborted();
-          const tally = await driver.drive({ name, load, warmupSeconds }, observerOf(host, name, load), signal);
+          const run = { name, load, description: describeLoad(load), warmupSeconds };
+          const tally = await driver.drive(run, observerOf(host, name, load), signal);
           const ending = signal.aborted ? 'stopped' : 'done';
           host.status.idle(`${name} ${ending}: ${tally.failed} of ${tally.requests} failed`);
           send(Object.assign(msg, { run: name, payload: tally }));

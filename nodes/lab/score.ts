@@ -1,6 +1,10 @@
-import { Scoreboard } from '../../src/lab/scoreboard';
-import { isCommand, isReset, timeOf } from '../../src/messages';
+import type { Setup } from '../../src/chart/labels';
+import { runNameOf } from '../../src/chart/run-list';
+import { layoutOf, Scoreboard } from '../../src/lab/scoreboard';
+import { isCommand, isReset, timeOf, type Message } from '../../src/messages';
 import { isClock } from '../../src/values';
+import { keepSaved } from '../chart/saving';
+import { readSetup } from '../chart/setup';
 import { defineNode } from '../kit/define';
 import { number, object } from '../kit/settings';
 
@@ -55,23 +59,44 @@ export const scoreNode = defineNode({
       advanced: true,
     }),
   },
-  start(options, { status }) {
-    const board = new Scoreboard(options);
-    status.idle('waiting for a sample');
+  async start(options, host) {
+    const { status } = host;
+    const memory = host.memory();
+    const setup = (): Setup => readSetup(host);
+    const board =
+      (await memory.load((saved) => Scoreboard.restore(saved, options, setup))) ?? new Scoreboard(options, setup);
+    const saver = keepSaved(memory, board, () => board.state());
+
+    const clear = (name?: string): Promise<void> => {
+      board.clear(name);
+      status.idle('reset');
+      return saver.save();
+    };
+    const report = (): Message => {
+      const rows = board.rows();
+      status.idle(rows.length ? `${rows.length} run${rows.length === 1 ? '' : 's'} scored` : 'waiting for a sample');
+      return { payload: rows, table: { ...layoutOf(rows), source: host.id } };
+    };
+    host.action('clear-scores', () => clear());
+    report();
+
     return {
       input(msg, send) {
         if (isCommand(msg)) {
-          if (!isReset(msg)) return;
-          board.clear(msg.run);
-          return status.idle('reset');
+          // The reset that a schedule sends before a run is meant for the controller.
+          return isReset(msg) && msg.first !== true ? void clear(runNameOf(msg)) : undefined;
         }
-        const asked = msg.payload === 'report' || isClock(msg.payload);
-        const seen = asked ? 0 : board.add(msg, timeOf(msg, Date.now()));
-        if (!asked && msg.complete !== true) return status.ok(() => `${(msg.run as string) ?? 'run'}: ${seen} samples`);
-        const rows = board.rows();
-        status.idle(`${rows.length} run${rows.length === 1 ? '' : 's'} scored`);
-        send(asked ? Object.assign(msg, { payload: rows }) : { payload: rows, topic: msg.topic, run: msg.run });
+        if (msg.payload === 'report' || msg.payload === 'stop' || isClock(msg.payload)) {
+          return send(Object.assign(msg, report()));
+        }
+        const seen = board.add(msg, timeOf(msg, Date.now()));
+        if (msg.complete !== true) {
+          return status.ok(() => `${runNameOf(msg) ?? 'run'}: ${seen ? `${seen} samples` : 'warming up'}`);
+        }
+        void saver.save();
+        send({ ...report(), topic: msg.topic, run: msg.run });
       },
+      close: saver.close,
     };
   },
 });

@@ -1,65 +1,97 @@
 /** What each kind of message puts on a chart. */
 import type { Message } from '../messages';
-import { isRecord, parseNumber, readNumber, shorten } from '../values';
-import type { Line, Role } from './types';
+import { brief, isRecord, parseNumber, readNumber, shorten } from '../values';
+import { Additions, numberOrGap } from './additions';
+import { addFleet } from './fleet-points';
+import { PANELS } from './panels';
+import { isTime } from './time';
 
-export interface Point extends Line {
-  time: number;
-  value: number | null;
+/** Of an array that was forecast, this many of the latest values are drawn. */
+const MOST_PAST_VALUES = 10_000;
+
+/** A loop is sampled at a steady interval, so a pause in its messages is an outage. A sensor may report when it likes. */
+export function isFromLoop({ fleet, decision, consumer }: Message): boolean {
+  return isRecord(fleet) || isRecord(decision) || isRecord(consumer);
 }
 
-const CPU = 'CPU %';
-const INSTANCES = 'Instances';
-const RATE = 'Messages/s';
-export const OTHER = 'Value';
+/** A message that holds no number is an error. */
+export function additionsOf(msg: Message, time: number): Additions {
+  const additions = new Additions(time);
+  if (isRecord(msg.fleet) || isRecord(msg.decision)) addFleet(additions, msg);
+  else if (isRecord(msg.consumer) || isRecord(msg.control)) addControl(additions, msg);
+  else addValue(additions, msg, topicOf(msg) ?? 'payload', msg.payload, 'msg.payload');
+  return additions;
+}
 
-/** The points of one message at `time`. A message that holds no number is an error. */
-export function pointsOf(msg: Message, time: number): Point[] {
-  const points: Point[] = [];
-  const add = (panel: string, name: string, role: Role, raw: unknown, at = time): void => {
-    const value = raw === null ? null : parseNumber(raw);
-    if (value !== undefined) points.push({ panel, name, role, value, time: at });
-  };
-  // A forecast is drawn at the time it is for, so that it can be held against what then happened.
-  const addForecast = (panel: string, name: string, forecast: unknown): void => {
-    if (forecast !== null && !isRecord(forecast)) return;
-    const at = parseNumber(forecast?.timestamp) ?? time;
-    const last = (edge: unknown): unknown => (Array.isArray(edge) ? edge.at(-1) : (edge ?? null));
-    add(panel, name, 'forecast', forecast?.value ?? null, at);
-    add(panel, `${name} lower`, 'lower', last(forecast?.lower), at);
-    add(panel, `${name} upper`, 'upper', last(forecast?.upper), at);
-  };
-  const [fleet, decision, consumer, control] = [msg.fleet, msg.decision, msg.consumer, msg.control].map((part) =>
-    isRecord(part) ? part : undefined,
-  );
+/** For the properties that the user has chosen, as pairs of path and value. A forecast goes with the only one. */
+export function chosenAdditionsOf(msg: Message, time: number, properties: [string, unknown][]): Additions {
+  const additions = new Additions(time);
+  const present = properties.filter(([, value]) => value != null);
+  if (!present.length) throw new Error(`the message has none of ${properties.map(([path]) => path).join(', ')}`);
 
-  if (fleet ?? decision) {
-    add(CPU, 'CPU', 'signal', decision ? decision.cpu : readNumber(msg.payload));
-    add(CPU, 'aged', 'smoothed', msg.smoothed);
-    addForecast(CPU, 'forecast', msg.forecast);
-    add(CPU, 'upper threshold', 'guide', decision?.upper);
-    add(CPU, 'lower threshold', 'guide', decision?.lower);
-    add(INSTANCES, 'ready', 'count', fleet?.ready);
-    if (decision) add(INSTANCES, 'wanted', 'guide', msg.payload);
-    add(INSTANCES, 'demand', 'signal', decision?.demand);
-    if (decision?.capacity !== fleet?.ready) add(INSTANCES, 'capacity', 'count', decision?.capacity);
-    addForecast(INSTANCES, 'demand forecast', decision?.outlook);
-  } else if (consumer ?? control) {
-    const panel = consumer ? RATE : 'Measured';
-    add(
-      panel,
-      consumer ? 'rate' : 'measured',
-      'signal',
-      control ? control.measured : readNumber(msg.measured ?? msg.payload),
-    );
-    add(panel, 'setpoint', 'guide', msg.target ?? control?.setpoint ?? msg.setpoint);
-    if (consumer) add('Prefetch', 'prefetch', 'count', consumer.prefetch);
-    else add('Output', 'output', 'count', msg.payload);
-  } else {
-    const name = typeof msg.topic === 'string' && msg.topic ? shorten(msg.topic, 100) : 'payload';
-    add(OTHER, name, 'signal', readNumber(msg.payload));
-    add(OTHER, `${name} aged`, 'smoothed', msg.smoothed);
-    addForecast(OTHER, `${name} forecast`, msg.forecast);
+  const context = properties.length === 1 && !isFromLoop(msg) ? msg : {};
+  for (const [path, value] of present) {
+    // The series of a forecast's topics must not run into each other.
+    const topic = context.forecast === undefined ? undefined : topicOf(context);
+    addValue(additions, context, topic ? `${topic} ${path}` : path, value, `msg.${path}`);
   }
-  return points;
+  return additions;
+}
+
+function topicOf({ topic }: Message): string | undefined {
+  return typeof topic === 'string' && topic ? shorten(topic, 100) : undefined;
+}
+
+function addControl(additions: Additions, msg: Message): void {
+  const consumer = isRecord(msg.consumer) ? msg.consumer : undefined;
+  const control = isRecord(msg.control) ? msg.control : undefined;
+  const panel = consumer ? PANELS.rate : PANELS.measured;
+  const measured = control ? control.measured : readNumber(msg.measured ?? msg.payload);
+
+  additions.point(panel, consumer ? 'rate' : 'measured', 'signal', measured);
+  additions.point(panel, 'setpoint', 'guide', msg.target ?? control?.setpoint ?? msg.setpoint);
+  if (consumer) additions.point(PANELS.prefetch, 'prefetch', 'count', consumer.prefetch);
+  else additions.point(PANELS.output, 'output', 'count', msg.payload);
+}
+
+function addValue(
+  additions: Additions,
+  { forecast, smoothed }: Message,
+  name: string,
+  raw: unknown,
+  where: string,
+): void {
+  const panel = PANELS.value;
+  if (Array.isArray(raw) && isRecord(forecast)) addPast(additions, name, raw, forecast);
+  else {
+    // What a forecasting node has taken is no inject node's timestamp, however large it is.
+    const vouched = forecast === undefined ? undefined : parseNumber(raw);
+    const value = raw === null ? null : (vouched ?? readNumber(raw, where));
+    additions.point(panel, name, 'signal', value);
+    if (value !== null && isRecord(forecast) && forecast.unusual === true) {
+      additions.mark = { panel, time: additions.time, kind: 'unusual', text: `${name}: ${brief(value)} is unusual` };
+    }
+  }
+  additions.point(panel, `${name} aged`, 'smoothed', smoothed);
+  additions.forecast(panel, `${name} forecast`, forecast);
+}
+
+/** An array that was forecast at once: of `{ timestamp, value }`, or of numbers that lead up to the forecast. */
+function addPast(additions: Additions, name: string, past: unknown[], forecast: Record<string, unknown>): void {
+  const step = additions.stepOf(forecast);
+  const horizon = Array.isArray(forecast.values) ? forecast.values.length : 1;
+  const end = isTime(forecast.timestamp) ? forecast.timestamp - horizon * step : additions.time;
+
+  const points = past
+    .slice(-MOST_PAST_VALUES)
+    .map((entry, index, { length }) =>
+      isRecord(entry)
+        ? { time: new Date(entry.timestamp as number).getTime(), value: numberOrGap(entry.value) }
+        : { time: end - (length - 1 - index) * step, value: numberOrGap(entry) },
+    )
+    .filter(({ time }) => isTime(time))
+    .sort((a, b) => a.time - b.time);
+
+  const [times, values] = [points.map(({ time }) => time), points.map(({ value }) => value)];
+  additions.wholeLines.push({ panel: PANELS.value, name, role: 'signal', times, values });
 }

@@ -1,7 +1,15 @@
-/** What a chart holds, as the runtime keeps it and the editor receives it. */
+/** What a chart holds, as the runtime keeps it and the editor receives it. Times are milliseconds. */
 
-/** How a line is drawn. `lower` and `upper` are the edges of the band round the forecast before them. */
-export type Role = 'signal' | 'count' | 'guide' | 'smoothed' | 'forecast' | 'lower' | 'upper';
+/**
+ * How a line is drawn. A `count`, what is `wanted` of it, and a `guide` such as a threshold hold their value until the
+ * next point. `lower` and `upper` are the edges of the band round the forecast before them.
+ */
+export const ROLES = ['signal', 'count', 'wanted', 'guide', 'smoothed', 'forecast', 'lower', 'upper'] as const;
+export type Role = (typeof ROLES)[number];
+
+export function isStepped(role: Role): boolean {
+  return role === 'count' || role === 'wanted' || role === 'guide';
+}
 
 export interface Line {
   /** Lines of one panel share an axis, which bears this title. */
@@ -10,29 +18,74 @@ export interface Line {
   role: Role;
 }
 
+export interface Point extends Line {
+  time: number;
+  value: number | null;
+}
+
 export interface Series extends Line {
-  /** Milliseconds, ascending. */
+  /** Ascending. */
   times: number[];
   /** `null` breaks the line. */
   values: (number | null)[];
+  /** It belongs to the latest forecast, over its whole horizon. Other forecast lines hold the end of each earlier one. */
+  ahead?: boolean;
+  /** Up to this time, only the lows and highs were kept. */
+  reducedUntil?: number;
+}
+
+export const MARK_KINDS = ['up', 'down', 'unusual'] as const;
+
+/** A moment that is pointed out on a panel. */
+export interface Mark {
+  panel: string;
+  time: number;
+  kind: (typeof MARK_KINDS)[number];
+  text: string;
 }
 
 export interface RunData {
-  /** Empty for messages without `msg.run`. */
+  /** The run's label. It is empty for live data, the messages without `msg.run`. */
   name: string;
-  /** The time of its first message, from which the chart counts. */
+  /** The times of its first message and of its latest. */
   start: number;
+  latest: number;
   series: Series[];
+  marks: Mark[];
 }
 
-export type Row = Record<string, string | number | boolean | null>;
+export type Cell = string | number | boolean | null;
+export type Row = Record<string, Cell>;
+
+/** `msg.table`: how the rows in the payload are best shown. */
+export interface TableLayout {
+  /** Those that matter most come first. Columns that are not named follow them. */
+  columns: { key: string; title: string; unit: string }[];
+  /** What earns a row the mark `best`. */
+  best?: string;
+  /** The id of the score node that the rows came from, which is cleared with the chart. */
+  source?: string;
+}
+
+export interface RunSummary {
+  /** It stays with the run until the chart is cleared, whatever becomes of its label. Live data has 0. */
+  id: number;
+  name: string;
+  revision: number;
+  unfinished: boolean;
+}
 
 /** A revision changes whenever its data does, so the editor fetches only what is new. */
 export interface ChartIndex {
   id: string;
   title: string;
-  runs: { name: string; revision: number }[];
+  /** Changes when the chart is cleared, which ends the editor's zoom and choice of runs. */
+  clearings: number;
+  runs: RunSummary[];
+  /** A loop's samples have stopped coming. */
+  silent: boolean;
   tableRevision: number;
+  tableLayout: TableLayout;
 }
 
 export interface DecisionRecord {

@@ -20,57 +20,63 @@ interface Stage {
   direction: number;
   /** Seconds into the stage at which the value last entered the band; absent while it is outside. */
   entered?: number;
+  /** The earlier stages that settled, and the seconds that they took. */
+  before: { settled: number; seconds: number };
 }
 
 /** Scores a controller's run in constant memory. The variance is Welford's, which loses no digits to a large mean. */
 export class ControlScore {
-  private count = 0;
-  private squaredErrors = 0;
-  private mean = 0;
-  private squaredSpread = 0;
-  private overshoot = 0;
+  /** All that is saved of a score. It goes on from these after a restart, with a stage of its own. */
+  readonly totals = {
+    count: 0,
+    squaredErrors: 0,
+    mean: 0,
+    squaredSpread: 0,
+    overshoot: 0,
+    stages: 0,
+    settled: 0,
+    settlingSeconds: 0,
+    /** Runs with the same sum were given the same task. */
+    setpoints: 0,
+  };
   private stage: Stage | undefined;
-  private stages = 0;
-  /** Of the stages that have ended. */
-  private settled = { count: 0, seconds: 0 };
 
   /** `band`: how near the setpoint counts as settled, in percent of it. */
   constructor(private readonly band = 10) {}
 
   add(timestamp: number, setpoint: number, measured: number): void {
+    const { totals } = this;
     const error = setpoint - measured;
-    const fromMean = measured - this.mean;
-    this.squaredErrors += error * error;
-    this.mean += fromMean / ++this.count;
-    this.squaredSpread += fromMean * (measured - this.mean);
+    const fromMean = measured - totals.mean;
+    totals.setpoints += setpoint;
+    totals.squaredErrors += error * error;
+    totals.mean += fromMean / ++totals.count;
+    totals.squaredSpread += fromMean * (measured - totals.mean);
 
     if (this.stage?.setpoint !== setpoint) {
-      const from = this.stage?.setpoint ?? measured;
-      this.settled = this.settledSoFar();
-      this.stage = { setpoint, began: timestamp, direction: setpoint >= from ? 1 : -1 };
-      this.stages++;
+      const direction = setpoint >= (this.stage?.setpoint ?? measured) ? 1 : -1;
+      const before = { settled: totals.settled, seconds: totals.settlingSeconds };
+      this.stage = { setpoint, began: timestamp, direction, before };
+      totals.stages++;
     }
     const { stage } = this;
     const size = Math.abs(setpoint);
-    if (size > 0) this.overshoot = Math.max(this.overshoot, (-100 * error * stage.direction) / size);
+    if (size > 0) totals.overshoot = Math.max(totals.overshoot, (-100 * error * stage.direction) / size);
+
     if (100 * Math.abs(error) > this.band * size) stage.entered = undefined;
     else stage.entered ??= (timestamp - stage.began) / 1000;
+    totals.settled = stage.before.settled + (stage.entered === undefined ? 0 : 1);
+    totals.settlingSeconds = stage.before.seconds + (stage.entered ?? 0);
   }
 
   result(): ControlResult {
-    const { count, seconds } = this.settledSoFar();
+    const { count, squaredErrors, squaredSpread, overshoot, stages, settled, settlingSeconds } = this.totals;
     return {
-      rmse: Math.sqrt(this.squaredErrors / this.count),
-      deviation: this.count > 1 ? Math.sqrt(this.squaredSpread / (this.count - 1)) : null,
-      overshoot: this.overshoot,
-      settling: count ? seconds / count : null,
-      unsettled: this.stages - count,
+      rmse: Math.sqrt(squaredErrors / count),
+      deviation: count > 1 ? Math.sqrt(squaredSpread / (count - 1)) : null,
+      overshoot,
+      settling: settled ? settlingSeconds / settled : null,
+      unsettled: stages - settled,
     };
-  }
-
-  private settledSoFar(): { count: number; seconds: number } {
-    const { count, seconds } = this.settled;
-    const entered = this.stage?.entered;
-    return entered === undefined ? this.settled : { count: count + 1, seconds: seconds + entered };
   }
 }

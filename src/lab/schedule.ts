@@ -75,10 +75,11 @@ export class Schedule {
           ahead && { target: at(index) },
           run && { run },
           scale && { scale },
+          run && index === 0 && { first: true },
           complete && { complete },
         );
         yield {
-          forward: index === 0 && run ? [{ reset: true, run }, this.sample] : [this.sample],
+          forward: index === 0 && run ? [{ reset: true, run, first: true }, this.sample] : [this.sample],
           back: complete && number === names.length - 1 ? { payload: 'stop' } : undefined,
         };
       }

@@ -1,96 +1,141 @@
-import { isReset, type Message } from '../messages';
-import { readSample } from '../scaling/sample';
-import { describe, isRecord, parseNumber, readNumber } from '../values';
-import { ControlScore } from './control-score';
-import { FleetScore, type FleetScoreOptions, type Observation } from './fleet-score';
+import { isDeepStrictEqual } from 'node:util';
+import * as v from 'valibot';
+import type { Setup } from '../chart/labels';
+import { RunList, runNameOf, savedHeader, type KeptRun } from '../chart/run-list';
+import { MOST_ROWS } from '../chart/table';
+import type { Row, TableLayout } from '../chart/types';
+import type { Message } from '../messages';
+import { inSlices } from '../runtime/slices';
+import type { State } from '../runtime/state-file';
+import { isRecord, parseNumber } from '../values';
+import { readScoredSample, RunScore, savedScore, type Plant, type ScoreOptions } from './run-score';
 
-export interface ScoreboardOptions extends FleetScoreOptions {
-  band: number;
-  /** Samples to leave out at the start of each run, and how many to score after them. */
-  skip: number;
-  limit: number | undefined;
+export interface ScoreboardOptions extends ScoreOptions {
   /** Run → column → the value to show beside ours. */
   reference: Record<string, unknown>;
 }
 
-export type Row = Record<string, string | number | null>;
+const VERSION = 1;
+const UNNAMED = 'run';
 
-interface Entry {
-  score: FleetScore | ControlScore;
-  seen: number;
-  scored: number;
-  last: number;
-  complete: boolean;
-}
+/** The figure by which runs are ranked, lowest first. */
+const RANKED_BY: Record<Plant, string> = { fleet: 'cost', control: 'rmse' };
 
-const MOST_RUNS = 1000;
+/** Key, title and unit, those that matter most first. */
+const COLUMNS = [
+  ['cost', 'cost', '× demand'],
+  ['lostDemand', 'loss', '%'],
+  ['instanceHours', 'instance-hours', ''],
+  ['saturation', 'saturation', 's'],
+  ['response', 'response', 'ms'],
+  ['lost', 'lost', 'requests'],
+  ['energy', 'energy', 'instance·s'],
+  ['actions', 'actions', ''],
+  ['instanceSeconds', 'paid for', 'instance·s'],
+  ['rmse', 'RMSE', ''],
+  ['deviation', 'deviation', ''],
+  ['overshoot', 'overshoot', '%'],
+  ['settling', 'settling', 's'],
+  ['unsettled', 'unsettled', 'setpoints'],
+];
 
-/** Keeps a score for each run, by `msg.run`. */
+const savedBoard = v.object({ version: v.literal(VERSION), entries: v.array(v.unknown()) });
+const savedRun = v.object({ header: savedHeader, score: savedScore });
+
+/** Keeps a score for each run. */
 export class Scoreboard {
-  private readonly runs = new Map<string, Entry>();
+  /** Changes with anything that is saved. */
+  revision = 0;
+  private readonly list: RunList<RunScore>;
 
-  constructor(private readonly options: ScoreboardOptions) {}
-
-  clear(run: unknown): void {
-    if (run === undefined) this.runs.clear();
-    else this.runs.delete(nameOf(run));
+  constructor(
+    private readonly options: ScoreboardOptions,
+    readSetup: () => Setup,
+  ) {
+    const isSame = (one: RunScore, other: RunScore): boolean =>
+      one.scored === other.scored && isDeepStrictEqual(one.figures, other.figures);
+    this.list = new RunList({ limit: MOST_ROWS, readSetup, isSame });
   }
 
-  /** Returns the samples that the run has had. A sample after a run's last, or from before its latest, begins it anew. */
-  add(msg: Message, timestamp: number): number {
-    const name = nameOf(msg.run);
-    const reading = read(msg, timestamp);
-    const kind = 'setpoint' in reading ? ControlScore : FleetScore;
-    let entry = this.runs.get(name);
-    if (!entry || entry.complete || isReset(msg) || timestamp < entry.last || !(entry.score instanceof kind)) {
-      if (!entry && this.runs.size >= MOST_RUNS) throw new Error(`there are ${MOST_RUNS} runs already: send reset`);
-      const score = kind === ControlScore ? new ControlScore(this.options.band) : new FleetScore(this.options);
-      this.runs.set(name, (entry = { score, seen: 0, scored: 0, last: timestamp, complete: false }));
+  /** Throws if the state is damaged. */
+  static async restore(saved: unknown, options: ScoreboardOptions, readSetup: () => Setup): Promise<Scoreboard> {
+    const board = new Scoreboard(options, readSetup);
+    for await (const entry of inSlices(v.parse(savedBoard, saved).entries)) {
+      const { header, score } = v.parse(savedRun, entry);
+      board.list.restore(header, RunScore.restore(score, options));
     }
-    const { skip, limit = Infinity } = this.options;
-    Object.assign(entry, { last: timestamp, complete: msg.complete === true });
-    if (entry.seen++ < skip || entry.scored >= limit) return entry.seen;
-    entry.scored++;
-    if ('setpoint' in reading) (entry.score as ControlScore).add(timestamp, reading.setpoint, reading.measured);
-    else (entry.score as FleetScore).add(reading);
-    return entry.seen;
+    board.list.checkSetup();
+    return board;
+  }
+
+  /** Forgets the runs of this name, or else every run. */
+  clear(name?: string): void {
+    this.list.forget(name);
+    this.revision++;
+  }
+
+  /** Returns the samples that the run has had. A sample from before a run's latest begins another. */
+  add(msg: Message, timestamp: number): number {
+    const name = runNameOf(msg) ?? UNNAMED;
+    const sample = readScoredSample(msg, timestamp);
+    let run = this.list.continuedBy(name, msg, timestamp);
+    this.revision++;
+    if (msg.warmup === true) return 0;
+
+    if (!run || timestamp < run.header.latest || run.content.plant !== sample.plant) {
+      run = this.list.begin(name, msg, timestamp, new RunScore(sample.plant, this.options));
+    }
+    run.content.add(sample);
+    this.list.advance(run, msg, timestamp);
+    return run.content.seen;
   }
 
   rows(): Row[] {
-    const scored = [...this.runs].filter(([, entry]) => entry.scored);
-    return scored.map(([run, { score, scored: samples }]) => {
-      const row: Row = { run, samples };
-      const paper = this.options.reference[run];
-      for (const [column, value] of Object.entries(score.result()) as [string, number | null][]) {
-        row[column] = value === null ? null : Number(value.toPrecision(7));
+    const { runs, labels } = this.list;
+    const best = bestOf(runs);
+    return runs.flatMap((run, index) => {
+      if (!run.content.scored) return [];
+      const row: Row = { run: labels[index], samples: run.content.scored };
+      const paper = this.options.reference[run.header.name];
+      for (const [column, value] of Object.entries(run.content.figures)) {
+        row[column] = value;
         if (isRecord(paper) && column in paper) row[`paper ${column}`] = parseNumber(paper[column]) ?? null;
       }
-      return row;
+      return [{ ...row, mark: best.has(run) ? 'best' : isFinished(run) ? '' : 'unfinished' }];
     });
   }
-}
 
-function nameOf(run: unknown): string {
-  if (run == null) return 'run';
-  if ((typeof run === 'string' && run.length <= 200) || typeof run === 'number') return String(run);
-  throw new Error(`msg.run must be a name of at most 200 characters, but is ${describe(run)}`);
-}
-
-function read(msg: Message, timestamp: number): Observation | { setpoint: number; measured: number } {
-  const { fleet, decision, control, actual } = msg;
-  if (fleet === undefined) {
-    const measured = isRecord(control) ? readNumber(control.measured, 'msg.control.measured') : readNumber(msg.payload);
-    const setpoint = msg.target ?? (isRecord(control) ? control.setpoint : msg.setpoint);
-    if (setpoint === undefined)
-      throw new Error("nothing to score: wire a fleet's samples or a controller's output here");
-    return { setpoint: readNumber(setpoint, 'the setpoint'), measured };
+  state(): State {
+    const entries = this.list.runs.map(({ header, content }) => ({ header: { ...header }, score: content.state() }));
+    return { version: VERSION, entries };
   }
-  // A simulated fleet whose readings come late also tells what is true now.
-  const now = isRecord(actual) ? { ...(fleet as object), requests: actual.requests } : fleet;
-  const payload = [actual, decision].find(isRecord)?.cpu ?? msg.payload;
-  const { cpu, ready, booting, requests } = readSample({ payload, fleet: now }, timestamp);
-  const latency = parseNumber((now as Observation).requests?.latency);
-  const unserved = requests?.served ? Math.max(1, requests.offered / requests.served) : 1;
-  const demand = (cpu / 100) * ready * unserved;
-  return { timestamp, cpu, ready, booting, demand, requests: requests && { ...requests, latency } };
+}
+
+/** The columns of these rows, with their units. Those for which the paper has a value come first. */
+export function layoutOf(rows: Row[]): TableLayout {
+  const has = (key: string): boolean => rows.some((row) => key in row);
+  const columns = COLUMNS.filter(([key]) => has(key))
+    .map(([key, title, unit]) => ({ key, title, unit }))
+    .sort((a, b) => Number(has(`paper ${b.key}`)) - Number(has(`paper ${a.key}`)));
+  return { columns, best: has('cost') ? 'The lowest cost on its load.' : 'The lowest RMSE on its setpoints.' };
+}
+
+function isFinished({ header, content }: KeptRun<RunScore>): boolean {
+  return header.progress === 'complete' || content.isFull;
+}
+
+/** Of each set of finished runs that had the same load or setpoints, those with the lowest figure, if they beat any. */
+function bestOf(runs: KeptRun<RunScore>[]): Set<KeptRun<RunScore>> {
+  const figureOf = ({ content }: KeptRun<RunScore>): number | null => content.figures[RANKED_BY[content.plant]];
+  const contests = new Map<string, KeptRun<RunScore>[]>();
+  for (const run of runs.filter((run) => isFinished(run) && figureOf(run) !== null)) {
+    const key = [run.content.plant, run.content.task, run.header.load].join();
+    contests.set(key, [...(contests.get(key) ?? []), run]);
+  }
+  const winners = [...contests.values()].flatMap((rivals) => {
+    const lowest = Math.min(...rivals.map((run) => figureOf(run)!));
+    const leaders = rivals.filter((run) => figureOf(run) === lowest);
+    return leaders.length < rivals.length ? leaders : [];
+  });
+  return new Set(winners);
 }

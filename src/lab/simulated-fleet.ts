@@ -193,7 +193,7 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
     if (!sample) return;
     Object.assign(
       sample,
-      !load.repeat && { run: playing.name },
+      !load.repeat && { run: playing.name, load: playing.description },
       !playing.sampled && { reset: true },
       playing.over && { complete: true },
     );

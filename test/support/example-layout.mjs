@@ -1,7 +1,7 @@
 // Where the editor draws an example's nodes and their statuses, estimated without a browser.
 import { declarations } from './pack.mjs';
 
-/** Mean pixels for a character of a label and of a status, measured in Chromium with the editor's fonts. */
+/** About the mean pixels for a character of a label, and of a status. They vary with the machine's fonts. */
 const LABEL_CHARACTER = 6.8;
 const STATUS_CHARACTER = 5.6;
 const NODE_HEIGHT = 30;

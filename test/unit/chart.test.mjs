@@ -1,45 +1,127 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { History } from '#src/chart/history';
-import { pointsOf } from '#src/chart/points';
-import { rowsOf } from '#src/chart/rows';
+import { ChartLog } from '#src/chart/chart-log';
+import { chartCsv, tableCsv } from '#src/chart/csv';
+import { cellText, tickTexts } from '#src/chart/format';
+import { labelsOf } from '#src/chart/labels';
+import { additionsOf } from '#src/chart/points';
+import { restoreChart, stateOf } from '#src/chart/saved-chart';
+import { readTable } from '#src/chart/table';
 
-function chart(messages, limit = 100) {
-  const history = new History();
-  for (const msg of messages) history.add(msg, msg.timestamp, pointsOf(msg, msg.timestamp), limit);
-  return history;
+function chart(messages, { limit = 100, log = new ChartLog(() => ({})), now } = {}) {
+  for (const msg of messages) log.add(msg, additionsOf(msg, msg.timestamp), limit, now ?? msg.timestamp);
+  return log;
 }
 const counting = (length, more) => Array.from({ length }, (_, at) => ({ payload: at, timestamp: at, ...more }));
+const sample = (seconds, payload, fleet) => ({ payload, timestamp: seconds * 1000, fleet: { ready: 1, ...fleet } });
+const lineOf = (log, name, run = '') => log.run(run).series.find((series) => series.name === name);
+const linesOf = (log) => log.run('').series.map(({ panel, name, values }) => [panel, name, ...values]);
+const runsOf = (log) => log.index(0).runs.map(({ name, unfinished }) => (unfinished ? `${name} (unfinished)` : name));
+const played = (run, ...values) =>
+  values.map((payload, at) => ({ run, payload, timestamp: at, first: at === 0, complete: at === values.length - 1 }));
 
-test('a line stays within its limit and in order of time, whatever arrives', () => {
-  const message = fc.record({ payload: fc.integer(), timestamp: fc.nat(50), run: fc.constantFrom('', 'a') });
-  fc.assert(
-    fc.property(fc.array(message, { maxLength: 200, size: 'max' }), (messages) => {
-      const history = chart(messages, 10);
-      for (const { name } of history.index().runs) {
-        const [{ times, values }] = history.run(name).series;
-        assert.ok(times.length <= 10 && values.length === times.length);
-        assert.deepEqual(
-          times,
-          times.toSorted((a, b) => a - b),
-        );
-      }
-    }),
-    { seed: 1 },
+test('a line stays within its limit and in order of time, and keeps its extremes, whatever arrives', () => {
+  const value = fc.option(fc.integer(), { freq: 8 });
+  const points = fc.array(fc.tuple(fc.nat(500), value), { maxLength: 300, size: 'max' });
+  const property = fc.property(
+    points,
+    fc.constantFrom('', 'a'),
+    fc.integer({ min: 10, max: 60 }),
+    (points, run, limit) => {
+      const messages = [[0, 0], ...points].map(([timestamp, payload]) => ({ timestamp, payload, run }));
+      const { times, values } = lineOf(chart(messages, { limit }), 'payload', run);
+      assert.ok(times.length <= limit && values.length === times.length);
+      assert.deepEqual(
+        times,
+        times.toSorted((a, b) => a - b),
+      );
+      const sent = messages.map(({ payload }) => payload);
+      assert.deepEqual([Math.min(...values), Math.max(...values)], [Math.min(...sent), Math.max(...sent)]);
+    },
+  );
+  fc.assert(property, { seed: 1 });
+});
+
+test('a day with one spike draws and exports the spike, and the export says that it is reduced', () => {
+  for (const spike of [1, 4321, 8638]) {
+    const day = Array.from({ length: 8640 }, (_, at) => ({
+      ...sample(at * 10, at === spike ? 100 : 10 + (at % 7)),
+      run: 'a',
+    }));
+    const log = chart(day, { limit: 2000 });
+    const { times, values } = lineOf(log, 'CPU', 'a');
+    assert.deepEqual([times[0], times[values.indexOf(100)], times.at(-1)], [0, spike * 10_000, 86_390_000]);
+    const csv = chartCsv([log.run('a')]);
+    assert.ok(csv.includes(`,${spike * 10},100,1,`) && csv.includes('reduced to lows and highs'));
+  }
+});
+
+test('a year of live data keeps its latest points whole, and an old peak', () => {
+  const year = Array.from({ length: 52_560 }, (_, at) => ({
+    timestamp: at * 600_000,
+    payload: at === 900 ? 1e6 : at % 50,
+  }));
+  const { times, values } = lineOf(chart(year, { limit: 2000 }), 'payload');
+  assert.ok(times.length <= 2000);
+  assert.deepEqual(
+    values.slice(-1000),
+    year.slice(-1000).map(({ payload }) => payload),
+  );
+  assert.equal(times[values.indexOf(1e6)], 900 * 600_000);
+});
+
+test('a count keeps every change while those fit', () => {
+  const samples = Array.from({ length: 1000 }, (_, at) => ({
+    ...sample(at, 50, { ready: 1 + (Math.floor(at / 25) % 3) }),
+    run: 'a',
+  }));
+  const { times, values } = lineOf(chart(samples), 'ready', 'a');
+  for (const { timestamp, fleet } of samples) {
+    assert.equal(values[times.findLastIndex((time) => time <= timestamp)], fleet.ready);
+  }
+});
+
+test('a run that comes again is kept beside the first, unless it is an exact repeat', () => {
+  let setup = { 'Boot time': '140 s', Max: '10' };
+  const log = chart(played('a', 1, 2), { log: new ChartLog(() => setup) });
+  assert.deepEqual(runsOf(chart(played('a', 1, 2), { log })), ['a']);
+  assert.deepEqual(runsOf(chart(played('a', 1, 3), { log })), ['a', 'a · #2']);
+  setup = { ...setup, 'Boot time': '60 s' };
+  chart([...played('a', 5, 6, 7).slice(0, 2), ...played('a', 1, 2)], { log });
+  assert.deepEqual(runsOf(log), [
+    ...['a · Boot time 140 s', 'a · Boot time 140 s, #2'],
+    ...['a · Boot time 60 s (unfinished)', 'a · Boot time 60 s, #2'],
+  ]);
+  assert.deepEqual(
+    log.index(0).runs.map(({ id }) => id),
+    [1, 2, 3, 4],
   );
 });
 
-test('a loop keeps its latest points, and a named run keeps its whole span', () => {
-  const [latest] = chart(counting(10_000)).run('').series;
-  assert.ok(latest.values[0] >= 9900 && latest.values.at(-1) === 9999);
-  const [whole] = chart(counting(10_000, { run: 'a' })).run('a').series;
-  assert.ok(whole.values[0] === 0 && whole.values.at(-1) > 9800 && whole.values.length > 50);
+test('one sample that comes by two wires is of one run, and a warm-up is not drawn', () => {
+  const marks = [{ reset: true, warmup: true }, {}, { complete: true }];
+  const log = chart(marks.flatMap((mark, at) => Array(2).fill({ ...sample(at, at), ...mark, run: 'a' })));
+  assert.deepEqual(runsOf(log), ['a']);
+  assert.deepEqual(lineOf(log, 'CPU', 'a').values, [1, 2]);
 });
 
-test('a run that comes again replaces itself', () => {
-  const run = [...counting(3, { run: 'a' }), { payload: 9, timestamp: 9, run: 'a', complete: true }];
-  assert.deepEqual(chart([...run, { payload: 5, timestamp: 20, run: 'a' }]).run('a').series[0].values, [5]);
+test('labels are never alike, and name the load only where nothing else differs', () => {
+  const run = fc.record({
+    name: fc.constantFrom('a', 'b', 'a · #2'),
+    load: fc.constantFrom('', 'x', 'y'),
+    setup: fc.dictionary(fc.constantFrom('P', 'Q', 'R', 'S'), fc.constantFrom('1', '2')),
+  });
+  fc.assert(
+    fc.property(fc.array(run), (runs) => new Set(labelsOf(runs)).size === runs.length),
+    { seed: 1 },
+  );
+  const runs = [
+    ['a', 'x'],
+    ['a', 'y'],
+    ['b', 'x'],
+  ].map(([name, load]) => ({ name, load, setup: {} }));
+  assert.deepEqual(labelsOf(runs), ['a · x', 'a · y', 'b']);
 });
 
 test('a forecast stands at the time it is for, and breaks during warm-up', () => {
@@ -48,8 +130,10 @@ test('a forecast stands at the time it is for, and breaks during warm-up', () =>
     timestamp,
     forecast: value && { value, timestamp: timestamp + 100 },
   });
-  const { series } = chart([at(0, null), at(10, 5), at(20, null), at(30, null), at(40, 6)]).run('');
-  const { times, values } = series.find(({ role }) => role === 'forecast');
+  const { times, values } = lineOf(
+    chart([at(0, null), at(10, 5), at(20, null), at(30, null), at(40, 6)]),
+    'payload forecast',
+  );
   assert.deepEqual(
     [times, values],
     [
@@ -59,17 +143,115 @@ test('a forecast stands at the time it is for, and breaks during warm-up', () =>
   );
 });
 
-test('runs, lines and tables are bounded', () => {
-  assert.equal(chart(counting(80).map((msg) => ({ ...msg, run: msg.payload }))).index().runs.length, 50);
-  assert.throws(() => chart(counting(41).map((msg) => ({ ...msg, topic: `t${msg.payload}` }))), /at most 40 lines/);
-  assert.throws(() => new History().setTable(Array(501).fill({})), /at most 500 rows/);
-  assert.throws(() => new History().setTable([1]), /array of objects/);
+test('the latest forecast is kept over its whole horizon, with its band and its peak', () => {
+  const forecast = (timestamp, values) => {
+    const [lower, upper] = [-1, 1].map((by) => values.map((value) => value + by));
+    return { value: values.at(-1), timestamp: timestamp + values.length * 1000, interval: 1, values, lower, upper };
+  };
+  const log = chart(
+    [0, 1000].map((timestamp) => ({ payload: 1, timestamp, forecast: forecast(timestamp, [4, 5, 6]) })),
+  );
+  assert.deepEqual(lineOf(log, 'payload forecast ahead').times, [2000, 3000, 4000]);
+  assert.deepEqual(lineOf(log, 'payload forecast ahead upper').values, [5, 6, 7]);
+
+  const long = Array.from({ length: 20_160 }, (_, at) => (at === 7777 ? 99 : 1));
+  chart([{ payload: 5e12, timestamp: 2000, forecast: { ...forecast(2000, long), unusual: true } }], {
+    log,
+    limit: 2000,
+  });
+  const { times, values } = lineOf(log, 'payload forecast ahead');
+  assert.deepEqual([times[0], times[values.indexOf(99)], times.at(-1)], [3000, 7_780_000, 20_162_000]);
+  assert.deepEqual(
+    log.run('').marks.map(({ kind }) => kind),
+    ['unusual'],
+  );
+
+  const whole = chart([{ payload: [1, null, 3], timestamp: 9000, forecast: forecast(9000, [4, 5]) }]);
+  assert.deepEqual(lineOf(whole, 'payload').times, [7000, 8000, 9000]);
 });
 
-test('rows keep readings that share a millisecond', () => {
-  const rows = rowsOf([chart([1, 2].map((payload) => ({ payload, timestamp: 5 }))).run('')]);
+test('an empty fleet has no CPU, and no line is drawn across an outage', () => {
+  const log = chart([sample(0, 50), sample(10, 60), sample(20, 0, { ready: 0 }), sample(30, 70), sample(900, 80)]);
+  assert.deepEqual(linesOf(log), [
+    ['CPU %', 'CPU', 50, 60, null, 70, null, 80],
+    ['Instances', 'ready', 1, 1, 0, 1, null, 1],
+  ]);
   assert.deepEqual(
-    rows.map((row) => row.payload),
-    [1, 2],
+    [910_000, 2_000_000].map((now) => log.index(now).silent),
+    [false, true],
   );
+});
+
+test('a clock that falls back takes only the points that lie in its future', () => {
+  const log = chart([0, 10, 20, 30].map((seconds) => sample(seconds, seconds)));
+  assert.deepEqual(lineOf(chart([sample(15, 99)], { log }), 'CPU').values, [0, 10, null, 99]);
+});
+
+test("a queue's payload is a backlog, and its wait stands against the promise", () => {
+  const monitored = sample(0, 4000, { queue: { backlog: 4000 } });
+  assert.deepEqual(linesOf(chart([monitored])), [
+    ['Messages', 'backlog', 4000],
+    ['Instances', 'ready', 1],
+  ]);
+  const decided = { ...monitored, payload: 3, decision: { wait: 45, maxWait: 30, to: 3, reason: 'late' } };
+  assert.deepEqual(linesOf(chart([decided])).slice(1, 3), [
+    ['Wait, s', 'estimated wait', 45],
+    ['Wait, s', 'promise', 30],
+  ]);
+  assert.equal(chart([decided]).run('').marks[0].text, '1 → 3: late');
+});
+
+test('a dry run draws wanted against actual, and marks a decision once', () => {
+  const log = chart(
+    [1, 4, 4].map((wanted, at) => ({ ...sample(at, 4, { shadow: true, wanted }), decision: { cpu: 90, to: 4 } })),
+  );
+  assert.deepEqual(
+    [lineOf(log, 'wanted').values, lineOf(log, 'ready').values],
+    [
+      [4, 4, 4],
+      [1, 1, 1],
+    ],
+  );
+  assert.equal(log.run('').marks.length, 1);
+});
+
+test('runs, lines and tables are bounded', () => {
+  assert.equal(runsOf(chart(counting(230).map((msg) => ({ ...msg, run: msg.payload })))).length, 200);
+  assert.throws(() => chart(counting(41).map((msg) => ({ ...msg, topic: `t${msg.payload}` }))), /at most 40 lines/);
+  assert.throws(() => readTable(Array(1001).fill({}), {}), /at most 1000 rows/);
+  assert.throws(() => readTable([1], {}), /array of objects/);
+});
+
+test('a saved chart comes back whole, and one with a field missing is refused', async () => {
+  const log = chart([...played('a', 1, 2), ...counting(300), { ...sample(1, 2), decision: { cpu: 5 } }]);
+  log.setTable(readTable([{ run: 'a', cost: null }], {}));
+  const saved = () => JSON.parse(JSON.stringify(stateOf(log)));
+  const restored = await restoreChart(saved(), () => ({}));
+  assert.deepEqual([restored.run(''), restored.run('a'), restored.table], [log.run(''), log.run('a'), log.table]);
+
+  for (const [index, entry] of saved().entries.entries()) {
+    for (const field of Object.keys(entry)) {
+      const damaged = saved();
+      delete damaged.entries[index][field];
+      await assert.rejects(restoreChart(damaged, () => ({})));
+    }
+  }
+});
+
+test('CSV has readable times, keeps readings that share a millisecond, and holds no formula', () => {
+  const log = chart([-1, 2].map((payload) => ({ payload, timestamp: 1_767_250_800_000, topic: '@sum' })));
+  assert.deepEqual(chartCsv([log.run('')]).split('\r\n'), [
+    `\ufeffrun,time,seconds,"'@sum",note`,
+    ',2026-01-01T07:00:00.000Z,0,-1,',
+    ',2026-01-01T07:00:00.000Z,0,2,',
+  ]);
+  for (const text of ['=1+1', ' =1', '+1\n2', '-x', '\t1']) assert.ok(tableCsv([{ text }]).includes(`"'${text}"`));
+});
+
+test('labels of ticks and cells have all their digits', () => {
+  assert.deepEqual(tickTexts([1013.6, 1013.6 + 0.2]), ['1013.6', '1013.8']);
+  assert.deepEqual(tickTexts([0.000128, 0.1 + 0.2]), ['0.000128', '0.3']);
+  assert.deepEqual(tickTexts([0, 2.5e9]), ['0', '2.5B']);
+  assert.deepEqual(tickTexts([2_000_001, 2_000_002]), ['2000001', '2000002']);
+  assert.deepEqual([1843.52, 0.000128, 25.487, -0.00025].map(cellText), ['1843.5', '0.000128', '25.5', '-0.00025']);
 });

@@ -34,7 +34,11 @@ test('each run gets every setpoint for its samples, after a reset and before a m
     const { forwards, backs } = play({ runs, setpoints, samples, initial: 3 });
     for (const run of runs) {
       const [reset, ...stamped] = forwards.filter((msg) => msg.run === run);
-      assert.deepEqual(reset, { reset: true, run });
+      assert.deepEqual(reset, { reset: true, run, first: true });
+      assert.deepEqual(
+        stamped.filter((msg) => msg.first),
+        [stamped[0]],
+      );
       assert.deepEqual(
         stamped.map((msg) => msg.setpoint),
         setpoints.flatMap((value) => Array(samples).fill(value)),

@@ -2,8 +2,11 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Scoreboard } from '#src/lab/scoreboard';
 
+const usual = { band: 10, skip: 0, reference: {} };
+const noSetup = () => ({});
+
 function rowsOf(messages, options) {
-  const board = new Scoreboard({ band: 10, skip: 0, reference: {}, ...options });
+  const board = new Scoreboard({ ...usual, ...options }, noSetup);
   messages.forEach((msg, step) => board.add(msg, step * 10_000));
   return board.rows();
 }
@@ -20,6 +23,7 @@ test("a controller's run is scored, beside the paper's value", () => {
     overshoot: 30,
     settling: 20,
     unsettled: 0,
+    mark: 'unfinished',
   });
   assert.equal(rowsOf(messages, { skip: 1, limit: 1 })[0].rmse, 30);
 });
@@ -38,5 +42,49 @@ test("a fleet's run is scored", () => {
   assert.deepEqual(row, {
     ...{ run: 'run', samples: 4, saturation: 10, response: 50, lost: 50, energy: 40 },
     ...{ instanceSeconds: 50, lostDemand: 14.28571, cost: 3.428571, actions: 1 },
+    ...{ instanceHours: 0.01388889, mark: 'unfinished' },
   });
+});
+
+const played = (run, load, ready, { complete = true } = {}) =>
+  [0, 1, 2].map((at) => ({
+    run,
+    load,
+    payload: 50 / ready,
+    fleet: { ready },
+    reset: at === 0,
+    complete: complete && at === 2,
+  }));
+
+test('the best of the finished runs on each load is marked', () => {
+  const rows = rowsOf([
+    ...[played('A', 'day', 2), played('B', 'day', 3), played('C', 'day', 1, { complete: false })].flat(),
+    ...[played('D', 'week', 5), played('E', 'week', 4), played('F', 'year', 1)].flat(),
+  ]);
+  assert.deepEqual(
+    rows.map(({ mark }) => mark),
+    ['best', '', 'unfinished', '', 'best', ''],
+  );
+});
+
+test('a warm-up is not scored', () => {
+  const [first, ...others] = played('A', 'day', 2);
+  const [row] = rowsOf([{ ...first, warmup: true, fleet: { ready: 90 } }, ...others]);
+  assert.deepEqual([row.samples, row.instanceSeconds], [2, 20]);
+});
+
+test('an open run goes on after a restart, and a finished one keeps its figures under other options', async () => {
+  const board = new Scoreboard(usual, noSetup);
+  played('done', 'day', 1).forEach((msg, at) => board.add(msg, at * 1000));
+  board.add({ run: 'open', payload: 97, setpoint: 100 }, 0);
+  const saved = JSON.parse(JSON.stringify(board.state()));
+
+  const restored = await Scoreboard.restore(saved, { ...usual, saturation: 1 }, noSetup);
+  restored.add({ run: 'open', payload: 104, setpoint: 100 }, 1000);
+  const [done, open] = restored.rows();
+  assert.deepEqual(done, board.rows()[0]);
+  assert.deepEqual([open.samples, open.rmse], [2, 3.535534]);
+
+  delete saved.entries[1].score.totals.mean;
+  await assert.rejects(Scoreboard.restore(saved, usual, noSetup), /lacks mean/);
 });

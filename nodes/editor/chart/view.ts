@@ -1,154 +1,177 @@
 /** One chart node's section of the sidebar: its runs, its panels and its table. */
-import { columnsOf, rowsOf } from '../../../src/chart/rows';
-import type { ChartIndex, Row, RunData } from '../../../src/chart/types';
-import { cellText, downloadChartImage, downloadCsv, downloadTableImage } from './export';
-import { layOut, type ShownRun } from './layout';
+import { chartCsv, isReduced } from '../../../src/chart/csv';
+import type { ChartIndex, Row, RunData, RunSummary } from '../../../src/chart/types';
+import { request } from '../runtime';
+import { button, confirmingButton, Section } from '../sidebar/section';
+import './chart.css';
+import { momentText } from './clock';
+import { downloadCsv } from './download';
+import { downloadChartImage } from './image';
+import { isOnClockTime, layOut, type Panel, type ShownRun, type Span } from './layout';
 import { Plot } from './plot';
-import { colour, currentTheme, type Theme } from './theme';
+import { loadPreferences, savePreferences, type Preferences } from './preferences';
+import { runColour, RunPicker, shownRuns } from './run-picker';
+import { liveSpan, wholeSpan, WINDOWS, type WindowName } from './span';
+import { TableView } from './table-view';
+import { currentTheme } from './theme';
 
-/** More runs than this are too many to overlay unasked, so only the latest three show. */
-const FEW_RUNS = 6;
+const PANEL_HEIGHTS = { first: 170, other: 115 };
 
-export class ChartView {
-  readonly element = $(`<section class="headroom-chart">
-    <header><h4></h4></header>
-    <div class="headroom-runs"></div>
-    <div class="headroom-body">
-      <div class="headroom-plots"></div>
-      <div class="headroom-scores" hidden><header><h4>Scores</h4></header><div><table></table></div></div>
-    </div>
-    <p class="headroom-hint">No data yet. Start the flow.</p>
-  </section>`);
-  private title = '';
-  private runs = new Map<string, RunData & { revision: number }>();
-  /** The runs that the user has switched on or off. */
-  private readonly chosen = new Map<string, boolean>();
-  private rows: Row[] = [];
+export class ChartView extends Section {
+  private readonly url: string;
+  private readonly preferences: Preferences;
+  private readonly picker = new RunPicker((switched) => this.choose(switched));
+  private readonly table: TableView;
+  private readonly holder = $('<div class="headroom-plots">');
+  private readonly note = $('<p class="headroom-note">');
+  private readonly windowChoice = $('<select aria-label="Time shown">');
+  private readonly zoomOut = button('Zoom out', () => this.zoom());
+  private readonly plots: Plot[] = [];
+  /** By id, the data of the runs that are shown. */
+  private fetched = new Map<number, RunData & { revision: number }>();
+  private index: ChartIndex | undefined;
   private tableRevision = 0;
-  private plots: Plot[] = [];
-  private zoomed?: [number, number];
-  private drawn = '';
+  private zoomed: Span | undefined;
+  private drawn: { state: string; runs: ShownRun[]; panels: Panel[]; span: Span } | undefined;
 
-  constructor(private readonly url: string) {
-    const [chart, table] = this.element.find('header').toArray();
-    const button = (parent: HTMLElement, text: string, action: () => unknown): void => {
-      $('<button type="button" class="red-ui-button red-ui-button-small">')
-        .text(text)
-        .on('click', () => void action())
-        .appendTo(parent);
-    };
-    button(chart, 'CSV', () => this.plots.length && downloadCsv(this.title, rowsOf(this.shown())));
-    button(
-      chart,
-      'PNG',
-      () => this.plots.length && downloadChartImage(this.title, this.shown(), this.plots, this.theme()),
+  constructor(private readonly id: string) {
+    super('headroom-chart');
+    this.url = `charts/${encodeURIComponent(id)}`;
+    this.preferences = loadPreferences(id);
+    this.table = new TableView(
+      () => this.title,
+      this.preferences.sorting,
+      (sorting) => this.prefer({ sorting }),
     );
-    button(chart, 'Clear', () => $.ajax({ url, method: 'DELETE' }));
-    button(table, 'CSV', () => downloadCsv(`${this.title} scores`, this.rows));
-    button(table, 'PNG', () => downloadTableImage(`${this.title} scores`, this.rows, this.theme()));
+    this.windowChoice
+      .append(Object.keys(WINDOWS).map((name) => new Option(name)))
+      .val(this.preferences.window)
+      .on('change', () => {
+        this.prefer({ window: this.windowChoice.val() as WindowName });
+        this.zoom();
+      });
+    this.header.append(
+      this.zoomOut.hide(),
+      this.windowChoice.hide(),
+      button('CSV', () => this.exportCsv()),
+      button('PNG', () => this.exportImage()),
+      confirmingButton('Clear', () => request(this.url, {}, 'DELETE')),
+    );
+    const charts = $('<div>').append(this.picker.element, this.holder, this.note);
+    this.element.append($('<div class="headroom-body">').append(charts, this.table.element));
   }
 
   /** Fetches what has changed, and draws it. */
-  async update({ title, runs, tableRevision }: ChartIndex): Promise<void> {
-    this.element
-      .find('h4')
-      .first()
-      .text((this.title = title));
-    const fetched = await Promise.all(
-      runs.map(async ({ name, revision }) => {
-        const held = this.runs.get(name);
-        if (held?.revision === revision) return [held];
-        const run = (await $.getJSON(`${this.url}/run`, { name })) as RunData | null;
-        return run ? [{ ...run, revision }] : [];
-      }),
-    );
-    this.runs = new Map(fetched.flat().map((run) => [run.name, run]));
-    if (tableRevision !== this.tableRevision) {
-      this.rows = (await $.getJSON(`${this.url}/table`)) as Row[];
-      this.tableRevision = tableRevision;
-      this.drawTable();
+  async update(index: ChartIndex): Promise<void> {
+    this.title = index.title;
+    if (index.clearings !== this.preferences.clearings) {
+      this.prefer({ clearings: index.clearings, chosen: {} });
+      this.zoomed = undefined;
     }
-    this.element.find('.headroom-hint').toggle(!this.runs.size && !this.rows.length);
+    // A zoom into the earlier runs would hide one that has just begun.
+    if (index.runs.at(-1)?.id !== this.index?.runs.at(-1)?.id) this.zoomed = undefined;
+    this.index = index;
+
+    if (index.tableRevision !== this.tableRevision) {
+      this.table.show(await request<Row[]>(`${this.url}/table`), index.tableLayout);
+      this.tableRevision = index.tableRevision;
+    }
+    await this.fetchShown();
     this.draw();
   }
 
-  destroy(): void {
+  override destroy(): void {
     this.plots.forEach((plot) => plot.destroy());
-    this.element.remove();
+    super.destroy();
   }
 
-  private theme(): Theme {
-    return currentTheme(this.element[0]);
+  private prefer(changes: Partial<Preferences>): void {
+    savePreferences(this.id, Object.assign(this.preferences, changes));
   }
 
-  private shown(): ShownRun[] {
-    const { size } = this.runs;
-    return [...this.runs.values()]
-      .filter((run, index) => this.chosen.get(run.name) ?? (size <= FEW_RUNS || index >= size - 3))
-      .map((run, index) => ({ ...run, colour: colour(index) }));
+  private shown(): RunSummary[] {
+    return shownRuns(this.index?.runs ?? [], this.preferences.chosen);
+  }
+
+  private choose(switched: Record<number, boolean>): void {
+    this.prefer({ chosen: { ...this.preferences.chosen, ...switched } });
+    this.draw();
+  }
+
+  private zoom(span?: Span): void {
+    this.zoomed = span;
+    this.draw();
+  }
+
+  private async fetchShown(): Promise<void> {
+    const fetching = this.shown().map(async ({ id, name, revision }) => {
+      const held = this.fetched.get(id);
+      if (held?.revision === revision) return [[id, held] as const];
+      const run = await request<RunData | null>(`${this.url}/run?${new URLSearchParams({ name })}`);
+      return run ? [[id, { ...run, revision }] as const] : [];
+    });
+    this.fetched = new Map((await Promise.all(fetching)).flat());
   }
 
   private draw(): void {
-    const holder = this.element.find('.headroom-plots').toggle(this.runs.size > 0);
-    const [width, theme, runs] = [Math.floor(holder.width() ?? 0), this.theme(), this.shown()];
-    const revisions = [...this.runs.values()].map((run) => run.revision);
-    const state = JSON.stringify([width, theme, revisions, [...this.chosen], this.zoomed]);
-    if (state === this.drawn) return;
-    this.drawn = state;
-    this.drawRuns(runs);
+    const { runs: all = [], silent = false } = this.index ?? {};
+    const shown = this.shown();
+    this.picker.draw(all, shown);
+    this.holder.parent().toggle(all.length > 0 || this.table.isEmpty);
+    this.table.fit();
 
-    const panels = layOut(runs).filter((panel) => panel.strokes.length);
-    for (const plot of this.plots.splice(panels.length)) {
-      plot.destroy();
-      plot.element.remove();
-    }
-    const ends = panels.flatMap(({ strokes }) => strokes.flatMap(({ data: [times] }) => [times[0], times.at(-1)!]));
-    const span = this.zoomed ?? [Math.min(...ends), Math.max(...ends, Math.min(...ends) + 0.01)];
+    const runs = shown.flatMap((run) => {
+      const data = this.fetched.get(run.id);
+      return data ? [{ ...data, name: run.name, colour: runColour(run) }] : [];
+    });
+    const [width, theme] = [Math.floor(this.holder.width() ?? 0), currentTheme(this.element[0])];
+    const versions = runs.map(({ name, revision, colour }) => [name, revision, colour]);
+    const state = JSON.stringify([width, theme, versions, all.length, silent, this.zoomed, this.preferences.window]);
+    if (state === this.drawn?.state) return;
+
+    const panels = layOut(runs);
+    const onClockTime = isOnClockTime(runs);
+    const span = this.spanOf(runs, panels);
+    this.drawn = { state, runs, panels, span };
+    this.zoomOut.toggle(!!this.zoomed);
+    this.windowChoice.toggle(onClockTime && !this.zoomed);
+    this.note.text(noteFor(all, runs, span, silent));
+
+    for (const plot of this.plots.splice(panels.length)) plot.destroy();
     panels.forEach((panel, index) => {
-      if (!this.plots[index]) {
-        this.plots[index] = new Plot((zoomed) => {
-          this.zoomed = zoomed;
-          this.draw();
-        });
-        holder.append(this.plots[index].element);
-      }
-      const busy = panel.strokes.some(({ role }) => role === 'signal');
-      this.plots[index].draw(panel, { width, height: busy ? 190 : 110, theme, span });
+      if (!this.plots[index]) this.holder.append((this.plots[index] = new Plot((zoomed) => this.zoom(zoomed))).element);
+      const height = (index ? PANEL_HEIGHTS.other : PANEL_HEIGHTS.first) + (onClockTime ? 10 : 0);
+      this.plots[index].draw(panel, { width, height, theme, span, onClockTime });
     });
   }
 
-  private drawRuns(shown: ShownRun[]): void {
-    const holder = this.element.find('.headroom-runs');
-    const chips = [...this.runs.keys()].map((name) => [name, shown.find((run) => run.name === name)?.colour] as const);
-    // Rebuilding them under the pointer would swallow a click.
-    if (holder.data('chips') === JSON.stringify(chips)) return;
-    holder.data('chips', JSON.stringify(chips)).empty();
-    if (chips.length === 1 && !chips[0][0] && chips[0][1]) return;
-    for (const [name, on] of chips) {
-      $('<button type="button">')
-        .text(name || 'unnamed')
-        .attr('aria-pressed', String(!!on))
-        .prepend($('<i>').css('background', on ?? 'none'))
-        .on('click', () => {
-          this.chosen.set(name, !on);
-          this.draw();
-        })
-        .appendTo(holder);
-    }
+  /** A zoom that holds none of the data any more is given up. */
+  private spanOf(runs: ShownRun[], panels: Panel[]): Span {
+    const [first, last] = wholeSpan(panels);
+    if (this.zoomed && (this.zoomed[1] < first || this.zoomed[0] > last)) this.zoomed = undefined;
+    return this.zoomed ?? (isOnClockTime(runs) ? liveSpan(panels, runs[0], this.preferences.window) : [first, last]);
   }
 
-  private drawTable(): void {
-    const columns = columnsOf(this.rows);
-    const cell = (value: Row[string]): JQuery =>
-      $('<td>')
-        .text(cellText(value))
-        .toggleClass('headroom-figure', typeof value === 'number');
-    this.element
-      .find('.headroom-scores')
-      .prop('hidden', !this.rows.length)
-      .find('table')
-      .empty()
-      .append($('<tr>').append(columns.map((column) => $('<th>').text(column))))
-      .append(this.rows.map((row) => $('<tr>').append(columns.map((column) => cell(row[column])))));
+  private exportCsv(): void {
+    const { runs = [] } = this.drawn ?? {};
+    if (runs.length) downloadCsv(runs.some(isReduced) ? `${this.title} (reduced)` : this.title, chartCsv(runs));
   }
+
+  private async exportImage(): Promise<void> {
+    const { drawn } = this;
+    if (drawn?.panels.length) await downloadChartImage(this.title, drawn.runs, drawn.panels, drawn.span);
+  }
+}
+
+function noteFor(all: RunSummary[], runs: ShownRun[], [from]: Span, silent: boolean): string {
+  if (!all.length) return 'No data yet. Start the flow.';
+  const onClockTime = isOnClockTime(runs);
+  const showsReduced = runs.some(({ series }) =>
+    series.some(({ reducedUntil }) => reducedUntil !== undefined && (!onClockTime || reducedUntil / 1000 > from)),
+  );
+  const notes = [
+    onClockTime && silent && `No samples since ${momentText(runs[0].latest)}.`,
+    showsReduced && 'Long lines are reduced to their lows and highs, here and in exports.',
+  ];
+  return notes.filter(Boolean).join(' ');
 }

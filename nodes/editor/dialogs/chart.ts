@@ -1,4 +1,4 @@
-import { chartExtras } from '../chart/sidebar';
+import { chartExtras } from '../sidebar/sidebar';
 import { extend } from '../extensions';
 
 extend('headroom-chart', { definition: chartExtras });

@@ -17,6 +17,8 @@ export interface Tally {
 export interface Run {
   name: string;
   load: Load;
+  /** Of the load, for the mark `load` on the run's samples. */
+  description?: string;
   /** The first seconds of the load, in which the loop settles. They are not scored. */
   warmupSeconds?: number;
 }

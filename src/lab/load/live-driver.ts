@@ -27,7 +27,7 @@ export class LiveDriver implements Driver {
     let completed = false;
     const unmark = join(this.rig.markers, (sample) => {
       if (completed) return;
-      if (!run.load.repeat) sample.run = run.name;
+      if (!run.load.repeat) Object.assign(sample, { run: run.name, load: run.description });
       if (performance.now() < warmUntil) sample.warmup = true;
       if (samples++ === 0) sample.reset = true;
       if (ended) sample.complete = completed = true;

@@ -1,0 +1,81 @@
+/** A panel's two axes. */
+import uPlot from 'uplot';
+import { elapsedTick, tickTexts } from '../../../src/chart/format';
+import { PANELS } from '../../../src/chart/panels';
+import { isStepped } from '../../../src/chart/types';
+import { clockTicks } from './clock';
+import { isPredicted, type Panel } from './layout';
+import { fontOf, type Theme } from './theme';
+
+/** Seconds between ticks that read well as times. */
+const ELAPSED_STEPS = [
+  0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200,
+].concat([1, 2, 7, 14, 30, 90, 365, 3650].map((days) => days * 86_400));
+const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
+
+/** These hold whatever the user measures, for which zero may be far from all that matters. */
+const FREE_PANELS: string[] = [PANELS.value, PANELS.measured, PANELS.output];
+
+/** Pixels that labels of up to five digits need, so that the panels of most charts line up. */
+const USUAL_LABEL_WIDTH = 32;
+
+function styleOf(theme: Theme): uPlot.Axis {
+  const grid = { stroke: theme.grid, width: theme.scale };
+  return { stroke: theme.text, font: fontOf(theme), grid, ticks: { show: false }, gap: 4 * theme.scale };
+}
+
+export function timeAxis(theme: Theme, onClockTime: boolean): uPlot.Axis {
+  const style = {
+    ...styleOf(theme),
+    space: 58 * theme.scale,
+    size: (onClockTime ? 32 : 20) * theme.scale,
+    lineGap: 1.15,
+  };
+  return onClockTime
+    ? { ...style, values: (_plot, ticks, _axis, _space, step) => clockTicks(ticks, step) }
+    : {
+        ...style,
+        incrs: ELAPSED_STEPS,
+        values: (_plot, ticks, _axis, _space, step) => ticks.map((tick) => elapsedTick(tick, step)),
+      };
+}
+
+/** It is as wide as its longest label. */
+export function valueAxis(theme: Theme, panel: Panel): uPlot.Axis {
+  return {
+    ...styleOf(theme),
+    space: 22 * theme.scale,
+    ...(holdsCounts(panel) && { incrs: WHOLE_STEPS }),
+    values: (_plot, ticks) => tickTexts(ticks),
+    size({ ctx }, labels: string[] | null) {
+      ctx.save();
+      ctx.font = fontOf(theme);
+      const widths = (labels ?? []).map((label) => ctx.measureText(label).width);
+      ctx.restore();
+      return Math.ceil(Math.max(USUAL_LABEL_WIDTH * theme.scale, ...widths) + 6 * theme.scale);
+    },
+  };
+}
+
+/** `least` and `most` are of all that is in view. A forecast may not take the axis where its quantity cannot go. */
+export function valueRange(panel: Panel, least: number | null, most: number | null): uPlot.Range.MinMax {
+  const measured = panel.strokes.filter(({ role }) => !isPredicted(role)).flatMap(({ data }) => data[1]);
+  if (panel.title === PANELS.cpu) {
+    const highest = measured.reduce<number>((high, value) => Math.max(high, value ?? 0), 100);
+    return [0, 1.04 * Math.min(highest, Math.max(100, most ?? 0))];
+  }
+  if (least === null || most === null) return [0, 1];
+
+  const isNeverNegative = measured.every((value) => (value ?? 0) >= 0);
+  if (isNeverNegative && !FREE_PANELS.includes(panel.title)) {
+    return [0, holdsCounts(panel) ? Math.max(most + 0.6, 1.1 * most) : 1.08 * most || 1];
+  }
+  const [low, high] = uPlot.rangeNum(least, most, 0.1, true);
+  return [isNeverNegative && high! > 0 ? Math.max(0, low!) : low, high];
+}
+
+export function holdsCounts({ title, strokes }: Panel): boolean {
+  const isWhole = (value: number | null): boolean =>
+    value === null || (Number.isInteger(value) && Math.abs(value) < 1e6);
+  return title === PANELS.instances || strokes.every(({ role, data }) => isStepped(role) && data[1].every(isWhole));
+}

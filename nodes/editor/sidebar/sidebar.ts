@@ -1,0 +1,131 @@
+/** The Headroom sidebar: the open flow's charts, decisions, instances and parked messages, refreshed while it is in view. */
+import type { ChartIndex } from '../../../src/chart/types';
+import { reasonOf } from '../../../src/values';
+import { ChartView } from '../chart/view';
+import { nodesAnswering, request } from '../runtime';
+import { DecisionsSection } from './decisions';
+import { InstancesSection } from './instances';
+import type { NodeSection } from './node-section';
+import { ParkedSection } from './parked';
+import type { Section } from './section';
+import './sidebar.css';
+
+const TAB = 'headroom-charts';
+const REFRESH_MS = 500;
+const RETRY_MS = 5000;
+
+/** A section for each node that answers the query. One without a name is called by what `nameOf` finds in the editor. */
+const NODE_SECTIONS = [
+  { query: 'instances', title: 'Instances', type: InstancesSection, nameOf: () => '' },
+  { query: 'decisions', title: 'Decisions', type: DecisionsSection, nameOf: fleetNameOf },
+  { query: 'parked', title: 'Parked', type: ParkedSection, nameOf: (node?: EditorNode | null) => node?.queue },
+];
+
+function fleetNameOf(node?: EditorNode | null): unknown {
+  return RED.nodes.node(String(node?.fleet))?.name;
+}
+
+/** A node inside a subflow has an id of its own at run time, which the editor does not know: it shows on every tab. */
+function isOnOpenFlow(id: string): boolean {
+  const node = RED.nodes.node(id);
+  const users = node?.users as EditorNode[] | undefined;
+  return !node || (users ?? [node]).some(({ z }) => z === RED.workspaces.active());
+}
+
+function topToBottom<Entry extends { id: string }>(entries: Entry[]): Entry[] {
+  const heightOf = ({ id }: Entry): number => Number(RED.nodes.node(id)?.y ?? 0);
+  return entries.filter(({ id }) => isOnOpenFlow(id)).sort((a, b) => heightOf(a) - heightOf(b));
+}
+
+class Sidebar {
+  private readonly content = $('<div class="headroom-sidebar">');
+  private readonly hint = $('<p class="headroom-hint">').appendTo(this.content);
+  private sections = new Map<string, Section>();
+  private timer = 0;
+  private open = true;
+
+  constructor() {
+    RED.sidebar.addTab({
+      id: TAB,
+      label: 'headroom',
+      name: 'Headroom',
+      iconClass: 'fa fa-line-chart',
+      content: this.content,
+      pinned: true,
+      enableOnEdit: true,
+    });
+    RED.comms.subscribe('status/#', this.reveal);
+    void this.poll();
+  }
+
+  close(): void {
+    this.open = false;
+    clearTimeout(this.timer);
+    RED.comms.unsubscribe('status/#', this.reveal);
+    RED.sidebar.removeTab(TAB);
+  }
+
+  /** Comes forward once, when a chart of the open flow first has something to show. */
+  private readonly reveal = (topic: string, status: { fill?: string }): void => {
+    const node = RED.nodes.node(topic.slice('status/'.length));
+    if (node?.type !== 'headroom-chart' || status.fill !== 'green' || !isOnOpenFlow(node.id)) return;
+    // Not from within the editor's loop over its subscribers.
+    setTimeout(() => RED.comms.unsubscribe('status/#', this.reveal));
+    RED.sidebar.show(TAB);
+  };
+
+  private async poll(): Promise<void> {
+    let wait = REFRESH_MS;
+    if (!document.hidden && this.content.is(':visible')) {
+      try {
+        await this.refresh();
+      } catch (error) {
+        this.hint.text(`${reasonOf(error)}. What is shown may be out of date.`).show();
+        wait = RETRY_MS;
+      }
+    }
+    if (this.open) this.timer = window.setTimeout(() => void this.poll(), wait);
+  }
+
+  private async refresh(): Promise<void> {
+    const [charts, ...answering] = await Promise.all([
+      request<ChartIndex[]>('charts'),
+      ...NODE_SECTIONS.map(({ query }) => nodesAnswering(query)),
+    ]);
+    const wanted = new Map<string, Section>();
+    const sectionFor = <Kind extends Section>(key: string, create: () => Kind): Kind => {
+      wanted.set(key, this.sections.get(key) ?? create());
+      return wanted.get(key) as Kind;
+    };
+
+    const views = topToBottom(charts).map(
+      (chart) => [sectionFor(chart.id, () => new ChartView(chart.id)), chart] as const,
+    );
+    NODE_SECTIONS.forEach(({ query, title, type, nameOf }, index) => {
+      for (const { id, name } of topToBottom(answering[index])) {
+        const section = sectionFor<NodeSection<unknown>>(`${query} ${id}`, () => new type(id));
+        section.update([title, name || nameOf(RED.nodes.node(id))].filter(Boolean).join(': '));
+      }
+    });
+    this.arrange(wanted);
+    this.hint.text('This flow has no deployed chart, fleet or consumer.').toggle(!wanted.size);
+    for (const [view, chart] of views) await view.update(chart);
+  }
+
+  private arrange(wanted: Map<string, Section>): void {
+    if (String([...wanted.keys()]) === String([...this.sections.keys()])) return;
+    for (const [key, section] of this.sections) if (!wanted.has(key)) section.destroy();
+    for (const section of wanted.values()) this.content.append(section.element);
+    this.sections = wanted;
+  }
+}
+
+let sidebar: Sidebar | undefined;
+
+/** What the chart node adds to its editor definition. */
+export const chartExtras = {
+  align: 'right',
+  button: { onclick: (): void => RED.sidebar.show(TAB) },
+  onpaletteadd: (): void => void (sidebar = new Sidebar()),
+  onpaletteremove: (): void => sidebar?.close(),
+};

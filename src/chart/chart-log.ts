@@ -1,0 +1,83 @@
+/** All that one chart shows: its live data, its runs and its table. */
+import type { Message } from '../messages';
+import type { Additions } from './additions';
+import { Drawing, nextRevision } from './drawing';
+import type { Setup } from './labels';
+import { LiveData } from './live-data';
+import { isFromLoop } from './points';
+import { RunList, runNameOf } from './run-list';
+import { NO_TABLE, type Table } from './table';
+import { thinEvenly } from './thinning';
+import type { ChartIndex, RunData, RunSummary } from './types';
+
+/** Nine playings of the thesis's 21 controllers. */
+const MOST_RUNS = 200;
+
+export class ChartLog {
+  live: LiveData | undefined;
+  readonly runs: RunList<Drawing>;
+  table = NO_TABLE;
+  clearings = 0;
+  /** Changes with anything that is saved. */
+  revision = 0;
+  private tableRevision = nextRevision();
+
+  constructor(readSetup: () => Setup) {
+    this.runs = new RunList({ limit: MOST_RUNS, readSetup, isSame: (one, other) => one.hasSameValues(other) });
+  }
+
+  /** Keeps at most `limit` points to a line. */
+  add(msg: Message, additions: Additions, limit: number, now: number): void {
+    const name = runNameOf(msg);
+    const { time } = additions;
+    this.revision++;
+    if (name === undefined) {
+      this.live ??= new LiveData({ start: time, latest: time, interval: 0, receivedAt: now });
+      return this.live.add(additions, isFromLoop(msg), limit, now);
+    }
+
+    let run = this.runs.continuedBy(name, msg, time);
+    if (msg.warmup === true) return;
+    if (!run || time < run.header.start) run = this.runs.begin(name, msg, time, new Drawing(thinEvenly));
+    run.content.checkRoom(additions);
+    run.content.add(additions, limit);
+    this.runs.advance(run, msg, time);
+  }
+
+  setTable(table: Table): void {
+    this.table = table;
+    this.tableRevision = nextRevision();
+    this.revision++;
+  }
+
+  /** Forgets the runs of this name, or else everything. */
+  clear(name?: string): void {
+    this.runs.forget(name);
+    this.revision++;
+    if (name !== undefined) return;
+    this.live = undefined;
+    this.clearings++;
+    this.setTable(NO_TABLE);
+  }
+
+  index(now: number): Omit<ChartIndex, 'id' | 'title'> {
+    const { live, clearings, tableRevision } = this;
+    const { runs, labels } = this.runs;
+    const summaries = runs.map(({ header, content }, index): RunSummary => {
+      const unfinished = header.progress !== 'complete';
+      return { id: header.id, name: labels[index], revision: content.revision, unfinished };
+    });
+    if (live) summaries.unshift({ id: 0, name: '', revision: live.drawing.revision, unfinished: false });
+    return { clearings, runs: summaries, silent: !!live?.isSilent(now), tableRevision, tableLayout: this.table.layout };
+  }
+
+  /** By its label, which is empty for the live data. */
+  run(name: string): RunData | undefined {
+    const kept = this.runs.runs[this.runs.labels.indexOf(name)];
+    const span = name ? kept?.header : this.live?.timeline;
+    const drawing = name ? kept?.content : this.live?.drawing;
+    return (
+      span && drawing && { name, start: span.start, latest: span.latest, series: drawing.series, marks: drawing.marks }
+    );
+  }
+}

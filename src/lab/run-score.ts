@@ -1,0 +1,113 @@
+/** The score of one run, of a fleet or of a controller. */
+import * as v from 'valibot';
+import type { Message } from '../messages';
+import { readSample } from '../scaling/sample';
+import { isRecord, parseNumber, readNumber } from '../values';
+import { ControlScore } from './control-score';
+import { FleetScore, type FleetScoreOptions, type Observation } from './fleet-score';
+
+export interface ScoreOptions extends FleetScoreOptions {
+  band: number;
+  /** Samples to leave out at the start of each run, and how many to score after them. */
+  skip: number;
+  limit: number | undefined;
+}
+
+export type ScoredSample =
+  | { plant: 'fleet'; observation: Observation }
+  | { plant: 'control'; timestamp: number; setpoint: number; measured: number };
+
+export type Plant = ScoredSample['plant'];
+
+/** A figure is `null` when the samples cannot tell it. */
+export type Figures = Record<string, number | null>;
+
+export const savedScore = v.object({
+  plant: v.picklist(['fleet', 'control']),
+  seen: v.number(),
+  scored: v.number(),
+  totals: v.record(v.string(), v.number()),
+  figures: v.record(v.string(), v.nullable(v.number())),
+});
+
+type SavedScore = v.InferOutput<typeof savedScore>;
+
+export class RunScore {
+  seen = 0;
+  scored = 0;
+  private readonly score: FleetScore | ControlScore;
+  /** Kept with a saved run, whose figures must not follow later changes to the options. */
+  private knownFigures: Figures | undefined;
+
+  constructor(
+    readonly plant: Plant,
+    private readonly options: ScoreOptions,
+  ) {
+    this.score = plant === 'fleet' ? new FleetScore(options) : new ControlScore(options.band);
+  }
+
+  static restore({ plant, seen, scored, totals, figures }: SavedScore, options: ScoreOptions): RunScore {
+    const run = Object.assign(new RunScore(plant, options), { seen, scored });
+    for (const name of Object.keys(run.score.totals)) if (!(name in totals)) throw new Error(`a score lacks ${name}`);
+    Object.assign(run.score.totals, totals);
+    run.knownFigures = figures;
+    return run;
+  }
+
+  /** It has had all the samples that are scored. */
+  get isFull(): boolean {
+    return this.scored >= (this.options.limit ?? Infinity);
+  }
+
+  /** For a controller, a number that is the same for runs with the same setpoints. */
+  get task(): number {
+    return this.score instanceof ControlScore ? this.score.totals.setpoints : 0;
+  }
+
+  get figures(): Figures {
+    return (this.knownFigures ??= this.computeFigures());
+  }
+
+  add(sample: ScoredSample): void {
+    if (this.seen++ < this.options.skip || this.isFull) return;
+    this.scored++;
+    this.knownFigures = undefined;
+    if (sample.plant === 'fleet') (this.score as FleetScore).add(sample.observation);
+    else (this.score as ControlScore).add(sample.timestamp, sample.setpoint, sample.measured);
+  }
+
+  state(): SavedScore {
+    const { plant, seen, scored, figures } = this;
+    return { plant, seen, scored, totals: { ...this.score.totals }, figures };
+  }
+
+  private computeFigures(): Figures {
+    const result = this.score.result();
+    const all = 'instanceSeconds' in result ? { ...result, instanceHours: result.instanceSeconds / 3600 } : result;
+    const rounded = (value: number | null): number | null =>
+      value !== null && Number.isFinite(value) ? Number(value.toPrecision(7)) : null;
+    return Object.fromEntries(Object.entries(all).map(([name, value]) => [name, rounded(value as number | null)]));
+  }
+}
+
+export function readScoredSample(msg: Message, timestamp: number): ScoredSample {
+  if (msg.fleet !== undefined) return { plant: 'fleet', observation: observationOf(msg, timestamp) };
+
+  const control = isRecord(msg.control) ? msg.control : undefined;
+  const measured = control ? readNumber(control.measured, 'msg.control.measured') : readNumber(msg.payload);
+  const setpoint = msg.target ?? (control ? control.setpoint : msg.setpoint);
+  if (setpoint === undefined) throw new Error("nothing to score: wire a fleet's samples or a controller's output here");
+  return { plant: 'control', timestamp, setpoint: readNumber(setpoint, 'the setpoint'), measured };
+}
+
+function observationOf(msg: Message, timestamp: number): Observation {
+  const { fleet, decision, actual } = msg;
+  // A simulated fleet whose readings come late also tells what is true now.
+  const now = isRecord(actual) ? { ...(fleet as object), requests: actual.requests } : fleet;
+  const payload = [actual, decision].find(isRecord)?.cpu ?? msg.payload;
+  const { cpu, ready, booting, requests } = readSample({ payload, fleet: now }, timestamp);
+  const latency = parseNumber((now as Observation).requests?.latency);
+  const unserved = requests?.served ? Math.max(1, requests.offered / requests.served) : 1;
+  const demand = (cpu / 100) * ready * unserved;
+  return { timestamp, cpu, ready, booting, demand, requests: requests && { ...requests, latency } };
+}
