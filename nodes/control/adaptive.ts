@@ -1,17 +1,31 @@
-import { Adaptive } from '../../src/control/adaptive';
+import * as v from 'valibot';
+import { Adaptive, type Pacing } from '../../src/control/adaptive';
 import { readInput } from '../../src/control/input';
-import { timeOf } from '../../src/messages';
+import type { Message } from '../../src/messages';
+import { join } from '../../src/runtime/listeners';
 import { brief } from '../../src/values';
 import { MAX_PREFETCH } from '../amqp/consumer-settings';
-import { defineNode } from '../kit/define';
+import { defineNode, type Host } from '../kit/define';
+import { keepSaving } from '../kit/saving';
 import { choice, number } from '../kit/settings';
+import type { Status } from '../kit/status';
 import { progress, readiness } from './controller';
+import { controllerMetrics } from './metrics';
+import { sampleTime } from './sample-time';
 
 const prefetch = { integer: true, max: MAX_PREFETCH };
 
+const stateSchema = v.object({
+  version: v.literal(1),
+  quota: v.optional(v.object({ kind: v.picklist(['rate', 'concurrency']), value: v.pipe(v.number(), v.gtValue(0)) })),
+});
+
+/** For each running node, the function that sends its opening message. */
+const openers = new Set<() => void>();
+
 export const adaptive = defineNode({
   type: 'headroom-adaptive',
-  summary: 'Holds a consumer at a rate, or at its full throughput with the smallest prefetch. It needs no gains.',
+  summary: 'Holds a consumer at a rate, at its full throughput, or at what a service accepts. It needs no gains.',
   input: 'a sample, or a setpoint',
   outputs: ['next prefetch and msg.rateLimit'],
   labelledBy: 'goal',
@@ -19,7 +33,7 @@ export const adaptive = defineNode({
     goal: choice({
       label: 'Goal',
       help: 'What the consumer should be held at.',
-      choices: { rate: 'A set rate', throughput: 'Full throughput' },
+      choices: { rate: 'A set rate', throughput: 'Full throughput', accepted: 'As fast as the service accepts' },
       default: 'rate',
     }),
     setpoint: number({
@@ -33,30 +47,73 @@ export const adaptive = defineNode({
     min: number({ ...prefetch, label: 'Min prefetch', help: 'The lowest that it sends.', default: 1, min: 1 }),
     max: number({ ...prefetch, label: 'Max prefetch', help: 'The highest that it sends.', default: 1000, min: 'min' }),
   },
-  start(options, { status }) {
+  // Any deploy may have restarted a consumer, which releases nothing until it has heard from its controller.
+  setup: (red) => void red.events.on('flows:started', () => openers.forEach((open) => open())),
+  async start(options, host) {
+    const { status } = host;
     const controller = new Adaptive(options);
+    let last: Partial<Pacing> & { measured?: number } = {};
     const rest = (): void =>
       status.idle(options.goal === 'rate' ? readiness(controller.setpoint) : 'waiting for a sample');
     rest();
+
+    const leave = join(openers, () => {
+      const pacing = controller.opening();
+      if (pacing) host.send(messageOf(pacing));
+    });
+    const stopSaving = options.goal === 'accepted' ? await rememberQuota(controller, host) : undefined;
+
+    host.metrics(() => [
+      ...controllerMetrics(controller.setpoint, { ...last, output: last.prefetch }),
+      { name: 'controller_rate_limit', help: 'The pace, in messages a second.', value: last.rateLimit ?? undefined },
+      {
+        name: 'controller_quota',
+        help: 'What the service has been found to accept: calls a second, or calls at once.',
+        value: controller.quota && [[{ kind: controller.quota.kind }, controller.quota.value]],
+      },
+    ]);
+
     return {
       input(msg, send) {
         const input = readInput(msg);
-        const order = controller.take(input, timeOf(msg, Date.now()));
-        const { reading } = input;
-        if (!reading) rest();
-        if (!order) return;
-        const { prefetch, rateLimit, control, held } = order;
-        if (held) status.waiting(`held at ${prefetch}: ${held}`);
-        else if (reading)
-          status.ok(() => (control ? progress(control, prefetch) : `${brief(reading.measured)}/s → ${prefetch}`));
-        send(
-          Object.assign(
-            msg,
-            { payload: prefetch, rateLimit },
-            control ? { control } : reading && { measured: reading.measured },
-          ),
-        );
+        if (input.enable !== undefined)
+          throw new Error('send the consumer stop or start: this node has no manual mode');
+        const pacing = controller.take(input, sampleTime(msg));
+        const measured = input.measurement?.value;
+        if (measured === undefined) rest();
+        if (!pacing) return;
+        last = { ...pacing, measured };
+        if (measured !== undefined) show(status, controller, pacing, measured);
+        const { control } = pacing;
+        send(Object.assign(msg, messageOf(pacing), control ? { control } : measured !== undefined && { measured }));
+      },
+      async close() {
+        leave();
+        await stopSaving?.();
       },
     };
   },
 });
+
+function messageOf({ prefetch, rateLimit, nextSample }: Pacing): Message {
+  return { ...(prefetch && { payload: prefetch }), rateLimit, ...(nextSample && { nextSample }) };
+}
+
+async function rememberQuota(controller: Adaptive, host: Host): Promise<() => Promise<void>> {
+  const memory = host.memory();
+  const saved = await memory.load((state) => v.parse(stateSchema, state));
+  if (saved?.quota) controller.resume(saved.quota);
+  return keepSaving(memory, () => ({ version: 1, quota: controller.quota }));
+}
+
+function show(status: Status, { quota }: Adaptive, pacing: Pacing, measured: number): void {
+  const { prefetch = 0, rateLimit, control, held, service } = pacing;
+  if (held) status.waiting(`held at ${prefetch}: ${held}`);
+  else if (control) status.ok(() => progress(control, prefetch));
+  else if (!service) status.ok(() => `${brief(measured)}/s → ${prefetch}`);
+  else if (service === 'down') status.waiting('the service is down: probing');
+  else if (service === 'refusing') status.waiting('the service refuses every call: waiting');
+  else if (service === 'slow') status.ok(`${prefetch} at once: more slows it down`);
+  else if (!quota) status.ok(() => `no limit met, up to ${brief(rateLimit ?? 0)}/s`);
+  else status.ok(() => `it accepts ${brief(quota.value)}${quota.kind === 'rate' ? '/s' : ' at once'}`);
+}

@@ -1,11 +1,14 @@
 /** The adapter that makes a node of a control law. */
 import { readInput } from '../../src/control/input';
-import type { Law } from '../../src/control/law';
-import { Loop, type LoopOptions } from '../../src/control/loop';
+import type { Gains, Law } from '../../src/control/law';
+import { Loop, type LoopOptions, type LoopOutput } from '../../src/control/loop';
 import type { Control } from '../../src/messages';
 import { brief } from '../../src/values';
 import { defineNode, type Behaviour, type FlowNode, type Host } from '../kit/define';
 import { choice, number, type Options, type Settings } from '../kit/settings';
+import { rememberLoop } from './loop-memory';
+import { controllerMetrics } from './metrics';
+import { sampleTime } from './sample-time';
 
 const NO_GAINS = "no gains: enter Kp, Ki or Kd, or wire a tuner's second output here";
 
@@ -15,22 +18,43 @@ const setpoint = number({
   placeholder: 'from msg.setpoint',
 });
 
-const outputSettings = {
-  min: number({ label: 'Min output', help: 'The lowest output. A consumer is never sent less than 1.', default: 1 }),
-  max: number({ label: 'Max output', help: 'The highest output.', default: 10, min: 'min' }),
-  rounding: choice({
-    label: 'Rounding',
-    help: 'Applies to what is sent; the controller keeps the fraction.',
-    choices: { nearest: 'To the nearest whole number', down: 'Down', up: 'Up', none: 'None' },
-    default: 'nearest',
-  }),
-  initial: number({
-    label: 'Initial output',
-    help: 'The output taken to be in force before the first sample, and after a reset.',
-    placeholder: "the sample's prefetch, else Min output",
-    advanced: true,
-  }),
-};
+/** A PID that is dragged in gets the range of a real plant, `onProcess`. */
+function outputSettings(onProcess: boolean): Settings {
+  return {
+    min: number({
+      label: 'Min output',
+      help: 'The lowest output. A consumer is never sent less than 1.',
+      default: 1,
+      initial: onProcess ? 0 : undefined,
+    }),
+    max: number({
+      label: 'Max output',
+      help: 'The highest output.',
+      default: 10,
+      initial: onProcess ? 100 : undefined,
+      min: 'min',
+    }),
+    rounding: choice({
+      label: 'Rounding',
+      help: 'Applies to what is sent; the controller keeps the fraction.',
+      choices: { nearest: 'To the nearest whole number', down: 'Down', up: 'Up', none: 'None' },
+      default: 'nearest',
+      initial: onProcess ? 'none' : undefined,
+    }),
+    manualOutput: number({
+      label: 'Manual output',
+      help: 'The output in manual mode, which `enable` 0 begins.',
+      placeholder: '0, within the limits',
+      advanced: true,
+    }),
+    initial: number({
+      label: 'Initial output',
+      help: 'The output taken to be in force before the first sample, and after a reset.',
+      placeholder: "the sample's prefetch, else Min output",
+      advanced: true,
+    }),
+  };
+}
 
 interface Controller<S extends Settings> {
   /** The type without `headroom-`, and the name of the help text. */
@@ -41,16 +65,17 @@ interface Controller<S extends Settings> {
 }
 
 export function defineController<S extends Settings>(controller: Controller<S>): FlowNode {
+  const isPid = 'kp' in controller.settings;
   return defineNode<Settings>({
     type: `headroom-${controller.name}`,
     summary: controller.summary,
-    help: ['controller', controller.name, ...('kp' in controller.settings ? ['gains'] : [])],
+    help: ['controller', controller.name, ...(isPid ? ['gains'] : [])],
     input: 'measurement',
-    outputs: ['next prefetch'],
-    settings: { setpoint, ...controller.settings, ...outputSettings },
+    outputs: ['next output'],
+    settings: { setpoint, ...controller.settings, ...outputSettings(isPid) },
     start(checked, host) {
       const options = checked as Options<S> & LoopOptions;
-      return run(new Loop(controller.law(options), options), host);
+      return run(new Loop(controller.law(options), options), options, host);
     },
   });
 }
@@ -63,23 +88,46 @@ export function readiness(setpoint: number | undefined): string {
   return setpoint === undefined ? 'waiting for a setpoint' : `setpoint ${brief(setpoint)}, waiting for a sample`;
 }
 
-function run(loop: Loop, host: Host): Behaviour {
+export function describeGains({ kp, ki, kd }: Gains): string {
+  return `kp ${brief(kp)}, ki ${brief(ki)}, kd ${brief(kd)}`;
+}
+
+async function run(loop: Loop, options: LoopOptions, host: Host): Promise<Behaviour> {
   const { status } = host;
-  const showReadiness = (): void => status.waiting(loop.untuned ? NO_GAINS : readiness(loop.setpoint));
+  const save = await rememberLoop(loop, options, host);
+  let last: LoopOutput | undefined;
   let warned = false;
-  showReadiness();
+
+  const show = (result?: LoopOutput): void => {
+    if (loop.manual) status.waiting(`manual${last ? ` at ${brief(last.output)}` : ''}: send enable 1 to resume`);
+    else if (loop.untuned) status.waiting(NO_GAINS);
+    else if (!result?.control) status.waiting(readiness(loop.setpoint));
+    else if (result.held) status.waiting(`holding ${brief(result.output)}: ${result.held}`);
+    else status.ok(() => progress(result.control!, result.output));
+  };
+  show();
+  host.metrics(() => [
+    ...controllerMetrics(loop.setpoint, { ...last, measured: last?.control?.measured }),
+    { name: 'controller_manual', help: '1 in manual mode.', value: Number(loop.manual) },
+  ]);
+
   return {
     input(msg, send) {
-      const action = loop.take(readInput(msg));
-      if (!action) return showReadiness();
-      const { output, control, held } = action;
-      if (loop.untuned) {
-        if (!warned) host.warn(NO_GAINS);
+      const input = readInput(msg);
+      const result = loop.take(input, options.timeBase === 'seconds' ? sampleTime(msg) : undefined);
+      // Gains that ride on every measurement would wear out a memory card, and are saved at the close.
+      if (input.enable !== undefined || !input.measurement) void save();
+      last = result ?? last;
+      show(result);
+      if (!result) return;
+      if (loop.untuned && !loop.manual && !warned) {
+        host.warn(NO_GAINS);
         warned = true;
-        showReadiness();
-      } else if (held) status.waiting(() => `holding ${brief(output)}: ${held}`);
-      else status.ok(() => progress(control, output));
-      send(Object.assign(msg, { payload: output, control }));
+      }
+      // A command's topic would make the output a command to the next node.
+      const { output, control } = result;
+      send(input.measurement ? Object.assign(msg, { payload: output, control }) : { payload: output });
     },
+    close: save,
   };
 }

@@ -52,6 +52,6 @@ export function definitionOf(name: string): Definition & { defaults: object } {
 }
 
 function initialOf(field: Field): unknown {
-  if (field.kind === 'choice') return field.initial ?? field.default;
+  if ('initial' in field && field.initial !== undefined) return field.initial;
   return ('default' in field ? field.default : undefined) ?? (field.kind === 'flag' ? false : '');
 }

@@ -17,6 +17,8 @@ interface Common {
 
 export interface NumberField extends Common {
   default?: number;
+  /** What a node starts with when it is dragged in, where that is not the default. */
+  initial?: number;
   unit?: string;
   integer?: boolean;
   /** Each bound is a number, or the name of an earlier setting. */

@@ -1,62 +1,122 @@
 /** Reads what a message tells a controller. All of it is checked here, before any state changes. */
 import { isCommand, isReset, type Message } from '../messages';
-import { describe, isMeasurement, isRecord, readNumber } from '../values';
-import type { Gains } from './law';
+import { describe, isMeasurement, isRecord, parseNumber, readNumber } from '../values';
+import type { CallInterval } from './accepted/interval';
+import type { Gains, TimeBase } from './law';
 
-export interface Reading {
-  measured: number;
-  /** Present when the measurement is a consumer's sample. */
-  consumer?: { prefetch?: number; inFlight?: number; latency?: number; starved: boolean };
+export interface Measurement {
+  value: number;
+  /** Present when it is a consumer's sample. */
+  consumer?: { prefetch?: number; inFlight?: number; latency?: number; starved: boolean; calls?: CallInterval };
 }
 
-export interface Input {
+/** What a tuner says of its gains. */
+export interface GainsOrigin {
+  timeBase: TimeBase;
+  /** Seconds between the experiment's samples. */
+  interval: number;
+  /** The output that held the plant at the experiment's end. */
+  output?: number;
+}
+
+export interface ControllerInput {
   reset: boolean;
   setpoint?: number;
   gains?: Partial<Gains>;
+  tuning?: GainsOrigin;
+  /** False asks for manual mode, and true for the return from it. */
+  enable?: boolean;
+  manualOutput?: number;
   /** Absent from a command. */
-  reading?: Reading;
+  measurement?: Measurement;
 }
 
-export function readInput(msg: Message): Input {
+const GAIN_NAMES = ['kp', 'ki', 'kd'];
+/** Each of these comes as a property, or as the topic of its value. The last two are node-red-contrib-pid's. */
+const COMMANDS = ['setpoint', 'enable', 'disabled_op'];
+/** The other topics of node-red-contrib-pid, whose payloads are no measurements. */
+const FOREIGN_TOPICS = ['prop_band', 't_integral', 't_derivative', 'smooth_factor', 'max_interval', 'integral_default'];
+
+export function readInput(msg: Message): ControllerInput {
   if (msg.amqp !== undefined) {
     throw new Error(
       "this is a delivery: wire the consumer's second output (samples) here, and its first to your work and an ack " +
         'node. If its body is the measurement, delete msg.amqp on the way',
     );
   }
-  const input: Input = { reset: isReset(msg) };
-  if (msg.gains !== undefined) input.gains = readGains(msg.gains);
-  if (msg.setpoint !== undefined) input.setpoint = readNumber(msg.setpoint, 'msg.setpoint');
-  if (msg.topic === 'setpoint' && msg.consumer === undefined) {
-    if (input.setpoint === undefined || isMeasurement(msg.payload)) input.setpoint = readNumber(msg.payload);
-  } else if (!isCommand(msg)) {
-    input.reading = { measured: readNumber(msg.payload), consumer: readConsumer(msg.consumer) };
-  }
-  return input;
-}
+  const topic = typeof msg.topic === 'string' && msg.consumer === undefined ? msg.topic : '';
+  if (FOREIGN_TOPICS.includes(topic)) throw new Error(`send msg.gains with kp, ki or kd: there is no setting ${topic}`);
 
-/** Why a higher prefetch would not raise this reading, if it would not. */
-export function obstacle({ measured, consumer }: Reading): string | undefined {
-  if (consumer?.starved) return 'the queue ran dry';
-  return consumer && measured === 0 ? 'nothing is getting through' : undefined;
-}
-
-function readGains(gains: unknown): Partial<Gains> {
-  const given = isRecord(gains) ? ['kp', 'ki', 'kd'].filter((name) => gains[name] !== undefined) : [];
-  if (!isRecord(gains) || given.length === 0) {
-    throw new Error(`msg.gains must be an object with kp, ki or kd, but is ${describe(gains)}`);
-  }
-  return Object.fromEntries(given.map((name) => [name, readNumber(gains[name], `msg.gains.${name}`)]));
-}
-
-function readConsumer(consumer: unknown): Reading['consumer'] {
-  if (!isRecord(consumer)) return undefined;
-  const figure = (name: string, least: number): number | undefined =>
-    consumer[name] == null ? undefined : readNumber(consumer[name], `msg.consumer.${name}`, least);
-  return {
-    prefetch: figure('prefetch', 0),
-    inFlight: figure('inFlight', 0),
-    latency: figure('latency', 0),
-    starved: consumer.starved === true,
+  const read = <Value>(name: string, reader: (value: unknown, where: string) => Value): Value | undefined => {
+    const inPayload = topic === name && (msg[name] === undefined || isMeasurement(msg.payload));
+    if (inPayload) return reader(msg.payload, 'msg.payload');
+    return msg[name] === undefined ? undefined : reader(msg[name], `msg.${name}`);
   };
+  const input: ControllerInput = {
+    reset: isReset(msg),
+    setpoint: read('setpoint', readNumber),
+    enable: read('enable', readSwitch),
+    manualOutput: read('disabled_op', readNumber),
+    gains: GAIN_NAMES.includes(topic) ? { [topic]: readNumber(msg.payload) } : read('gains', readGains),
+    tuning: readOrigin(msg.tuning),
+  };
+  const byTopic = [...COMMANDS, ...GAIN_NAMES, 'gains'].includes(topic);
+  const byProperty =
+    isCommand(msg) || (COMMANDS.some((name) => msg[name] !== undefined) && !isMeasurement(msg.payload));
+  if (byTopic || byProperty) return input;
+  const value = readNumber(msg.payload);
+  return { ...input, measurement: { value, consumer: readConsumer(msg.consumer, value) } };
+}
+
+/** Why a higher prefetch would not raise this measurement, if it would not. */
+export function obstacle({ value, consumer }: Measurement): string | undefined {
+  if (consumer?.starved) return 'the queue ran dry';
+  return consumer && value === 0 ? 'nothing is getting through' : undefined;
+}
+
+function readSwitch(value: unknown, where: string): boolean {
+  const word = typeof value === 'string' ? value.trim().toLowerCase() : value;
+  if (word === true || word === 'true' || word === 'on') return true;
+  if (word === false || word === 'false' || word === 'off') return false;
+  if (isMeasurement(value)) return parseNumber(value) !== 0;
+  throw new Error(`${where} must be 1 or true to enable, or 0 or false for manual mode, but is ${describe(value)}`);
+}
+
+function readGains(gains: unknown, where: string): Partial<Gains> {
+  const given = isRecord(gains) ? GAIN_NAMES.filter((name) => gains[name] !== undefined) : [];
+  if (!isRecord(gains) || given.length === 0) {
+    throw new Error(`${where} must be an object with kp, ki or kd, but is ${describe(gains)}`);
+  }
+  return Object.fromEntries(given.map((name) => [name, readNumber(gains[name], `${where}.${name}`)]));
+}
+
+function readOrigin(tuning: unknown): GainsOrigin | undefined {
+  if (!isRecord(tuning) || (tuning.timeBase !== 'seconds' && tuning.timeBase !== 'samples')) return undefined;
+  const interval = readNumber(tuning.interval, 'msg.tuning.interval', 1e-6);
+  return { timeBase: tuning.timeBase, interval, output: parseNumber(tuning.output) };
+}
+
+function readConsumer(consumer: unknown, rate: number): Measurement['consumer'] {
+  if (!isRecord(consumer)) return undefined;
+  const figure = (name: string, of = consumer): number | undefined =>
+    of[name] == null ? undefined : readNumber(of[name], `msg.consumer.${name}`, 0);
+  const [starved, seconds, results] = [consumer.starved === true, figure('seconds'), consumer.results];
+  const state = { prefetch: figure('prefetch'), inFlight: figure('inFlight'), latency: figure('latency'), starved };
+  if (!isRecord(results) || !seconds) return state;
+
+  const calls: CallInterval = {
+    seconds,
+    released: Math.round(rate * seconds),
+    accepted: figure('accepted', results) ?? 0,
+    refused: figure('refused', results) ?? 0,
+    failed: figure('failed', results) ?? 0,
+    latency: (figure('acceptedLatency') ?? 0) / 1000,
+    deviation: (figure('acceptedDeviation') ?? 0) / 1000,
+    concurrency: figure('acceptedConcurrency') ?? 1,
+    refusedConcurrency: figure('refusedConcurrency'),
+    retryAfter: figure('retryAfter'),
+    starved,
+    down: consumer.down === true,
+  };
+  return { ...state, calls };
 }

@@ -1,5 +1,5 @@
 import { clamp } from '../values';
-import type { Flow, Limits } from './window';
+import type { Throughput, PrefetchRange } from './window';
 
 type Direction = 'up' | 'down';
 
@@ -27,7 +27,7 @@ export class KneeSearch {
   /** Clear moves in a row. From the second on, it strides by a factor of 2. */
   private streak = 0;
 
-  constructor(private readonly limits: Limits) {}
+  constructor(private readonly limits: PrefetchRange) {}
 
   /** Drops a probe whose sample tells nothing, and returns the prefetch to wait at. */
   retreat(prefetch: number): number {
@@ -35,13 +35,13 @@ export class KneeSearch {
     return Math.min(prefetch, this.home?.prefetch ?? prefetch);
   }
 
-  next({ rate, prefetch }: Flow): number {
+  next({ rate, prefetch }: Throughput): number {
     const { home, probe } = this;
     if (!home || !probe || prefetch === home.prefetch) return this.atHome(prefetch, rate);
     const change = Math.log(rate / home.rate);
     const effect = this.effects[probe];
     // An effect far from the earlier ones means that the service has changed.
-    if (this.isNews(change - effect.mean)) effect.count = 0;
+    if (this.exceedsNoise(change - effect.mean)) effect.count = 0;
     effect.count = Math.min(effect.count + 1, KEPT);
     effect.mean += (change - effect.mean) / effect.count;
     const doubt = this.doubt(effect.count);
@@ -64,7 +64,7 @@ export class KneeSearch {
   private atHome(prefetch: number, rate: number): number {
     const { home, noise } = this;
     const change = home?.prefetch === prefetch ? Math.abs(Math.log(rate / home.rate)) : undefined;
-    if (change === undefined || this.isNews(change)) this.effects = freshEffects();
+    if (change === undefined || this.exceedsNoise(change)) this.effects = freshEffects();
     if (change !== undefined) {
       const size = Math.min(change, Math.max(0.1, 3 * noise.size));
       noise.size += (size - noise.size) / (noise.count = Math.min(noise.count + 1, 16));
@@ -92,7 +92,7 @@ export class KneeSearch {
     return (1.25 * this.noise.size) / Math.sqrt(count);
   }
 
-  private isNews(change: number): boolean {
+  private exceedsNoise(change: number): boolean {
     return Math.abs(change) > Math.max(0.1, 4 * this.noise.size);
   }
 }

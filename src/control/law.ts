@@ -7,8 +7,11 @@ export interface Gains {
   kd: number;
 }
 
-/** One sample as a law sees it. The time step is one sample, and a subscript counts samples back. */
-export interface Step extends Control {
+/** The unit of time in `ki` and `kd`. */
+export type TimeBase = 'seconds' | 'samples';
+
+/** One sample as a law sees it. A subscript counts samples back. */
+export interface LawInput extends Control {
   /** u₁: the last output, within the limits but not rounded. */
   previous: number;
   /** u₁ as it was sent. */
@@ -16,15 +19,19 @@ export interface Step extends Control {
   min: number;
   max: number;
   gains: Gains;
+  /** Δt: seconds since the last sample, or 0 if none can be told. */
+  seconds: number;
+  /** Something else has set the output until now, and the law is to carry on from u₁ without a jump. */
+  takingOver: boolean;
 }
 
 /**
  * A control law gives the next output; the loop limits and rounds it. What the law must remember it writes into
  * `memory`, a flat record that starts empty. The loop discards those writes when it overrules the law.
  */
-export type Law<Memory = object> = (step: Step, memory: Partial<Memory>) => number;
+export type Law<Memory = object> = (input: LawInput, memory: Partial<Memory>) => number;
 
 /** Whether the error is within `band` of zero. Without one it is 5 % of the setpoint, which suits any unit. */
-export function inBand({ error, setpoint }: Step, band: number | undefined): boolean {
+export function inBand({ error, setpoint }: LawInput, band: number | undefined): boolean {
   return Math.abs(error) < (band ?? 0.05 * Math.abs(setpoint));
 }

@@ -13,7 +13,7 @@ export const onOff: Law = ({ error, min, max }) => (error > 0 ? max : min);
  * It rests near the setpoint. A plant that needs effort to stay there, as a consumer does, drops out of the band at once.
  */
 export function onOffDeadzone(band?: number): Law {
-  return (step, memory) => (inBand(step, band) ? step.min : onOff(step, memory));
+  return (input, memory) => (inBand(input, band) ? input.min : onOff(input, memory));
 }
 
 /**
@@ -22,5 +22,5 @@ export function onOffDeadzone(band?: number): Law {
  * A thermostat: it switches less often than On/Off, unless the plant crosses the whole band within one sample.
  */
 export function onOffHysteresis(band?: number): Law {
-  return (step, memory) => (inBand(step, band) ? step.previous : onOff(step, memory));
+  return (input, memory) => (inBand(input, band) ? input.previous : onOff(input, memory));
 }

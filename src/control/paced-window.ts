@@ -1,10 +1,12 @@
 import { clamp } from '../values';
-import type { Flow, Limits } from './window';
+import type { Throughput, PrefetchRange } from './window';
 
 /** Lets the work become this many times slower within one sample, at no loss of rate. */
 const HEADROOM = 2.5;
 /** Seconds allowed for the trip to the broker and for late timers: at least, and at most. */
 const TRANSIT = { least: 0.02, most: 0.5 };
+/** Seconds of latency assumed until one is measured. The window then holds a second of deliveries. */
+const FIRST_LATENCY = 0.4;
 /** Samples between tries at a larger window that has not helped. */
 const REST = { first: 4, longest: 64 };
 
@@ -17,30 +19,34 @@ const REST = { first: 4, longest: 64 };
  * the window at most doubles, and a raise that does not lift the rate is taken back.
  */
 export class PacedWindow {
-  private latency = 0;
+  private latency = FIRST_LATENCY;
   private transit = TRANSIT.least;
   /** Where the last raise started from, until its effect is known. */
-  private trial: { from: Flow; transit: number } | undefined;
+  private trial: { from: Throughput; transit: number } | undefined;
   private ceiling = Infinity;
   private rest = 0;
   private nextRest = REST.first;
 
-  constructor(private readonly limits: Limits) {}
+  constructor(private readonly limits: PrefetchRange) {}
 
-  observe(flow: Flow, onTarget: boolean): void {
+  observe(throughput: Throughput, onTarget: boolean): void {
     const { trial } = this;
     this.trial = undefined;
-    this.latency = flow.latency;
+    this.latency = throughput.latency;
     if (onTarget) {
       this.transit = Math.max(TRANSIT.least, 0.98 * this.transit);
       [this.ceiling, this.rest, this.nextRest] = [Infinity, 0, REST.first];
-    } else if (trial && flow.rate < 1.1 * trial.from.rate) {
+    } else if (trial && throughput.rate < 1.1 * trial.from.rate) {
       [this.ceiling, this.transit, this.rest] = [trial.from.prefetch, trial.transit, this.nextRest];
       this.nextRest = Math.min(2 * this.nextRest, REST.longest);
     } else if (this.rest-- <= 0) {
-      this.trial = { from: flow, transit: this.transit };
-      this.ceiling = 2 * flow.prefetch;
-      this.transit = clamp(1.5 * (flow.prefetch / flow.rate - flow.latency), this.transit, TRANSIT.most);
+      this.trial = { from: throughput, transit: this.transit };
+      this.ceiling = 2 * throughput.prefetch;
+      this.transit = clamp(
+        1.5 * (throughput.prefetch / throughput.rate - throughput.latency),
+        this.transit,
+        TRANSIT.most,
+      );
     }
   }
 

@@ -1,52 +1,64 @@
+/** The four PIDs. P, ΔI and D are the terms of `pid-terms.ts`. */
 import { clamp } from '../values';
 import { inBand, type Law } from './law';
+import { perSample, type TermsMemory, type TermsOf } from './pid-terms';
 
-interface Positional {
+interface Positional extends TermsMemory {
   /** The output at rest: where the loop began, moved by each retuning. */
   bias: number;
-  /** Σ ki·e rather than Σ e, so that a new ki does not rescale the past. */
+  /** Σ ki·ΔI rather than Σ ΔI, so that a new ki does not rescale the past. */
   integral: number;
-  error: number;
+  /** The last sample's weight(e) × P, and its kp. */
+  weighted: number;
   kp: number;
 }
 
 /**
- *     u = bias + weight(e) × (kp·e + Σ ki·e + kd·(e − e₁))
+ *     u = bias + weight(e) × (kp·P + Σ ki·ΔI + kd·D)
  *
  * With anti-windup the integral grows only until the output reaches a limit, so the output leaves the limit as soon as
- * the error turns. A new kp would step the output by its change × e₁; the bias takes that up.
+ * the error turns. A new kp would step the output by its change × P₁, and a takeover by kp·P; the bias takes that up.
  */
-function positional(antiWindup: boolean, weight: (error: number) => number): Law<Positional> {
-  return ({ error, previous, min, max, gains: { kp, ki, kd } }, memory) => {
-    const { integral = 0, error: error1 = 0, kp: kp1 = kp } = memory;
-    const bias = (memory.bias ?? previous) + weight(error1) * (kp1 - kp) * error1;
+function positional(antiWindup: boolean, termsOf: TermsOf, weight: (error: number) => number): Law<Positional> {
+  return (input, memory) => {
+    const { error, previous, min, max, takingOver, gains } = input;
+    const { kp, ki, kd } = gains;
+    const { integral = 0, weighted = 0, kp: kp1 = kp } = memory;
+    const { proportional, integrand, derivative } = termsOf(input, memory);
     const scale = weight(error);
-    const base = bias + scale * (kp * error + integral + kd * (error - error1));
-    const growth = ki * error;
+    const terms = scale * (kp * proportional + integral + kd * derivative);
+    const bias = takingOver ? previous - terms : (memory.bias ?? previous) + (kp1 - kp) * weighted;
+    const base = bias + terms;
+    const growth = takingOver ? 0 : ki * integrand;
     const kept =
       antiWindup && growth ? clamp(growth, Math.min(0, min - base) / scale, Math.max(0, max - base) / scale) : growth;
-    Object.assign(memory, { bias, integral: integral + kept, error, kp });
+    Object.assign(memory, { bias, integral: integral + kept, weighted: scale * proportional, kp });
     return base + scale * growth;
   };
 }
 
 /**
- *     u = kp·e + ki·Σe + kd·(e − e₁)
+ *     u = kp·P + Σ ki·ΔI + kd·D
  *
  * The integral removes a lasting error. The gains suit one slope of the plant: where it is steeper the loop rings.
  */
-export function pid(antiWindup: boolean): Law<Positional> {
-  return positional(antiWindup, () => 1);
+export function pid(antiWindup: boolean, termsOf = perSample): Law<Positional> {
+  return positional(antiWindup, termsOf, () => 1);
 }
 
 /**
- *     u = u₁ if |e| < band, and nothing is remembered; else as PID
+ *     u = u₁ if |e| < band, and the integral rests; else as PID
  *
  * It stops hunting between two whole numbers, at the price of a lasting error as wide as the band.
  */
-export function pidDeadzone(antiWindup: boolean, band?: number): Law<Positional> {
-  const outside = pid(antiWindup);
-  return (step, memory) => (inBand(step, band) ? step.previous : outside(step, memory));
+export function pidDeadzone(antiWindup: boolean, band?: number, termsOf = perSample): Law<Positional> {
+  const outside = pid(antiWindup, termsOf);
+  return (input, memory) => {
+    if (!inBand(input, band)) return outside(input, memory);
+    // The thesis's form remembers nothing here. A slope in seconds needs every sample.
+    if (termsOf !== perSample) termsOf(input, memory);
+    return input.previous;
+  };
 }
 
 /**
@@ -54,17 +66,27 @@ export function pidDeadzone(antiWindup: boolean, band?: number): Law<Positional>
  *
  * Gentle near the setpoint and hard far from it. With a PID's gains and errors in the thousands it acts like On/Off.
  */
-export function pidErrorSquare(antiWindup: boolean): Law<Positional> {
-  return positional(antiWindup, Math.abs);
+export function pidErrorSquare(antiWindup: boolean, termsOf = perSample): Law<Positional> {
+  return positional(antiWindup, termsOf, Math.abs);
 }
 
 /**
- *     u = u₁ + kp·(e − e₁) + ki·e + kd·(e − 2e₁ + e₂)
+ *     u = u₁ + kp·(P − P₁) + ki·ΔI + kd·(D − D₁)
  *
  * The change of a PID's output. It has no sum to wind up or rescale, but what a limit cuts off a step is lost for good.
  */
-export const pidIncremental: Law<{ error1: number; error2: number }> = ({ error, previous, gains }, memory) => {
-  const { error1 = 0, error2 = 0 } = memory;
-  Object.assign(memory, { error1: error, error2: error1 });
-  return previous + gains.kp * (error - error1) + gains.ki * error + gains.kd * (error - 2 * error1 + error2);
-};
+export function pidIncremental(termsOf = perSample): Law<TermsMemory & { proportional: number; derivative: number }> {
+  return (input, memory) => {
+    const { previous, takingOver, gains } = input;
+    const { proportional: proportional1 = 0, derivative: derivative1 = 0 } = memory;
+    const { proportional, integrand, derivative } = termsOf(input, memory);
+    Object.assign(memory, { proportional, derivative });
+    if (takingOver) return previous;
+    return (
+      previous +
+      gains.kp * (proportional - proportional1) +
+      gains.ki * integrand +
+      gains.kd * (derivative - derivative1)
+    );
+  };
+}

@@ -1,7 +1,7 @@
-/** What the two goals of the adaptive controller share. */
+/** What the goals `rate` and `throughput` of the adaptive controller share. */
 
 /** A consumer's sample, from which something can be learned. */
-export interface Flow {
+export interface Throughput {
   /** Messages finished per second, and the prefetch that gave it. */
   rate: number;
   prefetch: number;
@@ -9,7 +9,7 @@ export interface Flow {
   latency: number;
 }
 
-export interface Limits {
+export interface PrefetchRange {
   min: number;
   max: number;
 }

@@ -1,7 +1,7 @@
 // The adaptive controller against the thesis's 21, and against fixed prefetches, on one private broker.
 // It takes 20 minutes; ONLY=throughput, or ONLY=<a kind of work>, runs one part.
 import { gainsByRule } from '#src/control/tuning/rules';
-import { design } from '#src/control/tuning/design';
+import { designForPrefetch } from '#src/control/tuning/prefetch-design';
 import { THESIS_RATES } from '#src/lab/simulated-consumer';
 import { script } from '#support/amqp';
 import { print } from '#support/bench';
@@ -82,7 +82,7 @@ async function rateGoal(work) {
   const gains = Object.fromEntries(
     ['amigo', 'cohen-coon', 'ziegler-nichols'].map((rule) => [rule, gainsByRule(rule, 'pid', rates[1] - rates[0])]),
   );
-  gains['root-locus'] = design(
+  gains['root-locus'] = designForPrefetch(
     rates.map((rate) => ({ rates: [rate] })),
     'root-locus',
     'pid',

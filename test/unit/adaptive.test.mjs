@@ -16,7 +16,7 @@ function simulate(options, steps, service, { noise = 0, seed = 1, prefetch = 1, 
     const latency = 1000 * (rate < most || !rate ? seconds : Math.max(seconds, prefetch / rate - trip));
     const seen = { rate, prefetch };
     ({ prefetch, rateLimit: limit } = controller.take(
-      { reading: { measured: rate, consumer: { prefetch, latency } } },
+      { measurement: { value: rate, consumer: { prefetch, latency } } },
       step * 5000,
     ));
     return seen;
@@ -85,7 +85,7 @@ test('what a larger window releases into a stalled service is not taken for thro
       const measured = Math.max(0, prefetch - inFlight);
       inFlight += measured;
       ({ prefetch } = controller.take(
-        { reading: { measured, consumer: { prefetch, inFlight, latency: 20 } } },
+        { measurement: { value: measured, consumer: { prefetch, inFlight, latency: 20 } } },
         1000 * second,
       ));
     }

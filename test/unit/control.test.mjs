@@ -20,7 +20,7 @@ const laws = () => [
   pid(false),
   pidDeadzone(true),
   pidErrorSquare(true),
-  pidIncremental,
+  pidIncremental(),
   astar(0),
   hpa,
 ];
@@ -30,7 +30,7 @@ test("each law gives its equation's numbers", () => {
   assert.deepEqual(play(loop(onOffDeadzone(10)), [50, 95, 150]), [10, 1, 1]);
   assert.deepEqual(play(loop(onOffHysteresis(10)), [50, 105, 150, 95]), [10, 10, 1, 1]);
   assert.deepEqual(play(loop(pid(false), { ...gains, initial: 0 }), [0, 50, 100]), [3.5, 3.25, 2.75]);
-  assert.deepEqual(play(loop(pidIncremental, { ...gains, initial: 0 }), [0, 50, 100]), [3.5, 3.25, 2.75]);
+  assert.deepEqual(play(loop(pidIncremental(), { ...gains, initial: 0 }), [0, 50, 100]), [3.5, 3.25, 2.75]);
   assert.deepEqual(play(loop(pidDeadzone(false, 10), { ...gains, initial: 0 }), [0, 95, 50]), [3.5, 3.5, 3.25]);
   assert.deepEqual(play(loop(pidErrorSquare(false), { ...gains, initial: 0 }), [90]), [3.5]);
   assert.deepEqual(play(loop(astar(0)), [50, 40, 150, 120]), [2, 4, 2, 1]);

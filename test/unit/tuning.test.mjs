@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { design, polesOf } from '#src/control/tuning/design';
-import { alternation, staircase } from '#src/control/tuning/experiment';
+import { designForPrefetch, polesOf } from '#src/control/tuning/prefetch-design';
+import { alternation, staircase } from '#src/control/tuning/prefetch-experiment';
 import { gainsByRule } from '#src/control/tuning/rules';
 import { THESIS_RATES } from '#src/lab/simulated-consumer';
 import { THESIS_GAINS } from '#support/thesis-controllers';
@@ -27,7 +27,7 @@ function run(experiment, plant) {
 test("the thesis's gains follow from its K and its staircase", () => {
   for (const rule of ['amigo', 'cohen-coon', 'ziegler-nichols'])
     assertGains(gainsByRule(rule, 'pid', 4827.73), THESIS_GAINS[rule]);
-  assertGains(design(stepsOf(STAIRS), 'root-locus', 'pid').gains, THESIS_GAINS['root-locus']);
+  assertGains(designForPrefetch(stepsOf(STAIRS), 'root-locus', 'pid').gains, THESIS_GAINS['root-locus']);
 });
 
 test('against the measured gain, its Root Locus and Ziegler-Nichols gains are unstable', () => {
@@ -46,7 +46,7 @@ test('gains are called stable exactly when the loop settles', () => {
     ['root-locus', 'pid'],
   ];
   const agrees = ([method, form], K) => {
-    const { gains, stable } = design(stepsOf([K, 2 * K, 3 * K, 4 * K]), method, form);
+    const { gains, stable } = designForPrefetch(stepsOf([K, 2 * K, 3 * K, 4 * K]), method, form);
     let [rate, sum, before] = [0, 0, 0];
     for (let step = 0; step < 300; step++) {
       const error = 1 - rate;

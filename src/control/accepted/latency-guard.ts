@@ -11,6 +11,8 @@ const BATCH_CALLS = { fewest: 4, most: 200 };
 const REST_BATCHES = 6;
 /** The ceiling rises by this factor for each batch that finds the service unloaded. */
 const RAISE = 1.2;
+/** Below this mean of calls in flight, they do not wait for each other. */
+const ALONE = 1.2;
 
 /**
  * Keeps a service that queues its calls near its unloaded latency, with a ceiling on the calls in flight. By Little's
@@ -30,7 +32,9 @@ export class LatencyGuard {
   private rest = 0;
   /** The last batch was congested too. One alone may be a pause of this process. */
   private suspected = false;
-  /** Where the present run of cuts began. */
+  /** The last batch ended in a cut. The first of a run may lie across the slow-down, so it is not compared with. */
+  private cutting = false;
+  /** Where the second cut of the present run began. */
   private beforeCuts: { concurrency: number; latency: number } | undefined;
 
   /** Whether the ceiling answers a slow-down. */
@@ -56,8 +60,10 @@ export class LatencyGuard {
     } else {
       const precise = standardError <= PRECISION * mean || batch.calls >= BATCH_CALLS.most;
       if (!precise || batch.seconds < roundSeconds(mean)) return;
-      this.unloaded = Math.min(this.unloaded, mean + 2 * standardError);
-      this.judge(mean, standardError, batch.concurrency / batch.calls, this.unloaded);
+      const concurrency = batch.concurrency / batch.calls;
+      const lowest = Math.min(this.unloaded, mean + 2 * standardError);
+      this.unloaded = concurrency < ALONE ? Math.max(lowest, (lowest + mean) / 2) : lowest;
+      this.judge(mean, standardError, concurrency, this.unloaded);
     }
     this.batch = emptyBatch();
   }
@@ -67,26 +73,28 @@ export class LatencyGuard {
     const congested = latency - 2 * standardError > STRETCH.congested * unloaded + SLACK;
     if (congested && (this.suspected || this.limiting)) return this.cut(latency, concurrency, aim);
     this.suspected = congested;
+    this.cutting = false;
     this.beforeCuts = undefined;
-    if (this.rest-- > 0 || latency > aim) return;
+    if (this.rest-- > 0 || latency - standardError > aim) return;
     const binding = concurrency > this.ceiling / 2;
     this.ceiling = binding ? Math.ceil(RAISE * this.ceiling) : Infinity;
   }
 
   private cut(latency: number, concurrency: number, aim: number): void {
-    const before = (this.beforeCuts ??= { concurrency, latency });
+    const before = this.beforeCuts ?? { concurrency, latency };
     const halved = concurrency <= 0.6 * before.concurrency;
-    if (concurrency < 1.5 || (halved && latency > 0.85 * before.latency)) {
+    if (concurrency < ALONE || (halved && latency > 0.85 * before.latency)) {
       this.unloaded = latency;
-      this.ceiling = Math.ceil(before.concurrency);
+      this.ceiling = Math.ceil(2 * before.concurrency);
       this.rest = 0;
       this.beforeCuts = undefined;
     } else {
-      if (halved) this.beforeCuts = { concurrency, latency };
+      if (halved || (this.cutting && !this.beforeCuts)) this.beforeCuts = { concurrency, latency };
       this.ceiling = Math.max(1, Math.round(concurrency * Math.max(0.25, aim / latency)));
       this.rest = REST_BATCHES;
     }
     this.suspected = false;
+    this.cutting = true;
     this.stale = latency;
   }
 }

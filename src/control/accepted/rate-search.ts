@@ -42,6 +42,7 @@ export class RateSearch {
   /** The seconds that a guess looks back, and whether the safe rate is one. */
   private lookBack = 1;
   private guessed = false;
+  private afterOutage = false;
   private round = { seconds: 0, finished: 0 };
   /** The safe rate from which the last probe began, the rate at which it ended, and the refusals since. */
   private lastProbe = { from: 0, peak: 0, refused: 0 };
@@ -75,17 +76,25 @@ export class RateSearch {
     const { log, spentBefore, spentAt } = this;
     const mark = spentBefore ?? spentAt;
     const cycle = mark ? log.since(mark) : log.last(KEPT_SECONDS);
-    if (seconds > 1) {
-      // The window that has ended held a whole quota, so of all the usual ones it has the highest mean.
-      const candidates = USUAL_WINDOWS.filter((window) => window > seconds && window < cycle.seconds);
-      const best = [...candidates.map((window) => log.last(window)), cycle].reduce((best, tally) =>
-        admittedRate(tally) > admittedRate(best) ? tally : best,
-      );
-      this.window = Math.min(best.seconds, KEPT_SECONDS);
-      this.settleAt(MARGIN * admittedRate(best));
-    } else if (spentBefore) this.spentAt = log.now;
+    const nearSafeRate = this.lastProbe.from > 0 && this.lastProbe.peak < MOVED ** 2 * this.rate;
+    // No window that has been seen explains it, so until it happens again it was an outage.
+    const outage = seconds > 2 * this.window && nearSafeRate && !this.afterOutage;
+    this.afterOutage = outage;
+    if (outage) this.settleAt(this.rate);
+    else if (seconds > 1) this.fitWindow(seconds, cycle);
+    else if (spentBefore) this.spentAt = log.now;
     else if (this.tells(cycle)) this.lowerTo(cycle);
     this.spentBefore = undefined;
+  }
+
+  /** The window that has just ended held a whole quota, so of the usual ones it is the shortest with the highest mean. */
+  private fitWindow(lockoutSeconds: number, cycle: Tally): void {
+    const lengths = USUAL_WINDOWS.filter((seconds) => seconds > lockoutSeconds && seconds < cycle.seconds);
+    const candidates = [...lengths.map((seconds) => this.log.last(seconds)), cycle];
+    const highest = Math.max(...candidates.map(admittedRate));
+    const window = candidates.find((tally) => GUESS.worth * admittedRate(tally) >= highest) ?? cycle;
+    this.window = Math.min(window.seconds, KEPT_SECONDS);
+    this.settleAt(MARGIN * admittedRate(window));
   }
 
   private tells({ seconds, admitted }: Tally): boolean {

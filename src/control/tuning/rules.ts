@@ -1,48 +1,69 @@
 /**
- * Tuning rules for a plant of gain K, delay τ and lag T, in samples. Each gives kp, and the integral and derivative
- * times; ki = kp / ti and kd = kp · td. They assume one gain, so on a plant that flattens they suit its steepest part.
+ * Tuning rules for a plant of gain K, delay τ and lag T. Each gives kp, and the integral and derivative times;
+ * ki = kp / ti and kd = kp · td. They assume one gain, so on a plant that flattens they suit its steepest part.
  */
 import type { Gains } from '../law';
 
+export type Plant = 'process' | 'consumer';
 export type Form = 'p' | 'pi' | 'pid';
 export type Rule = 'ziegler-nichols' | 'cohen-coon' | 'amigo';
 export type Method = Rule | 'root-locus';
 
-/** As the thesis takes them: a new prefetch shows in full in the next sample. */
-const τ = 1;
-const T = 0.1;
-const θ = τ / (τ + T);
-
-/** K × kp, ti and td. Ziegler-Nichols is as the thesis applies it, without the textbook's factor T / τ. */
-const RULES: Record<Rule, Partial<Record<Form, [number, number, number]>>> = {
-  'ziegler-nichols': { p: [1, Infinity, 0], pi: [0.9, 3 * τ, 0], pid: [1.2, 2 * τ, τ / 2] },
-  'cohen-coon': {
-    p: [(1 + (0.35 * θ) / (1 - θ)) * (T / τ), Infinity, 0],
-    pi: [0.9 * (1 + (0.92 * θ) / (1 - θ)) * (T / τ), (τ * (3.3 - 3 * θ)) / (1 + 1.2 * θ), 0],
-    pid: [
-      1.35 * (1 + (0.18 * θ) / (1 - θ)) * (T / τ),
-      (τ * (2.5 - 2 * θ)) / (1 - 0.39 * θ),
-      (0.37 * τ * (1 - θ)) / (1 - 0.81 * θ),
-    ],
-  },
-  amigo: {
-    pi: [
-      0.15 + (0.35 - (τ * T) / (τ + T) ** 2) * (T / τ),
-      0.35 * τ + (13 * τ * T ** 2) / (T ** 2 + 12 * τ * T + 7 * τ ** 2),
-      0,
-    ],
-    pid: [0.2 + (0.45 * T) / τ, (τ * (0.4 * τ + 0.8 * T)) / (τ + 0.1 * T), (0.5 * τ * T) / (0.3 * τ + T)],
-  },
-};
-
-export function defines(method: Method, form: Form): boolean {
-  return method === 'root-locus' ? form !== 'p' : form in RULES[method];
+/** A first-order lag with dead time. The gains come out in the unit of time of `delay` and `lag`. */
+export interface ProcessModel {
+  gain: number;
+  delay: number;
+  lag: number;
 }
 
-export function gainsByRule(rule: Rule, form: Form, K: number): Gains {
-  const [gain, ti, td] = RULES[rule][form]!;
-  const kp = gain / K;
+/** K × kp, ti and td. */
+type Rules = Record<Rule, Partial<Record<Form, [number, number, number]>>>;
+
+function rulesFor(τ: number, T: number): Rules {
+  const θ = τ / (τ + T);
+  return {
+    'ziegler-nichols': { p: [T / τ, Infinity, 0], pi: [(0.9 * T) / τ, 3 * τ, 0], pid: [(1.2 * T) / τ, 2 * τ, τ / 2] },
+    'cohen-coon': {
+      p: [(1 + (0.35 * θ) / (1 - θ)) * (T / τ), Infinity, 0],
+      pi: [0.9 * (1 + (0.92 * θ) / (1 - θ)) * (T / τ), (τ * (3.3 - 3 * θ)) / (1 + 1.2 * θ), 0],
+      pid: [
+        1.35 * (1 + (0.18 * θ) / (1 - θ)) * (T / τ),
+        (τ * (2.5 - 2 * θ)) / (1 - 0.39 * θ),
+        (0.37 * τ * (1 - θ)) / (1 - 0.81 * θ),
+      ],
+    },
+    amigo: {
+      pi: [
+        0.15 + (0.35 - (τ * T) / (τ + T) ** 2) * (T / τ),
+        0.35 * τ + (13 * τ * T ** 2) / (T ** 2 + 12 * τ * T + 7 * τ ** 2),
+        0,
+      ],
+      pid: [0.2 + (0.45 * T) / τ, (τ * (0.4 * τ + 0.8 * T)) / (τ + 0.1 * T), (0.5 * τ * T) / (0.3 * τ + T)],
+    },
+  };
+}
+
+export function defines(method: Method, form: Form): boolean {
+  return form !== 'p' || method === 'ziegler-nichols' || method === 'cohen-coon';
+}
+
+/** Whether a choice can end in gains that are applied. On a consumer, Ziegler-Nichols' are unstable in every form. */
+export function canWork(plant: Plant, method: Method, form: Form): boolean {
+  return defines(method, form) && method !== (plant === 'process' ? 'root-locus' : 'ziegler-nichols');
+}
+
+export function gainsForProcess(rule: Rule, form: Form, { gain, delay, lag }: ProcessModel): Gains {
+  const [loopGain, ti, td] = rulesFor(delay, lag)[rule][form]!;
+  const kp = loopGain / gain;
   return { kp, ki: kp / ti, kd: kp * td };
+}
+
+/**
+ * In samples, as the thesis takes them: a new prefetch shows in full in the next one. It applies Ziegler-Nichols without
+ * the factor T / τ, which is to take T = τ.
+ */
+export function gainsByRule(rule: Rule, form: Form, gain: number): Gains {
+  return gainsForProcess(rule, form, { gain, delay: 1, lag: rule === 'ziegler-nichols' ? 1 : 0.1 });
 }
 
 /**

@@ -1,12 +1,12 @@
 /** The thesis's two open-loop experiments. Each yields the next prefetch, and resumes with the rate that it gave. */
 import { brief } from '../../values';
 
-export interface Step {
+export interface Stair {
   prefetch: number;
   rates: number[];
 }
 
-export type Experiment = Generator<number, Step[], number>;
+export type StairSequence = Generator<number, Stair[], number>;
 
 /** The staircase ends with the first step that gains less than this, or at this prefetch. */
 const LEAST_GAIN = 1.1;
@@ -15,16 +15,16 @@ const HIGHEST_STEP = 30;
 const FEWEST_STEPS = 4;
 
 /** `pairs` samples at prefetch 1 and 2, in turn. */
-export function* alternation(pairs: number): Experiment {
-  const steps: Step[] = [1, 2].map((prefetch) => ({ prefetch, rates: [] }));
+export function* alternation(pairs: number): StairSequence {
+  const steps: Stair[] = [1, 2].map((prefetch) => ({ prefetch, rates: [] }));
   for (let pair = 0; pair < pairs; pair++) for (const { prefetch, rates } of steps) rates.push(yield prefetch);
   checkResponse(steps);
   return steps;
 }
 
 /** `samples` at each of prefetch 1, 2, 3 and so on. */
-export function* staircase(samples: number): Experiment {
-  const steps: Step[] = [];
+export function* staircase(samples: number): StairSequence {
+  const steps: Stair[] = [];
   for (let prefetch = 1; prefetch <= HIGHEST_STEP; prefetch++) {
     const rates: number[] = [];
     while (rates.length < samples) rates.push(yield prefetch);
@@ -40,7 +40,7 @@ function meanOf(values: number[]): number {
 }
 
 /** The second step must be above the first by 5 %, and by three standard errors. */
-function checkResponse([low, high]: Step[]): void {
+function checkResponse([low, high]: Stair[]): void {
   const [from, to] = [meanOf(low.rates), meanOf(high.rates)];
   const variance = (rates: number[], mean: number): number =>
     meanOf(rates.map((rate) => (rate - mean) ** 2)) / (rates.length - 1);

@@ -1,10 +1,10 @@
 /** From an experiment to gains. It loads mathjs, which takes half a second, so nodes run it in a thread. */
 import { abs, complex, lusolve, mean, multiply, polynomialRoot, transpose, type Complex } from 'mathjs';
 import type { Gains } from '../law';
-import type { Step } from './experiment';
+import type { Stair } from './prefetch-experiment';
 import { gainsByRootLocus, gainsByRule, type Form, type Method } from './rules';
 
-export interface Design {
+export interface PrefetchDesign {
   method: Method;
   form: Form;
   gains: Gains;
@@ -19,7 +19,7 @@ export interface Design {
   stable: boolean;
 }
 
-export function design(steps: Step[], method: Method, form: Form): Design {
+export function designForPrefetch(steps: Stair[], method: Method, form: Form): PrefetchDesign {
   const rates = steps.map((step) => mean(step.rates));
   const slopes = rates.slice(1).map((rate, index) => rate - rates[index]);
   const [gain, steepest] = [slopes[0], Math.max(...slopes)];

@@ -1,0 +1,23 @@
+import { canWork, type Form as Terms, type Method, type Plant } from '../../../src/control/tuning/rules';
+import { extend } from '../extensions';
+
+/** Leaves only the options that `works`, and moves the choice to the first of them if it has to. */
+function offer(select: JQuery, works: (value: string) => boolean): void {
+  const options = select.find('option').toArray();
+  // A ${VARIABLE} has its value only at run time.
+  for (const option of options) option.hidden = option.disabled = !option.value.startsWith('$') && !works(option.value);
+  if (options.some(({ selected, hidden }) => selected && !hidden)) return;
+  select.val(options.find(({ hidden }) => !hidden)!.value).trigger('change');
+}
+
+extend('headroom-tuner', {
+  open(_node, form) {
+    const [plant, method, terms] = ['plant', 'method', 'form'].map((key) => form.row(key).input);
+    const narrow = (): void => {
+      offer(method, (value) => canWork(plant.val() as Plant, value as Method, 'pid'));
+      offer(terms, (value) => canWork(plant.val() as Plant, method.val() as Method, value as Terms));
+    };
+    plant.add(method).on('change', narrow);
+    narrow();
+  },
+});

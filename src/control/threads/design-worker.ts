@@ -1,4 +1,0 @@
-import { serve } from '../../runtime/serve';
-import { design } from '../tuning/design';
-
-serve(() => ({ design }));

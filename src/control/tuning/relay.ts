@@ -1,0 +1,117 @@
+import { brief, briefSeconds } from '../../values';
+
+export interface RelayOptions {
+  setpoint: number;
+  /** The outputs that it switches between. */
+  low: number;
+  high: number;
+  /** Whether more output raises the measurement, as a heater's does, or lowers it. */
+  effect: 'raises' | 'lowers';
+  /** How far past the setpoint it switches. By default, clear of the noise. */
+  band?: number;
+  /** Seconds. */
+  timeLimit: number;
+}
+
+/** A sample, and the output from then on. */
+export interface RelayPoint {
+  seconds: number;
+  measured: number;
+  output: number;
+}
+
+/** The approach to the setpoint, and three whole cycles. */
+export const SWITCHES = 7;
+/** Bounds the memory, and the time that the fit takes. */
+const MOST_POINTS = 200_000;
+/** The band in standard deviations of the noise: clear of chance, with a swing that a model can be fitted to. */
+const BAND_DEVIATIONS = 4;
+/** Samples before the first switch, from which the noise is known. */
+const FEWEST_POINTS = 8;
+/** A measurement has levelled off if the second half of so many samples, or more, brought under this share of its way. */
+const LEVEL = { points: 40, share: 0.02 };
+
+/**
+ * Åström and Hägglund's relay experiment: a thermostat between two outputs. It needs no plant at rest and no idea of
+ * the plant's speed, and it keeps the measurement near the setpoint, which a step in open loop does not.
+ */
+export class RelayExperiment {
+  readonly points: RelayPoint[] = [];
+  /** Indexes of the points at which the output switched. */
+  readonly switches: number[] = [];
+  private began: number | undefined;
+  private rising: boolean | undefined;
+  private roughness = 0;
+  private smallestChange = Infinity;
+
+  constructor(private readonly options: RelayOptions) {}
+
+  get done(): boolean {
+    return this.switches.length >= SWITCHES;
+  }
+
+  /** The mean output of the last two cycles, which holds the plant near the setpoint. */
+  get meanOutput(): number {
+    const cycles = this.points.slice(this.switches.at(-5));
+    const area = cycles
+      .slice(1)
+      .reduce((sum, { seconds }, at) => sum + cycles[at].output * (seconds - cycles[at].seconds), 0);
+    return area / (cycles[cycles.length - 1].seconds - cycles[0].seconds);
+  }
+
+  /** The next output. `time` is in milliseconds. It throws if the plant cannot be tuned so. */
+  next(measured: number, time: number): number {
+    const { points } = this;
+    const { setpoint, low, high, effect } = this.options;
+    const seconds = Math.max((time - (this.began ??= time)) / 1000, points.at(-1)?.seconds ?? 0);
+    const [second, last] = points.slice(-2);
+    if (last) this.roughness += Math.abs(measured - 2 * last.measured + second.measured);
+    const change = Math.abs(measured - (points.at(-1)?.measured ?? measured));
+    if (change) this.smallestChange = Math.min(this.smallestChange, change);
+
+    this.rising ??= measured < setpoint;
+    const past = this.rising ? measured - setpoint : setpoint - measured;
+    if (past > this.band && points.length >= FEWEST_POINTS) {
+      this.rising = !this.rising;
+      this.switches.push(points.length);
+    }
+    const output = this.rising === (effect === 'raises') ? high : low;
+    points.push({ seconds, measured, output });
+    this.checkProgress();
+    return output;
+  }
+
+  /** Of white noise, the mean absolute second difference is 1.95 standard deviations. */
+  private get noise(): number {
+    return this.roughness / Math.max(1, this.points.length - 2) / 1.95;
+  }
+
+  private get band(): number {
+    return this.options.band ?? BAND_DEVIATIONS * this.noise;
+  }
+
+  private checkProgress(): void {
+    const { points } = this;
+    const { setpoint, timeLimit } = this.options;
+    const { seconds, measured, output } = points[points.length - 1];
+    if (points.length > MOST_POINTS) throw new Error(`send samples less often: ${MOST_POINTS} were not enough to tune`);
+    if (seconds > timeLimit) {
+      throw new Error(
+        `check that output 1 drives the plant, or raise Time limit: ${briefSeconds(timeLimit)} have passed`,
+      );
+    }
+
+    const from = this.switches.at(-1) ?? 0;
+    const count = points.length - from;
+    const moved = measured - points[from].measured;
+    const lately = measured - points[from + (count >> 1)].measured;
+    const clear = Math.abs(moved) > 10 * Math.max(this.noise, this.band);
+    // A sensor of coarse steps stands still for a while after each, so the first half must have been many of them.
+    const stepped = Math.abs(moved) > 10 * this.smallestChange;
+    if (count < LEVEL.points || !clear || !stepped || Math.abs(lately) > LEVEL.share * Math.abs(moved)) return;
+    const advice = moved > 0 === this.rising ? 'choose a Setpoint within reach' : 'change More output, or the Setpoint';
+    throw new Error(
+      `${advice}: at output ${brief(output)} it levels off at ${brief(measured)}, not ${brief(setpoint)}`,
+    );
+  }
+}

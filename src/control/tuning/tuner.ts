@@ -1,0 +1,158 @@
+/** The course of a tuning: waiting, an experiment, the design of the gains, and their handover. */
+import { brief } from '../../values';
+import { obstacle, type GainsOrigin, type Measurement } from '../input';
+import type { Gains } from '../law';
+import { NO_SETPOINT } from '../loop';
+import type { designForPrefetch } from './prefetch-design';
+import { alternation, staircase } from './prefetch-experiment';
+import type { designForProcess } from './process-design';
+import { RelayExperiment, SWITCHES, type RelayOptions } from './relay';
+import { defines, type Form, type Method, type Plant, type Rule } from './rules';
+
+export interface TunerOptions extends Omit<RelayOptions, 'setpoint'> {
+  plant: Plant;
+  method: Method;
+  form: Form;
+  setpoint?: number;
+  experiment: 'alternation' | 'staircase';
+  samples?: number;
+}
+
+type Promised<Design extends (...parameters: never[]) => unknown> = (
+  ...parameters: Parameters<Design>
+) => Promise<ReturnType<Design>>;
+
+/** Works out gains, somewhere that does not hold up the flows. */
+export interface Designer {
+  prefetch: Promised<typeof designForPrefetch>;
+  process: Promised<typeof designForProcess>;
+}
+
+export interface Tuned {
+  gains: Gains;
+  /** What the experiment showed of the plant. */
+  tuning: GainsOrigin & Record<string, unknown>;
+  /** Why the gains must not be applied. */
+  unfit?: string;
+}
+
+/** The output for the plant, and either how far the experiment has come or, at its end, the gains to wait for. */
+export type TunerTurn = { output: number } & ({ progress: string } | { tuned: Promise<Tuned | undefined> });
+
+interface Experiment {
+  /** The next output and the progress, or `undefined` at the end. */
+  next(measurement: Measurement, time: number): { output: number; progress: string } | undefined;
+  /** The output to leave the plant at, if the experiment has moved it. */
+  leaveAt(): number | undefined;
+  design(interval: number): Promise<Tuned>;
+}
+
+export class Tuner {
+  setpoint: number | undefined;
+  private trial: { experiment?: Experiment; times: number[]; samples: number; designing: boolean } | undefined;
+  /** The consumer's prefetch from before the experiment. A restart keeps it. */
+  private prefetchBefore: number | undefined;
+
+  constructor(
+    private readonly options: TunerOptions,
+    private readonly designer: Designer,
+  ) {
+    const { plant, method, form } = options;
+    if (plant === 'process' && method === 'root-locus')
+      throw new Error('Choose another Method: this one is for a consumer');
+    if (!defines(method, form)) throw new Error('This method has no rule for P alone: choose PI or PID');
+    this.setpoint = options.setpoint;
+  }
+
+  get running(): boolean {
+    return this.trial !== undefined;
+  }
+
+  start(): void {
+    this.trial = { times: [], samples: 0, designing: false };
+  }
+
+  /** Gives up, and returns the output to leave the plant at, if that needs changing. */
+  stop(): number | undefined {
+    const output = this.trial?.designing ? undefined : this.trial?.experiment?.leaveAt();
+    this.trial = this.prefetchBefore = undefined;
+    return output;
+  }
+
+  /** Takes a sample while it is running. `time` is in milliseconds. After an error, call `stop`. */
+  take(measurement: Measurement, time: number): TunerTurn | undefined {
+    const { trial } = this;
+    if (!trial || trial.designing) return undefined;
+    const experiment = (trial.experiment ??= this.options.plant === 'process' ? this.onProcess() : this.onPrefetch());
+    trial.times[trial.samples++ ? 1 : 0] = time;
+    const next = experiment.next(measurement, time);
+    if (next) return next;
+
+    trial.designing = true;
+    const interval = Math.max(0.001, (trial.times[1] - trial.times[0]) / (trial.samples - 1) / 1000);
+    const conclude = async (): Promise<Tuned | undefined> => {
+      try {
+        const tuned = await experiment.design(interval);
+        return this.trial === trial ? tuned : undefined;
+      } finally {
+        if (this.trial === trial) this.stop();
+      }
+    };
+    return { output: experiment.leaveAt()!, tuned: conclude() };
+  }
+
+  private onPrefetch(): Experiment {
+    const { method, form, experiment, samples } = this.options;
+    const climbs = method === 'root-locus' || experiment === 'staircase';
+    const sequence = climbs ? staircase(samples ?? 30) : alternation(samples ?? 10);
+    let last: ReturnType<typeof sequence.next> | undefined;
+    let taken = 0;
+    return {
+      next: (measurement) => {
+        const prefetch = measurement.consumer?.prefetch;
+        this.prefetchBefore ??= prefetch;
+        // The first sample is from before the experiment.
+        if (last && !last.done) checkPrefetchSample(measurement, last.value);
+        last = sequence.next(measurement.value);
+        return last.done ? undefined : { output: last.value, progress: `sample ${++taken}, at prefetch ${last.value}` };
+      },
+      leaveAt: () => last && (this.prefetchBefore ?? 1),
+      design: async (interval) => {
+        const { gains, ...found } = await this.designer.prefetch(last?.done ? last.value : [], method, form);
+        const unfit = found.stable ? undefined : `give a pole of ${brief(found.largestPole)}. Try AMIGO`;
+        return { gains, tuning: { ...found, timeBase: 'samples', interval }, unfit };
+      },
+    };
+  }
+
+  private onProcess(): Experiment {
+    const { setpoint, options } = this;
+    if (setpoint === undefined) throw new Error(NO_SETPOINT);
+    const relay = new RelayExperiment({ ...options, setpoint });
+    return {
+      next({ value, consumer }, time) {
+        if (consumer) throw new Error("set Plant to a consumer's prefetch: this is a consumer's sample");
+        const output = relay.next(value, time);
+        const progress = `${relay.switches.length} of ${SWITCHES} swings: ${brief(value)} → ${brief(output)}`;
+        return relay.done ? undefined : { output, progress };
+      },
+      leaveAt: () => (relay.done ? relay.meanOutput : relay.points.length ? options.low : undefined),
+      design: async (interval) => {
+        const method = options.method as Rule;
+        const { gains, ...found } = await this.designer.process(relay.points, relay.switches, method, options.form);
+        return { gains, tuning: { ...found, timeBase: 'seconds', interval, output: relay.meanOutput } };
+      },
+    };
+  }
+}
+
+function checkPrefetchSample(measurement: Measurement, asked: number): void {
+  const stuck = obstacle(measurement);
+  if (stuck) throw new Error(`cannot tune: ${stuck}. The experiment needs a backlog throughout`);
+  const prefetch = measurement.consumer?.prefetch;
+  if (prefetch && prefetch !== asked) {
+    throw new Error(
+      `cannot tune: prefetch ${asked} was asked for, but it is ${prefetch}. Wire output 1 to the consumer`,
+    );
+  }
+}
