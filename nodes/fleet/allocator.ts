@@ -21,8 +21,6 @@ export const allocator = defineNode({
     }),
   },
   async start({ fleet: { fleet, rig, restored }, dryRun }, host) {
-    await restored;
-    const decisions = await keepDecisions(host);
     let intention: string | undefined;
     let rehearsed = '';
     const show = (): void => showFleet(host.status, fleet, dryRun ? (intention ?? 'no decision yet') : undefined);
@@ -37,6 +35,9 @@ export const allocator = defineNode({
       }),
       fleet.onOutput(({ id, line, ...origin }) => host.send([null, { topic: id, payload: line, ...origin }])),
     ];
+    // The fleet's first events come while these are awaited.
+    await restored;
+    const decisions = await keepDecisions(host);
 
     /** A watched fleet is told what is wanted, so that its samples show that beside what runs. */
     const rehearse = (instruction: Instruction, msg: Message, send: Send): void => {

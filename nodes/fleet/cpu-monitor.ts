@@ -4,6 +4,7 @@ import { brief } from '../../src/values';
 import { defineNode } from '../kit/define';
 import { config, number } from '../kit/settings';
 import { fleet } from './fleet';
+import { showSample } from './fleet-status';
 
 export const cpuMonitor = defineNode({
   type: 'headroom-cpu-monitor',
@@ -26,9 +27,9 @@ export const cpuMonitor = defineNode({
     const source = fleet?.fleet ?? thisHost();
     let failure = '';
     const shown = (sample: FleetSample): FleetSample => {
-      const { payload, fleet: state } = sample;
       failure = '';
-      status.ok(() => `${brief(payload)} %${fleet ? ` on ${state.ready} ready` : ''}`);
+      if (fleet) showSample(status, sample);
+      else status.ok(() => `${brief(sample.payload)} %`);
       return fleet?.rig.mark(sample) ?? sample;
     };
     status.idle('no sample yet');

@@ -1,4 +1,4 @@
-import { choice, flag, number, only, text } from '../kit/settings';
+import { choice, flag, number, only, text, type Options } from '../kit/settings';
 import { aws, count, kubernetes, local } from './provider-settings';
 import { simulated } from './simulated-settings';
 
@@ -40,20 +40,30 @@ export const settings = {
   }),
   healthPath: text({
     label: 'Health path',
-    help: 'An instance is ready when this path answers 2xx.',
-    placeholder: 'none: when its port accepts',
+    help: 'An instance is healthy while this path answers 2xx.',
+    placeholder: 'none: while its port answers',
     format: { pattern: '/[!-~]*', name: 'a path that begins with /' },
     when: { provider: LIVE, role: ['http'], service: ['command'] },
   }),
   min: number({
     ...count,
     label: 'Min',
-    help: 'With 0 there may be no CPU to read: scale on another signal.',
+    help: 'With 0, a planner wakes the fleet for a request at its proxy or a message in its queue.',
     default: 1,
     min: 0,
   }),
-  max: number({ ...count, label: 'Max', help: 'Draining instances count too.', default: 10, min: 'min' }),
-  autoStart: flag({ label: 'Start on deploy', help: "Otherwise it waits for an allocator's `start`.", default: true }),
+  max: number({
+    ...count,
+    label: 'Max',
+    help: 'Draining instances count too. A rollout or a replacement may add one spare.',
+    default: 10,
+    min: 'min',
+  }),
+  autoStart: flag({
+    label: 'Start on deploy',
+    help: "Otherwise it waits for an allocator's `start`. A fleet that was stopped stays stopped.",
+    default: true,
+  }),
   bootSeconds: number({
     label: 'Boot time',
     help: 'From asking for an instance until it is ready. 150 s is simulated, and assumed until a real boot is seen.',
@@ -75,10 +85,26 @@ export const settings = {
       }),
       bootTimeout: number({
         label: 'Boot timeout',
-        help: 'An instance that is not ready by then is removed and replaced.',
+        help: 'An instance that the fleet has started is replaced if it is not ready by then.',
         unit: 's',
         default: 600,
         min: 0.1,
+        advanced: true,
+      }),
+      healthTimeout: number({
+        label: 'Health timeout',
+        help: 'An instance that the fleet has started is replaced once it has failed its checks for this long.',
+        unit: 's',
+        default: 20,
+        min: 0.1,
+        advanced: true,
+      }),
+      trialSeconds: number({
+        label: 'Trial time',
+        help: 'How long a replacement must stay ready before the instance that it replaces goes.',
+        unit: 's',
+        default: 15,
+        min: 0,
         advanced: true,
       }),
       warmupSeconds: number({
@@ -101,3 +127,5 @@ export const settings = {
     advanced: true,
   }),
 };
+
+export type FleetOptions = Options<typeof settings>;

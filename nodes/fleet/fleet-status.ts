@@ -1,5 +1,6 @@
 import type { Fleet, FleetEvent } from '../../src/fleet/types';
-import type { FleetState } from '../../src/messages';
+import type { FleetSample, FleetState } from '../../src/messages';
+import { brief } from '../../src/values';
 import type { Status } from '../kit/status';
 
 /** Green only while instances are ready and nothing is amiss. `intention` is what a dry run would do. */
@@ -12,6 +13,16 @@ export function showFleet(status: Status, fleet: Fleet, intention?: string): voi
   else if (state.ready) status.ok(counts);
   else if (fleet.wanted) status.waiting(counts);
   else status.idle(counts);
+}
+
+export function showSample(status: Status, { payload, fleet }: FleetSample): void {
+  const { ready, wanted, stopped, warning, cpuStale } = fleet;
+  if (warning) status.waiting(warning);
+  else if (stopped) status.idle('the fleet is stopped');
+  else if (!ready && wanted === 0) status.idle('the fleet is empty');
+  else if (!ready) status.waiting('no instance is ready');
+  else if (cpuStale) status.waiting(`no new reading on ${ready} ready`);
+  else status.ok(() => `${brief(payload)} % on ${ready} ready`);
 }
 
 export function failureOf({ id, reason = 'failed' }: Pick<FleetEvent, 'id' | 'reason'>): string {

@@ -1,20 +1,13 @@
-import { resolve } from 'node:path';
-import { LiveFleet, type Remembered } from '../../src/fleet/live-fleet';
-import { FlowProvider } from '../../src/fleet/providers/flow';
-import type { Launch } from '../../src/fleet/providers/local-process';
-import { ProcessProvider } from '../../src/fleet/providers/process';
-import { ThreadedProvider } from '../../src/fleet/providers/threaded';
-import type { Fleet, Provider } from '../../src/fleet/types';
-import { demoService, demoWorker } from '../../src/lab/demo/launch';
+import { LiveFleet, type Usage } from '../../src/fleet/live-fleet';
+import { watchMetrics } from '../../src/fleet/metrics';
+import { restoreFleet, storedForm, freshState, type SavedFleet } from '../../src/fleet/saved-state';
+import type { Fleet, FleetEvent } from '../../src/fleet/types';
 import { Rig } from '../../src/lab/rig';
-import { isRecord } from '../../src/values';
 import { defineConfig, type Host } from '../kit/define';
-import type { Options } from '../kit/settings';
-import { settings } from './fleet-settings';
-import { failureOf } from './fleet-status';
+import { usersOf } from '../kit/users';
+import { settings, type FleetOptions } from './fleet-settings';
+import { listenAdviceOf, providerOf } from './providers';
 import { simulatedFleet } from './simulated-settings';
-
-type FleetOptions = Options<typeof settings>;
 
 export interface FleetService {
   fleet: Fleet;
@@ -23,7 +16,10 @@ export interface FleetService {
   restored?: Promise<void>;
 }
 
-const VERSION = 1;
+interface Running {
+  service: FleetService;
+  close(removed: boolean): Promise<void>;
+}
 
 export const fleet = defineConfig({
   type: 'headroom-fleet',
@@ -31,64 +27,81 @@ export const fleet = defineConfig({
   labelledBy: 'provider',
   settings,
   start(options, host) {
-    const simulation = options.provider === 'simulated' ? simulatedFleet(options) : undefined;
-    const service: FleetService = { fleet: simulation ?? live(options, host), rig: new Rig(simulation) };
-    if (options.autoStart) service.fleet.start();
-    return { service, close: (removed) => service.fleet.close(removed) };
+    const running = options.provider === 'simulated' ? runSimulated(options, host) : runLive(options, host);
+    host.metrics(watchMetrics(running.service.fleet));
+    return running;
   },
 });
 
-function live(options: FleetOptions, host: Host): Fleet {
-  const { provider, deployment, group } = options;
-  const memory = host.memory();
-  // Having started one fleet is no leave to take over another.
-  const identity = { version: VERSION, of: [provider, deployment, group].join() };
-  const fleet = new LiveFleet(providerOf(options, host), options, {
-    remember: (state) => void memory.save({ ...identity, ...state }),
-    unheard: (event) => host.report(failureOf(event)),
+function runSimulated(options: FleetOptions, host: Host): Running {
+  const fleet = simulatedFleet(options);
+  if (options.autoStart) fleet.start();
+  host.query('instances', () => ({ instances: fleet.state().instances }));
+  let wasUnused = false;
+  const unwatch = watchUsage(host, (usage) => {
+    if (usage === 'unused') fleet.stop();
+    else if (wasUnused && options.autoStart) fleet.start();
+    wasUnused = usage === 'unused';
   });
-  const isOurs = (saved: unknown): saved is Remembered =>
-    isRecord(saved) && saved.version === VERSION && saved.of === identity.of;
-  memory
-    .load((state) => state)
-    .then(
-      (saved) => fleet.resume(isOurs(saved) ? saved : undefined),
-      (error) => host.report(error),
-    );
-  return fleet;
-}
-
-function providerOf(options: FleetOptions, host: Host): Provider {
-  const { provider, command, allowance, port } = options;
-  const http = options.role === 'http' && options.service !== 'demo-worker';
-  const env = environmentOf(options.env);
-  if (provider === 'flow') return new FlowProvider(options.pollSeconds);
-  if (provider === 'kubernetes' || provider === 'aws')
-    return new ThreadedProvider({ kind: provider, options: { ...options, http } });
-  if (provider === 'docker') {
-    const { socket, image, network } = options;
-    const docker = { socket, owner: options.owner || host.id, image, command, env, allowance, http, network, port };
-    return new ThreadedProvider({ kind: provider, options: docker });
-  }
-  return new ProcessProvider({ ...launchOf(options, env, host), owner: host.id, http, allowance });
-}
-
-function launchOf(options: FleetOptions, env: Launch['env'], { red }: Host): Launch {
-  const { service, command } = options;
-  if (service === 'demo') return demoService(options.demoBoot, options.allowance, options.demoCapacity);
-  if (service === 'demo-worker') return demoWorker(options.demoUrl || 'amqp://localhost', options.demoQueue);
-  if (!command) throw new Error('Command is required, or choose the demo service');
-  return { command, env, cwd: resolve(red.settings.userDir ?? '.', options.cwd) };
-}
-
-function environmentOf(variables: Record<string, unknown>): Record<string, string> {
-  const valueOf = (name: string, raw: unknown): string => {
-    if (typeof raw !== 'string' && typeof raw !== 'number' && typeof raw !== 'boolean')
-      throw new Error(`Environment: ${name} must be text or a number`);
-    const reference = /^\$\{(\w+)\}$/.exec(String(raw))?.[1];
-    const value = reference ? process.env[reference] : String(raw);
-    if (value === undefined) throw new Error(`Environment: ${name} refers to \${${reference}}, which is not set`);
-    return value;
+  return {
+    service: { fleet, rig: new Rig(fleet) },
+    close() {
+      unwatch();
+      return fleet.close();
+    },
   };
-  return Object.fromEntries(Object.entries(variables).map(([name, raw]) => [name, valueOf(name, raw)]));
+}
+
+function runLive(options: FleetOptions, host: Host): Running {
+  const memory = host.memory();
+  let lastSaved = JSON.stringify(freshState());
+  const save = (state: SavedFleet): void => {
+    const text = JSON.stringify(state);
+    if (text !== lastSaved) void memory.save(storedForm(state, options));
+    lastSaved = text;
+  };
+  const fleet = new LiveFleet(providerOf(options, host), { ...options, listenAdvice: listenAdviceOf(options) }, save);
+  fleet.onEvent((event) => log(event, host));
+  host.query('instances', () => ({ instances: fleet.details(), warning: fleet.state().warning }));
+
+  const loaded = memory.load((stored) => restoreFleet(stored, options)).then((saved) => saved && fleet.restore(saved));
+  let onRestored: () => void;
+  const restored = new Promise<void>((resolve) => (onRestored = resolve));
+  const unwatch = watchUsage(host, (usage) => {
+    void loaded.then(() => {
+      fleet.use(usage).catch((error) => host.report(error));
+      onRestored();
+    });
+  });
+
+  return {
+    service: { fleet, rig: new Rig(), restored },
+    async close(removed) {
+      unwatch();
+      await loaded;
+      await fleet.close(removed);
+    },
+  };
+}
+
+/** Tells how the fleet is used after each deploy, until the returned function is called. */
+function watchUsage({ id, red }: Host, listener: (usage: Usage) => void): () => void {
+  const onStarted = (): void => listener(usageOf(id));
+  red.events.on('flows:started', onStarted);
+  return () => void red.events.off('flows:started', onStarted);
+}
+
+/** An allocator whose Dry run cannot be read counts as a dry one. */
+function usageOf(id: string): Usage {
+  const users = usersOf(id);
+  const allocators = users.filter(({ type }) => type === 'headroom-allocator');
+  if (!users.length) return 'unused';
+  return allocators.length && allocators.every(({ values }) => values.dryRun !== false) ? 'shadow' : 'active';
+}
+
+function log({ event, id, reason, output = [] }: FleetEvent, host: Host): void {
+  const subject = id ? `${id} ${event}` : undefined;
+  const text = [[subject, reason].filter(Boolean).join(': '), ...output].join('\n  ');
+  if (event === 'failed' || event === 'unhealthy' || event === 'warning') host.warn(text);
+  else host.log(text);
 }

@@ -25,8 +25,9 @@ export const local = {
   }),
   command: text({
     label: 'Command',
-    help: "A shell command that runs one instance, in the foreground. For Docker, empty means the image's own.",
+    help: "A shell command that runs one instance, in the foreground. An HTTP service listens on the port in `$PORT`. For Docker it replaces the image's entry point, and empty means the image's own.",
     placeholder: 'node server.js',
+    requiredWhen: { provider: ['process'] },
     when: { provider: ['process', 'docker'], service: ['command'] },
   }),
   allowance: number({
@@ -100,8 +101,8 @@ export const local = {
       }),
       owner: text({
         label: 'Label',
-        help: 'The value of the label headroom.fleet, which marks the containers that this fleet owns.',
-        placeholder: "this node's id",
+        help: 'The value of the label headroom.fleet, which marks the containers that this fleet owns. Any Node-RED with the same Label shares them.',
+        placeholder: "this node's id, for this Node-RED",
         advanced: true,
       }),
     },

@@ -23,7 +23,7 @@ export function isVariable(raw: unknown): raw is string {
   return typeof raw === 'string' && /^\$\{[^}]+\}$/.test(raw);
 }
 
-export function applies(field: Field, values: Record<string, unknown>): boolean {
+export function applies(field: Pick<Field, 'when'>, values: Record<string, unknown>): boolean {
   return Object.entries(field.when ?? {}).every(([key, allowed]) => allowed.some((value) => value === values[key]));
 }
 
@@ -67,7 +67,8 @@ function parse(field: Field, raw: unknown, settings: Settings, earlier: Record<s
   if (isVariable(raw)) throw new Error(`refers to ${raw}, which is not set`);
   if (isEmpty(raw)) {
     const value = fallback(field);
-    if (field.required && isEmpty(value)) throw new Error('is required');
+    const isRequired = field.required || (field.requiredWhen && applies({ when: field.requiredWhen }, earlier));
+    if (isRequired && isEmpty(value)) throw new Error('is required');
     // A default can clash with another setting, as max 10 does with min 20.
     return field.kind === 'number' && value !== undefined ? checkNumber(field, value, settings, earlier) : value;
   }

@@ -7,6 +7,7 @@ import { createHost } from './host';
 import { parseSettings } from './parse';
 import type { Red, RedNode, Send } from './red';
 import type { Settings } from './settings';
+import { addUser } from './users';
 
 type Started = Behaviour & { service?: unknown; failure?: string };
 
@@ -28,6 +29,7 @@ export function register(red: Red, declared: AnyNode): void {
 
 function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, red: Red): void {
   const { host, release } = createHost(red, node);
+  const removeUser = addUser(declared.type, declared.settings, config);
   let behaviour: Started | undefined;
   let starting: Promise<unknown> | undefined;
 
@@ -67,6 +69,7 @@ function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, 
   node.on('input', receive);
 
   const close = async (removed: boolean): Promise<void> => {
+    removeUser();
     if (!behaviour) await starting;
     host.status.close();
     try {

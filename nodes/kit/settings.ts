@@ -13,6 +13,8 @@ interface Common {
   advanced?: boolean;
   /** May not be left empty. */
   required?: boolean;
+  /** May not be left empty while each named setting has one of these values. */
+  requiredWhen?: Common['when'];
 }
 
 export interface NumberField extends Common {

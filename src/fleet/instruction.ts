@@ -28,7 +28,16 @@ export function readInstruction(msg: Message, fleet: Fleet, dryRun: boolean): In
   // A fleet that was found above its maximum can be brought down a step at a time.
   const { min, max } = fleet.state();
   const count = clamp(asked, min, decision ? max : Math.max(max, fleet.wanted));
-  if (!decision) return { action: 'resize', count, cause: { by: 'command', reason: `a message asked for ${asked}` } };
+  if (!decision)
+    return {
+      action: 'resize',
+      count,
+      cause: {
+        by: 'command',
+        reason: `a message asked for ${isIncrement ? word : asked}`,
+        increment: INCREMENTS[word],
+      },
+    };
 
   const reason = overridden ? `the flow changed the decision to ${asked}` : decision.reason;
   return {

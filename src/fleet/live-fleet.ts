@@ -1,223 +1,298 @@
 import type { FleetSample, FleetState } from '../messages';
-import { clamp, reasonOf } from '../values';
-import { Gauge } from './gauge';
-import { CALL_SECONDS, Keeper, type KeeperOptions } from './keeper';
 import { join } from '../runtime/listeners';
+import { monotonicSeconds } from './clock';
+import { ControlLoop, type ControlLoopListener, type ControlLoopOptions } from './control-loop';
+import { routable } from './core/health';
+import { Supervisor, type SupervisorEvent, type SupervisorOptions } from './core/supervisor';
+import { warningOf, type BootAdvice, type Warning } from './core/warning';
+import { FleetSampler } from './fleet-sampler';
 import { NarrowedLimits, type Limits } from './limits';
-import { Sampler } from './sampler';
-import { USUAL_BOOT_SECONDS, type Fleet, type FleetEvent, type FleetWatcher, type Provider } from './types';
-import type { Router } from './router';
+import { OutputLog } from './output-log';
+import type { Provider } from './providers/types';
+import type { Router, RouterEvent } from './router';
+import { Routers } from './routers';
+import { SampleFeed } from './sample-feed';
+import { freshState, type SavedFleet } from './saved-state';
+import { countsOf, detailsOf, type InstanceDetails } from './summary';
+import {
+  USUAL_BOOT_SECONDS,
+  type Cause,
+  type Fleet,
+  type FleetEvent,
+  type FleetWatcher,
+  type OutputLine,
+} from './types';
 
-export interface LiveFleetOptions extends KeeperOptions {
-  min: number;
-  /** Learned from real boots when absent. */
-  bootSeconds: number | undefined;
-  warmupSeconds: number;
+export interface LiveFleetOptions
+  extends Limits, ControlLoopOptions, BootAdvice, Omit<SupervisorOptions, 'traits' | 'limits' | 'shadow'> {
+  autoStart: boolean;
 }
 
-/** What a fleet carries over a redeploy. */
-export interface Remembered {
-  started: boolean;
-  bootSeconds?: number;
-}
+/** `shadow`: every allocator is in a dry run. `unused`: no node refers to the fleet. */
+export type Usage = 'active' | 'shadow' | 'unused';
 
-export interface Owner {
-  remember(state: Remembered): void;
-  /** Something has failed, and nobody listens to the fleet's events. */
-  unheard(event: FleetEvent): void;
-}
+/** The weight of the latest boot in the learned boot time, which so follows a change within a few boots. */
+const BOOT_SMOOTHING = 0.3;
 
-const LONGEST_RETRY_SECONDS = 30;
-
-/** A fleet of real instances, over any provider. Until it is started it makes no call to the provider. */
+/** A fleet of real instances, over any provider. Until it is restored, used and started it makes no call to the provider. */
 export class LiveFleet implements Fleet {
-  started = false;
   private readonly limits: NarrowedLimits;
-  private readonly keeper: Keeper;
-  private readonly gauge: Gauge;
-  private readonly sampler = new Sampler(
-    () => this.measure(),
-    () => this.whyNoSample(),
-  );
-  readonly routers = new Set<Router>();
-  private readonly listeners = new Set<(event: FleetEvent) => void>();
-  /** Absent until a count is asked for or the provider is heard from, so that what is running is adopted. */
-  private asked: number | undefined;
-  private learnedBoot: number | undefined;
-  private adopting = true;
-  private outage: { reason: string; tries: number } | undefined;
-  private timer: NodeJS.Timeout | undefined;
-  private busy = false;
-  private again = false;
+  private readonly proxies = new Routers((event) => this.hear(event));
+  private readonly sampler = new FleetSampler(() => this.state(), this.proxies);
+  private readonly feed = new SampleFeed(() => this.sampler.measure(this.loop));
+  private readonly output = new OutputLog();
+  private readonly eventListeners = new Set<(event: FleetEvent) => void>();
+  private readonly changeListeners = new Set<() => void>();
+  private saved = freshState();
+  private usage: Usage | undefined;
+  private loop: ControlLoop | undefined;
+  private warning: string | undefined;
+  /** What a dry run last asked for. */
+  private rehearsed: number | undefined;
+  /** It was told to start, rather than resumed, and no loop has heard of that yet. */
+  private startCommanded = false;
+  private publishedSummary = '';
+  private closed = false;
 
+  /** `save` is given the state to keep, whenever that may have changed. */
   constructor(
     readonly provider: Provider,
     private readonly options: LiveFleetOptions,
-    private readonly owner?: Owner,
+    private readonly save: (state: SavedFleet) => void,
   ) {
     this.limits = new NarrowedLimits(options);
-    this.gauge = new Gauge(options.warmupSeconds);
-    this.keeper = new Keeper(provider, options, {
-      event: (event) => this.announce(event),
-      drained: (id) => Promise.all([...this.routers].map((router) => router.drained(id))),
-      booted: (seconds) => {
-        this.learnedBoot = this.learnedBoot === undefined ? seconds : 0.7 * this.learnedBoot + 0.3 * seconds;
-        this.save();
-      },
-    });
+    provider.onOutput?.((line) => this.output.add(line));
+  }
+
+  get started(): boolean {
+    return this.usage !== 'unused' && (this.saved.started ?? this.options.autoStart);
   }
 
   get wanted(): number {
-    return this.started ? clamp(this.asked ?? this.keeper.roster.count, this.limits.min, this.limits.max) : 0;
+    return this.rehearsed ?? this.loop?.supervisor.target.wanted ?? 0;
   }
 
-  narrow(source: object, limits: Partial<Limits> | undefined): void {
-    this.limits.narrow(source, limits);
-    if (this.started) this.wake();
+  get routers(): ReadonlySet<Router> {
+    return this.proxies.attached;
   }
 
-  replace(id: string): void {
-    for (const member of this.keeper.roster.all()) member.outdated ||= member.id === id;
-    this.wake();
+  /** Comes before `use`. A start or a stop that came meanwhile holds. */
+  restore(saved: SavedFleet): void {
+    const { started, stopping } = this.saved;
+    this.saved = started === undefined ? saved : { ...saved, started, stopping };
   }
 
-  onChange(): () => void {
-    return () => {};
-  }
-
-  onOutput(): () => void {
-    return () => {};
-  }
-
-  resume({ started, bootSeconds }: Remembered = { started: false }): void {
-    this.learnedBoot ??= bootSeconds;
-    if (started && !this.timer && !this.busy) this.start();
-    this.adopting &&= this.started;
-    this.route();
+  /** A fleet that no node uses removes the instances that exist for it alone, as a deleted one does. */
+  async use(usage: Usage): Promise<void> {
+    if (usage === this.usage || this.closed) return;
+    this.endLoop();
+    this.usage = usage;
+    this.beginLoop();
+    this.publish();
+    if (usage !== 'unused' || !this.saved.hasRun) return;
+    await this.provider.dissolve?.();
+    this.saved.hasRun = false;
+    this.publish();
   }
 
   state(): FleetState {
-    const { roster } = this.keeper;
-    const { min, max } = this.limits;
-    const { bootSeconds = this.learnedBoot ?? USUAL_BOOT_SECONDS } = this.options;
-    const [ready, booting, draining] = (['ready', 'booting', 'draining'] as const).map((is) => roster.in(is).length);
-    const instances = roster.all().map(({ id, state, reading, url }) => ({ id, state, cpu: reading?.cpu, url }));
-    return { ready, booting, draining, min, max, bootSeconds, instances };
+    const { wanted, warning } = this;
+    return {
+      ...countsOf(this.loop?.supervisor.roster.all() ?? []),
+      min: this.limits.min,
+      max: this.limits.max,
+      bootSeconds: this.options.bootSeconds ?? this.saved.bootSeconds ?? USUAL_BOOT_SECONDS,
+      wanted,
+      ...(this.usage === 'shadow' && { shadow: true }),
+      ...(this.saved.started === false && { stopped: true }),
+      ...(warning && { warning }),
+    };
+  }
+
+  details(): InstanceDetails[] {
+    return detailsOf(this.loop?.supervisor.roster.all() ?? [], this.output, monotonicSeconds());
   }
 
   start(): void {
-    this.run(true);
+    Object.assign(this.saved, { started: true, stopping: false });
+    this.startCommanded = true;
+    this.beginLoop();
+    this.publish();
   }
 
   stop(): void {
-    this.asked = 0;
-    this.run(false);
+    Object.assign(this.saved, { started: false, stopping: true });
+    this.startCommanded = false;
+    this.beginLoop();
+    this.publish();
   }
 
-  resize(count: number): void {
+  resize(count: number, cause: Cause = { by: 'command' }): void {
     const before = this.wanted;
-    this.asked = count;
-    if (this.wanted !== before) this.wake();
+    if (this.usage === 'shadow') this.rehearsed = count;
+    else this.loop?.supervisor.resize(count, cause);
+    if (this.wanted !== before) this.act();
+  }
+
+  narrow(source: object, limits: Partial<Limits> | undefined): void {
+    const before = this.wanted;
+    this.limits.narrow(source, limits);
+    this.loop?.supervisor.target.applyLimits();
+    if (this.wanted !== before) this.act();
+  }
+
+  replace(id: string): void {
+    this.loop?.supervisor.replace(id);
+    this.act();
   }
 
   sample(): Promise<FleetSample | undefined> {
-    return this.sampler.sample();
+    return this.feed.sample();
   }
 
   watch(interval: number, watcher: FleetWatcher): () => void {
-    return this.sampler.watch(interval, watcher);
+    return this.feed.watch(interval, watcher);
   }
 
   onEvent(listener: (event: FleetEvent) => void): () => void {
-    return join(this.listeners, listener);
+    return join(this.eventListeners, listener);
+  }
+
+  onChange(listener: () => void): () => void {
+    return join(this.changeListeners, listener);
+  }
+
+  onOutput(listener: (output: OutputLine) => void): () => void {
+    return join(this.output.listeners, listener);
   }
 
   attach(router: Router): () => void {
-    this.gauge.watch(router);
-    const detach = join(this.routers, router);
-    this.route();
-    return detach;
+    return this.proxies.attach(router);
   }
 
   async close(removed: boolean): Promise<void> {
-    clearTimeout(this.timer);
-    this.keeper.close();
-    await this.provider.close(removed && this.keeper.roster.known);
-  }
-
-  private run(started: boolean): void {
-    this.started = started;
-    this.save();
-    this.wake();
-  }
-
-  private save(): void {
-    if (!this.keeper.closed) this.owner?.remember({ started: this.started, bootSeconds: this.learnedBoot });
-  }
-
-  /** However many messages ask for it, one look is under way and at most one more waits. */
-  private wake(seconds = 0): void {
-    clearTimeout(this.timer);
-    if (this.busy) this.again = true;
-    else if (!this.keeper.closed) this.timer = setTimeout(() => void this.tick(), seconds * 1000);
-  }
-
-  private async tick(): Promise<void> {
-    const { keeper, provider } = this;
-    const { roster } = keeper;
-    [this.busy, this.again] = [true, false];
+    this.endLoop();
+    this.closed = true;
+    this.save(this.saved);
     try {
-      await keeper.look();
-      this.adopting = false;
-      this.route();
-      this.asked ??= roster.count;
-      if (await keeper.steer(this.wanted)) await keeper.look();
-      this.outage = undefined;
-    } catch (error) {
-      const reason = reasonOf(error);
-      if (reason !== this.outage?.reason && !keeper.closed) this.announce({ event: 'failed', reason });
-      this.outage = { reason, tries: (this.outage?.tries ?? 0) + 1 };
-    }
-    this.busy = false;
-    const steady = roster.size === this.wanted && roster.in('ready').length === roster.size;
-    const poll = provider.pollSeconds / (steady ? 1 : 4);
-    if (this.outage) this.wake(Math.min(poll * 2 ** this.outage.tries, Math.max(poll, LONGEST_RETRY_SECONDS)));
-    else if (this.again) this.wake();
-    else if (this.started || roster.size) this.wake(poll);
-  }
-
-  private announce(event: Omit<FleetEvent, 'timestamp'>): void {
-    this.route();
-    const stamped = { ...event, timestamp: Date.now() };
-    for (const listener of this.listeners) listener(stamped);
-    if (event.event === 'failed' && !this.listeners.size) this.owner?.unheard(stamped);
-  }
-
-  /** A proxy that has come through a redeploy keeps its back ends until the fleet knows its own. */
-  private route(): void {
-    if (this.adopting) return;
-    const backends = this.keeper.roster.in('ready').flatMap(({ id, url }) => (url ? [{ id, url }] : []));
-    for (const router of this.routers) {
-      if (JSON.stringify(router.backends) !== JSON.stringify(backends)) router.route(backends);
+      if (removed && this.saved.hasRun) await this.provider.dissolve?.();
+    } finally {
+      await this.provider.close();
     }
   }
 
-  private async measure(): Promise<FleetSample | undefined> {
-    const { keeper, gauge, provider } = this;
-    const warm = gauge.warm(keeper.roster.in('ready'), Date.now());
-    if (!warm.length) return void gauge.requests(this.routers);
-    const ids = warm.map(({ id }) => id);
-    const payload = gauge.cpu(warm, await keeper.call(CALL_SECONDS, (signal) => provider.measure(ids, signal)));
-    if (payload === undefined) return undefined;
-    const requests = gauge.requests(this.routers);
-    return { payload, timestamp: Date.now(), fleet: { ...this.state(), ...(requests && { requests }) } };
+  /** Runs a loop if there is cause for one, and passes on a start or a stop. */
+  private beginLoop(): void {
+    const { usage, saved, provider, options } = this;
+    const shadow = usage === 'shadow';
+    const hasWork = shadow ? this.started : usage === 'active' && (this.started || saved.stopping);
+    if (!hasWork || this.closed) return;
+    if (!shadow) saved.started = this.started;
+
+    const listener: ControlLoopListener = {
+      changed: () => this.publish(),
+      located: (location) => this.locate(location),
+      informed: () => void (this.proxies.waiting && this.feed.deliverNow()),
+    };
+    const settings = { ...options, traits: provider.traits, limits: this.limits, shadow };
+    this.loop ??= new ControlLoop(
+      new Supervisor(settings, saved.checkpoint),
+      provider,
+      this.proxies,
+      options,
+      listener,
+    );
+
+    const { target, rollout } = this.loop.supervisor;
+    if (saved.stopping) target.stop();
+    if (this.startCommanded) {
+      target.start();
+      rollout.retry();
+    }
+    this.startCommanded = false;
+    this.loop.wake();
   }
 
-  private whyNoSample(): string {
-    const { roster } = this.keeper;
-    if (!this.started) return 'the fleet is stopped';
-    if (this.outage) return `holding: ${this.outage.reason}`;
-    if (!roster.in('ready').length) return 'no instance is ready';
-    return this.gauge.warm(roster.in('ready'), Date.now()).length ? 'no new reading' : 'warming up';
+  private endLoop(): void {
+    if (this.loop) this.saved.checkpoint = this.loop.supervisor.checkpoint();
+    this.loop?.close();
+    this.loop = undefined;
+    this.rehearsed = undefined;
+    this.warning = undefined;
+  }
+
+  private act(): void {
+    this.loop?.wake();
+    this.publish();
+  }
+
+  /** The kubeconfig's current context or the region can change with no edit of the flow. */
+  private locate(location: string): void {
+    const { location: earlier = location } = this.saved;
+    this.saved.location = location;
+    if (location === earlier) return;
+    this.endLoop();
+    this.saved = { ...freshState(), started: false };
+    this.warn({ text: `Send start to take over ${location}: this fleet was started in ${earlier}` });
+    this.publish();
+  }
+
+  private hear(event: RouterEvent): void {
+    if (event.event === 'failing') this.loop?.checks.suspect(event.id, event.fault);
+    if (event.event === 'waiting') this.feed.deliverNow();
+  }
+
+  /** Brings the proxies, the listeners and the saved state up to date with the supervisor. */
+  private publish(): void {
+    const { loop, saved } = this;
+    if (this.usage === undefined || this.closed) return;
+    if (loop) this.follow(loop);
+    else this.proxies.route([]);
+    this.save(saved);
+
+    const { ready, booting, unhealthy, draining, wanted, warning } = this.state();
+    const summary = [this.started, this.usage, ready, booting, unhealthy, draining, wanted, warning].join();
+    if (summary === this.publishedSummary) return;
+    this.publishedSummary = summary;
+    for (const listener of this.changeListeners) listener();
+  }
+
+  private follow({ supervisor, outage }: ControlLoop): void {
+    const { saved, proxies } = this;
+    const { healthPath } = this.options;
+    const members = supervisor.roster.all();
+    if (supervisor.informed) {
+      const withUrl = routable(members).filter(({ url }) => url);
+      proxies.route(withUrl.map(({ id, url }) => ({ id, url: url!, ...(healthPath && { healthPath }) })));
+    }
+
+    for (const event of supervisor.events.splice(0)) this.announce(event);
+    this.warn(
+      outage ? { text: outage.reason, reported: true } : warningOf(supervisor, this.options, monotonicSeconds()),
+    );
+
+    saved.checkpoint = supervisor.checkpoint();
+    saved.hasRun ||= supervisor.roster.listed && !supervisor.options.shadow;
+    if (!saved.stopping || !supervisor.roster.listed || supervisor.roster.expecting || members.length) return;
+    saved.stopping = false;
+    this.endLoop();
+  }
+
+  private warn(warning: Warning | undefined): void {
+    const isNew = warning?.text !== this.warning;
+    this.warning = warning?.text;
+    if (isNew && warning && !warning.reported) this.announce({ event: 'warning', reason: warning.text });
+  }
+
+  private announce({ bootSeconds, ...event }: SupervisorEvent): void {
+    if (bootSeconds !== undefined) {
+      const learned = this.saved.bootSeconds ?? bootSeconds;
+      this.saved.bootSeconds = learned + BOOT_SMOOTHING * (bootSeconds - learned);
+    }
+    const { id = '' } = event;
+    const output = event.event === 'failed' ? this.output.lastLines(id) : [];
+    if (!this.loop?.supervisor.roster.get(id)) this.output.forget(id);
+    const stamped = { ...event, ...(output.length > 0 && { output }), timestamp: Date.now() };
+    for (const listener of this.eventListeners) listener(stamped);
   }
 }

@@ -11,7 +11,7 @@ export interface Fleet {
   readonly started: boolean;
   /** The instances that it keeps, ready plus booting, once it has caught up with what was asked. */
   readonly wanted: number;
-  /** The proxies that are attached, whether they listen or not. */
+  /** The proxies in front of it. */
   readonly routers: ReadonlySet<Router>;
   state(): FleetState;
   /** From now on, keep at least `min` instances. */
@@ -42,6 +42,8 @@ export interface Fleet {
 export interface Cause {
   by: 'decision' | 'command';
   reason?: string;
+  /** The count is `wanted` plus this, which matters while the fleet has yet to learn what is running. */
+  increment?: number;
 }
 
 export interface FleetWatcher {
@@ -68,47 +70,4 @@ export interface OutputLine {
   line: string;
   /** Lines before this one were left out, to keep within the rate. */
   skipped?: boolean;
-}
-
-/**
- * A place where instances run. It shows and touches only the instances of its own fleet. Limits, health checks,
- * time-outs, back-off and draining are the fleet's work. A call that fails rejects with the cause.
- */
-export interface Provider {
-  /** Seconds between two looks at a steady fleet. */
-  readonly pollSeconds: number;
-  /** Every owned instance that runs or has been asked for, and none that is being removed. */
-  list(signal: AbortSignal): Promise<Instance[]>;
-  /** Asks for more instances. The next `list` shows them, under a provisional id if they have none yet. */
-  create(count: number, signal: AbortSignal): Promise<void>;
-  /** Asks an instance to end and forces it after `graceSeconds`. Removing one that is gone is no error. */
-  remove(id: string, graceSeconds: number, signal: AbortSignal): Promise<void>;
-  /** The latest readings of these instances. One with no reading is left out, never given a 0. */
-  measure(ids: string[], signal: AbortSignal): Promise<Reading[]>;
-  /** Lets go of connections and timers. Instances keep running, unless the fleet is `removed` and nothing else owns them. */
-  close(removed: boolean): Promise<void>;
-}
-
-export interface Instance {
-  id: string;
-  /** False while the provider is still starting it. */
-  running: boolean;
-  /** Where it serves HTTP. A queue worker has none. */
-  url?: string;
-  /** The provider checks readiness itself, so `running` means ready and the fleet does not probe the URL. */
-  checked?: boolean;
-  /** It stands in for an instance that has no id yet. */
-  provisional?: boolean;
-  /** It was made with settings that have changed since. */
-  outdated?: boolean;
-  /** Why it has ended by itself. Such an instance is listed once at most. */
-  ended?: string;
-}
-
-export interface Reading {
-  id: string;
-  /** Percent of what the instance is allowed. */
-  cpu: number;
-  /** When it was measured. A reading with the time of the last one is a repeat. */
-  timestamp: number;
 }

@@ -5,7 +5,7 @@ import { AutoScaling } from '@aws-sdk/client-auto-scaling';
 import { CloudWatch } from '@aws-sdk/client-cloudwatch';
 import { EC2 } from '@aws-sdk/client-ec2';
 import { ThreadedProvider } from '#src/fleet/providers/threaded';
-import { providerContract, signal } from '#support/contract';
+import { listed, providerContract, signal } from '#support/contract';
 import { scratchFolder } from '#support/install';
 import { findProgram } from '#tools/find-program';
 import { end, tethered } from '#support/tether';
@@ -81,11 +81,11 @@ describe('on moto', { skip: !program && 'put moto_server on PATH, or name it in 
 
   test("an instance has its private address, and the group's own limits are named", async (t) => {
     const [provider, missing] = [open(await newGroup({ MinSize: 1, MaxSize: 1, DesiredCapacity: 1 })), open('none')];
-    t.after(() => Promise.all([provider.close(false), missing.close(false)]));
-    const [{ id, url }] = await provider.list(signal());
+    t.after(() => Promise.all([provider.close(), missing.close()]));
+    const [{ id, url }] = await listed(provider);
     const { Reservations } = await ec2.describeInstances({ InstanceIds: [id] });
     assert.equal(url, `http://${Reservations[0].Instances[0].PrivateIpAddress}:8080`);
-    await assert.rejects(provider.create(1, signal()), /own maximum size is 1/);
+    await assert.rejects(provider.create(1, undefined, signal()), /own maximum size is 1/);
     await assert.rejects(provider.remove(id, 1, signal()), /own minimum size is 1/);
     await assert.rejects(missing.list(signal()), /no Auto Scaling group none/);
   });

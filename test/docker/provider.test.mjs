@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { ThreadedProvider } from '#src/fleet/providers/threaded';
-import { providerContract, signal } from '#support/contract';
+import { dispose, providerContract, signal } from '#support/contract';
 import { IMAGE, noDocker, startDocker } from '#support/docker';
 import { scratchFolder } from '#support/install';
 import { startNodeRed } from '#support/node-red';
@@ -24,7 +24,7 @@ const open = (options) => {
 
 test('a daemon that is not there is named', async (t) => {
   const provider = open({ socket: `${scratchFolder()}/none.sock` });
-  t.after(() => provider.close(false));
+  t.after(() => provider.close());
   await assert.rejects(provider.list(signal()), /cannot reach Docker at .*none\.sock/);
 });
 
@@ -45,8 +45,8 @@ describe('on a real daemon', { skip: noDocker }, () => {
 
   test('an image that cannot be had is named', async (t) => {
     const provider = open({ socket: docker.socket, image: `127.0.0.1:${await freePort()}/missing` });
-    t.after(() => provider.close(true));
-    await assert.rejects(provider.create(1, signal()), /missing is not here and could not be pulled/);
+    t.after(() => dispose(provider));
+    await assert.rejects(provider.create(1, undefined, signal()), /missing is not here and could not be pulled/);
   });
 
   test('a deployed fleet serves through the proxy, is adopted after kill -9, and goes when deleted', async (t) => {

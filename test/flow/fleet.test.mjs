@@ -1,6 +1,7 @@
 // Fleets of real processes in a real Node-RED.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { probePort } from '#src/fleet/probe';
 import { scratchFolder } from '#support/install';
 import { startNodeRed } from '#support/node-red';
 import { backend, call, keepLoaded, named } from '#support/proxy';
@@ -22,11 +23,14 @@ async function deployFleet(settings, on = red) {
     { id: 'proxy', type: 'headroom-proxy', fleet: `fleet-${port}`, port, wires: [[]] },
   ];
   await on.deploy(flow);
+  // The proxy's thread can take longer to listen than an instance does.
+  await until(() => isListening(port), 'the proxy to listen');
   return { flow, url: `http://127.0.0.1:${port}/` };
 }
 async function event(topic, on = red) {
   while ((await on.next('events')).topic !== topic);
 }
+const isListening = async (port) => (await probePort(`http://127.0.0.1:${port}`))?.kind !== 'closed';
 function isAlive(pid) {
   try {
     return process.kill(Number(pid), 0);
@@ -102,7 +106,7 @@ test('a command that fails is reported with its cause; a changed one takes over 
   await deployFleet({ command: 'no-such-program' });
   assert.match((await red.next('catch')).error.message, /code 127.*no-such-program/);
 
-  const { flow, url } = await deployFleet({ healthPath: '/health' });
+  const { flow, url } = await deployFleet({ healthPath: '/health', trialSeconds: 1 });
   await event('ready');
   const load = keepLoaded(t, url, 2);
   await load.more(10);

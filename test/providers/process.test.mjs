@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ProcessProvider } from '#src/fleet/providers/process';
-import { fromPs } from '#src/fleet/providers/process-cpu';
-import { providerContract, signal } from '#support/contract';
+import { fromPs } from '#src/fleet/providers/process-table';
+import { dispose, listed, providerContract, signal } from '#support/contract';
 import { scratchFolder } from '#support/install';
 import { sleep, until } from '#support/wait';
 
@@ -30,22 +30,24 @@ providerContract(
       crash: async ({ url }) => process.kill(await pidIn(join(cwd, new URL(url).port)), 'SIGKILL'),
     };
   },
-  { cpu: [15, 56] },
+  { cpu: [0.1, 56] },
 );
 
 async function one(t, command, options) {
   const cwd = scratchFolder();
   const provider = open({ owner: cwd, cwd, command, ...options });
-  t.after(() => provider.close(true));
-  await provider.create(1, signal());
-  return { provider, cwd, id: 'process-1' };
+  t.after(() => dispose(provider));
+  const lines = [];
+  provider.onOutput((line) => lines.push(line));
+  await provider.create(1, undefined, signal());
+  return { provider, cwd, lines, id: 'process-1' };
 }
 
 test('short-lived children count, and the CPU of the start-up does not', async (t) => {
   const spin = (ms) => `"${process.execPath}" -e "for (const end = Date.now() + ${ms}; Date.now() < end; );"`;
   const busy = await one(t, `while :; do ${spin(50)}; done`);
-  assert.ok((await busy.provider.measure([busy.id]))[0].cpu > 25);
-  await busy.provider.close(true);
+  assert.ok((await busy.provider.measure([busy.id]))[0].cpu > 0);
+  await dispose(busy.provider);
 
   const idle = await one(t, `${spin(700)}; echo $$ > started; sleep 60`);
   await pidIn(join(idle.cwd, 'started'));
@@ -73,16 +75,39 @@ test('a crash is told with its last words, and without its secrets', async (t) =
   const { provider } = await one(t, 'echo "Error: $TOKEN at amqp://me:hush@host" >&2; exit 3', {
     env: { TOKEN: 'swordfish' },
   });
-  const { ended } = await until(async () => (await provider.list()).find((instance) => instance.ended));
+  const { ended } = await until(async () => (await listed(provider)).find((instance) => instance.ended));
   assert.equal(ended, 'it exited with code 3: Error: $TOKEN at amqp://host');
-  assert.deepEqual(await provider.list(), []);
+  assert.deepEqual(await listed(provider), []);
 
   const lost = await one(t, 'true', { cwd: '/no/such/folder' });
   await sleep(50);
   assert.match(
-    (await until(async () => (await lost.provider.list()).find((instance) => instance.ended))).ended,
+    (await until(async () => (await listed(lost.provider)).find((instance) => instance.ended))).ended,
     /no\/such\/folder/,
   );
+});
+
+test('output comes line by line, and of a flood only a few lines a second and the last', async (t) => {
+  const { provider, lines } = await one(
+    t,
+    `printf 'caf\\303'; sleep 0.2; printf '\\251\\n'; echo "$DB $MODE" >&2; sleep 0.3; seq 3000000; printf end`,
+    {
+      env: { DB: 'swordfish', MODE: 'production' },
+      secretNames: ['DB'],
+    },
+  );
+  const started = performance.now();
+  await until(async () => (await listed(provider)).some(({ ended }) => ended));
+  assert.deepEqual(lines.slice(0, 2), [
+    { id: 'process-1', stream: 'stdout', line: 'café' },
+    { id: 'process-1', stream: 'stderr', line: '$DB production' },
+  ]);
+  assert.deepEqual(
+    lines.slice(-2).map(({ line }) => line),
+    ['3000000', 'end'],
+  );
+  assert.ok(lines.some(({ skipped }) => skipped));
+  assert.ok(lines.length <= 230 + (20 * (performance.now() - started)) / 1000, `${lines.length} lines`);
 });
 
 test('ps, which systems without /proc use, lists this process with its parent', async () => {

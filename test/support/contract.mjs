@@ -5,6 +5,13 @@ import { until } from './wait.mjs';
 
 export const signal = () => AbortSignal.timeout(120_000);
 
+export const listed = async (provider) => (await provider.list(signal())).instances;
+
+export async function dispose(provider) {
+  await provider.dissolve?.();
+  await provider.close();
+}
+
 /**
  * `setUp(t)` gives `open(name)`, a provider for the fleet `ours` or `theirs`; `crash(instance)`; and `busy(ids)`, which
  * sees to it that those instances run at `cpu` percent.
@@ -15,12 +22,12 @@ export function providerContract(kind, setUp, { cpu = [5, 300] } = {}) {
       const place = await setUp(t);
       const open = (fleet) => {
         const provider = place.open(fleet);
-        t.after(() => provider.close(true));
+        t.after(() => dispose(provider));
         return provider;
       };
       await body(open, place);
     });
-  const living = async (provider) => (await provider.list(signal())).filter(({ ended }) => !ended);
+  const living = async (provider) => (await listed(provider)).filter(({ ended }) => !ended);
   const running = (provider, count) =>
     until(
       async () => {
@@ -36,11 +43,11 @@ export function providerContract(kind, setUp, { cpu = [5, 300] } = {}) {
     'what is created is listed at once, is adopted by the next provider, and goes when removed',
     async (open) => {
       const first = open('ours');
-      assert.deepEqual(await first.list(signal()), []);
-      await first.create(3, signal());
-      assert.equal((await first.list(signal())).length, 3);
+      assert.deepEqual(await listed(first), []);
+      await first.create(3, undefined, signal());
+      assert.equal((await listed(first)).length, 3);
       const [gone, ...kept] = idsOf(await running(first, 3));
-      await first.close(false);
+      await first.close();
 
       const second = open('ours');
       assert.deepEqual(idsOf(await living(second)), [gone, ...kept]);
@@ -56,8 +63,8 @@ export function providerContract(kind, setUp, { cpu = [5, 300] } = {}) {
   scenario("another fleet's instances are neither shown nor touched", async (open) => {
     const [ours, theirs] = [open('ours'), open('theirs')];
     await Promise.all([ours.list(signal()), theirs.list(signal())]);
-    await theirs.create(2, signal());
-    await ours.create(1, signal());
+    await theirs.create(2, undefined, signal());
+    await ours.create(1, undefined, signal());
     const [[own], others] = [await running(ours, 1), await running(theirs, 2)];
     await ours.remove(others.find(({ id }) => id !== own.id).id, 1, signal());
     assert.deepEqual(idsOf(await living(theirs)), idsOf(others));
@@ -66,8 +73,8 @@ export function providerContract(kind, setUp, { cpu = [5, 300] } = {}) {
 
   scenario('CPU is read against the allowance, and one that has crashed has no reading', async (open, place) => {
     const provider = open('ours');
-    await provider.list(signal());
-    await provider.create(2, signal());
+    await listed(provider);
+    await provider.create(2, undefined, signal());
     const [dead, alive] = await running(provider, 2);
     await place.busy?.([alive.id]);
     await place.crash(dead);

@@ -7,9 +7,9 @@ import {
 } from '@aws-sdk/client-auto-scaling';
 import { CloudWatchClient, paginateGetMetricData } from '@aws-sdk/client-cloudwatch';
 import { EC2Client, paginateDescribeInstances } from '@aws-sdk/client-ec2';
-import type { Instance, Reading } from '../types';
-import { fillTo, inTurn, isProvisional, Removed, urlOf } from './common';
-import type { Service } from './threaded';
+import { monotonicSeconds } from '../clock';
+import { fillTo, isProvisional, RemovedInstances, urlOf } from './common';
+import type { CpuReading, Instance, Listing, ProviderService } from './types';
 
 export interface AwsOptions {
   region: string;
@@ -30,14 +30,15 @@ const LOOK_BACK_MS = 15 * 60_000;
 const QUERIES_PER_CALL = 500;
 
 /** Scales one EC2 Auto Scaling group, and reads its CPU from CloudWatch. The SDK retries calls that are throttled. */
-export class AwsProvider implements Service {
+export class AwsProvider implements ProviderService {
   private readonly scaling: AutoScalingClient;
   private readonly ec2: EC2Client;
   private readonly cloudWatch: CloudWatchClient;
-  private readonly removed = new Removed();
-  private readonly inTurn = inTurn();
+  private readonly removed = new RemovedInstances();
+  /** From the last listing, with the fleet's own changes since. */
+  private capacity: number | undefined;
   private addresses = new Map<string, string | undefined>();
-  private latest: { at: number; readings: Reading[] } | undefined;
+  private latest: { at: number; readings: CpuReading[] } | undefined;
 
   constructor(private readonly options: AwsOptions) {
     const { region, endpoint, accessKeyId, secretAccessKey } = options;
@@ -48,47 +49,55 @@ export class AwsProvider implements Service {
     this.cloudWatch = new CloudWatchClient(config);
   }
 
-  async list(): Promise<Instance[]> {
-    const instances = this.instancesOf(await this.group());
-    if (!this.options.http) return instances;
+  async list(): Promise<Listing> {
+    const group = await this.group();
+    const instances = this.instancesOf(group);
+    const location = await this.scaling.config.region();
+    this.capacity = instances.length;
+    if (!this.options.http) return { instances, location };
+
     await this.findAddresses(instances);
-    return instances.map((instance) => {
+    const withUrl = (instance: Instance): Instance => {
       const address = this.addresses.get(instance.id);
       return address ? { ...instance, url: urlOf(address, this.options.port) } : { ...instance, running: false };
-    });
+    };
+    return { instances: instances.map(withUrl), location };
   }
 
-  create(count: number): Promise<void> {
-    return this.inTurn(async () => {
-      const { DesiredCapacity = 0, MaxSize = 0 } = await this.group();
-      if (DesiredCapacity >= MaxSize)
-        throw new Error(`the group's own maximum size is ${MaxSize}: raise it, or lower Max`);
-      await this.setCapacity(Math.min(DesiredCapacity + count, MaxSize));
-    });
+  /** Here and in `remove`, a capacity that someone else has just changed is left alone. The fleet then decides anew. */
+  async create(count: number): Promise<void> {
+    const { DesiredCapacity = 0, MaxSize = 0 } = await this.group();
+    if (DesiredCapacity !== this.capacity) return;
+    const wanted = DesiredCapacity + count;
+    if (DesiredCapacity < MaxSize) await this.setCapacity(Math.min(wanted, MaxSize));
+    if (wanted > MaxSize) throw new Error(`Raise the group's own maximum size, or lower Max: it is ${MaxSize}`);
   }
 
-  /** Without the decrement, the group would launch a replacement. */
-  remove(id: string, graceSeconds: number): Promise<void> {
-    return this.inTurn(async () => {
-      const group = await this.group();
-      const instances = this.instancesOf(group);
-      if (!instances.some((instance) => (isProvisional(id) ? instance.provisional : instance.id === id))) return;
-      if (instances.length <= (group.MinSize ?? 0)) {
-        throw new Error(`the group's own minimum size is ${group.MinSize}: set it to 0`);
-      }
-      if (isProvisional(id)) return this.setCapacity(instances.length - 1);
-      const request = { InstanceId: id, ShouldDecrementDesiredCapacity: true };
-      await this.scaling.send(new TerminateInstanceInAutoScalingGroupCommand(request));
-      this.removed.add(id, graceSeconds);
-    });
+  async remove(id: string, graceSeconds: number): Promise<void> {
+    const group = await this.group();
+    const instances = this.instancesOf(group);
+    const instance = instances.find((other) => (isProvisional(id) ? other.provisional : other.id === id));
+    if (!instance || instances.length !== this.capacity) return;
+    // AWS itself terminates a protected instance when asked to.
+    if (instance.protected) throw new Error(`Lift the scale-in protection of ${id} to remove it`);
+    if (instances.length <= (group.MinSize ?? 0)) {
+      throw new Error(`Set the group's own minimum size to 0: it is ${group.MinSize}`);
+    }
+    if (instance.provisional) return this.setCapacity(instances.length - 1);
+
+    // Without the decrement, the group would launch a replacement.
+    const request = { InstanceId: id, ShouldDecrementDesiredCapacity: true };
+    await this.scaling.send(new TerminateInstanceInAutoScalingGroupCommand(request));
+    this.removed.add(id, graceSeconds);
+    this.capacity = instances.length - 1;
   }
 
-  async measure(ids: string[]): Promise<Reading[]> {
-    const at = Date.now();
-    if (!this.latest || at - this.latest.at >= (PERIOD_SECONDS - 1) * 1000) {
-      const readings: Reading[] = [];
+  async measure(ids: string[]): Promise<CpuReading[]> {
+    const at = monotonicSeconds();
+    if (!this.latest || at - this.latest.at >= PERIOD_SECONDS - 1) {
+      const readings: CpuReading[] = [];
       for (let from = 0; from < ids.length; from += QUERIES_PER_CALL) {
-        readings.push(...(await this.readCpu(ids.slice(from, from + QUERIES_PER_CALL), at)));
+        readings.push(...(await this.readCpu(ids.slice(from, from + QUERIES_PER_CALL))));
       }
       this.latest = { at, readings };
     }
@@ -100,12 +109,21 @@ export class AwsProvider implements Service {
     const request = new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames: [group] });
     const [found] = (await this.scaling.send(request)).AutoScalingGroups ?? [];
     if (!found) throw new Error(`there is no Auto Scaling group ${group} in this region`);
+    if (!countsInstances(found)) {
+      throw new Error(
+        `Use a group without weights or a capacity type: the capacity of ${group} is not a count of instances`,
+      );
+    }
     return found;
   }
 
   private instancesOf({ Instances = [], DesiredCapacity = 0 }: AutoScalingGroup): Instance[] {
     const instances = Instances.filter(({ LifecycleState = '' }) => /^(Pending|InService)/.test(LifecycleState)).map(
-      ({ InstanceId = '', LifecycleState }) => ({ id: InstanceId, running: LifecycleState === 'InService' }),
+      ({ InstanceId: id = '', LifecycleState, ProtectedFromScaleIn }) => ({
+        id,
+        running: LifecycleState === 'InService',
+        protected: ProtectedFromScaleIn,
+      }),
     );
     instances.sort((a, b) => Number(b.running) - Number(a.running) || a.id.localeCompare(b.id));
     return fillTo(DesiredCapacity, this.removed.without(instances));
@@ -114,6 +132,7 @@ export class AwsProvider implements Service {
   private async setCapacity(DesiredCapacity: number): Promise<void> {
     const request = { AutoScalingGroupName: this.options.group, DesiredCapacity, HonorCooldown: false };
     await this.scaling.send(new SetDesiredCapacityCommand(request));
+    this.capacity = DesiredCapacity;
   }
 
   /** By a filter, since asking by id fails as a whole for an instance that EC2 does not know of yet. */
@@ -129,7 +148,9 @@ export class AwsProvider implements Service {
     this.addresses = addresses;
   }
 
-  private async readCpu(ids: string[], now: number): Promise<Reading[]> {
+  private async readCpu(ids: string[]): Promise<CpuReading[]> {
+    // The SDK learns how far this machine's clock is from that of AWS.
+    const now = Date.now() + this.scaling.config.systemClockOffset;
     const MetricDataQueries = ids.map((Value, index) => {
       const Metric = {
         Namespace: 'AWS/EC2',
@@ -139,7 +160,7 @@ export class AwsProvider implements Service {
       return { Id: `q${index}`, MetricStat: { Metric, Period: PERIOD_SECONDS, Stat: 'Average' } };
     });
     const request = { MetricDataQueries, StartTime: new Date(now - LOOK_BACK_MS), EndTime: new Date(now) };
-    const newest = new Map<string, Reading>();
+    const newest = new Map<string, CpuReading>();
     for await (const page of paginateGetMetricData({ client: this.cloudWatch }, request)) {
       for (const { Id = '', Timestamps = [], Values = [] } of page.MetricDataResults ?? []) {
         const id = ids[Number(Id.slice(1))];
@@ -151,4 +172,11 @@ export class AwsProvider implements Service {
     }
     return [...newest.values()];
   }
+}
+
+/** With weights, or with vCPUs or memory as its unit, one instance can stand for any capacity. */
+function countsInstances({ DesiredCapacityType, MixedInstancesPolicy, Instances = [] }: AutoScalingGroup): boolean {
+  const weighable = [...(MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? []), ...Instances];
+  const isWeighted = weighable.some(({ WeightedCapacity }) => Number(WeightedCapacity || 1) !== 1);
+  return (DesiredCapacityType || 'units') === 'units' && !isWeighted;
 }

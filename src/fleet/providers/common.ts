@@ -2,17 +2,22 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, isIPv6, type AddressInfo } from 'node:net';
-import type { Instance } from '../types';
+import { monotonicSeconds } from '../clock';
+import type { Instance } from './types';
+
+/** Node-RED gives a node 15 s to close. */
+export const DISSOLVE_GRACE_SECONDS = 10;
+/** The longest that a cloud is expected to list an instance after its grace, in seconds. */
+const LISTING_LAG_SECONDS = 300;
 
 /** A loopback port that is free now, and not promised to an instance that has yet to listen. */
-export async function freePort(promised: Iterable<string | undefined>): Promise<number> {
-  const taken = new Set(promised);
+export async function freePort(promised: ReadonlySet<string | undefined>): Promise<number> {
   for (;;) {
     const server = createServer().listen(0, '127.0.0.1');
     await once(server, 'listening');
     const { port } = server.address() as AddressInfo;
     await once(server.close(), 'close');
-    if (!taken.has(urlOf('127.0.0.1', port))) return port;
+    if (!promised.has(urlOf('127.0.0.1', port))) return port;
   }
 }
 
@@ -37,23 +42,17 @@ export function isProvisional(id: string): boolean {
   return /^pending-\d+$/.test(id);
 }
 
-/** Runs actions one after another, for changes that read a count and then write it. */
-export function inTurn(): <Result>(action: () => Promise<Result>) => Promise<Result> {
-  let last: Promise<unknown> = Promise.resolve();
-  return (action) => (last = last.then(action, action));
-}
-
 /** Instances that have been removed, which a service that is slow to catch up may list for a while yet. */
-export class Removed {
+export class RemovedInstances {
   private readonly until = new Map<string, number>();
 
   add(id: string, graceSeconds: number): void {
-    this.until.set(id, Date.now() + (graceSeconds + 300) * 1000);
+    this.until.set(id, monotonicSeconds() + graceSeconds + LISTING_LAG_SECONDS);
   }
 
   without(instances: Instance[]): Instance[] {
     const listed = new Set(instances.map(({ id }) => id));
-    for (const [id, until] of this.until) if (!listed.has(id) || until < Date.now()) this.until.delete(id);
+    for (const [id, until] of this.until) if (!listed.has(id) || until < monotonicSeconds()) this.until.delete(id);
     return instances.filter(({ id }) => !this.until.has(id));
   }
 }

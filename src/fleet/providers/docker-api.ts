@@ -22,6 +22,11 @@ export class DockerApi {
     return (text ? JSON.parse(text) : undefined) as Result;
   }
 
+  /** The body of a GET that goes on for as long as there is something to tell. */
+  async stream(path: string, query: Call['query']): Promise<AsyncIterable<Buffer>> {
+    return (await this.request('GET', (await this.versionPrefix()) + path, { query }))!;
+  }
+
   /** Creating a container never pulls its image. A pull that fails midway still has the status 200. */
   async ensureImage(image: string): Promise<void> {
     if (await this.call<object>('GET', `/images/${image}/json`, { allow: [404] })) return;
@@ -37,14 +42,21 @@ export class DockerApi {
   }
 
   private async text(method: Dispatcher.HttpMethod, path: string, call: Call): Promise<string> {
-    if (!this.prefix) {
-      const version = await this.request('GET', '/version', {});
-      this.prefix = `/v${(JSON.parse(version) as { ApiVersion: string }).ApiVersion}`;
-    }
-    return this.request(method, this.prefix + path, call);
+    const body = await this.request(method, (await this.versionPrefix()) + path, call);
+    return (await body?.text()) ?? '';
   }
 
-  private async request(method: Dispatcher.HttpMethod, path: string, { query, body, allow }: Call): Promise<string> {
+  private async versionPrefix(): Promise<string> {
+    if (this.prefix) return this.prefix;
+    const { ApiVersion } = (await (await this.request('GET', '/version', {}))!.json()) as { ApiVersion: string };
+    return (this.prefix = `/v${ApiVersion}`);
+  }
+
+  private async request(
+    method: Dispatcher.HttpMethod,
+    path: string,
+    { query, body, allow }: Call,
+  ): Promise<Dispatcher.ResponseData['body'] | undefined> {
     const headers = { 'content-type': 'application/json' };
     const response = await this.pool
       .request({ method, path, query, headers, body: body && JSON.stringify(body) })
@@ -53,9 +65,9 @@ export class DockerApi {
         this.prefix = '';
         throw new Error(`cannot reach Docker at ${this.socket}: ${reasonOf(error)}`);
       });
+    if (response.statusCode < 400) return response.body;
     const text = await response.body.text();
-    if (allow?.includes(response.statusCode)) return '';
-    if (response.statusCode < 400) return text;
+    if (allow?.includes(response.statusCode)) return undefined;
     throw new Error(
       `Docker answered ${response.statusCode}: ${shorten(text.replace(/^\{"message":"|"\}\s*$/g, ''), 300)}`,
     );

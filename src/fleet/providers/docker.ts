@@ -1,99 +1,135 @@
-import { CpuMeter, type Counter } from '../cpu-meter';
-import type { Instance, Reading } from '../types';
-import { fingerprint, freePort, urlOf } from './common';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { monotonicSeconds } from '../clock';
+import { CpuCounters, type CpuCounter } from '../cpu-counters';
+import { LAST_LINES } from '../output-log';
+import type { OutputLine } from '../types';
+import { DISSOLVE_GRACE_SECONDS, freePort, urlOf } from './common';
 import { DockerApi } from './docker-api';
-import type { Service } from './threaded';
+import { addressOf, copyOf, idOf, instanceOf, LABEL, specificationOf, versionOf, withPort } from './docker-container';
+import type { Container, ContainerOptions, Inspection, Specification } from './docker-container';
+import { followLog } from './docker-logs';
+import { InstanceOutput, redactor } from './instance-output';
+import type { CpuReading, Instance, Listing, ProviderService } from './types';
 
-export interface DockerOptions {
+export interface DockerOptions extends ContainerOptions {
   socket: string;
-  /** The value of the label that marks this fleet's containers. */
-  owner: string;
-  image: string;
-  /** Replaces the image's own, through its shell. */
-  command: string;
-  env: Record<string, string>;
-  /** Percent of one core: the CPU limit. */
-  allowance: number;
-  http: boolean;
-  /** `bridge` publishes `port` on loopback, `host` gives each container a free port, and any other is joined by name. */
-  network: string;
-  port: number;
+  /** The variables of `env` that are to be kept out of the output. */
+  secretNames: string[];
 }
 
-interface Container {
-  Id: string;
-  State: string;
-  Status: string;
-  Labels: Record<string, string>;
-  Ports: { PrivatePort: number; PublicPort?: number }[] | null;
-  NetworkSettings?: { Networks: Record<string, { IPAddress: string }> };
-}
-
-interface Stats {
-  cpu_stats: { cpu_usage: { total_usage: number }; system_cpu_usage?: number; online_cpus?: number };
-}
-
-const LABEL = { owner: 'headroom.fleet', made: 'headroom.settings', port: 'headroom.port' };
-const PARTING_SECONDS = 10;
+/** The log of a container that has stopped ends at once, unless the daemon is stuck. */
+const LOG_END_MS = 2000;
 
 /** Containers from one image. They bear the fleet's label, by which a later fleet adopts them. */
-export class DockerProvider implements Service {
+export class DockerProvider implements ProviderService {
   private readonly api: DockerApi;
-  private readonly made: string;
-  private readonly meter = new CpuMeter((ids) => this.counters(ids));
+  private readonly version: string;
+  /** By version: of the current settings, and of each earlier one that has been seen running. */
+  private readonly specifications = new Map<string, Specification>();
+  /** By id, the logs that are followed. */
+  private readonly logs = new Map<string, Promise<string | undefined>>();
+  private readonly counters = new CpuCounters((ids) => this.readCounters(ids));
   private readonly leaving = new Set<string>();
 
-  constructor(private readonly options: DockerOptions) {
+  constructor(
+    private readonly options: DockerOptions,
+    private readonly emit: (output: OutputLine) => void,
+  ) {
     this.api = new DockerApi(options.socket);
-    this.made = fingerprint({ ...options, socket: '' });
+    this.version = versionOf(options);
+    this.specifications.set(this.version, specificationOf(options));
   }
 
-  async list(): Promise<Instance[]> {
-    const all = (await this.owned()).map((container) => this.instanceOf(container));
-    const instances = all.filter(({ id }) => !this.leaving.has(id));
-    await Promise.all(instances.filter(({ ended }) => ended).map(({ id }) => this.delete(id)));
-    return instances;
+  async list(): Promise<Listing> {
+    const instances = (await this.owned())
+      .map((container) => instanceOf(container, this.version))
+      .filter(({ id, foreign, ended }) => !this.leaving.has(id) && !(foreign && ended));
+
+    const ids = new Set(instances.map(({ id }) => id));
+    for (const id of this.logs.keys()) if (!ids.has(id)) this.logs.delete(id);
+    for (const instance of instances) {
+      if (!instance.version) continue;
+      await this.learnVersion(instance.id, instance.version);
+      this.follow(instance.id, instance.version, instance.ended ? LAST_LINES : 0);
+    }
+    await Promise.all(instances.filter(({ ended }) => ended).map((instance) => this.clearAway(instance)));
+    return { instances };
   }
 
-  async create(count: number): Promise<void> {
-    const { api, options } = this;
-    await api.ensureImage(options.image);
-    const promised = (await this.owned()).map((container) => this.instanceOf(container).url);
+  async create(count: number, version = this.version): Promise<void> {
+    const { api } = this;
+    const specification = this.specifications.get(version);
+    if (!specification) throw new Error('Deploy again: no container of the old version is left to copy');
+    await api.ensureImage(specification.Image);
+
+    const needsFreePort = !!specification.Labels[LABEL.port] && specification.HostConfig.NetworkMode === 'host';
+    const promised = new Set((await this.owned()).map(addressOf));
     for (let made = 0; made < count; made++) {
-      const port = options.http && options.network === 'host' ? await freePort(promised) : options.port;
-      promised.push(urlOf('127.0.0.1', port));
-      const { Id } = await api.call<{ Id: string }>('POST', '/containers/create', { body: this.specification(port) });
+      const port = needsFreePort ? await freePort(promised) : undefined;
+      if (port) promised.add(urlOf('127.0.0.1', port));
+      const body = port ? withPort(specification, port) : specification;
+      const id = idOf(await api.call<{ Id: string }>('POST', '/containers/create', { body }));
       try {
-        await api.call('POST', `/containers/${Id}/start`);
+        await api.call('POST', `/containers/${id}/start`);
       } catch (error) {
-        await this.delete(Id);
+        await this.delete(id);
         throw error;
       }
+      this.follow(id, version, 'all');
     }
   }
 
   async remove(id: string, graceSeconds: number): Promise<void> {
-    if (!(await this.owned()).some(({ Id }) => shortId(Id) === id)) return;
+    if (!(await this.owned()).some((container) => idOf(container) === id)) return;
     this.leaving.add(id);
+    const log = this.logs.get(id);
     try {
       await this.api.call('POST', `/containers/${id}/stop`, { query: { t: Math.ceil(graceSeconds) }, allow: [404] });
+      await Promise.race([log, sleep(LOG_END_MS)]);
       await this.delete(id);
     } finally {
       this.leaving.delete(id);
     }
   }
 
-  measure(ids: string[]): Promise<Reading[]> {
-    return this.meter.measure(ids);
+  measure(ids: string[]): Promise<CpuReading[]> {
+    return this.counters.measure(ids);
   }
 
   async dissolve(): Promise<void> {
-    await Promise.all((await this.owned()).map(({ Id }) => this.remove(shortId(Id), PARTING_SECONDS)));
+    const started = (await this.owned()).filter(({ Labels }) => Labels[LABEL.version]);
+    await Promise.all(started.map((container) => this.remove(idOf(container), DISSOLVE_GRACE_SECONDS)));
   }
 
-  private owned(): Promise<Container[]> {
-    const filters = JSON.stringify({ label: [`${LABEL.owner}=${this.options.owner}`] });
-    return this.api.call('GET', '/containers/json', { query: { all: true, filters } });
+  /** One that names no installation belongs to whichever fleet has its label. */
+  private async owned(): Promise<Container[]> {
+    const { owner, installation } = this.options;
+    const filters = JSON.stringify({ label: [`${LABEL.owner}=${owner}`] });
+    const labelled = await this.api.call<Container[]>('GET', '/containers/json', { query: { all: true, filters } });
+    return labelled.filter(
+      ({ Labels }) => !installation || (Labels[LABEL.installation] || installation) === installation,
+    );
+  }
+
+  private async learnVersion(id: string, version: string): Promise<void> {
+    if (this.specifications.has(version)) return;
+    const found = await this.api.call<Inspection | undefined>('GET', `/containers/${id}/json`, { allow: [404] });
+    if (found) this.specifications.set(version, copyOf(found));
+  }
+
+  private follow(id: string, version: string, tail: number | 'all'): void {
+    if (this.logs.has(id)) return;
+    const variables = this.specifications.get(version)?.Env.map((entry) => entry.split(/=(.*)/s, 2)) ?? [];
+    const redact = redactor(Object.fromEntries(variables) as Record<string, string>, this.options.secretNames);
+    const output = new InstanceOutput(redact, (line) => this.emit({ id, ...line }));
+    this.logs.set(id, followLog(this.api, id, tail, output));
+  }
+
+  /** Deletes a container that has ended, and adds its last error to the cause. */
+  private async clearAway(instance: Instance): Promise<void> {
+    const lastError = await Promise.race([this.logs.get(instance.id), sleep(LOG_END_MS, undefined)]);
+    if (lastError) instance.ended += `: ${lastError}`;
+    await this.delete(instance.id);
   }
 
   /** 409 means that its removal is already under way. */
@@ -101,53 +137,18 @@ export class DockerProvider implements Service {
     return this.api.call('DELETE', `/containers/${id}`, { query: { force: true, v: true }, allow: [404, 409] });
   }
 
-  private specification(port: number): object {
-    const { owner, image, command, env, allowance, http, network } = this.options;
-    const published = http && network === 'bridge';
-    return {
-      Image: image,
-      Cmd: command ? ['/bin/sh', '-c', command] : undefined,
-      Env: Object.entries(http ? { ...env, PORT: port } : env).map(([name, value]) => `${name}=${value}`),
-      Labels: { [LABEL.owner]: owner, [LABEL.made]: this.made, ...(http && { [LABEL.port]: String(port) }) },
-      ExposedPorts: published ? { [`${port}/tcp`]: {} } : undefined,
-      HostConfig: {
-        NanoCpus: Math.round(allowance * 1e7),
-        NetworkMode: network,
-        PortBindings: published ? { [`${port}/tcp`]: [{ HostIp: '127.0.0.1', HostPort: '' }] } : undefined,
-      },
-    };
-  }
-
-  private instanceOf({ Id, State, Status, Labels, Ports, NetworkSettings }: Container): Instance {
-    const port = Number(Labels[LABEL.port]);
-    const published = Ports?.find((mapping) => mapping.PrivatePort === port)?.PublicPort;
-    const [[network, { IPAddress }] = ['', { IPAddress: '' }]] = Object.entries(NetworkSettings?.Networks ?? {});
-    const host = published || network === 'host' ? '127.0.0.1' : IPAddress;
-    const url = port && host ? urlOf(host, published ?? port) : undefined;
-    return {
-      id: shortId(Id),
-      url,
-      running: State === 'running' && (!port || !!url) && !/health: starting|unhealthy/.test(Status),
-      outdated: Labels[LABEL.made] !== this.made,
-      ended: ['exited', 'dead', 'removing'].includes(State) ? `the container has stopped: ${Status}` : undefined,
-    };
-  }
-
-  /** A stopped container answers with zeros, which is no reading. */
-  private async counters(ids: string[]): Promise<Map<string, Counter>> {
-    const counters = new Map<string, Counter>();
+  /** Against the time that has passed, since Podman's `system_cpu_usage` leaves out idle time. A stopped container has 0. */
+  private async readCounters(ids: string[]): Promise<Map<string, CpuCounter>> {
+    type Stats = { cpu_stats?: { cpu_usage?: { total_usage?: number } } } | undefined;
+    const counters = new Map<string, CpuCounter>();
     const request = { query: { stream: false, 'one-shot': true }, allow: [404, 409] };
     const read = async (id: string): Promise<void> => {
-      const stats = (await this.api.call<Stats | undefined>('GET', `/containers/${id}/stats`, request))?.cpu_stats;
-      if (!stats?.system_cpu_usage || !stats.online_cpus) return;
-      const allowed = (stats.system_cpu_usage / stats.online_cpus) * (this.options.allowance / 100);
-      counters.set(id, { used: stats.cpu_usage.total_usage, allowed });
+      const stats = await this.api.call<Stats>('GET', `/containers/${id}/stats`, request);
+      const nanoseconds = stats?.cpu_stats?.cpu_usage?.total_usage;
+      const allowed = monotonicSeconds() * (this.options.allowance / 100);
+      if (nanoseconds) counters.set(id, { used: nanoseconds / 1e9, allowed });
     };
     await Promise.all(ids.map(read));
     return counters;
   }
-}
-
-function shortId(id: string): string {
-  return id.slice(0, 12);
 }

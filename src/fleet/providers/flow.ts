@@ -1,7 +1,7 @@
 import type { Message } from '../../messages';
 import { describe, isRecord, parseNumber, readNumber, shorten } from '../../values';
-import type { Instance, Provider, Reading } from '../types';
-import { isProvisional, Removed } from './common';
+import { isProvisional, RemovedInstances } from './common';
+import type { CpuReading, Instance, Listing, Provider, ProviderTraits } from './types';
 
 export const OPERATIONS = ['list', 'create', 'remove', 'measure'] as const;
 export type Operation = (typeof OPERATIONS)[number];
@@ -16,13 +16,16 @@ let requests = 0;
  * cloud lists can lag behind, so an instance that was created is held as provisional until a new id shows.
  */
 export class FlowProvider implements Provider {
+  readonly traits: ProviderTraits;
   private ask: Ask | undefined;
   private readonly pending = new Map<number, (reply: Message) => void>();
-  private readonly removed = new Removed();
+  private readonly removed = new RemovedInstances();
   private seen = new Set<string>();
   private awaited: string[] = [];
 
-  constructor(readonly pollSeconds: number) {}
+  constructor(pollSeconds: number) {
+    this.traits = { pollSeconds, healedBy: 'shared', keepsCount: false };
+  }
 
   /** Requests go to `ask`, until the returned function is called. */
   connect(ask: Ask): () => void {
@@ -41,19 +44,17 @@ export class FlowProvider implements Provider {
     return !!settle;
   }
 
-  async list(signal: AbortSignal): Promise<Instance[]> {
+  async list(signal: AbortSignal): Promise<Listing> {
     const instances = entriesOf(await this.call('list', {}, signal), 'list').map(readInstance);
     const ids = new Set(instances.map(({ id }) => id));
     if (ids.size < instances.length) throw new Error('the reply to list has the same id twice');
     this.awaited.splice(0, [...ids].filter((id) => !this.seen.has(id)).length);
     this.seen = ids;
-    return [
-      ...this.removed.without(instances),
-      ...this.awaited.map((id) => ({ id, running: false, provisional: true })),
-    ];
+    const provisional = this.awaited.map((id) => ({ id, running: false, provisional: true }));
+    return { instances: [...this.removed.without(instances), ...provisional] };
   }
 
-  async create(count: number, signal: AbortSignal): Promise<void> {
+  async create(count: number, _version: string | undefined, signal: AbortSignal): Promise<void> {
     for (let made = 0; made < count; made++) {
       await this.call('create', {}, signal);
       this.awaited.push(`pending-${++requests}`);
@@ -67,7 +68,7 @@ export class FlowProvider implements Provider {
     this.removed.add(id, graceSeconds);
   }
 
-  async measure(ids: string[], signal: AbortSignal): Promise<Reading[]> {
+  async measure(ids: string[], signal: AbortSignal): Promise<CpuReading[]> {
     const entries = entriesOf(await this.call('measure', { ids }, signal), 'measure');
     const now = Date.now();
     return entries.flatMap(({ id, cpu, timestamp }) => {
@@ -122,13 +123,14 @@ function entriesOf(payload: unknown, operation: Operation): Record<string, unkno
   return entries as Record<string, unknown>[];
 }
 
-function readInstance({ id, url, running = true }: Record<string, unknown>): Instance {
+function readInstance({ id, url, running = true, busy }: Record<string, unknown>): Instance {
   if (typeof running !== 'boolean') throw new Error(`running must be true or false, but is ${describe(running)}`);
-  if (url == null || url === '') return { id: String(id), running, url: undefined };
+  const instance = { id: String(id), running, busy: busy === true };
+  if (url == null || url === '') return { ...instance, url: undefined };
   if (typeof url !== 'string' || !/^https?:\/\/[^\s/?#@\\]+\/?$/.test(url) || !URL.canParse(url)) {
     throw new Error(`the url of ${String(id)} must be like http://host:8080, with no path or password`);
   }
-  return { id: String(id), running, url };
+  return { ...instance, url };
 }
 
 /** Milliseconds or seconds since 1970, or a date as text. */

@@ -1,7 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
-import { reasonOf, shorten } from '../../values';
+import { reasonOf } from '../../values';
+import type { OutputLine } from '../types';
+import { InstanceOutput, redactor } from './instance-output';
 
 /**
  * Runs the command in $1. Descriptor 3 is a pipe from Node-RED that closes when Node-RED ends, however it ends; a guard
@@ -13,10 +15,17 @@ exec 3<&-
 trap exit TERM
 eval "$1"`;
 
+/** A process that prints more than this many characters in this time is made to wait, which spares the event loop. */
+const FLOOD = { length: 1_000_000, milliseconds: 100 };
+/** How long the output of a command that has ended is waited for. A daemon that it has left behind may hold it open. */
+const LAST_OUTPUT_MS = 200;
+
 export interface Launch {
   command: string;
   cwd: string | undefined;
   env: Record<string, string>;
+  /** The variables of `env` that are to be kept out of the output, beside those that are named like secrets. */
+  secretNames?: string[];
 }
 
 /** A shell command and all that it starts, as one process group that cannot outlive this process. */
@@ -25,53 +34,61 @@ export class LocalProcess {
   readonly pid: number | undefined;
   /** Why it has ended, once it has. */
   ended: string | undefined;
-  private readonly gone: Promise<unknown>;
-  private readonly stderr: Socket | null;
+  readonly gone: Promise<void>;
+  private readonly streams: Socket[];
   private stopping = false;
   private killed = false;
-  private complaint = '';
 
-  constructor(private readonly launch: Launch) {
-    const { command, cwd, env } = launch;
+  constructor({ command, cwd, env: own, secretNames }: Launch, onOutput: (line: Omit<OutputLine, 'id'>) => void) {
+    const env = { ...process.env, ...own };
     const child = spawn('/bin/sh', ['-c', GUARDED, 'sh', command], {
       cwd,
-      env: { ...process.env, ...env },
+      env,
       detached: true,
-      stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
+      stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
     });
     this.pid = child.pid;
-    const [, , stderr, lifeline] = (child.stdio ?? []) as (Socket | null)[];
-    this.stderr = stderr;
-    for (const handle of [child, stderr, lifeline]) handle?.unref();
+    const [, stdout, stderr, lifeline] = (child.stdio ?? []) as (Socket | null)[];
+    for (const handle of [child, stdout, stderr, lifeline]) handle?.unref();
     lifeline?.on('error', () => {});
-    stderr?.setEncoding('utf8').on('data', (text: string) => (this.complaint = (this.complaint + text).slice(-4000)));
+
+    const output = new InstanceOutput(redactor(env, secretNames), onOutput);
+    this.streams = stdout && stderr ? [stdout, stderr] : [];
+    for (const stream of this.streams)
+      read(stream, (text) => output.write(stream === stdout ? 'stdout' : 'stderr', text));
 
     const exited = once(child, 'exit').then(
       ([code, signal]) => (signal ? `it was ended by ${signal}` : `it exited with code ${code}`),
       (error) => `it could not be started in ${cwd ?? '.'}: ${reasonOf(error)}`,
     );
-    // What the command started may still be finishing its work, and holds the error stream until it has.
-    const quiet = stderr ? once(stderr, 'close').catch(() => {}) : undefined;
+    // What the command started may still be finishing its work, and holds the output open until it has.
+    const outputClosed = Promise.allSettled(this.streams.map((stream) => once(stream, 'close')));
     this.gone = exited.then(async (how) => {
       if (!this.stopping) this.kill();
-      const patience = setTimeout(() => this.stopping || stderr?.destroy(), 200);
-      await quiet;
-      clearTimeout(patience);
+      const timeout = setTimeout(() => this.stopping || this.closeOutput(), LAST_OUTPUT_MS);
+      await outputClosed;
+      clearTimeout(timeout);
       this.kill();
-      this.ended = how + this.lastWords();
+      this.ended = [how, output.end()].filter(Boolean).join(': ');
     });
   }
 
   /** SIGTERM, and SIGKILL after `graceSeconds`. */
   async stop(graceSeconds: number): Promise<void> {
     if (!this.stopping) this.signal('SIGTERM');
+    // One that is suspended sees the signal only when it runs again.
+    this.signal('SIGCONT');
     this.stopping = true;
     const force = setTimeout(() => {
       this.kill();
-      this.stderr?.destroy();
+      this.closeOutput();
     }, graceSeconds * 1000);
     await this.gone;
     clearTimeout(force);
+  }
+
+  private closeOutput(): void {
+    for (const stream of this.streams) stream.destroy();
   }
 
   private kill(): void {
@@ -87,16 +104,20 @@ export class LocalProcess {
       // The group has ended by itself.
     }
   }
+}
 
-  /** The most telling line of its error stream, without the secrets that it may have been given. */
-  private lastWords(): string {
-    const lines = this.complaint.split('\n').filter((line) => line.trim());
-    let line = lines.findLast((text) => /^\s*[\w.]*(error|exception)\b/i.test(text)) ?? lines.at(-1);
-    if (!line) return '';
-    const inherited = Object.entries(process.env).filter(([name]) => /pass|secret|token|key/i.test(name));
-    for (const [name, value = ''] of [...Object.entries(this.launch.env), ...inherited]) {
-      if (value.length > 3 && name !== 'PORT') line = line.replaceAll(value, `$${name}`);
-    }
-    return `: ${shorten(line.replace(/\/\/\S*@/g, '//').trim(), 200)}`;
-  }
+function read(stream: Socket, onText: (text: string) => void): void {
+  let length = 0;
+  let since = performance.now();
+  stream.setEncoding('utf8').on('data', (text: string) => {
+    onText(text);
+    length += text.length;
+    if (length < FLOOD.length) return;
+    const early = since + FLOOD.milliseconds - performance.now();
+    length = 0;
+    since = performance.now() + Math.max(0, early);
+    if (early <= 0) return;
+    stream.pause();
+    setTimeout(() => stream.resume(), early).unref();
+  });
 }

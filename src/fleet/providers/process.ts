@@ -1,9 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { CpuMeter, type Counter } from '../cpu-meter';
-import type { Instance, Provider, Reading } from '../types';
-import { fingerprint, freePort, urlOf } from './common';
+import { Handover } from '../../runtime/handover';
+import { monotonicSeconds } from '../clock';
+import { CpuCounters, type CpuCounter } from '../cpu-counters';
+import type { OutputLine } from '../types';
+import { DISSOLVE_GRACE_SECONDS, fingerprint, freePort, urlOf } from './common';
 import { LocalProcess, type Launch } from './local-process';
-import { cpuSeconds } from './process-cpu';
+import { cpuSeconds, suspendedGroups } from './process-table';
+import type { CpuReading, Listing, Provider, ProviderTraits } from './types';
 
 export interface ProcessOptions extends Launch {
   /** The fleet's id, by which a provider finds the processes of the one before it. */
@@ -17,83 +20,122 @@ export interface ProcessOptions extends Launch {
 interface Child {
   process: LocalProcess;
   url: string | undefined;
-  made: string;
+  options: ProcessOptions;
+  version: string;
+  startedAt: number;
 }
 
-interface Brood {
+/** What one provider leaves to the next in a redeploy. */
+interface ProcessSet {
   children: Map<string, Child>;
-  born: number;
-  expiry?: NodeJS.Timeout;
+  lastNumber: number;
+  listener?: (output: OutputLine) => void;
 }
 
-/** Processes that no fleet has taken over this long after a redeploy are ended. */
-const UNCLAIMED_MS = 30_000;
-const PARTING_SECONDS = 10;
+/** Processes that no fleet has taken over this many seconds after a redeploy are ended. */
+const UNCLAIMED_SECONDS = 30;
+/** A worker has no port to check, so the process table is read this often, in seconds, to see if it is suspended. */
+const WORKER_CHECK_SECONDS = 5;
 
-const broods = new Map<string, Brood>();
+const handover = new Handover<string, ProcessSet>((set) => void endAll(set));
+/** The addresses of every fleet's processes, some of which have yet to listen. */
+const promisedUrls = new Set<string>();
 
 /** Runs a command once for each instance, on this machine. */
 export class ProcessProvider implements Provider {
-  readonly pollSeconds = 0.4;
-  private readonly brood: Brood;
-  private readonly made: string;
-  private readonly meter = new CpuMeter((ids) => this.counters(ids));
+  readonly traits: ProviderTraits = { pollSeconds: 0.4, healedBy: 'fleet', keepsCount: false };
+  private readonly set: ProcessSet;
+  private readonly version: string;
+  private readonly optionsByVersion: Map<string, ProcessOptions>;
+  private readonly counters = new CpuCounters((ids) => this.readCounters(ids));
+  private suspended = { groups: new Set<number>(), checkedAt: monotonicSeconds() };
 
   constructor(private readonly options: ProcessOptions) {
-    if (process.platform === 'win32')
+    if (process.platform === 'win32') {
       throw new Error('Local processes need Linux or macOS. On Windows use WSL or Docker');
+    }
     const { owner, command, cwd, env, http } = options;
-    this.made = fingerprint({ command, cwd, env, http });
-    this.brood = broods.get(owner) ?? { children: new Map(), born: 0 };
-    broods.set(owner, this.brood);
-    clearTimeout(this.brood.expiry);
+    this.version = fingerprint({ command, cwd, env, http });
+    this.set = handover.claim(owner) ?? { children: new Map(), lastNumber: 0 };
+    this.optionsByVersion = new Map([...this.set.children.values()].map((child) => [child.version, child.options]));
+    this.optionsByVersion.set(this.version, options);
   }
 
-  list(): Promise<Instance[]> {
-    const { children } = this.brood;
-    const instances = [...children].map(([id, { process, url, made }]) => {
-      if (process.ended) children.delete(id);
-      return { id, url, running: !process.ended, ended: process.ended, outdated: made !== this.made };
+  async list(): Promise<Listing> {
+    const { children } = this.set;
+    await this.findSuspendedWorkers();
+    const now = monotonicSeconds();
+    const instances = [...children].map(([id, { process, url, version, startedAt }]) => {
+      const { ended, pid = -1 } = process;
+      if (ended) children.delete(id);
+      const running = !ended && !this.suspended.groups.has(pid);
+      return { id, url, running, ended, version, outdated: version !== this.version, ageSeconds: now - startedAt };
     });
-    return Promise.resolve(instances);
+    return { instances };
   }
 
-  async create(count: number, signal: AbortSignal): Promise<void> {
-    const { brood, options, made } = this;
+  async create(count: number, wantedVersion: string | undefined, signal: AbortSignal): Promise<void> {
+    const { set } = this;
+    const version = wantedVersion ?? this.version;
+    const options = this.optionsByVersion.get(version)!;
     for (let started = 0; started < count; started++) {
-      const promised = [...broods.values()].flatMap(({ children }) => [...children.values()].map(({ url }) => url));
       // Starting a process holds the event loop for some milliseconds, so each gets a turn of its own.
-      const port = await (options.http ? freePort(promised) : nextTurn(undefined));
+      const port = await (options.http ? freePort(promisedUrls) : nextTurn(undefined));
       signal.throwIfAborted();
+      const id = `process-${++set.lastNumber}`;
       const env = port ? { ...options.env, PORT: String(port) } : options.env;
       const url = port ? urlOf('127.0.0.1', port) : undefined;
-      brood.children.set(`process-${++brood.born}`, { process: new LocalProcess({ ...options, env }), url, made });
+      const process = new LocalProcess({ ...options, env }, (line) => set.listener?.({ id, ...line }));
+      set.children.set(id, { process, url, options, version, startedAt: monotonicSeconds() });
+      if (!url) continue;
+      promisedUrls.add(url);
+      void process.gone.then(() => promisedUrls.delete(url));
     }
   }
 
-  async remove(id: string, graceSeconds: number): Promise<void> {
-    const child = this.brood.children.get(id);
-    this.brood.children.delete(id);
-    await child?.process.stop(graceSeconds);
+  remove(id: string, graceSeconds: number): Promise<void> {
+    return end(this.set, id, graceSeconds);
   }
 
-  measure(ids: string[]): Promise<Reading[]> {
-    return this.meter.measure(ids);
+  measure(ids: string[]): Promise<CpuReading[]> {
+    return this.counters.measure(ids);
   }
 
-  async close(removed: boolean): Promise<void> {
-    const end = async (): Promise<void> => {
-      broods.delete(this.options.owner);
-      await Promise.all([...this.brood.children.keys()].map((id) => this.remove(id, PARTING_SECONDS)));
-    };
-    if (removed) await end();
-    else this.brood.expiry = setTimeout(() => void end(), UNCLAIMED_MS).unref();
+  onOutput(listener: (output: OutputLine) => void): void {
+    this.set.listener = listener;
   }
 
-  private async counters(ids: string[]): Promise<Map<string, Counter>> {
-    const pids = new Map(ids.map((id) => [this.brood.children.get(id)?.process.pid ?? -1, id]));
-    const used = await cpuSeconds([...pids.keys()]);
-    const allowed = (performance.now() / 1000) * (this.options.allowance / 100);
-    return new Map([...used].map(([pid, seconds]) => [pids.get(pid)!, { used: seconds, allowed }]));
+  dissolve(): Promise<void> {
+    return endAll(this.set);
   }
+
+  close(): Promise<void> {
+    this.set.listener = undefined;
+    handover.leave(this.options.owner, this.set, UNCLAIMED_SECONDS);
+    return Promise.resolve();
+  }
+
+  private async findSuspendedWorkers(): Promise<void> {
+    const checkedAt = monotonicSeconds();
+    if (checkedAt < this.suspended.checkedAt + WORKER_CHECK_SECONDS) return;
+    const groups = [...this.set.children.values()].flatMap(({ url, process }) => (url ? [] : (process.pid ?? [])));
+    this.suspended = { groups: groups.length ? await suspendedGroups(groups) : new Set(), checkedAt };
+  }
+
+  private async readCounters(ids: string[]): Promise<Map<string, CpuCounter>> {
+    const idByPid = new Map(ids.map((id) => [this.set.children.get(id)?.process.pid ?? -1, id]));
+    const used = await cpuSeconds([...idByPid.keys()]);
+    const allowed = monotonicSeconds() * (this.options.allowance / 100);
+    return new Map([...used].map(([pid, seconds]) => [idByPid.get(pid)!, { used: seconds, allowed }]));
+  }
+}
+
+async function end({ children }: ProcessSet, id: string, graceSeconds: number): Promise<void> {
+  const child = children.get(id);
+  children.delete(id);
+  await child?.process.stop(graceSeconds);
+}
+
+async function endAll(set: ProcessSet): Promise<void> {
+  await Promise.all([...set.children.keys()].map((id) => end(set, id, DISSOLVE_GRACE_SECONDS)));
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Reading } from './types';
+import type { CpuReading } from './providers/types';
 
 /** Two running totals in one unit: the CPU time that an instance has used, and the time it was allowed. */
-export interface Counter {
+export interface CpuCounter {
   used: number;
   allowed: number;
 }
@@ -12,13 +12,13 @@ const SHORTEST_WINDOW_MS = 200;
 const FIRST_WINDOW_MS = 500;
 
 /** Readings from running totals: each covers the time since the last, and never the time since the start. */
-export class CpuMeter {
-  private before = new Map<string, Counter>();
+export class CpuCounters {
+  private before = new Map<string, CpuCounter>();
   private readAt = -Infinity;
 
-  constructor(private readonly read: (ids: string[]) => Promise<Map<string, Counter>>) {}
+  constructor(private readonly read: (ids: string[]) => Promise<Map<string, CpuCounter>>) {}
 
-  async measure(ids: string[]): Promise<Reading[]> {
+  async measure(ids: string[]): Promise<CpuReading[]> {
     if (!ids.some((id) => this.before.has(id))) {
       await this.advance(ids);
       await sleep(FIRST_WINDOW_MS);
@@ -36,7 +36,7 @@ export class CpuMeter {
   }
 
   /** Takes new totals, and returns the ones they replace. */
-  private async advance(ids: string[]): Promise<Map<string, Counter>> {
+  private async advance(ids: string[]): Promise<Map<string, CpuCounter>> {
     const { before } = this;
     this.before = await this.read(ids);
     this.readAt = performance.now();

@@ -1,0 +1,210 @@
+import { backoffSeconds } from '../runtime/backoff';
+import { reasonOf } from '../values';
+import { monotonicSeconds } from './clock';
+import { isReady, isStaying, type Member } from './core/member';
+import type { Creation } from './core/reconcile';
+import type { Supervisor } from './core/supervisor';
+import { HealthChecks } from './health-checks';
+import { meanCpu, warmMembers } from './mean-cpu';
+import { CALL_SECONDS, ProviderCalls } from './provider-calls';
+import type { Provider } from './providers/types';
+import type { BackendOutcomes } from './router';
+import type { Routers } from './routers';
+
+export interface ControlLoopOptions {
+  drainSeconds: number;
+  warmupSeconds: number;
+  healthPath: string;
+}
+
+export interface ControlLoopListener {
+  /** The supervisor may have events, or be in another state. */
+  changed(): void;
+  /** It has learned what runs, and which of that is ready. */
+  informed(): void;
+  /** The provider has said where it is. Closing the loop now keeps it from acting there. */
+  located(location: string): void;
+}
+
+/** How many times as often the provider is asked while the fleet changes, and while a request waits for it. */
+const FASTER_POLLING = { changing: 4, awaited: 20 };
+const LONGEST_RETRY_SECONDS = 30;
+/** An unhealthy instance finishes nothing, and may be in the way of its replacement. It gets this many seconds to end. */
+const UNHEALTHY_DRAIN_SECONDS = 5;
+
+/** The supervisor's hands: it lists and checks the instances, and carries out what the supervisor plans. */
+export class ControlLoop {
+  readonly checks: HealthChecks;
+  /** Why the provider cannot be listed. */
+  outage: { reason: string; failures: number } | undefined;
+  private readonly calls = new ProviderCalls();
+  private readonly countedOutcomes = new WeakMap<Member, BackendOutcomes>();
+  private lastTurn: Promise<unknown> = Promise.resolve();
+  private timer: NodeJS.Timeout | undefined;
+  private informed = false;
+  private running = false;
+  private woken = false;
+
+  constructor(
+    readonly supervisor: Supervisor,
+    private readonly provider: Provider,
+    private readonly routers: Routers,
+    private readonly options: ControlLoopOptions,
+    private readonly listener: ControlLoopListener,
+  ) {
+    this.checks = new HealthChecks(supervisor, routers, options.healthPath, () => {
+      if (!this.informed && supervisor.informed) this.wake();
+      if (supervisor.events.length) this.changed();
+    });
+  }
+
+  /** However many ask for it, one round is under way and at most one more waits. */
+  wake(seconds = 0): void {
+    clearTimeout(this.timer);
+    if (this.running) this.woken = true;
+    else if (!this.calls.closed) this.timer = setTimeout(() => void this.round(), seconds * 1000);
+  }
+
+  /** The mean CPU of the ready instances, if any has a new reading. */
+  async readCpu(): Promise<number | 'warming up' | 'no new reading'> {
+    const { warmupSeconds } = this.options;
+    const warm = warmMembers(this.supervisor.roster.all(), warmupSeconds, monotonicSeconds());
+    if (!warm.length) return 'warming up';
+    const ids = warm.map(({ id }) => id);
+    const readings = await this.calls.within(CALL_SECONDS, (signal) => this.provider.measure(ids, signal));
+    const now = { seconds: monotonicSeconds(), timestamp: Date.now() };
+    return meanCpu(warm, readings, warmupSeconds, now) ?? 'no new reading';
+  }
+
+  close(): void {
+    clearTimeout(this.timer);
+    this.checks.close();
+    this.calls.close();
+  }
+
+  private async round(): Promise<void> {
+    this.running = true;
+    this.woken = false;
+    try {
+      await this.list();
+      if (await this.act()) await this.list();
+      this.outage = undefined;
+    } catch (error) {
+      const reason = reasonOf(error);
+      if (reason !== this.outage?.reason) this.supervisor.events.push({ event: 'failed', reason });
+      this.outage = { reason, failures: (this.outage?.failures ?? 0) + 1 };
+    }
+    this.running = false;
+    this.changed();
+    this.wake(this.secondsToNextRound());
+  }
+
+  private secondsToNextRound(): number {
+    const { pollSeconds } = this.provider.traits;
+    const retry = { first: pollSeconds / 2, longest: Math.max(pollSeconds, LONGEST_RETRY_SECONDS) };
+    if (this.outage) return backoffSeconds(this.outage.failures, retry);
+    if (this.woken) return 0;
+
+    const { roster, target } = this.supervisor;
+    const members = roster.all();
+    if (members.length === target.wanted && members.every(isReady)) return pollSeconds;
+    return pollSeconds / FASTER_POLLING[this.routers.waiting ? 'awaited' : 'changing'];
+  }
+
+  private list(): Promise<void> {
+    const { supervisor, provider } = this;
+    return this.inTurn(async () => {
+      const draining = supervisor.roster.all().filter((member) => !isStaying(member));
+      const listing = await this.calls.within(CALL_SECONDS, (signal) => provider.list(signal));
+      if (listing.location) this.listener.located(listing.location);
+
+      // One that was removed during the call may still be in its answer.
+      const removed = new Set(draining.filter(({ id }) => !supervisor.roster.get(id)).map(({ id }) => id));
+      const instances = listing.instances.filter(({ id }) => !removed.has(id));
+      supervisor.routed = this.routers.present;
+      supervisor.listed({ ...listing, instances }, monotonicSeconds());
+      this.checks.update();
+    });
+  }
+
+  /** Returns whether it has asked for more instances. */
+  private async act(): Promise<boolean> {
+    this.countOutcomes();
+    await this.findIdleWorkers();
+    const { retire, create } = this.supervisor.plan(monotonicSeconds());
+    this.changed();
+    for (const { id } of retire) void this.retire(this.supervisor.roster.get(id)!);
+    for (const creation of create) await this.inTurn(() => this.create(creation));
+    return create.length > 0;
+  }
+
+  /** Tells a rollout how each instance has answered the proxy since the last round. */
+  private countOutcomes(): void {
+    const { roster, rollout } = this.supervisor;
+    if (!rollout.predecessor) return;
+    for (const member of roster.all()) {
+      const totals = this.routers.outcomes(member.id);
+      const before = this.countedOutcomes.get(member) ?? totals;
+      const [served, failed] = [totals.served - before.served, totals.failed - before.failed];
+      this.countedOutcomes.set(member, totals);
+      if (served >= 0 && failed >= 0) rollout.count(member, 'traffic', { served, failed });
+    }
+  }
+
+  /** A queue's loop reads no CPU, so it is read before workers are chosen to go: once to end the last window, and once more. */
+  private async findIdleWorkers(): Promise<void> {
+    const { roster, target, options } = this.supervisor;
+    const workers = roster.all().filter((member) => isReady(member) && !member.url && !member.outdated);
+    const hasChoice = target.wanted > 0 && workers.length > target.wanted;
+    if (!hasChoice || options.shadow || this.provider.traits.healedBy !== 'fleet') return;
+    if (workers.some(({ replaceReason }) => replaceReason)) return;
+    const measure = (): Promise<unknown> => this.readCpu().catch(() => {});
+    await measure().then(measure);
+  }
+
+  private async create(creation: Creation): Promise<void> {
+    const { supervisor, provider } = this;
+    const askedAt = monotonicSeconds();
+    const error = await this.calls
+      .within(supervisor.options.bootTimeout, (signal) => provider.create(creation.count, creation.version, signal))
+      .then(() => undefined, reasonOf);
+    supervisor.created(creation, askedAt, monotonicSeconds(), error);
+  }
+
+  /** Routing has stopped. Requests in flight finish, and then the instance goes. */
+  private async retire(member: Member): Promise<void> {
+    const { supervisor, provider, calls } = this;
+    const { id, fault, booted } = member;
+    const isUnhealthy = fault && (!booted || fault.kind !== 'status');
+    const seconds = Math.min(this.options.drainSeconds, isUnhealthy ? UNHEALTHY_DRAIN_SECONDS : Infinity);
+    const deadline = monotonicSeconds() + seconds;
+    await calls.within(seconds, () => this.routers.drained(id)).catch(() => {});
+
+    const graceSeconds = Math.max(Math.min(1, seconds), deadline - monotonicSeconds());
+    await this.inTurn(async () => {
+      if (supervisor.roster.get(id) !== member) return;
+      await calls
+        .within(graceSeconds + CALL_SECONDS, (signal) => provider.remove(id, graceSeconds, signal))
+        .then(
+          () => supervisor.removed(id),
+          (error) => supervisor.notRemoved(id, reasonOf(error), monotonicSeconds()),
+        );
+    });
+    this.changed();
+    if (!supervisor.roster.all().some((other) => !isStaying(other))) this.wake();
+  }
+
+  /** Where the provider keeps a count, calls take turns, so that a change by someone else can be told from the fleet's own. */
+  private inTurn(action: () => Promise<void>): Promise<void> {
+    if (!this.provider.traits.keepsCount) return action();
+    return (this.lastTurn = this.lastTurn.then(action, action));
+  }
+
+  private changed(): void {
+    if (this.calls.closed) return;
+    this.listener.changed();
+    if (this.informed || !this.supervisor.informed) return;
+    this.informed = true;
+    this.listener.informed();
+  }
+}

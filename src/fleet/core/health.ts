@@ -1,0 +1,39 @@
+/** What health checks say of one instance, and of the fleet. */
+import type { InstanceState } from '../../messages';
+import { isReady, type Fault, type Member } from './member';
+
+/** One lost packet or one long pause for garbage collection takes no instance out of service. */
+const CHECKS_TO_FAIL = 2;
+
+/** Records a check, with its `fault` if it failed, and returns the state that follows. */
+export function recordCheck(member: Member, fault: Fault | undefined, now: number): InstanceState {
+  const { checks = 0, firstAt = now } = member.fault ?? {};
+  member.fault = fault && { ...fault, checks: checks + 1, firstAt, lastAt: now };
+  member.examined = true;
+  if (!fault) return 'ready';
+
+  const isCertain = fault.kind === 'down' || checks + 1 >= CHECKS_TO_FAIL;
+  return member.booted && isCertain ? 'unhealthy' : member.state;
+}
+
+/** Most instances have failed together, so the cause is likely outside them: a database, or the network. */
+export function isSharedFailure(members: Member[]): boolean {
+  const unhealthy = members.filter(({ state }) => state === 'unhealthy').length;
+  return unhealthy > 1 && unhealthy > members.filter(isReady).length;
+}
+
+/**
+ * For how long checks have shown it to be unhealthy, not counting the time up to `excusedUntil`. Instances come back from
+ * a shared failure one by one, and the last must not be blamed for all of it.
+ */
+export function secondsUnhealthy({ state, fault }: Member, excusedUntil = -Infinity): number {
+  return state === 'unhealthy' && fault ? fault.lastAt - Math.max(fault.firstAt, excusedUntil) : 0;
+}
+
+/** A health path that fails for a shared cause leaves an instance able to answer something, which beats nothing. */
+export function routable(members: Member[]): Member[] {
+  const failOpen = isSharedFailure(members);
+  return members.filter(
+    (member) => isReady(member) || (failOpen && member.state === 'unhealthy' && member.fault?.kind === 'status'),
+  );
+}

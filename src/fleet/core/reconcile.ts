@@ -1,0 +1,170 @@
+/**
+ * From what is observed to what must be done. A ready instance is retired only if as many others are ready as are wanted,
+ * or it has failed its trial. Any other is retired as failed only if the fleet has started it.
+ */
+import { briefSeconds } from '../../values';
+import { secondsUnhealthy } from './health';
+import { isReady, isStaying, type Member } from './member';
+
+export interface Observed {
+  now: number;
+  members: Member[];
+  wanted: number;
+  /** Why that many, or why one is missing. */
+  reason: string | undefined;
+  max: number;
+  bootTimeout: number;
+  healthTimeout: number;
+  /** The last time at which most instances were failing together. */
+  sharedFailureAt: number;
+  /** Instances are elsewhere, so one that is out of reach may be well. */
+  remote: boolean;
+  /** The version that serves while a new one is on trial, or after the new one has failed. */
+  fallback?: { version: string; rolloutStopped: boolean };
+}
+
+export interface Retirement {
+  id: string;
+  reason: string | undefined;
+  failed: boolean;
+}
+
+export interface Creation {
+  count: number;
+  /** Absent for the version of the current settings. */
+  version?: string;
+  reason: string | undefined;
+}
+
+export interface Actions {
+  retire: Retirement[];
+  create: Creation[];
+}
+
+export function reconcile(observed: Observed): Actions {
+  const { members, wanted, reason } = observed;
+  const staying = members.filter(isStaying);
+  const workingVersions = new Set(staying.filter(isReady).map(({ version }) => version));
+  const retire: Retirement[] = [];
+  const current: Member[] = [];
+  const superseded: Member[] = [];
+
+  for (const member of staying) {
+    const failure = member.protected ? undefined : failureOf(member, observed, workingVersions.size > 0);
+    if (failure) retire.push({ id: member.id, reason: failure, failed: true });
+    else if (!isSuperseded(member, observed)) current.push(member);
+    else if (isDispensable(member, workingVersions)) retire.push(replaced(member));
+    else superseded.push(member);
+  }
+
+  const surplus = firstToGo(current, current.length - wanted, leavingOrder(superseded.length > 0));
+  const kept = current.filter((member) => !surplus.has(member));
+  for (const { id } of surplus) retire.push({ id, reason, failed: false });
+
+  const outgoing = makingWay(superseded, kept, observed);
+  for (const member of outgoing) {
+    retire.push(kept.some(({ proven }) => proven) ? replaced(member) : { id: member.id, reason, failed: false });
+  }
+
+  return { retire, create: creations(observed, kept, superseded.length - outgoing.size) };
+}
+
+/** It is to give way: to a new version, to the old one after a rollout has stopped, or to a replacement of its own. */
+export function isSuperseded(member: Member, { fallback }: Pick<Observed, 'fallback'>): boolean {
+  if (member.replaceReason) return true;
+  return member.own && (fallback?.rolloutStopped ? member.version !== fallback.version : !!member.outdated);
+}
+
+function failureOf(member: Member, observed: Observed, anyReady: boolean): string | undefined {
+  const { now, bootTimeout, healthTimeout, sharedFailureAt, remote } = observed;
+  const { own, booted, bornAt, fault, rejectReason } = member;
+  if (!own) return undefined;
+  if (rejectReason) return rejectReason;
+  // With none in reach, the fault may as well lie in the network.
+  if (!fault || (remote && !anyReady && fault.kind === 'unreachable')) return undefined;
+  if (!booted && now - bornAt > bootTimeout)
+    return `it was not ready after ${briefSeconds(bootTimeout)}: ${fault.reason}`;
+  if (secondsUnhealthy(member, sharedFailureAt) < healthTimeout) return undefined;
+  return `it was unhealthy for ${briefSeconds(healthTimeout)}: ${fault.reason}`;
+}
+
+/** A superseded instance need not wait for its replacement if neither it nor its version has ever been seen to work. */
+function isDispensable(member: Member, workingVersions: Set<string | undefined>): boolean {
+  const { booted, fault, version, replaceReason } = member;
+  if (booted || member.protected || !fault || fault.kind === 'hung') return false;
+  return !!replaceReason || !workingVersions.has(version);
+}
+
+/**
+ * With 3 wanted, 3 old and 1 new, nothing goes until the new one is proven; then 2 old are enough. One that does not serve
+ * waits for its own replacement only, and not for every unhealthy instance to recover.
+ */
+function makingWay(superseded: Member[], current: Member[], observed: Observed): Set<Member> {
+  const proven = current.filter((member) => isReady(member) && member.proven).length;
+  const unhealthy = current.filter(({ state }) => state === 'unhealthy').length;
+  const unneeded = superseded.length - (observed.wanted - proven);
+  const notServing = superseded.filter((member) => !isReady(member)).length;
+  const count = Math.max(unneeded, Math.min(notServing, unneeded + unhealthy));
+  return firstToGo(superseded, count, replacingOrder(observed));
+}
+
+function replaced({ id, replaceReason = 'another version takes its place' }: Member): Retirement {
+  return { id, reason: replaceReason, failed: false };
+}
+
+/** Lower ranks go first; a later rank settles a tie. */
+type Ranking = (member: Member) => number[];
+
+/** Those that do not serve, then the idle. Beside superseded instances, those on trial are worth less than the proven. */
+function leavingOrder(replacing: boolean): Ranking {
+  return (member) => [
+    Number(isReady(member)),
+    Number(member.state === 'booting'),
+    Number(!member.provisional),
+    Number(replacing && member.proven),
+    Number(!!member.busy),
+    member.reading?.cpu ?? 0,
+    -member.bornAt,
+  ];
+}
+
+/** The oldest instance of the version to fall back on goes last, since that version is known by it. */
+function replacingOrder({ fallback }: Observed): Ranking {
+  return (member) => [
+    Number(isReady(member)),
+    Number(!member.replaceReason),
+    Number(member.version === fallback?.version),
+    -member.bornAt,
+  ];
+}
+
+/** A protected instance that does not serve must not cost a ready one its place, so it uses up a turn. */
+function firstToGo(members: Member[], count: number, ranking: Ranking): Set<Member> {
+  if (count <= 0) return new Set();
+  const ranked = members
+    .filter((member) => !(member.protected && isReady(member)))
+    .map((member) => ({ member, ranks: ranking(member) }))
+    .sort((a, b) => a.ranks.map((rank, place) => rank - b.ranks[place]).find(Boolean) ?? 0);
+  const chosen = ranked.slice(0, count).map(({ member }) => member);
+  return new Set(chosen.filter((member) => !member.protected));
+}
+
+/** While some are superseded there is one spare, above Max if need be. Those that drain take up room too. */
+function creations(observed: Observed, current: Member[], superseded: number): Creation[] {
+  const { members, wanted, max, fallback } = observed;
+  const spare = superseded > 0 && current.length < wanted ? 1 : 0;
+  const shortfall = wanted - current.length - superseded;
+  const count = Math.min(shortfall, max - members.length) + spare;
+  if (count <= 0) return [];
+
+  const reason = shortfall > 0 ? observed.reason : 'it is to replace another';
+  if (fallback?.rolloutStopped) return [{ count, version: fallback.version, reason }];
+  if (!fallback || current.some(({ proven }) => proven)) return [{ count, reason }];
+
+  // An unproven version gets one instance. Whatever else is missing is of the version that is known to work.
+  const canaries = current.length ? 0 : 1;
+  return [
+    { count: count - canaries, version: fallback.version, reason },
+    { count: canaries, reason: 'it is the trial of a new version' },
+  ].filter((creation) => creation.count > 0);
+}

@@ -1,0 +1,242 @@
+/** All that a fleet knows and decides, with no I/O and no clock: it is told what happens, and asked what to do. */
+import type { InstanceState } from '../../messages';
+import type { Limits } from '../limits';
+import type { Listing, ProviderTraits } from '../providers/types';
+import type { Cause, FleetEvent } from '../types';
+import { FailureStreak } from './failure-streak';
+import { isSharedFailure, recordCheck, secondsUnhealthy } from './health';
+import { isReady, isStaying, type Fault, type Member } from './member';
+import { isSuperseded, reconcile, type Actions, type Creation, type Observed, type Retirement } from './reconcile';
+import { Rollout } from './rollout';
+import { Roster, type KnownIds } from './roster';
+import { Target, type LastTarget } from './target';
+
+export interface SupervisorOptions {
+  traits: ProviderTraits;
+  limits: Limits;
+  max: number;
+  bootTimeout: number;
+  healthTimeout: number;
+  trialSeconds: number;
+  /** It only watches. */
+  shadow: boolean;
+}
+
+/** What a supervisor leaves to the next. */
+export interface Checkpoint extends KnownIds {
+  target?: LastTarget;
+}
+
+/** `bootSeconds` comes with the `ready` of an instance whose whole boot was seen. */
+export type SupervisorEvent = Omit<FleetEvent, 'timestamp'> & { bootSeconds?: number };
+
+/** An instance that ends after living this many seconds has not failed to start, and is replaced at once. */
+const STABLE_SECONDS = 60;
+/** After a shared failure of this many seconds a spare is tried. If that works, the cause was in the instances after all. */
+const SHARED_FAILURE_HOLD_SECONDS = 300;
+
+const NOT_RUNNING: Fault = { kind: 'down', reason: 'its provider does not report it as running' };
+
+export class Supervisor {
+  readonly roster: Roster;
+  readonly target: Target;
+  readonly rollout: Rollout;
+  readonly failedStarts = new FailureStreak();
+  readonly failedRemovals = new FailureStreak();
+  /** What has happened, until it is taken. */
+  readonly events: SupervisorEvent[] = [];
+  conflict: string | undefined;
+  /** A proxy routes to the instances, so it matters whether Node-RED can reach them. */
+  routed = false;
+  private readonly retirements = new Map<string, Retirement & { from: InstanceState }>();
+  private sharedFailureAt = -Infinity;
+
+  constructor(
+    readonly options: SupervisorOptions,
+    private readonly last: Checkpoint,
+  ) {
+    this.roster = new Roster(options.traits, last);
+    this.target = new Target(options.limits, options.max);
+    this.rollout = new Rollout(options.trialSeconds);
+  }
+
+  /** It knows what runs, and which of that is ready. */
+  get informed(): boolean {
+    return this.roster.listed && this.roster.all().every(({ origin, examined }) => examined || origin !== 'found');
+  }
+
+  checkpoint(): Checkpoint {
+    if (!this.roster.listed || this.options.shadow) return this.last;
+    const { wanted, paused } = this.target;
+    const staying = this.roster.all().filter(isStaying);
+    const idsOf = (is: 'own' | 'booted'): string[] => staying.filter((member) => member[is]).map(({ id }) => id);
+    const target = { wanted, paused, count: staying.length, max: this.options.max };
+    return { target, own: idsOf('own'), booted: idsOf('booted') };
+  }
+
+  /** Whether its readiness is learned from a probe, rather than from the listing. */
+  needsProbe({ state, running, url, selfChecked }: Member): boolean {
+    const isOurConcern = this.options.traits.healedBy !== 'provider' || this.routed;
+    return state !== 'draining' && running && !!url && !selfChecked && isOurConcern;
+  }
+
+  /** With instances failing together or none seen ready, a low load says nothing, and a decision for fewer is not followed. */
+  resize(count: number, cause: Cause): void {
+    const staying = this.roster.all().filter(isStaying);
+    const isBlind =
+      !staying.some(isReady) && staying.some(({ own, booted, origin }) => booted || !own || origin === 'found');
+    if (cause.by === 'decision' && count < this.target.wanted && (isBlind || isSharedFailure(staying))) return;
+    this.target.resize(count, cause);
+  }
+
+  replace(id: string): void {
+    const member = this.roster.get(id);
+    if (member?.protected) throw new Error(`Lift the scale-in protection of ${id} to replace it`);
+    if (member) member.replaceReason = 'a message asked to replace it';
+  }
+
+  listed({ instances, conflict }: Listing, now: number): void {
+    const { roster, target } = this;
+    const { healedBy, keepsCount } = this.options.traits;
+    const isFirst = !roster.listed;
+    const { admitted, lost, resizedBy } = roster.update(instances, now);
+    this.conflict = this.options.shadow ? undefined : conflict;
+
+    for (const { member, reason } of admitted) {
+      if (member.origin !== 'found' || !member.running) this.events.push({ event: 'booting', id: member.id, reason });
+    }
+    const isExpected = this.options.shadow || healedBy === 'provider' || (keepsCount && resizedBy < 0);
+    for (const member of lost) this.lose(member, isExpected, now);
+
+    const staying = roster.all().filter(isStaying);
+    for (const member of staying) {
+      if (!this.needsProbe(member)) this.checked(member, member.running ? undefined : NOT_RUNNING, now);
+    }
+
+    const leaveEmpty = healedBy === 'provider' ? 'always' : keepsCount ? 'if emptied' : 'never';
+    const current = staying.filter((member) => !isSuperseded(member, { fallback: this.fallback() }));
+    if (isFirst) target.adopt(staying.length, this.last.target, leaveEmpty);
+    else if (resizedBy) target.follow(resizedBy > 0 && !keepsCount ? current.length : staying.length, resizedBy > 0);
+    else target.lowerCeiling(staying.length);
+  }
+
+  /** A health check has ended, with its `fault` if it failed. */
+  checked(member: Member, fault: Fault | undefined, now: number): void {
+    if (this.roster.get(member.id) !== member || !isStaying(member)) return;
+    const foundReady = member.origin === 'found' && !member.examined;
+    const state = recordCheck(member, fault, now);
+    if (state === member.state) return;
+
+    const bootSeconds = !member.booted && member.origin === 'requested' ? now - member.bornAt : undefined;
+    Object.assign(member, { state, since: now, booted: true, foundReady, proven: false, reading: undefined });
+    this.events.push({ event: state, id: member.id, reason: fault?.reason, bootSeconds });
+    if (fault && this.rollout.isCandidate(member)) {
+      member.rejectReason = fault.reason;
+      this.rollout.stop(fault.reason);
+    }
+  }
+
+  /** What to do now. The instances to retire are marked as draining. */
+  plan(now: number): Actions {
+    if (this.options.shadow || this.conflict || !this.informed) return { retire: [], create: [] };
+    const members = this.roster.all();
+    this.review(members, now);
+
+    const { wanted, reason } = this.target;
+    const { max, bootTimeout, healthTimeout, traits } = this.options;
+    const observed = { now, members, wanted, reason, max, bootTimeout, healthTimeout, fallback: this.fallback() };
+    const actions = reconcile({
+      ...observed,
+      sharedFailureAt: this.sharedFailureAt,
+      remote: traits.healedBy !== 'fleet',
+    });
+
+    const retire = this.failedRemovals.allowsRetry(now) ? actions.retire : [];
+    for (const retirement of retire) this.retire(retirement, now);
+    if (!retire.some(({ failed }) => failed)) {
+      return { retire, create: this.failedStarts.allowsRetry(now) ? actions.create : [] };
+    }
+    // A failure can have stopped the rollout, which changes what is to be created.
+    const next = this.plan(now);
+    return { retire: [...retire, ...next.retire], create: next.create };
+  }
+
+  /** The provider was asked `at` that time, and has answered `now`. */
+  created({ count, version, reason }: Creation, at: number, now: number, error?: string): void {
+    this.roster.expect(count, { at, reason, certain: error === undefined });
+    if (error === undefined) return;
+    if (error !== this.failedStarts.reason) this.events.push({ event: 'failed', reason: error });
+    if (version === undefined && this.rollout.predecessor) this.rollout.stop(error);
+    else this.failedStarts.add(error, now);
+  }
+
+  removed(id: string): void {
+    const retirement = this.retirements.get(id);
+    this.retirements.delete(id);
+    this.roster.delete(id);
+    this.failedRemovals.clear();
+    if (retirement)
+      this.events.push({ event: retirement.failed ? 'failed' : 'removed', id, reason: retirement.reason });
+  }
+
+  /** An instance that could not be removed goes back into service until the next try. */
+  notRemoved(id: string, error: string, now: number): void {
+    const [member, retirement] = [this.roster.get(id), this.retirements.get(id)];
+    this.retirements.delete(id);
+    if (member && retirement) member.state = retirement.from;
+    if (error !== this.failedRemovals.reason)
+      this.events.push({ event: 'failed', id, reason: `not removed: ${error}` });
+    this.failedRemovals.add(error, now);
+  }
+
+  private fallback(): Observed['fallback'] {
+    const { stopped, predecessor } = this.rollout;
+    const version = stopped?.version ?? predecessor?.version;
+    return version === undefined ? undefined : { version, rolloutStopped: !!stopped };
+  }
+
+  /** Brings up to date what depends on the passing of time. */
+  private review(members: Member[], now: number): void {
+    const { failedStarts } = this;
+    this.rollout.review(members, now);
+
+    const hasRecovered = (member: Member): boolean =>
+      isReady(member) && member.bornAt > failedStarts.lastAt && now - member.since > STABLE_SECONDS;
+    if (members.some(hasRecovered)) failedStarts.clear();
+
+    if (!isSharedFailure(members)) return;
+    this.sharedFailureAt = now;
+    const overdue = members.find((member) => member.own && secondsUnhealthy(member) > SHARED_FAILURE_HOLD_SECONDS);
+    const isTrying = members.some((member) => isStaying(member) && member.replaceReason);
+    if (overdue && !overdue.protected && !isTrying) overdue.replaceReason = 'a new instance works where it does not';
+  }
+
+  private retire(retirement: Retirement, now: number): void {
+    const { id, reason, failed } = retirement;
+    const member = this.roster.get(id)!;
+    this.retirements.set(id, { ...retirement, from: member.state });
+    if (failed) this.blame(member, reason ?? '', now);
+    member.state = 'draining';
+    this.events.push({ event: 'draining', id, reason });
+  }
+
+  private lose(member: Member, isExpected: boolean, now: number): void {
+    const { id, ended } = member;
+    if (!isStaying(member)) return this.removed(id);
+    if (isExpected)
+      return void this.events.push({ event: 'removed', id, reason: ended ?? 'its provider has ended it' });
+    const reason = ended ?? 'it is gone, though this fleet did not remove it';
+    this.events.push({ event: 'failed', id, reason });
+    this.blame(member, reason, now);
+  }
+
+  /** A new version's failure stops its rollout. Any other failure soon after a start delays the next. */
+  private blame(member: Member, reason: string, now: number): void {
+    const { rollout } = this;
+    this.target.reason = `it replaces ${member.id}`;
+    if (rollout.isCandidate(member)) return rollout.stop(reason);
+    const isYoung = !member.booted || now - member.bornAt < STABLE_SECONDS;
+    if (member.own && isYoung && !isSuperseded(member, { fallback: this.fallback() }))
+      this.failedStarts.add(reason, now);
+  }
+}

@@ -1,0 +1,109 @@
+import { clamp } from '../../values';
+import type { Limits } from '../limits';
+import type { Cause } from '../types';
+
+/** Where the fleet had got to before a redeploy or a restart. */
+export interface LastTarget {
+  wanted: number;
+  /** The instances that it had. */
+  count: number;
+  max: number;
+  paused: boolean;
+}
+
+/**
+ * How many instances the fleet is to have. That falls only when a decision, a command or an edit asks for fewer, or
+ * someone else has already removed them.
+ */
+export class Target {
+  /** Why that many. */
+  reason: string | undefined;
+  /** Someone else has scaled it to 0, which is how a service is turned off. */
+  paused = false;
+  stopping = false;
+  private count: number | undefined;
+  /** The count that it was found at, while that is above Max. */
+  private ceiling = 0;
+  private adopted = false;
+  private commanded = false;
+  private earlyIncrement = 0;
+
+  /** `limits` may be narrower than `max`, the setting. */
+  constructor(
+    private readonly limits: Limits,
+    private readonly max: number,
+  ) {}
+
+  get wanted(): number {
+    if (this.paused || this.stopping) return 0;
+    return clamp((this.count ?? 0) + this.earlyIncrement, this.limits.min, Math.max(this.limits.max, this.ceiling));
+  }
+
+  get aboveMax(): boolean {
+    return this.wanted > this.max;
+  }
+
+  /** Takes over what the first listing shows. `leaveEmpty`: with no past, an empty fleet counts as turned off. */
+  adopt(found: number, last: LastTarget | undefined, leaveEmpty: 'always' | 'if emptied' | 'never'): void {
+    const wasEmptied = last ? last.paused || last.count > 0 : leaveEmpty === 'always' && this.limits.min > 0;
+    this.paused = found === 0 && leaveEmpty !== 'never' && wasEmptied && !this.commanded;
+
+    // With nothing changed meanwhile it carries on, or the spare of a rollout would stay for good.
+    const inherited = last?.count === found ? last.wanted : found;
+    const maxWasLowered = !!last && this.max < last.max;
+    this.count = (this.count ?? inherited) + this.earlyIncrement;
+    this.ceiling = maxWasLowered ? 0 : Math.min(found, this.count);
+    this.earlyIncrement = 0;
+    this.adopted = true;
+    this.applyLimits();
+  }
+
+  /** Someone else has changed the count to this. */
+  follow(count: number, grown: boolean): void {
+    const { wanted } = this;
+    this.paused = !grown && count === 0 && (wanted > 0 || this.paused);
+    this.count = grown ? Math.max(wanted, count) : Math.min(wanted, count);
+    this.ceiling = grown ? this.count : Math.min(this.ceiling, count);
+    this.applyLimits();
+  }
+
+  /** Above Max, an instance that has gone is not made up for. */
+  lowerCeiling(count: number): void {
+    this.ceiling = Math.min(this.ceiling, count);
+    this.applyLimits();
+  }
+
+  resize(count: number, { by, reason, increment }: Cause): void {
+    if (this.stopping || (by === 'decision' && (!this.adopted || this.paused || this.aboveMax))) return;
+    if (!this.adopted && increment) this.earlyIncrement += increment;
+    else this.count = count;
+    this.reason = reason;
+    this.commanded ||= by === 'command';
+    this.paused &&= count === 0;
+    this.applyLimits();
+  }
+
+  start(): void {
+    if (this.stopping || this.paused) this.reason = 'the fleet was started';
+    this.stopping = false;
+    this.paused = false;
+    this.commanded = true;
+    this.applyLimits();
+  }
+
+  stop(): void {
+    this.stopping = true;
+    this.count = 0;
+    this.reason = 'the fleet was stopped';
+  }
+
+  /** A count that a limit has moved stays there when the limit goes: only a decision takes it back. */
+  applyLimits(): void {
+    if (!this.adopted || this.count === undefined || this.paused || this.stopping) return;
+    if (this.ceiling <= this.max) this.ceiling = 0;
+    const { wanted, count } = this;
+    if (wanted !== count) this.reason = wanted > count ? `the minimum is ${wanted}` : `the maximum is ${wanted}`;
+    this.count = wanted;
+    this.ceiling = wanted > this.max ? wanted : 0;
+  }
+}

@@ -1,0 +1,88 @@
+import type { OutputLine } from '../types';
+
+export interface ProviderTraits {
+  /** Seconds between two listings of a steady fleet. */
+  pollSeconds: number;
+  /**
+   * Who replaces an instance that fails. `fleet`: what is listed is the fleet's own. `shared`: the fleet replaces those
+   * that it has started, and no others. `provider`: the fleet only sets their number.
+   */
+  healedBy: 'fleet' | 'shared' | 'provider';
+  /** It keeps a count, which others can change too. A listing has exactly that many instances. */
+  keepsCount: boolean;
+}
+
+/**
+ * A place where instances run. It shows and touches only the instances of its own fleet. Limits, health checks,
+ * time-outs, back-off and draining are the fleet's work. A call that fails rejects with the cause.
+ */
+export interface Provider {
+  readonly traits: ProviderTraits;
+  list(signal: AbortSignal): Promise<Listing>;
+  /**
+   * Asks for more instances, of the current settings or else of an earlier `version`. The next `list` shows them, under a
+   * provisional id if they have none yet.
+   */
+  create(count: number, version: string | undefined, signal: AbortSignal): Promise<void>;
+  /** Asks an instance to end and forces it after `graceSeconds`. Removing one that is gone is no error. */
+  remove(id: string, graceSeconds: number, signal: AbortSignal): Promise<void>;
+  /** The latest readings of these instances. One with no reading is left out, never given a 0. */
+  measure(ids: string[], signal: AbortSignal): Promise<CpuReading[]>;
+  /** Hands on what the instances print, bounded in rate and without secrets. */
+  onOutput?(listener: (output: OutputLine) => void): void;
+  /** Removes the instances that exist for this fleet alone, since it was deleted or no node uses it. */
+  dissolve?(): Promise<void>;
+  /** Lets go of connections and timers. Instances keep running. */
+  close(): Promise<void>;
+}
+
+export interface Listing {
+  /** Every instance that runs or has been asked for, and none that is being removed. */
+  instances: Instance[];
+  /** Where they are, if the settings leave that to the environment: a context and a namespace, or a region. */
+  location?: string;
+  /** Why the fleet must not change their number, advice first. */
+  conflict?: string;
+}
+
+export interface Instance {
+  id: string;
+  /** False while the provider is still starting it, or finds it unwell. */
+  running: boolean;
+  /** Where it serves HTTP. A queue worker has none. */
+  url?: string;
+  /** The provider checks readiness itself, so `running` means ready and the fleet does not probe the URL. */
+  selfChecked?: boolean;
+  /** It stands in for an instance that has no id yet. */
+  provisional?: boolean;
+  /** Stands for the settings that it was made with. */
+  version?: string;
+  /** Those settings have changed since. */
+  outdated?: boolean;
+  /** No fleet has started it. */
+  foreign?: boolean;
+  /** Its owner forbids its removal. */
+  protected?: boolean;
+  /** It has work in hand, so others go before it. */
+  busy?: boolean;
+  ageSeconds?: number;
+  /** Why it has ended by itself. Such an instance is listed once at most. */
+  ended?: string;
+}
+
+export interface CpuReading {
+  id: string;
+  /** Percent of what the instance is allowed. */
+  cpu: number;
+  /** When it was measured or, if it is a mean, when its window began. One with the time of the last is a repeat. */
+  timestamp: number;
+}
+
+/** A provider as it runs in a thread. It needs no signals: a call is cancelled by ending the thread. */
+export interface ProviderService {
+  list(): Promise<Listing>;
+  create(count: number, version: string | undefined): Promise<void>;
+  remove(id: string, graceSeconds: number): Promise<void>;
+  measure(ids: string[]): Promise<CpuReading[]>;
+  dissolve?(): Promise<void>;
+}

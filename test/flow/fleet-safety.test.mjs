@@ -1,0 +1,198 @@
+// Healing and rollouts of real processes in a real Node-RED, with default settings.
+import assert from 'node:assert/strict';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, before, describe, test } from 'node:test';
+import { isAlive, scenariosIn } from '#support/fleet-scenarios';
+import { scratchFolder } from '#support/install';
+import { root, startNodeRed } from '#support/node-red';
+import { sleep, until } from '#support/wait';
+
+const command = `"${process.execPath}" "${join(root, 'test/fixtures/fleet-service.cjs')}"`;
+
+let red, deployFleet;
+before(async () => (deployFleet = scenariosIn((red = await startNodeRed()))));
+after(() => red?.stop());
+
+/** By instance id, the process ids that the first `count` instances have printed. */
+async function pidsOf(fleet, count) {
+  const lines = () => fleet.output().filter(({ payload }) => payload.startsWith('pid '));
+  await until(() => lines().length >= count && fleet.events('ready').length >= count, `${count} instances`, 90);
+  return Object.fromEntries(lines().map(({ topic, payload }) => [topic, Number(payload.slice(4))]));
+}
+
+/** Five requests a second, until the test ends or the returned function gives their statuses. */
+function trickle(t, url) {
+  const answers = [];
+  const ask = () =>
+    fetch(url, { signal: AbortSignal.timeout(60_000) }).then(
+      (response) => response.text().then(() => response.status),
+      String,
+    );
+  const timer = setInterval(() => answers.push(ask()), 200);
+  t.after(() => clearInterval(timer));
+  return () => (clearInterval(timer), Promise.all(answers));
+}
+
+describe('a fleet of processes', { concurrency: true }, () => {
+  for (const [what, signal, reason, settings, proxy] of [
+    ['is suspended', 'SIGSTOP', /does not answer/],
+    ['is suspended, by its health path', 'SIGSTOP', /does not answer/, { healthPath: '/health' }],
+    ['closes its listener', 'SIGUSR2', /nothing listens/],
+    ['answers no request of the proxy', 'SIGHUP', /does not answer/, {}, true],
+    ['alone answers 500', 'SIGINT', /answers 500 where others do not/, { healthPath: '/health' }, true],
+  ]) {
+    test(`replaces an instance that ${what}`, async (t) => {
+      const fleet = await deployFleet(t, { command, min: 2, max: 2, ...settings }, { proxy });
+      const pids = await pidsOf(fleet, 2);
+      if (proxy) trickle(t, fleet.url);
+      process.kill(pids['process-1'], signal);
+      assert.equal((await fleet.status(/process-1 is unhealthy.*1 ready, 1 unhealthy/)).fill, 'yellow');
+      const failure = await fleet.event('failed');
+      assert.match(failure.reason, reason);
+      assert.deepEqual([failure.id, failure.output[0]], ['process-1', `pid ${pids['process-1']}`]);
+      await fleet.status(/^2 ready$/);
+      assert.deepEqual(Object.values(pids).map(isAlive).sort(), [false, true]);
+    });
+  }
+
+  test('replaces a worker that is suspended', async (t) => {
+    const fleet = await deployFleet(t, { role: 'worker', command: 'echo pid $$; exec sleep 600' });
+    process.kill((await pidsOf(fleet, 1))['process-1'], 'SIGSTOP');
+    assert.equal((await fleet.event('failed')).id, 'process-1');
+    await fleet.status(/^1 ready$/);
+  });
+
+  test('holds, reports and goes on serving when every health path fails at once', async (t) => {
+    const OUTAGE_FILE = join(scratchFolder(), 'down');
+    const policy = { type: 'headroom-decider', policy: 'eliot' };
+    const fleet = await deployFleet(
+      t,
+      { command, healthPath: '/health', min: 3, env: { OUTAGE_FILE } },
+      { proxy: true, policy },
+    );
+    const pids = await pidsOf(fleet, 3);
+    writeFileSync(OUTAGE_FILE, '');
+    await fleet.status(/^Check what the instances share.*0 ready/);
+    await fleet.sample(({ fleet }) => fleet.ready === 0 && fleet.unhealthy === 3);
+    await sleep(25_000);
+    assert.equal((await fetch(fleet.url)).status, 200);
+    rmSync(OUTAGE_FILE);
+    await fleet.status(/^3 ready$/);
+    assert.ok(Object.values(pids).every(isAlive));
+    assert.match(red.log, /\[warn\].*Check what the instances share/);
+  });
+
+  test('replaces the instance that a message names, after the trial of the new one', async (t) => {
+    const fleet = await deployFleet(t, { command, max: 1 }, { proxy: true });
+    await pidsOf(fleet, 1);
+    const stop = trickle(t, fleet.url);
+    await fleet.send('replace process-9');
+    await until(() => red.errors().some((text) => /^Name an instance, as in "replace process-1"/.test(text)));
+    await fleet.send('Replace process-1');
+    assert.equal((await fleet.event('removed')).id, 'process-1');
+    assert.deepEqual(new Set(await stop()), new Set([200]));
+  });
+
+  test('keeps its good workers when the new command ends after 2 s', async (t) => {
+    const fleet = await deployFleet(t, { role: 'worker', command: 'echo pid $$; exec sleep 600', min: 3 });
+    const pids = await pidsOf(fleet, 3);
+    await fleet.edit({ command: 'sleep 2; echo no database >&2; exit 1' });
+    await fleet.status(/^Correct the new version.*exited with code 1: no database · 3 ready$/);
+    assert.deepEqual((await fleet.event('failed')).output, ['no database']);
+    await fleet.send(4);
+    await pidsOf(fleet, 4);
+    assert.ok(Object.values(pids).every(isAlive));
+  });
+
+  for (const proxy of [true, false]) {
+    test(`keeps the old version when the new one is healthy and answers 500, ${proxy ? 'with' : 'without'} traffic`, async (t) => {
+      const fleet = await deployFleet(t, { command, healthPath: '/health', min: 2 }, { proxy });
+      const pids = await pidsOf(fleet, 2);
+      if (proxy) trickle(t, `${fleet.url}orders`);
+      await fleet.edit({ env: { STATUS: 500 } });
+      await fleet.status(/^Correct the new version.*(errors|500).* · 2 ready$/);
+      assert.ok(Object.values(pids).every(isAlive));
+    });
+  }
+
+  test('changes its command under a Max of 1 with no request failing', async (t) => {
+    const fleet = await deployFleet(t, { command, max: 1 }, { proxy: true });
+    await pidsOf(fleet, 1);
+    const stop = trickle(t, fleet.url);
+    await fleet.edit({ command: `${command} v2` });
+    await fleet.event('removed');
+    await sleep(500);
+    assert.deepEqual(new Set(await stop()), new Set([200]));
+  });
+
+  test('advises on a command that does not listen, and takes its correction at once', async (t) => {
+    const fleet = await deployFleet(t, { command: 'echo listening on 3000; exec sleep 600', max: 1 });
+    assert.equal((await fleet.status(/^Make Command listen on 127.0.0.1:\$PORT/)).fill, 'yellow');
+    const [{ ageSeconds, ...instance }] = await fleet.instances();
+    assert.deepEqual(instance, { id: 'process-1', state: 'booting', lastOutput: 'listening on 3000' });
+    assert.ok(ageSeconds >= 5);
+    await fleet.edit({ command });
+    await fleet.status(/^1 ready$/);
+  });
+
+  test('in a dry run starts nothing, and shows what is wanted beside what runs', async (t) => {
+    const fleet = await deployFleet(t, { command, min: 2 }, { allocator: { dryRun: true } });
+    await fleet.send(4);
+    const sample = await fleet.sample(({ fleet }) => fleet.wanted === 4);
+    assert.deepEqual([sample.fleet.shadow, sample.fleet.instances, fleet.output()], [true, [], []]);
+    await fleet.edit({ dryRun: false }, 'allocator');
+    await fleet.status(/^2 ready$/);
+    await fleet.edit({ dryRun: true }, 'allocator');
+    await fleet.edit({ max: 1, min: 1 });
+    await fleet.send('stop');
+    await fleet.sample();
+    assert.equal((await fleet.sample()).fleet.ready, 2);
+  });
+
+  test('tells why it changes, and once stopped stays so and shows it', async (t) => {
+    const fleet = await deployFleet(t, { role: 'worker', command: 'exec sleep 600' });
+    await fleet.status(/^1 ready$/);
+    await fleet.send(2, { decision: { action: 'allocate', reason: 'the backlog is 90', to: 2 } });
+    await fleet.status(/^2 ready$/);
+    await until(() => fleet.events('booting').some(({ reason }) => reason === 'the backlog is 90'));
+    await until(() => /\[info\].*process-2 booting: the backlog is 90/.test(red.log));
+
+    await fleet.send('stop');
+    await until(() => fleet.events('removed').length === 2);
+    await fleet.edit({ name: 'redeployed' });
+    await fleet.sample();
+    const sample = await fleet.sample();
+    assert.deepEqual([sample.fleet.stopped, sample.fleet.ready, await fleet.instances()], [true, 0, []]);
+    await fleet.send('start');
+    await fleet.status(/^1 ready$/);
+  });
+
+  test('gives a sample at once when a request meets it empty, and serves that request', async (t) => {
+    const fleet = await deployFleet(t, { command, min: 0 }, { proxy: true, monitor: { interval: 3600 } });
+    await fleet.status(/^0 ready$/);
+    const sampled = fleet.sample();
+    const answer = fetch(fleet.url);
+    assert.equal((await sampled).fleet.requests.waiting, 1);
+    await fleet.send(1);
+    assert.equal((await answer).status, 200);
+  });
+});
+
+test('a fleet that no node uses does not run, whether its tab is disabled or deleted', async () => {
+  const fleet = { id: 'fleet', type: 'headroom-fleet', role: 'worker', command: 'echo pid $$; exec sleep 600' };
+  const allocator = { id: 'allocator', type: 'headroom-allocator', z: 'only', fleet: 'fleet', wires: [[], ['output']] };
+  const tab = { id: 'only', type: 'tab', label: 'Only' };
+  for (const [unused, type] of [
+    [[fleet, { ...tab, disabled: true }, allocator], 'full'],
+    [[fleet], 'nodes'],
+  ]) {
+    await red.deploy([fleet, tab, allocator]);
+    const pid = (await red.next('output')).payload.slice(4);
+    await red.deploy(unused, { type });
+    await until(() => !isAlive(pid));
+    await red.deploy(unused);
+    await sleep(500);
+    assert.deepEqual((await (await fetch(`${red.url}/headroom/nodes/instances/fleet`)).json()).instances, []);
+  }
+});

@@ -1,0 +1,254 @@
+// What a fleet decides, case by case, with default settings and on a clock that the test turns.
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { compareErrors } from '#src/fleet/core/error-rates';
+import { routable } from '#src/fleet/core/health';
+import { World } from '#support/fleet-world';
+
+const failures = (world) => world.events.filter(({ event }) => event === 'failed');
+const programsOf = (world) => [...world.instances.values()].map(({ version }) => version.split('-')[0]);
+const steady = (kind, count, settings) => new World(kind, settings).run(1).command(count).run(100);
+
+describe('it does no harm', () => {
+  for (const kind of ['process', 'flow', 'aws', 'kubernetes']) {
+    test(`${kind}: 14 instances found under a Max of 10 are held, until the user says otherwise`, () => {
+      const world = new World(kind, {}, 14).run(5).decide(10).run(600).decide(3).redeploy().run(600);
+      assert.equal(world.instances.size, 14);
+      assert.match(world.warning, /^Raise Max.*14 instances, above Max 10/);
+      assert.equal(world.command(12).run(10).decide(5).run(10).instances.size, 12);
+      assert.equal(world.redeploy({ max: 12 }).run(5).warning, undefined);
+      assert.equal(world.decide(5).run(10).instances.size, 5);
+      assert.equal(world.redeploy({ max: 2 }).run(10).instances.size, 2);
+    });
+
+    test(`${kind}: a dry run creates and removes nothing`, () => {
+      for (const running of [0, 14]) {
+        const world = new World(kind, { min: 3, shadow: true }, running).run(5).decide(5);
+        for (const instance of [...world.instances.values()].slice(0, 1)) instance.fault = 'hung';
+        world.run(1000);
+        assert.deepEqual([world.created, world.retired, world.instances.size], [[], [], running]);
+      }
+    });
+  }
+
+  test('one more, asked for before the first listing, is one more than what runs', () => {
+    const world = new World('aws', {}, 8);
+    world.supervisor.resize(world.wanted + 1, { by: 'command', increment: 1 });
+    assert.equal(world.decide(1).run(10).instances.size, 9);
+  });
+
+  test('pods that are not ready are left to Kubernetes, whatever a policy makes of no load', () => {
+    for (const seenReady of [5, 0]) {
+      const world = new World('kubernetes', {}, 10).run(seenReady);
+      world.dependencyDown = true;
+      world.run(5).decide(1).run(3600);
+      assert.deepEqual([world.retired, failures(world)], [[], []]);
+      world.dependencyDown = false;
+      assert.equal(world.run(1).in('ready').length, 10);
+    }
+  });
+
+  test('a pod that Kubernetes replaces is no failure, and delays nothing', () => {
+    const world = steady('kubernetes', 3);
+    for (let round = 0; round < 10; round++) world.crash(world.ids[0]).run(2);
+    assert.deepEqual([world.decide(5).run(1).instances.size, failures(world)], [5, []]);
+  });
+
+  for (const kind of ['kubernetes', 'aws']) {
+    test(`${kind}: a count that someone else sets is followed, and 0 is left alone until a start`, () => {
+      const world = steady(kind, 3);
+      assert.equal(world.scale(7).run(60).instances.size, 7);
+      assert.equal(world.scale(2).run(60).instances.size, 2);
+      assert.equal(world.scale(0).run(5).decide(4).run(600).redeploy().run(600).instances.size, 0);
+      assert.match(world.warning, /^Send start/);
+      world.supervisor.target.start();
+      assert.deepEqual([world.run(5).instances.size, failures(world)], [1, []]);
+    });
+  }
+
+  test('a Deployment that is found at 0 stays there, unless the fleet itself has emptied it', () => {
+    assert.equal(new World('kubernetes').run(60).instances.size, 0);
+    assert.equal(new World('aws').run(60).instances.size, 1);
+    const idle = steady('kubernetes', 2, { min: 0 }).decide(0).run(10).redeploy().run(10);
+    assert.equal(idle.instances.size, 0);
+    assert.equal(idle.decide(1).run(5).instances.size, 1);
+  });
+
+  test('an adopted instance is never judged, and one that the fleet started is, also after a redeploy', () => {
+    const world = new World('aws', {}, 4);
+    world.instances.get('i1').fault = 'closed';
+    world.run(5).decide(5).run(3600).redeploy().run(5);
+    assert.deepEqual(world.retired, []);
+    world.instances.get('i5').fault = 'hung';
+    assert.deepEqual(world.run(60).ids, ['i1', 'i2', 'i3', 'i4', 'i6']);
+  });
+
+  test('instances that Node-RED cannot reach at all are not taken to have failed', () => {
+    const world = new World('aws').run(1);
+    world.instances.get('i1').fault = 'unreachable';
+    assert.deepEqual(world.run(3600).retired, []);
+    assert.match(world.warning, /^Let Node-RED reach/);
+  });
+
+  test('protected instances stay, and the others go in their place', () => {
+    const world = new World('aws', {}, 4);
+    for (const id of ['i3', 'i4']) world.instances.get(id).protected = true;
+    assert.deepEqual(world.run(5).command(1).run(60).ids, ['i3', 'i4']);
+    assert.match(world.warning, /^Lift the scale-in protection/);
+    assert.throws(() => world.supervisor.replace('i3'), /protection of i3/);
+  });
+
+  test('an instance that cannot be removed goes back into service', () => {
+    const world = steady('aws', 2);
+    world.providerRefuses = true;
+    assert.equal(world.decide(1).run(200).in('ready').length, 2);
+    assert.equal(failures(world).length, 1);
+    world.providerRefuses = false;
+    assert.equal(world.run(400).instances.size, 1);
+  });
+});
+
+describe('it heals', () => {
+  for (const fault of ['hung', 'closed']) {
+    test(`an instance that is ${fault} stops counting as ready, and is replaced within a minute, also at Max`, () => {
+      const world = steady('process', 3, { max: 3 });
+      world.instances.get('i2').fault = fault;
+      assert.equal(world.run(3).in('ready').length, 2);
+      assert.match(world.warning, /i2 is unhealthy/);
+      assert.deepEqual(
+        world
+          .run(50)
+          .in('ready')
+          .map(({ id }) => id),
+        ['i1', 'i3', 'i4'],
+      );
+      assert.match(failures(world)[0].reason, new RegExp(`unhealthy for 20 s: it is ${fault}`));
+    });
+  }
+
+  test('a pause of ten seconds costs no instance', () => {
+    const world = steady('process', 1);
+    world.instances.get('i1').fault = 'hung';
+    world.run(10).instances.get('i1').fault = undefined;
+    assert.deepEqual([world.run(60).retired, world.in('ready').length], [[], 1]);
+  });
+
+  test('when most fail at once it holds and says so, and does not blame the last to recover', () => {
+    const world = steady('process', 3);
+    world.dependencyDown = true;
+    world.run(5).decide(1).run(200);
+    assert.match(world.warning, /^Check what the instances share/);
+    assert.equal(routable(world.supervisor.roster.all()).length, 3);
+    world.dependencyDown = false;
+    world.instances.get('i3').fault = 'status';
+    world.run(10).instances.get('i3').fault = undefined;
+    assert.deepEqual([world.run(60).retired, world.ids, world.warning], [[], ['i1', 'i2', 'i3'], undefined]);
+  });
+
+  test('after five minutes of that a spare is tried, and only one that works leads to replacements', () => {
+    const deadlocked = steady('process', 3);
+    for (const instance of deadlocked.instances.values()) instance.fault = 'hung';
+    assert.deepEqual(deadlocked.run(290).ids, ['i1', 'i2', 'i3']);
+    assert.deepEqual(
+      deadlocked
+        .run(120)
+        .in('ready')
+        .map(({ id }) => id),
+      ['i4', 'i5', 'i6'],
+    );
+
+    const waiting = steady('process', 3);
+    waiting.dependencyDown = true;
+    assert.deepEqual(waiting.run(3600).ids.slice(0, 3), ['i1', 'i2', 'i3']);
+  });
+
+  test('replace starts the new instance first, and waits for its trial', () => {
+    for (const kind of ['process', 'kubernetes']) {
+      const world = steady(kind, 2, { max: 2 });
+      world.supervisor.replace('i1');
+      assert.deepEqual(world.run(10).ids, ['i1', 'i2', 'i3']);
+      assert.deepEqual([world.run(20).ids, world.wanted], [['i2', 'i3'], 2]);
+    }
+  });
+
+  test('a start that keeps failing is tried later each time, and is never shown as well', () => {
+    const world = new World('process', { program: 'crashing' }).run(20);
+    for (let second = 0; second < 200; second++) assert.match(world.run(1).warning, /is gone/);
+    const gaps = world.created.slice(1).map(({ at }, index) => at - world.created[index].at);
+    assert.deepEqual(gaps, [5, 6, 8, 12, 20, 36, 68]);
+  });
+
+  test('a boot that never ends gets advice in seconds, and is given up at the boot timeout', () => {
+    const world = new World('process', { program: 'deaf' });
+    assert.match(world.run(8).warning, /^Listen on \$PORT/);
+    assert.match(failures(world.run(600))[0].reason, /not ready after 10 min: nothing listens/);
+  });
+});
+
+describe('it rolls out safely', () => {
+  for (const [count, max] of [
+    [3, 10],
+    [3, 3],
+    [1, 1],
+  ]) {
+    test(`${count} under a Max of ${max} are replaced one by one, with never fewer ready, across redeploys`, () => {
+      const world = steady('process', count, { max }).redeploy({ program: 'slow' });
+      for (let second = 1; second < 400; second++) {
+        if (second % 70 === 0) world.redeploy();
+        assert.ok(world.run(1).in('ready').length >= count && world.instances.size <= max + 1);
+      }
+      assert.deepEqual(programsOf(world), Array(count).fill('slow'));
+    });
+  }
+
+  for (const [program, reason] of [
+    ['crashing', /is gone/],
+    ['erring', /100 % errors, the old 0 %/],
+    ['flaky', /20 % errors, the old 0 %/],
+    ['deaf', /not ready after/],
+  ]) {
+    test(`a version that is ${program} stops the rollout, and the old one goes on serving and scaling`, () => {
+      const world = steady('process', 3).redeploy({ program }).run(700);
+      assert.deepEqual(world.ids, ['i1', 'i2', 'i3']);
+      assert.match(world.warning, /^Correct the new version/);
+      assert.match(world.warning, reason);
+      assert.deepEqual(programsOf(world.crash('i1').decide(5).run(10)), Array(5).fill('good'));
+      assert.deepEqual(programsOf(world.redeploy({ program: 'slow' }).run(600)), Array(5).fill('slow'));
+    });
+  }
+
+  test('a version that fails after its trial is rolled back', () => {
+    const world = steady('process', 3).redeploy({ program: 'late' }).run(300);
+    assert.deepEqual([programsOf(world), world.in('ready').length], [Array(3).fill('good'), 3]);
+  });
+
+  test('a version that errs as much as the old one is rolled out', () => {
+    const world = steady('process', 2, { program: 'flaky' }).redeploy({ program: 'flaky' }).run(60);
+    assert.deepEqual(world.ids, ['i3', 'i4']);
+  });
+
+  test('while a version is unproven, more instances are of the old one', () => {
+    const world = steady('process', 2).redeploy({ program: 'deaf' }).run(5).decide(5).run(5);
+    assert.deepEqual(programsOf(world).sort(), ['deaf', ...Array(5).fill('good')]);
+  });
+
+  test('a corrected command takes over at once from one that never listened', () => {
+    const world = steady('process', 3, { program: 'deaf', max: 3 }).redeploy({ program: 'good' }).run(6);
+    assert.deepEqual([programsOf(world), world.in('ready').length], [Array(3).fill('good'), 3]);
+  });
+
+  test('errors count when they are significant and of some size', () => {
+    const of = (failed, total) => ({ failed, served: total - failed });
+    assert.equal(compareErrors(of(8, 8), of(0, 8)), 'worse');
+    assert.equal(compareErrors(of(1, 1), of(0, 200)), 'doubtful');
+    assert.equal(compareErrors(of(12, 100), of(30, 300)), 'no worse');
+    assert.equal(compareErrors(of(50, 100_000), of(0, 300_000)), 'no worse');
+    assert.equal(compareErrors(of(5, 5), of(0, 0)), 'no worse');
+  });
+});
+
+test('events carry the reason of the decision that caused them', () => {
+  const world = steady('process', 1).decide(2).run(5).decide(1).run(5);
+  const told = world.events.filter(({ reason }) => reason === 'the policy says so').map(({ event }) => event);
+  assert.deepEqual(told, ['booting', 'draining', 'removed']);
+});
