@@ -1,3 +1,6 @@
+import { onCpuReadings } from '../../src/scaling/cpu-policy';
+import { Keda } from '../../src/scaling/keda';
+import { Knative } from '../../src/scaling/knative';
 import { KubernetesHpa } from '../../src/scaling/kubernetes';
 import type { Policy } from '../../src/scaling/sample';
 import { eliot, proliot } from '../../src/scaling/thresholds';
@@ -11,7 +14,7 @@ const settings = {
   policy: choice({
     label: 'Policy',
     help: 'Proliot needs an arima and an aging node before it.',
-    choices: { proliot: 'Proliot: on the forecast', eliot: 'Eliot: on the CPU now', kubernetes: "Kubernetes' HPA" },
+    choices: { proliot: 'Proliot: on the forecast', eliot: 'Eliot: on the CPU now', kubernetes: "Kubernetes' HPA", keda: 'KEDA: on a queue', knative: 'Knative: on requests in flight' },
     default: 'proliot',
   }),
   upper: number({
@@ -20,6 +23,7 @@ const settings = {
     unit: '% CPU',
     default: 80,
     above: 0,
+    when: { policy: ['proliot', 'eliot', 'kubernetes'] },
   }),
   lower: number({
     ...percent,
@@ -68,11 +72,38 @@ const settings = {
       }),
     },
   ),
+  ...only(
+    { policy: ['keda'] },
+    {
+      queueLength: number({
+        label: 'Queue length',
+        help: 'The messages, ready or unacked, for each worker.',
+        unit: 'messages',
+        default: 20,
+        above: 0,
+      }),
+      messageRate: number({
+        label: 'Message rate',
+        help: 'A second trigger: the messages published for each worker.',
+        unit: 'a second',
+        placeholder: 'none',
+        above: 0,
+      }),
+    },
+  ),
+  concurrency: number({
+    label: 'Concurrency',
+    help: 'The requests in flight for each instance. Knative takes 70 % of what an instance can hold.',
+    unit: 'requests',
+    default: 70,
+    above: 0,
+    when: { policy: ['knative'] },
+  }),
 };
 
 export const decider = defineNode({
   type: 'headroom-decider',
-  summary: "Decides how many instances a fleet should have, by the Proliot paper's rules or by Kubernetes'.",
+  summary: "Decides how many instances a fleet should have, by the Proliot paper's rules or by those of Kubernetes, KEDA or Knative.",
   input: 'a fleet sample',
   outputs: ['a decision'],
   help: ['policy', 'decider'],
@@ -80,23 +111,26 @@ export const decider = defineNode({
   settings,
   start(options, host) {
     let policy = policyOf(options);
-    return { input: decideWith({ current: () => policy, reset: () => void (policy = policyOf(options)) }, host) };
+    return decideWith({ current: () => policy, reset: () => void (policy = policyOf(options)) }, host);
   },
 });
 
-/** Its decisions carry the thresholds, for the chart. */
+/** Decisions on the CPU carry the thresholds, for the chart. */
 function policyOf(options: Options<typeof settings>): Policy {
   const { policy: name, upper, lower, emergencyUpper, emergencyLower } = options;
-  const policy = {
+  if (name === 'keda') return new Keda(options);
+  if (name === 'knative') return new Knative(options.concurrency);
+  const onCpu = {
     proliot: () => proliot(options, { upper: emergencyUpper, lower: emergencyLower }),
     eliot: () => eliot(options),
     kubernetes: () => new KubernetesHpa({ ...options, target: upper }),
   }[name]();
+  const policy = onCpuReadings(onCpu);
   return {
     decide(sample, msg) {
-      const verdict = policy.decide(sample, msg);
-      Object.assign(verdict.decision, name === 'kubernetes' ? { upper } : { upper, lower });
-      return verdict;
+      const result = policy.decide(sample, msg);
+      Object.assign(result.decision, name === 'kubernetes' ? { upper } : { upper, lower });
+      return result;
     },
   };
 }

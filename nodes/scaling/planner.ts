@@ -1,12 +1,14 @@
-import { Planner, type Knowledge } from '../../src/scaling/planner/planner';
-import { isRecord } from '../../src/values';
+import { isReset, type Message } from '../../src/messages';
+import { inSlices } from '../../src/runtime/slices';
+import { KNOWLEDGE_VERSION, restoreKnowledge } from '../../src/scaling/planner/knowledge';
+import { Planner } from '../../src/scaling/planner/planner';
+import { readPastDemand } from '../../src/scaling/planner/past-demand';
 import { storeSetting } from '../kit/common';
 import { defineNode } from '../kit/define';
 import { keepSaving } from '../kit/saving';
+import type { Send } from '../kit/red';
 import { number } from '../kit/settings';
 import { decideWith } from './policy';
-
-const VERSION = 1;
 
 export const planner = defineNode({
   type: 'headroom-planner',
@@ -22,6 +24,34 @@ export const planner = defineNode({
       default: 80,
       min: 1,
     }),
+    maxWait: number({
+      label: 'Longest wait',
+      help: 'After a queue monitor: how long a message may wait before a worker takes it.',
+      unit: 's',
+      default: 30,
+      above: 0,
+    }),
+    idleSeconds: number({
+      label: 'Sleep after',
+      help: "With the fleet's Min at 0: how long with no demand before the last instance goes.",
+      unit: 's',
+      default: 300,
+      min: 0,
+    }),
+    perInstance: number({
+      label: 'Load per instance',
+      help: 'When set, the payload is a total load of your own, such as open sessions, and one instance carries this much.',
+      placeholder: 'none: the payload is from a monitor',
+      above: 0,
+    }),
+    requestsPerInstance: number({
+      label: 'Requests per instance',
+      help: 'Behind a proxy: the requests that one instance can serve.',
+      unit: 'a second',
+      placeholder: 'learned',
+      above: 0,
+      advanced: true,
+    }),
     shortfallCost: number({
       label: 'Shortfall cost',
       help: 'What missing capacity costs, against idle capacity. Higher keeps more spare.',
@@ -34,12 +64,40 @@ export const planner = defineNode({
   },
   async start(options, host) {
     const memory = host.memory(options.store);
-    const saved = await memory.load((state) => state);
-    const usable = isRecord(saved) && saved.version === VERSION;
-    let policy = new Planner(options, usable ? (saved.knowledge as Knowledge) : undefined);
+    let policy = new Planner(options, await memory.load(restoreKnowledge));
+    let changed = false;
+    const reset = (): void => void (policy = new Planner(options));
+    const deciding = decideWith({ current: () => policy, reset }, host);
+    const stopSaving = keepSaving(memory, () => {
+      if (!changed) return undefined;
+      changed = false;
+      return { version: KNOWLEDGE_VERSION, knowledge: structuredClone(policy.knowledge) };
+    });
+
+    const learn = async (msg: Message): Promise<void> => {
+      const history = readPastDemand(msg.history);
+      if (isReset(msg)) reset();
+      for await (const _ of inSlices(policy.learn(history))) changed = true;
+      host.status.idle(`learned from ${history.length} past values`);
+    };
+    // A long history is learned in slices, and the messages that come meanwhile wait behind it.
+    let learning: Promise<unknown> | undefined;
+    const input = (msg: Message, send: Send): void | Promise<void> => {
+      if (learning) return learning.then(() => input(msg, send));
+      changed = true;
+      if (msg.history == null) return deciding.input(msg, send);
+      const learned = learn(msg).finally(() => (learning = undefined));
+      learning = learned.catch(() => {});
+      return learned;
+    };
+
     return {
-      input: decideWith({ current: () => policy, reset: () => void (policy = new Planner(options)) }, host),
-      close: keepSaving(memory, () => ({ version: VERSION, knowledge: policy.knowledge })),
+      input,
+      async close() {
+        await learning;
+        deciding.close();
+        await stopSaving();
+      },
     };
   },
 });

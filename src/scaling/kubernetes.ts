@@ -1,5 +1,6 @@
 import { brief } from '../values';
-import { hold, verdict, type Policy, type Sample, type Verdict } from './sample';
+import { askFor, hold, type Policy, type Sample, type PolicyResult } from './sample';
+import { Stabilization } from './stabilization';
 
 export interface KubernetesOptions {
   /** CPU %. */
@@ -9,7 +10,7 @@ export interface KubernetesOptions {
   stabilization: number;
 }
 
-const TOLERANCE = 0.1;
+export const TOLERANCE = 0.1;
 
 /**
  * Kubernetes' Horizontal Pod Autoscaler:
@@ -20,31 +21,28 @@ const TOLERANCE = 0.1;
  * most doubling. It never looks ahead, so its spare capacity is whatever the target leaves.
  */
 export class KubernetesHpa implements Policy {
-  /** The requests that can still be the highest: oldest and highest first. */
-  private requests: { timestamp: number; count: number }[] = [];
+  private readonly requests: Stabilization;
   private due = -Infinity;
 
-  constructor(private readonly options: KubernetesOptions) {}
+  constructor(private readonly options: KubernetesOptions) {
+    this.requests = new Stabilization(options.stabilization);
+  }
 
-  decide(sample: Sample): Verdict {
+  decide(sample: Sample): PolicyResult {
     const { timestamp, cpu, ready, booting } = sample;
     const { target, period, stabilization } = this.options;
     const all = ready + booting;
     const ahead = this.due - timestamp;
     if (ahead > 0 && ahead <= period * 1000) return hold(sample, `it decides every ${period} s`);
     // As Kubernetes does on its own start, so that a redeploy cannot shrink the fleet at once.
-    if (Math.abs(ahead) === Infinity || ahead > 0) this.requests = [{ timestamp, count: all }];
+    if (Math.abs(ahead) === Infinity || ahead > 0) this.requests.highest(timestamp, all);
     this.due = (Math.abs(ahead) < period * 1000 ? this.due : timestamp) + period * 1000;
 
     const count = request(cpu / target, ready, all);
-    this.requests = this.requests.filter(
-      (old) => old.count > count && timestamp - old.timestamp < stabilization * 1000,
-    );
-    this.requests.push({ timestamp, count });
-    const highest = this.requests[0].count;
+    const highest = this.requests.highest(timestamp, count);
     const why = `CPU ${brief(cpu)} % against a target of ${target} % asks for ${count}`;
     const held = highest > count ? `, after ${highest} in the last ${stabilization} s` : '';
-    return verdict(sample, Math.min(highest, Math.max(2 * all, 4)), why + held);
+    return askFor(sample, Math.min(highest, Math.max(2 * all, 4)), why + held);
   }
 }
 

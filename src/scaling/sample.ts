@@ -1,20 +1,21 @@
 /** What a policy is told, and what it answers. */
-import type { Decision, FleetState, Message } from '../messages';
+import type { Decision, FleetState, Message, QueueReadings, RequestReadings } from '../messages';
 import { clamp, describe, isRecord, readNumber } from '../values';
 
 export interface Sample extends Omit<FleetState, 'instances'> {
+  /** The payload: CPU %, unless the sample has a `queue` or the policy was told that it is a load of the user's own. */
   cpu: number;
   timestamp: number;
 }
 
-export interface Verdict {
+export interface PolicyResult {
   /** Ready plus booting. */
   count: number;
   decision: Decision;
 }
 
 export interface Policy {
-  decide(sample: Sample, msg: Message): Verdict;
+  decide(sample: Sample, msg: Message): PolicyResult;
 }
 
 /** What a message without `msg.fleet` is taken to describe. */
@@ -37,24 +38,62 @@ export function readSample({ payload, fleet = LONE, decision }: Message, timesta
     max: Math.max(min, count('max')),
     bootSeconds: figure('bootSeconds'),
   };
-  const { requests } = fleet;
-  if (isRecord(requests)) {
-    const rate = (name: string): number => readNumber(requests[name], `msg.fleet.requests.${name}`, 0);
-    sample.requests = { offered: rate('offered'), served: rate('served') };
+  if (fleet.stopped === true) sample.stopped = true;
+  if (fleet.cpuStale === true) sample.cpuStale = true;
+  if (typeof fleet.warning === 'string') sample.warning = fleet.warning;
+  if (fleet.requests != null) {
+    const optional = ['failed', 'latency', 'concurrency', 'waiting', 'streams'] as const;
+    sample.requests = readFigures<RequestReadings>(fleet.requests, 'requests', ['offered', 'served'], optional);
+  }
+  if (fleet.queue != null) {
+    sample.queue = readFigures<QueueReadings>(fleet.queue, 'queue', ['backlog'], ['inProgress', 'arrived', 'finished']);
   }
   return sample;
 }
 
-/** The verdict that asks for `wanted` instances, as far as the fleet's limits allow. */
-export function verdict({ cpu, ready, booting, min, max }: Sample, wanted: number, why: string): Verdict {
-  const count = clamp(wanted, min, max);
-  const change = count - ready - booting;
-  const limit = count < wanted ? `, but the maximum is ${max}` : `, but the minimum is ${min}`;
-  const action = change > 0 ? 'allocate' : change < 0 ? 'deallocate' : 'none';
-  const reason = count === wanted ? why : why + limit;
-  return { count, decision: { action, reason, from: ready + booting, to: count, readings: { cpu }, cpu } };
+function readFigures<Figures>(
+  given: unknown,
+  part: string,
+  required: readonly (keyof Figures & string)[],
+  optional: readonly (keyof Figures & string)[],
+): Figures {
+  if (!isRecord(given)) throw new Error(`msg.fleet.${part} must be an object, but is ${describe(given)}`);
+  const figures: Record<string, number> = {};
+  // A mean of nothing, as 0 / 0 gives it, is as good as absent.
+  const present = optional.filter((name) => given[name] != null && !Number.isNaN(given[name]));
+  for (const name of [...required, ...present]) figures[name] = readNumber(given[name], `msg.fleet.${part}.${name}`, 0);
+  return figures as Figures;
 }
 
-export function hold(sample: Sample, why: string): Verdict {
-  return verdict(sample, sample.ready + sample.booting, why);
+/** Whether requests or messages arrive, wait or are being worked on. */
+export function hasWork({ requests, queue }: Sample): boolean {
+  const figures = [requests?.offered, requests?.concurrency, requests?.waiting, requests?.streams];
+  return [...figures, queue?.backlog, queue?.inProgress, queue?.arrived].some(Boolean);
+}
+
+/** Asks for `wanted` instances, as far as the fleet's limits allow. */
+export function askFor(sample: Sample, wanted: number, why: string): PolicyResult {
+  const { cpu, ready, booting, min, max, requests, queue } = sample;
+  const from = ready + booting;
+  const to = sample.stopped ? from : clamp(wanted, min, max);
+  const limit = to < wanted ? `, but the maximum is ${max}` : `, but the minimum is ${min}`;
+  const decision: Decision = {
+    action: to > from ? 'allocate' : to < from ? 'deallocate' : 'none',
+    reason: to === wanted ? why : why + limit,
+    from,
+    to,
+    readings: queue ? { ...queue } : { cpu, ...requests },
+  };
+  if (!queue) decision.cpu = cpu;
+  return { count: to, decision };
+}
+
+export function hold(sample: Sample, why: string): PolicyResult {
+  return askFor(sample, sample.ready + sample.booting, why);
+}
+
+/** For a sample that nothing can be concluded from: the count stays, except that work wakes an empty fleet. */
+export function holdOrWake(sample: Sample, why: string): PolicyResult {
+  const isEmpty = sample.ready + sample.booting === 0;
+  return isEmpty && hasWork(sample) ? askFor(sample, 1, 'work has come to an empty fleet') : hold(sample, why);
 }

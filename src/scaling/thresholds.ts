@@ -1,7 +1,7 @@
 /** The two managers of the Proliot paper. Both move by one instance, and wait while one boots or drains. */
 import type { Message } from '../messages';
 import { brief, isRecord, readNumber } from '../values';
-import { hold, verdict, type Policy, type Sample, type Verdict } from './sample';
+import { askFor, hold, type Policy, type Sample, type PolicyResult } from './sample';
 
 export interface Thresholds {
   upper: number;
@@ -44,11 +44,11 @@ export function proliot(thresholds: Thresholds, emergency: Thresholds): Policy {
   };
 }
 
-function step(sample: Sample, { upper, lower }: Thresholds, high: Signal, low = high): Verdict {
+function step(sample: Sample, { upper, lower }: Thresholds, high: Signal, low = high): PolicyResult {
   const said = ({ name, value }: Signal): string => `${name} ${brief(value)} %`;
   if (sample.booting || sample.draining)
     return hold(sample, `an instance is ${sample.booting ? 'booting' : 'draining'}`);
-  if (high.value > upper) return verdict(sample, sample.ready + 1, `${said(high)} is above ${upper} %`);
-  if (low.value < lower) return verdict(sample, sample.ready - 1, `${said(low)} is below ${lower} %`);
+  if (high.value > upper) return askFor(sample, sample.ready + 1, `${said(high)} is above ${upper} %`);
+  if (low.value < lower) return askFor(sample, sample.ready - 1, `${said(low)} is below ${lower} %`);
   return hold(sample, `${said(high)}${low === high ? ' is' : ` and ${said(low)} are`} within limits`);
 }

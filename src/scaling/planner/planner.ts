@@ -1,141 +1,174 @@
 /**
- * Buys capacity as a newsvendor does. An instance costs 1 when idle and saves `shortfallCost` when needed, so the
- * (k + 1)th pays for itself while
- *
- *     worth(k) = (1 + shortfallCost) × E[ the share of it that demand will use, one boot from now ] > 1.
- *
- * Removing an instance takes no time and getting it back takes a boot, so one is bought somewhat above that point and
- * given up somewhat below it, and never while the present demand needs it.
+ * Reads the demand from a sample, forecasts it as far ahead as an instance takes to be of use, and asks for the count that
+ * costs least. It knows nothing of what the demand was measured by.
  */
+import { readDemand, toLoad, type DemandOptions } from '../../demand/read';
+import type { Demand, Timing } from '../../demand/types';
+import { quantile } from '../../forecast/online/errors';
+import { advance, retrain, type Expectation } from '../../forecast/online/forecast';
 import { brief, briefSeconds } from '../../values';
-import { hold, verdict, type Policy, type Sample, type Verdict } from '../sample';
-import { delayOf, measure, newMeter, type Meter } from './demand';
-import { quantile, reachInto } from './errors';
-import { advance, newForecaster, type Expectation, type Forecaster } from './forecast';
+import { askFor, hold, holdOrWake, type Policy, type PolicyResult, type Sample } from '../sample';
+import { TUNED } from './constants';
+import { arrivalSeconds, deadlineCount, estimatedWait } from './deadline';
+import { newKnowledge } from './knowledge';
+import { newsvendorCount } from './newsvendor';
+import type { PastDemand } from './past-demand';
+import { tick } from './sample-clock';
 
-export interface PlannerOptions {
-  /** The CPU % that counts as full. */
-  saturation: number;
+export interface PlannerOptions extends DemandOptions {
   shortfallCost: number;
+  /** With a minimum of 0: the seconds without demand after which the last instance goes. */
+  idleSeconds: number;
 }
 
-/** All that a planner has learned, as plain data. It does not depend on the options. */
-export interface Knowledge {
-  time: number | null;
-  /** The latest gaps between samples, in seconds, and the latest demands. */
-  gaps: number[];
-  demands: number[];
-  spread: number;
-  /** Samples in a row at which an instance could have gone. */
-  spare: number;
-  meter: Meter;
-  forecaster: Forecaster;
+interface Plan {
+  count: number;
+  /** Why, if not for the forecast alone. */
+  reason?: string;
 }
 
-const [BUY_ABOVE, SELL_BELOW, SELL_AT_ONCE_BELOW] = [1.7, 0.85, 0.5];
-/** Samples for which a close call must stand before an instance goes. */
-const PATIENCE = 6;
-/** Nothing is removed that the highest of this many demands, times the margin, would need. */
-const WITNESSES = 3;
-const MARGIN = 1.04;
-/** A reading this many spreads from the last is believed only when the next one agrees. */
-const SURPRISE = 8;
-const USUAL_INTERVAL = 10;
-/** After this many samples in order that are all older than the newest seen, it is the clock that has gone back. */
-const CLOCK_PATIENCE = 10;
-
-function newKnowledge(): Knowledge {
-  return { time: null, gaps: [], demands: [], spread: 0, spare: 0, meter: newMeter(), forecaster: newForecaster() };
-}
+/** Nothing is removed until this many samples agree that it is not needed. */
+const AGREEING_SAMPLES = 3;
+/** A gap of more intervals than this is a silence: what was read before it no longer vouches for the present. */
+const SILENT_INTERVALS = 3;
+/** Work whose size is not known counts as this many instances, so that its time of day is learned. */
+const LEAST_LOAD = 1e-3;
+/** The horizon, in seconds, at which past demand is learned before any sample has told the boot time. */
+const USUAL_HORIZON = 160;
 
 export class Planner implements Policy {
-  private late = { time: 0, count: 0 };
-
   constructor(
     private readonly options: PlannerOptions,
     readonly knowledge = newKnowledge(),
   ) {}
 
-  decide(sample: Sample): Verdict {
-    const { knowledge } = this;
-    const { gaps, demands, meter, forecaster } = knowledge;
-    const time = sample.timestamp / 1000;
-    if (!sample.ready) return hold(sample, 'no instance is ready');
-    if (this.isLate(time)) return hold(sample, 'this reading is not newer than the last');
-    const gap = knowledge.time === null ? undefined : time - knowledge.time;
-    knowledge.time = time;
-    this.late.count = 0;
-    if (gap && gaps.push(gap) > 5) gaps.shift();
-    const interval = gaps.toSorted((a, b) => a - b)[(gaps.length - 1) >> 1] ?? USUAL_INTERVAL;
-    // After a silence the first readings must bear each other out before anything is removed.
-    if (gap && gap > 3 * interval) demands.length = 0;
+  decide(sample: Sample): PolicyResult {
+    const { knowledge, options } = this;
+    if (sample.stopped) return hold(sample, 'the fleet is stopped');
+    const isCpuOnly = !sample.requests && !sample.queue && !options.perInstance;
+    if (isCpuOnly && !sample.ready) return hold(sample, 'no instance is ready');
+    const timing = this.advanceClock(sample);
+    if (!timing) return holdOrWake(sample, 'this reading is not newer than the last');
 
-    const surprise = forecaster.samples < WITNESSES ? Infinity : SURPRISE * knowledge.spread;
-    const demand = measure(meter, sample, interval, surprise);
-    if (demands.push(demand) > WITNESSES) demands.shift();
-    const horizon = sample.bootSeconds + interval * (1 + delayOf(meter));
-    const expected = advance(forecaster, time, gap ?? interval, horizon, demand);
+    const isTrained = knowledge.forecast.samples >= AGREEING_SAMPLES;
+    const spikeSize = isTrained ? TUNED.spikeSpreads * knowledge.spread : Infinity;
+    const demand = readDemand(knowledge.demand, sample, timing, options, spikeSize);
+    const expected = this.forecast(sample, demand, timing);
+    const plan = this.bound(this.size(sample, demand, expected, timing), sample, demand, expected, timing);
+    return this.explain(sample, plan, demand, expected);
+  }
+
+  /** Learns from past demand, oldest first. It yields after each point, so that its caller can pause. */
+  *learn(history: PastDemand[]): Generator<void> {
+    const { knowledge } = this;
+    const { forecast } = knowledge;
+    const horizon = knowledge.horizon ?? USUAL_HORIZON;
+    const { samples, last, jitter, levels, trend } = structuredClone({ ...forecast, cycles: [], pastDays: null });
+    Object.assign(forecast, { samples: 0, pending: [] });
+
+    let before: number | undefined;
+    for (const { timestamp, value } of history) {
+      const time = timestamp / 1000;
+      if (time === before) continue;
+      const elapsed = before === undefined ? horizon : time - before;
+      advance(forecast, { time, elapsed, horizon, target: 'end' }, toLoad(knowledge.demand, value, this.options));
+      before = time;
+      yield;
+    }
+    // The past says nothing of the present level.
+    Object.assign(forecast, { samples, last, jitter, levels, trend, pending: [] });
+  }
+
+  private advanceClock({ timestamp }: Sample): Timing | undefined {
+    const { knowledge } = this;
+    const timing = tick(knowledge.clock, timestamp / 1000);
+    if (timing?.turnedBack) {
+      knowledge.forecast.pending = [];
+      knowledge.demand.cpu.starting.until = 0;
+      knowledge.demand.requests.trial.ceiling = null;
+    }
+    if (timing && timing.elapsed > SILENT_INTERVALS * timing.interval) knowledge.loads = [];
+    return timing;
+  }
+
+  private forecast(sample: Sample, demand: Demand, timing: Timing): Expectation {
+    const { knowledge } = this;
+    const { backlog, delay = 0 } = demand;
+    if (demand.rescaled) {
+      retrain(knowledge.forecast);
+      knowledge.loads = [];
+    }
+    const load = demand.idle ? 0 : Math.max(LEAST_LOAD, demand.load);
+    if (knowledge.loads.push(load) > AGREEING_SAMPLES) knowledge.loads.shift();
+
+    const horizon = backlog ? arrivalSeconds(sample, backlog, timing) : sample.bootSeconds + timing.interval + delay;
+    const step = { time: timing.time, elapsed: timing.elapsed, horizon, target: backlog ? 'mean' : 'end' } as const;
+    const expected = advance(knowledge.forecast, step, load);
     knowledge.spread = expected.spread;
-    return this.explain(sample, this.count(sample, expected), demand, expected, horizon);
+    knowledge.horizon = horizon;
+    return expected;
   }
 
-  private isLate(time: number): boolean {
-    const { knowledge, late } = this;
-    if (knowledge.time === null || time > knowledge.time) return false;
-    this.late = { time, count: time > late.time ? late.count + 1 : 1 };
-    if (this.late.count < CLOCK_PATIENCE) return true;
-    knowledge.time = null;
-    knowledge.forecaster.open = [];
-    knowledge.meter.fresh.until = 0;
-    return false;
+  private size(sample: Sample, demand: Demand, expected: Expectation, timing: Timing): number {
+    const { loads, newsvendor, deadline } = this.knowledge;
+    const recentPeak = loads.length < AGREEING_SAMPLES ? undefined : Math.max(...loads);
+    const input = { sample, demand, expected, recentPeak, shortfallCost: this.options.shortfallCost };
+    return demand.backlog ? deadlineCount(deadline, input, demand.backlog, timing) : newsvendorCount(newsvendor, input);
   }
 
-  private count({ ready, booting, min, max }: Sample, { value, spread, rise }: Expectation): number {
+  /** Applies what no forecast knows: the source's bounds, and when the last instance goes and the first comes. */
+  private bound(count: number, sample: Sample, demand: Demand, expected: Expectation, timing: Timing): Plan {
     const { knowledge } = this;
-    const { demands, forecaster, meter } = knowledge;
-    const full = this.options.saturation / 100;
-    const worth = (count: number): number =>
-      (1 + this.options.shortfallCost) * reachInto(forecaster.errors, (count * full - value) / spread, full / spread);
-    const present = ready + booting;
-    const { pinned } = meter;
-    // While the CPU is pinned and hides the demand, it asks for ever more: up to 2½ times what is ready.
-    const probe = pinned > 1 ? Math.round(ready * (1 + Math.min(1.5, 0.02 * pinned ** 2))) : 0;
-    let count = Math.max(present, probe);
-    while (count <= max && worth(count) > BUY_ABOVE) count++;
-    if (count > present || demands.length < WITNESSES) return count;
-    const needed = Math.max(1, min, probe, (MARGIN * Math.max(...demands) + rise) / full);
-    knowledge.spare = count - 1 >= needed && worth(count - 1) < SELL_BELOW ? knowledge.spare + 1 : 0;
-    const below = knowledge.spare > PATIENCE ? SELL_BELOW : SELL_AT_ONCE_BELOW;
-    while (count - 1 >= needed && worth(count - 1) < below) count--;
-    return count;
+    const { atLeast, atMost } = demand;
+    const isEmpty = sample.ready + sample.booting === 0;
+    // Time in which there were no samples was not seen to be idle.
+    const watched = Math.min(timing.elapsed, SILENT_INTERVALS * timing.interval);
+    knowledge.idleSeconds = demand.idle && !expected.surge ? knowledge.idleSeconds + watched : 0;
+
+    if (knowledge.idleSeconds && !sample.min) {
+      if (isEmpty) return { count: 0, reason: 'asleep until work comes' };
+      if (knowledge.idleSeconds >= this.options.idleSeconds) {
+        return { count: 0, reason: `there has been none for ${briefSeconds(knowledge.idleSeconds)}` };
+      }
+    }
+    let plan: Plan = { count: Math.max(1, count) };
+    if (expected.surge) plan.reason = 'it rose at this time on past days';
+    else if (isEmpty) plan.reason = 'work has come to an empty fleet';
+    if (atLeast && atLeast.count > plan.count) plan = atLeast;
+    if (atMost && atMost.count < plan.count && !(expected.surge && !demand.warning)) plan = atMost;
+    return plan;
   }
 
-  private explain(
-    sample: Sample,
-    count: number,
-    demand: number,
-    { value, spread }: Expectation,
-    horizon: number,
-  ): Verdict {
-    const full = this.options.saturation / 100;
-    const bound = (share: number): number =>
-      Math.max(0, value + spread * quantile(this.knowledge.forecaster.errors, share)) / full;
-    const outlook = {
-      timestamp: sample.timestamp + horizon * 1000,
-      value: value / full,
-      lower: bound(0.1),
-      upper: bound(0.9),
-    };
-    const change = count - sample.ready - sample.booting;
-    const plan =
-      change > 0
-        ? 'more would pay for themselves'
-        : change < 0
-          ? `${-change} not worth keeping`
-          : 'no change would pay';
-    const ahead = `${brief(outlook.lower)} to ${brief(outlook.upper)} in ${briefSeconds(horizon)}`;
-    const result = verdict(sample, count, `demand is ${brief(demand / full)} instances, and likely ${ahead}: ${plan}`);
-    Object.assign(result.decision, { demand: demand / full, outlook, capacity: sample.ready });
+  private explain(sample: Sample, plan: Plan, demand: Demand, { value, spread, errors }: Expectation): PolicyResult {
+    const { capacity, backlog } = demand;
+    const horizon = this.knowledge.horizon ?? USUAL_HORIZON;
+    const bound = (share: number): number => Math.max(0, value + spread * quantile(errors, share)) / capacity;
+    const timestamp = sample.timestamp + horizon * 1000;
+    const outlook = { timestamp, value: value / capacity, lower: bound(0.1), upper: bound(0.9) };
+    const instances = demand.load / capacity;
+    const wait = backlog && estimatedWait(this.knowledge.deadline, sample, backlog);
+
+    const situation = backlog
+      ? `the wait is about ${brief(wait!)} s of ${brief(backlog.maxWait)}`
+      : `likely ${brief(outlook.lower)} to ${brief(outlook.upper)} in ${briefSeconds(horizon)}`;
+    const why = demand.warning ?? plan.reason ?? reasonFor(plan.count - sample.ready - sample.booting, !!backlog);
+    const result = askFor(sample, plan.count, `demand is ${brief(instances)} instances, and ${situation}: ${why}`);
+
+    const { decision } = result;
+    Object.assign(decision, { demand: instances, outlook, capacity: sample.ready });
+    if (backlog) Object.assign(decision, { wait, maxWait: backlog.maxWait });
+    if (this.options.perInstance) {
+      decision.readings = { load: sample.cpu };
+      delete decision.cpu;
+    }
+    const isShort = plan.count > sample.max && (backlog ? wait! > backlog.maxWait : instances > sample.max);
+    const warning = demand.warning ?? (isShort ? `raise the fleet's Max: ${sample.max} are too few` : undefined);
+    if (warning) decision.warning = warning;
     return result;
   }
+}
+
+function reasonFor(change: number, mayWait: boolean): string {
+  if (change > 0) return mayWait ? 'more are needed to keep the promise' : 'more would pay for themselves';
+  return change < 0 ? `${-change} not worth keeping` : 'no change would pay';
 }

@@ -1,4 +1,6 @@
 /** The usual demand at each time of a day or a week. Times are seconds. */
+import * as v from 'valibot';
+import { amount, finite, numbers, zeros } from './schema';
 
 export interface Cycle {
   slotSeconds: number;
@@ -11,12 +13,23 @@ export interface Cycle {
   usual: number | null;
 }
 
+export function cycleSchema(periodSeconds: number, slotSeconds: number): v.GenericSchema<Cycle> {
+  const slots = periodSeconds / slotSeconds;
+  return v.object({
+    slotSeconds: v.literal(slotSeconds),
+    means: numbers(slots),
+    periods: numbers(slots),
+    open: v.object({ slot: v.pipe(amount, v.integer(), v.maxValue(slots - 1)), sum: finite, count: amount }),
+    usual: v.nullable(finite),
+  });
+}
+
 /** A new period weighs at least one in this many, so a cycle that has changed is learned again. */
 const PERIODS_KEPT = 4;
 
 export function newCycle(periodSeconds: number, slotSeconds: number): Cycle {
-  const zeros = (): number[] => Array<number>(periodSeconds / slotSeconds).fill(0);
-  return { slotSeconds, means: zeros(), periods: zeros(), open: { slot: 0, sum: 0, count: 0 }, usual: null };
+  const slots = periodSeconds / slotSeconds;
+  return { slotSeconds, means: zeros(slots), periods: zeros(slots), open: { slot: 0, sum: 0, count: 0 }, usual: null };
 }
 
 export function record(cycle: Cycle, time: number, demand: number, smoothing: number): void {

@@ -1,6 +1,10 @@
 /** A straight line through recent values, by least squares with fading weights. The present is t = 0. */
+import * as v from 'valibot';
+import { finite } from './schema';
 
-export type Trend = Record<'weight' | 't' | 'tt' | 'y' | 'ty' | 'yy', number>;
+/** The weighted sums of 1, t, t², y, t·y and y². */
+export const trendSchema = v.object({ weight: finite, t: finite, tt: finite, y: finite, ty: finite, yy: finite });
+export type Trend = v.InferOutput<typeof trendSchema>;
 
 export function newTrend(): Trend {
   return { weight: 0, t: 0, tt: 0, y: 0, ty: 0, yy: 0 };

@@ -5,6 +5,9 @@
  *
  * Each outcome moves the weights by one Gauss-Seidel sweep, which keeps up because the sums change slowly.
  */
+import * as v from 'valibot';
+import { TUNED } from '../../scaling/planner/constants';
+import { numbers, zeros } from './schema';
 
 export interface Regression {
   prior: number[];
@@ -13,10 +16,12 @@ export interface Regression {
   targets: number[];
 }
 
-const RIDGE = 16;
+export function regressionSchema(size: number): v.GenericSchema<Regression> {
+  const vector = numbers(size);
+  return v.object({ prior: vector, weights: vector, products: numbers(size ** 2), targets: vector });
+}
 
 export function newRegression(prior: number[]): Regression {
-  const zeros = (length: number): number[] => Array<number>(length).fill(0);
   return { prior, weights: [...prior], products: zeros(prior.length ** 2), targets: zeros(prior.length) };
 }
 
@@ -27,14 +32,15 @@ export function apply({ weights }: Regression, inputs: number[]): number {
 /** `kept` is the share of all earlier outcomes that still counts. */
 export function learn(model: Regression, inputs: number[], outcome: number, weight: number, kept: number): void {
   const { prior, weights, products, targets } = model;
+  const { ridge } = TUNED.forecast;
   const size = inputs.length;
   for (let i = 0; i < size; i++) {
     targets[i] = kept * targets[i] + weight * inputs[i] * outcome;
-    let rest = targets[i] + RIDGE * prior[i];
+    let rest = targets[i] + ridge * prior[i];
     for (let j = 0; j < size; j++) {
       products[i * size + j] = kept * products[i * size + j] + weight * inputs[i] * inputs[j];
       if (j !== i) rest -= products[i * size + j] * weights[j];
     }
-    weights[i] = rest / (products[i * size + i] + RIDGE);
+    weights[i] = rest / (products[i * size + i] + ridge);
   }
 }

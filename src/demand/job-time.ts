@@ -1,0 +1,111 @@
+/**
+ * Learns the worker-seconds in one job of a queue. A worker that does ten jobs at once, of 5 s each, spends 0.5 on each.
+ *
+ *     with rates             job time = Σ busy workers × seconds / Σ jobs finished
+ *     with the backlog alone job time ≤ workers × seconds / the fall of the backlog
+ */
+import * as v from 'valibot';
+import { amount } from '../forecast/online/schema';
+import type { QueueReadings } from '../messages';
+
+/** The estimate rests on about this many jobs, and on no fewer than this many samples. */
+const JOBS_KEPT = 200;
+const SAMPLES_KEPT = 8;
+/** With a backlog no worker idles, so such a sample is this many times as telling as one without. */
+const BACKLOG_WEIGHT = 10;
+/** Workers that have never had a backlog may have room for this many times the jobs that they have held at once. */
+const UNTRIED_ROOM = 1.5;
+/** While a backlog stands without falling, a job time that was read from falls grows by e in this many seconds. */
+const DOUBT_SECONDS = 1800;
+/** A job is taken to last this many seconds until something is known. */
+const FIRST_GUESS = 1;
+
+export const jobTimeSchema = v.object({
+  workerSeconds: amount,
+  jobs: amount,
+  /** The jobs that one worker holds at once, and whether that was seen under a backlog. */
+  slots: amount,
+  slotsFilled: v.boolean(),
+  /** The present fall of the backlog, and the shortest job time that a fall has shown. */
+  fall: v.object({ jobs: amount, workerSeconds: amount }),
+  shortest: v.nullable(amount),
+});
+export type JobTime = v.InferOutput<typeof jobTimeSchema>;
+
+/** A queue and its workers between two samples. */
+export interface QueueInterval extends QueueReadings {
+  backlogBefore: number;
+  seconds: number;
+  /** The mean number of workers, and whether it stayed the same. */
+  workers: number;
+  steady: boolean;
+}
+
+export function newJobTime(): JobTime {
+  return { workerSeconds: 0, jobs: 0, slots: 1, slotsFilled: false, fall: { jobs: 0, workerSeconds: 0 }, shortest: null };
+}
+
+export function isJobTimeKnown({ jobs, shortest }: JobTime): boolean {
+  return jobs >= 1 || shortest !== null;
+}
+
+/** Before the first job is done, it has at least taken as long as the workers have been at it. */
+export function jobSecondsOf({ workerSeconds, jobs, shortest }: JobTime): number {
+  if (jobs >= 1 && workerSeconds) return workerSeconds / jobs;
+  return shortest ?? Math.max(FIRST_GUESS, workerSeconds);
+}
+
+/** The workers that the jobs in progress would fill. */
+export function busyWorkers({ slots, slotsFilled }: JobTime, inProgress: number): number {
+  return inProgress / (slotsFilled || slots === 1 ? slots : slots * UNTRIED_ROOM);
+}
+
+export function learnJobTime(state: JobTime, interval: QueueInterval): void {
+  if (!interval.workers) return;
+  if (interval.finished === undefined) learnFromFall(state, interval);
+  else learnFromRates(state, interval, interval.finished);
+}
+
+function learnFromRates(state: JobTime, interval: QueueInterval, finished: number): void {
+  const { backlog, backlogBefore, inProgress, seconds, workers, steady } = interval;
+  const backlogged = backlog > 0 && backlogBefore > 0 && (inProgress ?? workers) >= 0.9 * workers;
+  if (inProgress !== undefined && steady) {
+    const held = Math.max(1, inProgress / workers);
+    state.slots = backlogged ? held : Math.max(state.slots, held);
+    state.slotsFilled ||= backlogged;
+  }
+  if (!backlogged && inProgress === undefined) {
+    // Nothing tells how long the workers idled, only that a job cannot have taken longer than this.
+    const longest = (workers * seconds) / (finished * seconds - workers);
+    if (longest > 0 && longest < jobSecondsOf(state)) Object.assign(state, { jobs: 1, workerSeconds: longest });
+    return;
+  }
+  // When new workers became ready is not known, and rates come late.
+  if (!steady && state.jobs >= 1) return;
+
+  const busy = backlogged ? workers : Math.min(workers, busyWorkers(state, inProgress ?? 0));
+  const weight = backlogged || state.jobs < 1 ? 1 : 1 / BACKLOG_WEIGHT;
+  const jobs = finished * seconds;
+  const kept = Math.exp(-Math.min(jobs / JOBS_KEPT, 1 / SAMPLES_KEPT) * (state.slotsFilled ? weight : 1));
+  state.workerSeconds = kept * state.workerSeconds + weight * busy * seconds;
+  state.jobs = Math.max(Math.min(1, state.jobs), kept * state.jobs + weight * jobs);
+}
+
+function learnFromFall(state: JobTime, { backlog, backlogBefore, seconds, workers, steady }: QueueInterval): void {
+  // A new worker takes its first jobs at once, which says nothing of how long they last.
+  if (!steady || backlog > backlogBefore || !backlogBefore) state.fall = { jobs: 0, workerSeconds: 0 };
+  if (state.shortest !== null && backlog && backlog >= backlogBefore) {
+    state.shortest *= 1 + Math.min(1, seconds / DOUBT_SECONDS);
+  }
+  if (!steady || backlog > backlogBefore || !backlogBefore) return;
+
+  const { fall } = state;
+  fall.jobs += backlogBefore - backlog;
+  fall.workerSeconds += workers * seconds;
+  // Each worker may have finished one job that it had all but done before.
+  const overFall = fall.workerSeconds / (fall.jobs - workers);
+  const overSample = (workers * seconds) / (backlogBefore - backlog - workers);
+  for (const longest of [overFall, overSample]) {
+    if (longest > 0 && longest < (state.shortest ?? Infinity)) state.shortest = longest;
+  }
+}

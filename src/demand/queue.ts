@@ -1,0 +1,90 @@
+/**
+ * Demand from a queue, in busy workers:
+ *
+ *     load = arrivals a second × job time        waiting work = backlog × job time
+ *
+ * Without rates, arrivals are what the workers did plus what the backlog grew by. Behind an empty queue they cannot be
+ * seen at all, and are taken to fade, until a backlog shows them again.
+ */
+import * as v from 'valibot';
+import { amount } from '../forecast/online/schema';
+import type { QueueReadings } from '../messages';
+import { TUNED } from '../scaling/planner/constants';
+import type { Sample } from '../scaling/sample';
+import { busyWorkers, isJobTimeKnown, jobSecondsOf, jobTimeSchema, learnJobTime, newJobTime } from './job-time';
+import type { QueueInterval } from './job-time';
+import type { Demand, Timing } from './types';
+
+/** While the job time is a guess, the fleet at most doubles, or grows to this. */
+const FIRST_WORKERS = 4;
+/** A job time that has changed by this factor makes earlier loads incomparable. */
+const RESCALING_FACTOR = 2;
+
+export const queueStateSchema = v.object({
+  jobTime: jobTimeSchema,
+  last: v.nullable(v.object({ backlog: amount, ready: amount, load: amount, jobSeconds: amount, spike: v.boolean() })),
+});
+export type QueueState = v.InferOutput<typeof queueStateSchema>;
+
+export interface QueueOptions {
+  maxWait: number;
+  /** A rise of load that is too large to be expected to last, on the word of one reading. */
+  spikeSize: number;
+}
+
+export function newQueueState(): QueueState {
+  return { jobTime: newJobTime(), last: null };
+}
+
+export function queueDemand(
+  state: QueueState,
+  sample: Sample,
+  queue: QueueReadings,
+  timing: Timing,
+  { maxWait, spikeSize }: QueueOptions,
+): Demand {
+  const { ready, draining } = sample;
+  const { backlog, inProgress, arrived = 0, finished = 0 } = queue;
+  const { last, jobTime } = state;
+  const interval: QueueInterval = {
+    ...queue,
+    backlogBefore: last?.backlog ?? backlog,
+    seconds: timing.elapsed,
+    workers: Math.min(ready, (ready + (last?.ready ?? ready)) / 2),
+    steady: ready === (last?.ready ?? ready) && !draining,
+  };
+  const wasKnown = isJobTimeKnown(jobTime);
+  learnJobTime(jobTime, interval);
+  const jobSeconds = jobSecondsOf(jobTime);
+  const change = last ? Math.abs(Math.log(jobSeconds / last.jobSeconds)) : 0;
+  const rescaled = wasKnown !== isJobTimeKnown(jobTime) || change > Math.log(RESCALING_FACTOR);
+
+  // A batch that arrives at once is in the backlog. It is a rate of arrivals only if the next sample has it too.
+  const measured = loadOf(interval, jobSeconds, last?.load ?? ready, sample.bootSeconds + timing.interval);
+  const spike = last !== null && !last.spike && !rescaled && measured > last.load + spikeSize;
+  const load = spike ? last.load : measured;
+  state.last = { backlog, ready, load, jobSeconds, spike };
+
+  const busy = Math.min(ready, inProgress === undefined ? (backlog ? ready : 0) : busyWorkers(jobTime, inProgress));
+  const firstWorkers = Math.max(2 * ready, FIRST_WORKERS, ready + sample.booting);
+  return {
+    load,
+    capacity: 1,
+    idle: backlog + (inProgress ?? 0) + arrived + finished === 0,
+    rescaled,
+    backlog: { work: backlog * jobSeconds, jobSeconds, busy, maxWait },
+    atLeast: { count: Math.ceil(busy - 1e-9), reason: 'that many have work in progress' },
+    atMost: isJobTimeKnown(jobTime) ? undefined : { count: firstWorkers, reason: 'the job time is not yet known' },
+  };
+}
+
+function loadOf(interval: QueueInterval, jobSeconds: number, loadBefore: number, horizon: number): number {
+  const { arrived, finished, backlog, backlogBefore, seconds, workers } = interval;
+  const growth = (backlog - backlogBefore) / seconds;
+  if (arrived !== undefined) return arrived * jobSeconds;
+  if (finished !== undefined) return Math.max(0, finished + growth) * jobSeconds;
+
+  const ifNoneIdled = Math.max(0, workers + growth * jobSeconds);
+  if (backlog) return ifNoneIdled;
+  return Math.min(ifNoneIdled, loadBefore * Math.exp(-seconds / (TUNED.backlog.fadeHorizons * horizon)));
+}

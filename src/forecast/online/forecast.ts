@@ -1,0 +1,208 @@
+/**
+ * Forecasts demand one horizon ahead, as the latest level plus a weighted sum of features: the last value, slower
+ * averages, a trend that counts only as far as a straight line fits, and the daily and weekly cycles. Each forecast is
+ * held against what then happens, which teaches both the weights and the errors. It cannot foresee a burst that follows
+ * no cycle; for those, the errors say how much to keep spare. Demand is in instances, and times are seconds.
+ */
+import * as v from 'valibot';
+import { TUNED } from '../../scaling/planner/constants';
+import { between, cycleSchema, newCycle, record } from './cycle';
+import { errorsSchema, newErrors, observe, spreadOf, type ForecastErrors } from './errors';
+import { apply, learn, newRegression, regressionSchema } from './regression';
+import { amount, finite, numbers, zeros } from './schema';
+import { newPastDays, pastDaysSchema, recordDay, surgeAhead } from './surge';
+import { extend, newTrend, project, trendSchema } from './trend';
+
+/** A cycle's period and the length of its slots. */
+const DAILY = [86_400, 120] as const;
+const WEEKLY = [7 * 86_400, 300] as const;
+/** The cycles are also read over this many seconds to either side, which evens out their noise. */
+const CYCLE_WINDOW_SECONDS = 900;
+/** A value stands for the time until the next, unless that is longer than this: then the time between is unknown. */
+const LONGEST_HOLD_SECONDS = 3600;
+
+/** The spans of the moving averages, and the memory of the weights, in horizons. */
+const SPANS = [0.2, 1, 4, 16, 100];
+const WEIGHT_HORIZONS = 1000;
+/** At first it trusts the trend in full and yesterday by half, and nothing else. */
+const PRIOR_WEIGHTS = [...zeros(SPANS.length), 1, 0.5, 0, 0, 0];
+const TREND_FEATURE = SPANS.length;
+const FIRST_TREND_SAMPLE = 6;
+/** The most forecasts that are learned from in one horizon. */
+const MOST_PENDING = 32;
+const LEAST_SPREAD = 1e-3;
+
+export const onlineForecastSchema = v.object({
+  samples: amount,
+  last: amount,
+  /** The mean change between samples, which stands in for the errors until one is known. */
+  jitter: amount,
+  levels: numbers(SPANS.length),
+  trend: trendSchema,
+  cycles: v.tuple([cycleSchema(...DAILY), cycleSchema(...WEEKLY)]),
+  pastDays: pastDaysSchema,
+  regression: regressionSchema(PRIOR_WEIGHTS.length),
+  errors: errorsSchema,
+  /** Forecasts whose time has yet to come, earliest first, with the demand × seconds and the seconds since each. */
+  pending: v.array(
+    v.object({
+      due: finite,
+      weight: amount,
+      level: finite,
+      features: numbers(PRIOR_WEIGHTS.length),
+      value: finite,
+      spread: amount,
+      unit: amount,
+      work: amount,
+      seconds: amount,
+    }),
+  ),
+});
+export type OnlineForecast = v.InferOutput<typeof onlineForecastSchema>;
+
+export interface ForecastStep {
+  time: number;
+  /** Seconds since the last value. */
+  elapsed: number;
+  horizon: number;
+  /** Whether to forecast the demand at the horizon, or its mean from now until then. */
+  target: 'end' | 'mean';
+}
+
+export interface Expectation {
+  value: number;
+  /** The unit of `errors`. */
+  spread: number;
+  errors: ForecastErrors;
+  /** The highest rise that the cycles show before the horizon. */
+  rise: number;
+  /** Whether `value` is that of a surge which past days had at this time. */
+  surge: boolean;
+}
+
+export function newOnlineForecast(): OnlineForecast {
+  return { ...untrained(), cycles: [newCycle(...DAILY), newCycle(...WEEKLY)], pastDays: newPastDays() };
+}
+
+/** Forgets all but the calendar: for when demand has come to be measured in another way. */
+export function retrain(state: OnlineForecast): void {
+  Object.assign(state, untrained());
+}
+
+function untrained(): Omit<OnlineForecast, 'cycles' | 'pastDays'> {
+  return {
+    samples: 0,
+    last: 0,
+    jitter: 0,
+    levels: zeros(SPANS.length),
+    trend: newTrend(),
+    regression: newRegression([...PRIOR_WEIGHTS]),
+    errors: newErrors(),
+    pending: [],
+  };
+}
+
+/** Takes the demand at `step.time`, learns from it, and looks ahead. */
+export function advance(state: OnlineForecast, step: ForecastStep, demand: number): Expectation {
+  const { time, horizon } = step;
+  recordCalendar(state, step, demand);
+  smooth(state, step, demand);
+  learnFromDue(state, step, demand);
+
+  const { errors, levels } = state;
+  const [level] = levels;
+  const features = featuresOf(state, step.target === 'mean' ? time + horizon / 2 : time + horizon);
+  const unit = (levels[2] + 0.2) ** TUNED.forecast.errorExponent;
+  const guess = Math.max(state.jitter, 0.02 * demand, Math.abs(features[TREND_FEATURE]) / 4);
+  const spread = LEAST_SPREAD + (errors.count ? unit * spreadOf(errors) : guess);
+  // Weights learned on noise expect every rise to pass. One far beyond that noise is taken to last.
+  const lasting = Math.min(level, demand) - TUNED.forecast.lastingSpreads * spread;
+  const regressed = Math.max(0, lasting, level + apply(state.regression, features));
+
+  const surge = surgeAhead(state.pastDays, time, time + horizon, TUNED.forecast.surgeSpreads * spread);
+  // On a day that is quieter than those were, the surge starts from lower down.
+  const surging = surge ? surge.to - Math.max(0, surge.from - level) : 0;
+  const value = Math.max(regressed, surging);
+
+  remember(state, step, { level, features, value: regressed, spread, unit });
+  return { value, spread, errors, rise: cyclicRise(state, step), surge: surging > regressed };
+}
+
+/** Where samples are further apart than the slots, the slots between them get the earlier value. */
+function recordCalendar(state: OnlineForecast, { time, elapsed, horizon }: ForecastStep, demand: number): void {
+  const [, slotSeconds] = DAILY;
+  const enter = (at: number, value: number, seconds: number): void => {
+    for (const cycle of state.cycles) record(cycle, at, value, 1 - Math.exp(-seconds / horizon));
+    recordDay(state.pastDays, at, value);
+  };
+  if (state.samples && elapsed <= LONGEST_HOLD_SECONDS) {
+    for (let at = time - elapsed + slotSeconds; at < time; at += slotSeconds) enter(at, state.last, slotSeconds);
+  }
+  enter(time, demand, elapsed);
+}
+
+function smooth(state: OnlineForecast, { elapsed, horizon }: ForecastStep, demand: number): void {
+  const age = elapsed / horizon;
+  const gain = (span: number): number => Math.max(1 / state.samples, 1 - Math.exp(-age / span));
+  if (state.samples++) state.jitter += gain(5) * (Math.abs(demand - state.last) - state.jitter);
+  state.last = demand;
+  for (const [i, span] of SPANS.entries()) state.levels[i] += gain(span) * (demand - state.levels[i]);
+  extend(state.trend, Math.min(age, 50), demand);
+}
+
+function featuresOf({ samples, last, levels, trend, cycles }: OnlineForecast, due: number): number[] {
+  const [level, ...slower] = levels;
+  const line = project(trend);
+  const features = [last - level, ...slower.map((average) => average - level)];
+  features.push(samples < FIRST_TREND_SAMPLE ? 0 : line.fit ** 6 * (line.value - level));
+
+  for (const cycle of cycles) {
+    const [then] = between(cycle, due, due);
+    if (then === undefined || cycle.usual === null) {
+      features.push(0, 0);
+      continue;
+    }
+    const around = between(cycle, due - CYCLE_WINDOW_SECONDS, due + CYCLE_WINDOW_SECONDS);
+    features.push(then - cycle.usual, around.reduce((sum, mean) => sum + mean) / around.length - level);
+  }
+  return features;
+}
+
+function cyclicRise({ cycles, regression }: OnlineForecast, { time, horizon }: ForecastStep): number {
+  let rise = 0;
+  for (const [i, cycle] of cycles.entries()) {
+    if (cycle.usual === null) continue;
+    const weight = Math.max(0, regression.weights[TREND_FEATURE + 1 + 2 * i]);
+    rise += weight * (Math.max(...between(cycle, time, time + horizon)) - cycle.usual);
+  }
+  return Math.max(0, rise);
+}
+
+type Made = Omit<OnlineForecast['pending'][number], 'due' | 'weight' | 'work' | 'seconds'>;
+
+function remember({ pending }: OnlineForecast, { time, elapsed, horizon }: ForecastStep, made: Made): void {
+  const due = time + horizon;
+  const weight = Math.min(1, (due - (pending.at(-1)?.due ?? due - elapsed)) / horizon);
+  if (weight >= 1 / MOST_PENDING || !pending.length) pending.push({ due, weight, work: 0, seconds: 0, ...made });
+  if (pending.length > 2 * MOST_PENDING) pending.shift();
+}
+
+/** Learns from the forecasts that have come due. Those whose time passed in a gap teach nothing. */
+function learnFromDue({ pending, errors, regression }: OnlineForecast, step: ForecastStep, demand: number): void {
+  const { elapsed, horizon, target } = step;
+  for (const forecast of pending) {
+    forecast.work += demand * elapsed;
+    forecast.seconds += elapsed;
+  }
+
+  const time = step.time + Math.min(elapsed, horizon) / 2;
+  while (pending.length && pending[0].due <= time) {
+    const { due, weight, level, features, value, spread, unit, work, seconds } = pending.shift()!;
+    if (time - due > horizon) continue;
+    const outcome = target === 'mean' ? work / seconds : demand;
+    const error = outcome - value;
+    const judged = unit * observe(errors, error / unit, spread / unit, weight);
+    const trust = Math.min(1, (TUNED.forecast.outlierSpreads * judged) / Math.abs(error)) / judged ** 2;
+    learn(regression, features, outcome - level, weight * trust, 1 - weight / WEIGHT_HORIZONS);
+  }
+}

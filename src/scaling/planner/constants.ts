@@ -1,0 +1,57 @@
+/**
+ * Every constant of the planner that was chosen by its effect on cost. `node test/checks/planner-search.mjs <traces>`
+ * repeats the search: it varies one at a time on the training traces, and keeps a change that saves 0.5 % or more.
+ * Constants that follow from a definition or bound a resource stand beside the code that they belong to.
+ */
+export const TUNED = {
+  forecast: {
+    /** Horizons over which the recent and the usual size of errors are averaged, and the share of the recent. */
+    recentErrorHorizons: 5,
+    usualErrorHorizons: 300,
+    recentErrorShare: 0.18,
+    /** Usual errors that a burst counts as at most, or one would keep the margin wide for hours. */
+    largestError: 7,
+    /** Errors grow with this power of the demand. */
+    errorExponent: 1 / 3,
+    /** Horizons of evidence that the prior weights are worth. */
+    ridge: 16,
+    /** Spreads beyond which an error teaches the weights no more. */
+    outlierSpreads: 3,
+    /** Spreads by which a rise is taken to last, whatever the weights say. */
+    lastingSpreads: 2,
+    /** Spreads by which a daily surge must stand out. */
+    surgeSpreads: 3,
+  },
+  /** Spreads from the last reading beyond which a reading is believed only when the next agrees. */
+  spikeSpreads: 8,
+  newsvendor: {
+    /** What an instance must save, in its own cost, to be added, to be kept for long, and to be kept at all. */
+    addAbove: 1.7,
+    removeBelow: 0.85,
+    removeAtOnceBelow: 0.5,
+    /** Samples for which a close call must stand before an instance goes. */
+    removalSamples: 6,
+    /** The factor on the latest demands below which the count never falls. */
+    margin: 1.04,
+  },
+  requests: {
+    /** The share of all requests that count as late while a service that queues is overloaded. */
+    lateShare: 0.5,
+    /** Seconds in which waiting requests are to be worked off. */
+    drainSeconds: 30,
+  },
+  backlog: {
+    /** The share of `maxWait` that is planned with. The rest covers what happens between two samples. */
+    promiseShare: 0.7,
+    /** New workers get this many boots and this many intervals to catch up. Less takes more of them, each with a boot. */
+    catchUpBoots: 0.3,
+    catchUpIntervals: 1,
+    /** The chance of more arrivals than planned for, times the shortfall cost, when adding and when removing. */
+    addRisk: 2,
+    removeRisk: 1,
+    /** Boots over which a need for workers fades. */
+    holdBoots: 1,
+    /** With the backlog alone: boots and intervals in which the load behind an empty queue is taken to fade by e. */
+    fadeHorizons: 20,
+  },
+};

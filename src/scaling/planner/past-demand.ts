@@ -1,0 +1,32 @@
+/** Reads `msg.history`. */
+import { describe, isRecord, parseNumber, readNumber } from '../../values';
+
+export interface PastDemand {
+  timestamp: number;
+  value: number;
+}
+
+/** Eight weeks of 10 s samples. */
+const MOST_POINTS = 500_000;
+
+/** The points in order of time. Those with a `null` value are gaps, and are left out. */
+export function readPastDemand(history: unknown): PastDemand[] {
+  if (!Array.isArray(history)) {
+    throw new Error(`msg.history must be an array of { timestamp, value }, but is ${describe(history)}`);
+  }
+  if (history.length > MOST_POINTS) {
+    throw new Error(`thin msg.history to at most ${MOST_POINTS} points: it has ${history.length}`);
+  }
+
+  const points: PastDemand[] = [];
+  for (const [index, point] of (history as unknown[]).entries()) {
+    if (!isRecord(point)) throw new Error(`msg.history[${index}] must be { timestamp, value }, but is ${describe(point)}`);
+    if (point.value === null) continue;
+    const timestamp = parseNumber(point.timestamp?.valueOf());
+    if (timestamp === undefined) {
+      throw new Error(`msg.history[${index}].timestamp must be in milliseconds, but is ${describe(point.timestamp)}`);
+    }
+    points.push({ timestamp, value: readNumber(point.value, `msg.history[${index}].value`, 0) });
+  }
+  return points.sort((a, b) => a.timestamp - b.timestamp);
+}
