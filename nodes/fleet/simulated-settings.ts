@@ -2,19 +2,42 @@
 import { USUAL_BOOT_SECONDS } from '../../src/fleet/types';
 import { SimulatedFleet } from '../../src/lab/simulated-fleet';
 import { simulationOf, simulationSettings } from '../kit/common';
-import { flag, number, only, type Options } from '../kit/settings';
+import { choice, flag, number, only, type Options } from '../kit/settings';
 import { count } from './provider-settings';
 
 export const simulated = only(
   { provider: ['simulated'] },
   {
     ...simulationSettings,
+    workload: choice({
+      label: 'Workload',
+      help: 'What the instances do. Sample queue workers with a queue monitor.',
+      choices: { cpu: 'A CPU-bound service', io: 'An I/O-bound service', queue: 'Queue workers' },
+      default: 'cpu',
+    }),
     capacity: number({
       label: 'Capacity',
-      help: "The load that takes one instance to 100 % CPU. The default fits the Proliot paper's results.",
-      unit: 'clients',
+      help: "The load, in requests or messages a second, that fills one instance. The default fits the Proliot paper's results.",
+      unit: 'a second',
       default: 96.15,
       above: 0,
+    }),
+    slots: number({
+      label: 'At once',
+      help: 'The jobs that an instance works on at once. Each takes this number over Capacity, in seconds.',
+      unit: 'jobs',
+      default: 1,
+      integer: true,
+      min: 1,
+      when: { workload: ['io', 'queue'] },
+    }),
+    lateAfter: number({
+      label: 'Late after',
+      help: 'A job that waits longer than this is scored as lost. A request is refused after ten times as long.',
+      unit: 's',
+      placeholder: '1 for a service, 30 for a queue',
+      above: 0,
+      when: { workload: ['io', 'queue'] },
     }),
     noise: number({
       label: 'Noise',
@@ -42,7 +65,7 @@ export const simulated = only(
     }),
     requests: flag({
       label: 'Count requests',
-      help: 'Samples tell the requests offered and served, as they do behind a proxy.',
+      help: 'Samples tell the requests offered and served, as they do behind a proxy, or a queue’s rates beside its backlog.',
       default: true,
       advanced: true,
     }),

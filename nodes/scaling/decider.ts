@@ -14,7 +14,13 @@ const settings = {
   policy: choice({
     label: 'Policy',
     help: 'Proliot needs an arima and an aging node before it.',
-    choices: { proliot: 'Proliot: on the forecast', eliot: 'Eliot: on the CPU now', kubernetes: "Kubernetes' HPA", keda: 'KEDA: on a queue', knative: 'Knative: on requests in flight' },
+    choices: {
+      proliot: 'Proliot: on the forecast',
+      eliot: 'Eliot: on the CPU now',
+      kubernetes: "Kubernetes' HPA",
+      keda: 'KEDA: on a queue',
+      knative: 'Knative: on requests in flight',
+    },
     default: 'proliot',
   }),
   upper: number({
@@ -103,7 +109,8 @@ const settings = {
 
 export const decider = defineNode({
   type: 'headroom-decider',
-  summary: "Decides how many instances a fleet should have, by the Proliot paper's rules or by those of Kubernetes, KEDA or Knative.",
+  summary:
+    "Decides how many instances a fleet should have, by the Proliot paper's rules or by those of Kubernetes, KEDA or Knative.",
   input: 'a fleet sample',
   outputs: ['a decision'],
   help: ['policy', 'decider'],

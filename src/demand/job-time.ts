@@ -42,7 +42,14 @@ export interface QueueInterval extends QueueReadings {
 }
 
 export function newJobTime(): JobTime {
-  return { workerSeconds: 0, jobs: 0, slots: 1, slotsFilled: false, fall: { jobs: 0, workerSeconds: 0 }, shortest: null };
+  return {
+    workerSeconds: 0,
+    jobs: 0,
+    slots: 1,
+    slotsFilled: false,
+    fall: { jobs: 0, workerSeconds: 0 },
+    shortest: null,
+  };
 }
 
 export function isJobTimeKnown({ jobs, shortest }: JobTime): boolean {

@@ -155,7 +155,8 @@ function learnFromCongestion(state: RequestsState, reading: TrialReading, measur
   if (state.capacity === null) state.capacity = Math.max(throughput, state.proven);
   else if (throughput > state.capacity) state.capacity += (throughput - state.capacity) * (reading.losing ? 0.7 : 0.3);
   // The first congested sample may have been so for only a part of its time, and lowers nothing.
-  else if (earlier !== null) state.capacity += (Math.min(state.capacity, Math.max(throughput, earlier)) - state.capacity) / 2;
+  else if (earlier !== null)
+    state.capacity += (Math.min(state.capacity, Math.max(throughput, earlier)) - state.capacity) / 2;
 }
 
 /** Instances that serve as much as ever are probably just too few. Those that serve less may not be the cause. */

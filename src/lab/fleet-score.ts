@@ -1,4 +1,6 @@
-import type { FleetState } from '../messages';
+import type { FleetState, Message } from '../messages';
+import { readSample } from '../scaling/sample';
+import { isRecord, readNumber } from '../values';
 
 /** A fleet at one moment. */
 export interface Observation {
@@ -9,6 +11,29 @@ export interface Observation {
   /** The work asked of the fleet, in instances at 100 % CPU. */
   demand: number;
   requests?: FleetState['requests'];
+  /** Where work queues: running totals, in instance-seconds, of that which came, was done, and was late or refused. */
+  work?: Record<'demanded' | 'done' | 'lost', number>;
+}
+
+/** What a sample, or the decision that was made of it, tells of the fleet. */
+export function observationOf({ payload, fleet, decision, actual }: Message, timestamp: number): Observation {
+  // A simulated fleet also tells what is true now, where its readings come late or leave something out.
+  const truth = isRecord(actual) ? actual : undefined;
+  const now = truth && isRecord(fleet) ? { ...fleet, requests: truth.requests, queue: undefined } : fleet;
+  const decided = isRecord(decision) ? (decision.cpu ?? 0) : undefined;
+  const sample = readSample({ payload: truth?.cpu ?? decided ?? payload, fleet: now }, timestamp);
+  const { ready, booting, requests, queue } = sample;
+
+  const cpu = queue ? 0 : sample.cpu;
+  const unserved = requests?.served ? Math.max(1, requests.offered / requests.served) : 1;
+  const measured = cpu || !isRecord(decision) ? (cpu / 100) * ready * unserved : (decision.demand ?? 0);
+  const demand = readNumber(truth?.demand ?? measured, 'the demand');
+  const observation: Observation = { timestamp, cpu, ready, booting, demand, requests };
+
+  const work = truth?.work;
+  if (!isRecord(work)) return observation;
+  const total = (name: string): number => readNumber(work[name], `msg.actual.work.${name}`, 0);
+  return { ...observation, work: { demanded: total('demanded'), done: total('done'), lost: total('lost') } };
 }
 
 export interface FleetScoreOptions {
@@ -30,7 +55,7 @@ export interface FleetResult {
   energy: number;
   /** Σ ready and booting instances × seconds: what is paid for. */
   instanceSeconds: number;
-  /** Percent of the demand that was above the ready capacity. */
+  /** Percent of the demand that was above the ready capacity or, where work queues, was late or refused. */
   lostDemand: number | null;
   /** (idle instance-seconds + shortfallCost × lost instance-seconds) / demanded instance-seconds */
   cost: number | null;
@@ -51,6 +76,7 @@ export class FleetScore {
     paid: 0,
     demanded: 0,
     shortfall: 0,
+    done: 0,
     actions: 0,
     offered: 0,
     served: 0,
@@ -77,8 +103,15 @@ export class FleetScore {
     if (count !== last.ready + last.booting) totals.actions++;
     totals.energy += serving * seconds;
     totals.paid += count * seconds;
-    totals.demanded += last.demand * seconds;
-    totals.shortfall += Math.max(0, last.demand - serving) * seconds;
+    if (last.work && next.work) {
+      totals.demanded += next.work.demanded - last.work.demanded;
+      totals.done += next.work.done - last.work.done;
+      totals.shortfall += next.work.lost - last.work.lost;
+    } else {
+      totals.demanded += last.demand * seconds;
+      totals.done += Math.min(last.demand, serving) * seconds;
+      totals.shortfall += Math.max(0, last.demand - serving) * seconds;
+    }
 
     if (!last.requests) return;
     const { offered, served, latency } = last.requests;
@@ -92,7 +125,7 @@ export class FleetScore {
   result(): FleetResult {
     const { totals } = this;
     const { saturation, energy, paid, demanded, shortfall, actions } = totals;
-    const idle = paid - (demanded - shortfall);
+    const idle = paid - totals.done;
     return {
       saturation,
       response: totals.timed ? totals.milliseconds / totals.timed : null,

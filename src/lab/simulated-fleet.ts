@@ -139,7 +139,7 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
         this.playing = undefined;
         if (this.options.speed === 'lockstep') this.pace.stop();
         if (error) return reject(error);
-        const [requests, failed] = [Math.round(sums.offered), Math.round(sums.offered - sums.served)];
+        const [requests, failed] = [Math.round(sums.offered), this.failedOf(sums)];
         const response = sums.served ? sums.milliseconds / sums.served : null;
         resolve({ seconds: playing.seconds, requests, failed, response });
       };
@@ -163,6 +163,11 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
     if (this.playing || options.speed !== 'lockstep') this.pace.start();
   }
 
+  /** A message that no worker has taken is still in its queue, and has not failed. */
+  private failedOf({ offered, served }: Playing['sums']): number {
+    return this.options.workload === 'queue' ? 0 : Math.max(0, Math.round(offered - served));
+  }
+
   private stepSeconds(): number {
     return this.watchers.size ? Math.min(...[...this.watchers].map(({ interval }) => interval)) : UNWATCHED_STEP;
   }
@@ -184,16 +189,19 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
     const { load, sums } = playing;
     const seconds = load.repeat ? step : Math.min(step, load.seconds - playing.seconds);
     const { offered, served, latency = 0 } = model.actual.requests;
-    sums.offered += offered * seconds;
-    sums.served += served * seconds;
-    sums.milliseconds += served * seconds * latency;
-    playing.observer.progress(playing.seconds, level, Math.round(sums.offered - sums.served));
+    const warmup = playing.seconds < (playing.warmupSeconds ?? 0);
+    const counted = warmup ? 0 : seconds;
+    sums.offered += offered * counted;
+    sums.served += served * counted;
+    sums.milliseconds += served * counted * latency;
+    playing.observer.progress(playing.seconds, level, this.failedOf(sums));
     playing.over = seconds < 1e-9;
     playing.seconds += seconds;
     if (!sample) return;
     Object.assign(
       sample,
       !load.repeat && { run: playing.name, load: playing.description },
+      warmup && { warmup },
       !playing.sampled && { reset: true },
       playing.over && { complete: true },
     );
@@ -201,12 +209,13 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
   }
 
   private emit(sample: FleetSample, model: FleetModel, last: boolean): void {
-    const { payload: cpu, timestamp } = sample;
+    const { timestamp } = sample;
+    const cpu = sample.fleet.queue ? model.actual.cpu : sample.payload;
     Object.assign(sample.fleet, { min: this.limits.min, max: this.limits.max });
     sample.fleet.instances = this.instances.map(({ id, state }) =>
       state === 'ready' ? { id, state, cpu } : { id, state },
     );
-    if (this.options.metricDelay) sample.actual = model.actual;
+    if (this.options.metricDelay || model.actual.work || !model.ready) sample.actual = model.actual;
     this.latest = { ...sample };
     const due = [...this.watchers].filter((watching) => last || timestamp >= watching.due);
     if (due.length) this.pace.expect(timestamp);

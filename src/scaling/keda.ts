@@ -35,7 +35,8 @@ export class Keda implements Policy {
     const exact = Math.max(length / queueLength, (queue.arrived ?? 0) / messageRate);
     const request = Math.abs(exact / present - 1) <= TOLERANCE ? present : Math.ceil(exact - 1e-9);
     const highest = this.stabilization.highest(timestamp, Math.max(request, hasWork(sample) ? 1 : 0));
-    const count = request > present ? Math.min(request, Math.max(2 * present, present + 4)) : Math.min(present, highest);
+    const count =
+      request > present ? Math.min(request, Math.max(2 * present, present + 4)) : Math.min(present, highest);
     return askFor(sample, Math.max(count, Math.min(1, highest)), `${brief(length)} messages ask for ${request}`);
   }
 }

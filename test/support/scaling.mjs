@@ -9,11 +9,16 @@ import { FleetModel } from '#src/lab/fleet-model';
 import { FleetScore } from '#src/lab/fleet-score';
 import { levelAt } from '#src/lab/load/profiles';
 import { parseTrace } from '#src/lab/trace/parse';
+import { Planner } from '#src/scaling/planner/planner';
 import { readSample } from '#src/scaling/sample';
 import { proliot } from '#src/scaling/thresholds';
 
 export const STEP = 10;
 const START = Date.UTC(2026, 0, 5);
+
+/** A planner with the node's defaults. */
+export const plannerWith = (options, knowledge) =>
+  new Planner({ saturation: 80, shortfallCost: 20, maxWait: 30, idleSeconds: 300, ...options }, knowledge);
 
 /** A load's level at each step, held at its last value. */
 export const stepsOf = (load) =>
@@ -30,19 +35,19 @@ export function readTraces(folder) {
   return Object.fromEntries(entries);
 }
 
-/** The score of a policy on these steps, where a level of 1 fills `size` instances. `watch` sees every verdict. */
-export function replay(policy, steps, { size = 20, watch, ...plant } = {}) {
+/** The score of a policy on these steps, where a level of 1 fills `size` instances. `watch` sees every result. */
+export function replay(policy, steps, { size = 20, capacity = 1 / size, watch, ...plant } = {}) {
   const initial = Math.max(1, Math.ceil((steps[0] * size) / 0.6));
   const defaults = { min: 1, max: 100, bootSeconds: 150, noise: 0.02, seed: 1, metricDelay: 0, requests: true };
-  const model = new FleetModel({ ...defaults, initial: Math.min(initial, 100), capacity: 1 / size, ...plant });
+  const model = new FleetModel({ ...defaults, initial: Math.min(initial, 100), capacity, ...plant });
   const score = new FleetScore();
   for (let step = 0; step < steps.length; step++) {
-    const msg = model.step(START + step * STEP * 1000, steps[step]);
+    const msg = model.step(START + step * STEP * 1000, steps[step] * size * capacity);
     score.add(model.actual);
     if (!msg) continue;
-    const verdict = policy.decide(readSample(msg, msg.timestamp), msg);
-    watch?.(verdict, model.actual, step);
-    model.resize(verdict.count);
+    const result = policy.decide(readSample(msg, msg.timestamp), msg);
+    watch?.(result, model.actual, step);
+    model.resize(result.count);
   }
   return score.result();
 }

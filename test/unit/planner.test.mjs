@@ -4,11 +4,10 @@ import fc from 'fast-check';
 import { profileLoad } from '#src/lab/load/profiles';
 import { Random } from '#src/lab/random';
 import { KubernetesHpa } from '#src/scaling/kubernetes';
-import { Planner } from '#src/scaling/planner/planner';
-import { replay, stepsOf } from '#support/scaling';
+import { plannerWith, replay, stepsOf } from '#support/scaling';
 
 const DAY = 8640;
-const planner = (options, knowledge) => new Planner({ saturation: 100, shortfallCost: 20, ...options }, knowledge);
+const planner = (options, knowledge) => plannerWith({ saturation: 100, ...options }, knowledge);
 const steps = (length, level) => Float64Array.from({ length }, (_, step) => level(step));
 
 /** A planner that has settled on a steady demand of 6 instances, and the means to give it more samples. */
@@ -31,7 +30,7 @@ function settled() {
 test("on the paper's ascending profile it saturates for 10 s at most, at an energy of 660 at most", () => {
   const ramp = Float64Array.of(...stepsOf(profileLoad('ascending', 140, 420)), 140);
   for (let seed = 1; seed <= 30; seed++) {
-    const plant = { capacity: 96.15, initial: 1, max: 10, bootSeconds: 140, seed, noise: seed > 1 ? 0.02 : 0 };
+    const plant = { capacity: 96.15, size: 1 / 96.15, initial: 1, max: 10, bootSeconds: 140, seed, noise: seed > 1 ? 0.02 : 0 };
     const { saturation, energy } = replay(planner({ saturation: 80 }), ramp, plant);
     assert.ok(saturation <= 10 && energy <= 660, `seed ${seed}: ${saturation} s at ${energy}`);
   }

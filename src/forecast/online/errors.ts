@@ -61,7 +61,8 @@ export function observe(errors: ForecastErrors, error: number, spread: number, w
 /** E[max(0, error − level)], all in spreads. */
 export function expectedShortfall(errors: ForecastErrors, level: number): number {
   let sum = 0;
-  for (let bin = BINS - 1; bin >= 0 && errorAt(bin) > level; bin--) sum += shareOf(errors, bin) * (errorAt(bin) - level);
+  for (let bin = BINS - 1; bin >= 0 && errorAt(bin) > level; bin--)
+    sum += shareOf(errors, bin) * (errorAt(bin) - level);
   return sum;
 }
 

@@ -78,6 +78,7 @@ export function estimatedWait({ bootSecondsLeft }: DeadlineState, sample: Sample
 
 function followBoots(state: DeadlineState, { ready, booting, bootSeconds }: Sample, { elapsed }: Timing): void {
   const added = Math.max(0, ready + booting - state.present);
-  const left = Math.max(0, state.bootSecondsLeft - state.booting * elapsed) + added * Math.max(0, bootSeconds - elapsed);
+  const left =
+    Math.max(0, state.bootSecondsLeft - state.booting * elapsed) + added * Math.max(0, bootSeconds - elapsed);
   Object.assign(state, { present: ready + booting, booting, bootSecondsLeft: clamp(left, 0, booting * bootSeconds) });
 }

@@ -20,7 +20,8 @@ export function readPastDemand(history: unknown): PastDemand[] {
 
   const points: PastDemand[] = [];
   for (const [index, point] of (history as unknown[]).entries()) {
-    if (!isRecord(point)) throw new Error(`msg.history[${index}] must be { timestamp, value }, but is ${describe(point)}`);
+    if (!isRecord(point))
+      throw new Error(`msg.history[${index}] must be { timestamp, value }, but is ${describe(point)}`);
     if (point.value === null) continue;
     const timestamp = parseNumber(point.timestamp?.valueOf());
     if (timestamp === undefined) {
