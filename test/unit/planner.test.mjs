@@ -30,7 +30,15 @@ function settled() {
 test("on the paper's ascending profile it saturates for 10 s at most, at an energy of 660 at most", () => {
   const ramp = Float64Array.of(...stepsOf(profileLoad('ascending', 140, 420)), 140);
   for (let seed = 1; seed <= 30; seed++) {
-    const plant = { capacity: 96.15, size: 1 / 96.15, initial: 1, max: 10, bootSeconds: 140, seed, noise: seed > 1 ? 0.02 : 0 };
+    const plant = {
+      capacity: 96.15,
+      size: 1 / 96.15,
+      initial: 1,
+      max: 10,
+      bootSeconds: 140,
+      seed,
+      noise: seed > 1 ? 0.02 : 0,
+    };
     const { saturation, energy } = replay(planner({ saturation: 80 }), ramp, plant);
     assert.ok(saturation <= 10 && energy <= 660, `seed ${seed}: ${saturation} s at ${energy}`);
   }
