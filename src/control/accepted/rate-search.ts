@@ -14,6 +14,8 @@ const COVERED = 0.9;
 const FEWEST_CALLS = 4;
 /** A guess is this share of a probe's last rate, and is worth its risk only if it beats the measure by this factor. */
 const GUESS = { share: 0.96, worth: 1.05 };
+/** Seconds. A window of one second can seem to lock out for longer than that, since probes see its end late. */
+const LONG_LOCKOUT = 1.6;
 /** A safe rate that moves by more than this factor is a new quota, and is checked again soon. */
 const MOVED = 1.2;
 
@@ -42,10 +44,11 @@ export class RateSearch {
   /** The seconds that a guess looks back, and whether the safe rate is one. */
   private lookBack = 1;
   private guessed = false;
-  private afterOutage = false;
+  /** When the last long lockout ended, on the log's clock. */
+  private reopenedAt = -Infinity;
   private round = { seconds: 0, finished: 0 };
   /** The safe rate from which the last probe began, the rate at which it ended, and the refusals since. */
-  private lastProbe = { from: 0, peak: 0, refused: 0 };
+  private lastProbe = { from: 0, peak: 0, refused: 0, bold: false, endedAt: 0 };
 
   constructor(safeRate?: number) {
     this.rate = safeRate ?? FIRST_RATE;
@@ -76,20 +79,26 @@ export class RateSearch {
     const { log, spentBefore, spentAt } = this;
     const mark = spentBefore ?? spentAt;
     const cycle = mark ? log.since(mark) : log.last(KEPT_SECONDS);
-    const nearSafeRate = this.lastProbe.from > 0 && this.lastProbe.peak < MOVED ** 2 * this.rate;
-    // No window that has been seen explains it, so until it happens again it was an outage.
-    const outage = seconds > 2 * this.window && nearSafeRate && !this.afterOutage;
-    this.afterOutage = outage;
-    if (outage) this.settleAt(this.rate);
-    else if (seconds > 1) this.fitWindow(seconds, cycle);
+    if (seconds > LONG_LOCKOUT && this.isOutage(seconds)) this.settleAt(this.rate);
+    else if (seconds > LONG_LOCKOUT) this.fitWindow(seconds, cycle);
     else if (spentBefore) this.spentAt = log.now;
     else if (this.tells(cycle)) this.lowerTo(cycle);
     this.spentBefore = undefined;
   }
 
+  /** A lockout that no known window and no bold probe explains is an outage, until it soon happens again. */
+  private isOutage(seconds: number): boolean {
+    const { log, lastProbe } = this;
+    const began = log.now.seconds - seconds;
+    const provoked = lastProbe.bold && began - lastProbe.endedAt < LONG_LOCKOUT;
+    const repeated = began - this.reopenedAt < KEPT_SECONDS / 2;
+    this.reopenedAt = log.now.seconds;
+    return seconds > this.window && !provoked && !repeated;
+  }
+
   /** The window that has just ended held a whole quota, so of the usual ones it is the shortest with the highest mean. */
   private fitWindow(lockoutSeconds: number, cycle: Tally): void {
-    const lengths = USUAL_WINDOWS.filter((seconds) => seconds > lockoutSeconds && seconds < cycle.seconds);
+    const lengths = USUAL_WINDOWS.filter((seconds) => seconds > lockoutSeconds / MOVED && seconds < cycle.seconds);
     const candidates = [...lengths.map((seconds) => this.log.last(seconds)), cycle];
     const highest = Math.max(...candidates.map(admittedRate));
     const window = candidates.find((tally) => GUESS.worth * admittedRate(tally) >= highest) ?? cycle;
@@ -123,7 +132,8 @@ export class RateSearch {
     const worthIt = guess > GUESS.worth * measured;
     // A probe that got much further than the last has found a new quota, which the next should measure soon.
     const risen = this.rate > MOVED ** 3 * this.lastProbe.peak;
-    this.lastProbe = { from: risen ? 0 : from, peak: this.rate, refused };
+    const bold = this.rate > MOVED * from;
+    this.lastProbe = { from: risen ? 0 : from, peak: this.rate, refused, bold, endedAt: log.now.seconds };
     this.spentBefore = spentAt ?? log.oldest;
     // What looked like a long window may have been an outage, so it shrinks unless lockouts renew it.
     this.window = Math.max(1, 0.95 * this.window);
@@ -143,8 +153,11 @@ export class RateSearch {
   }
 
   private lowerTo(cycle: Tally): void {
-    if (this.guessed) this.lookBack = Math.min(KEPT_SECONDS, 3 * Math.max(this.lookBack, this.window));
-    this.settleAt(Math.min(this.rate, MARGIN * admittedRate(cycle)));
+    const rate = Math.min(this.rate, MARGIN * admittedRate(cycle));
+    if (this.guessed && GUESS.worth * rate < this.rate) {
+      this.lookBack = Math.min(KEPT_SECONDS, 3 * Math.max(this.lookBack, this.window));
+    }
+    this.settleAt(rate);
   }
 
   private settleAt(rate: number): void {

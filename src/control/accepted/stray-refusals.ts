@@ -1,15 +1,17 @@
 import { clamp } from '../../values';
 import type { CallInterval } from './interval';
 
-/** Refusals in a batch, by which its share is known well enough to tell a halving. */
-const BATCH_REFUSALS = 6;
+/** Refusals in a batch, at the least. */
+const BATCH_REFUSALS = 4;
 /** The share of refusals that is always put down to chance, and the largest that ever is. */
 const SHARE = { least: 0.008, starting: 0.2, most: 0.35 };
 /** Strays are allowed this many times their share. */
 const TOLERANCE = 1.3;
 /** Refusals are strays if their share outlasts a fall of the rate to this much, over so many batches. */
-const SLOWED_TO = 0.7;
+const SLOWED_TO = 0.75;
 const BATCHES = 3;
+/** The shares of two batches are alike within this factor, which is as well as so few refusals tell them. */
+const ALIKE = 3;
 /** The refusals beyond chance that show a limit: the calls of this many seconds, and no more than the most. */
 const ALARM = { seconds: 0.025, starting: 2, most: 6 };
 
@@ -43,7 +45,7 @@ export class StrayRefusals {
     batch.refused += refused;
     const expected = Math.max(SHARE.least, this.share) * batch.calls;
     if (batch.refused >= BATCH_REFUSALS && batch.seconds >= 1) this.compare(batch);
-    else if (expected > 3 * BATCH_REFUSALS && batch.refused < BATCH_REFUSALS) [this.share, this.run] = [0, undefined];
+    else if (expected > 4 * BATCH_REFUSALS && batch.refused < BATCH_REFUSALS) [this.share, this.run] = [0, undefined];
     else return;
     this.batch = { seconds: 0, calls: 0, refused: 0 };
   }
@@ -53,12 +55,13 @@ export class StrayRefusals {
     if (share > SHARE.most) return void (this.run = undefined);
     let { run } = this;
     const ratio = run ? share / (run.refused / run.calls) : 0;
-    if (!run || ratio < 0.4 || ratio > 2.5) run = { rate, batches: 0, calls: 0, refused: 0 };
+    if (!run || ratio < 1 / ALIKE || ratio > ALIKE) run = { rate, batches: 0, calls: 0, refused: 0 };
     this.run = run;
     run.rate = Math.max(run.rate, rate);
     run.batches++;
     run.calls += calls;
     run.refused += refused;
-    if (run.batches >= BATCHES && rate < SLOWED_TO * run.rate && run.refused > SHARE.least * run.calls) this.share = run.refused / run.calls;
+    if (run.batches >= BATCHES && rate < SLOWED_TO * run.rate && run.refused > SHARE.least * run.calls)
+      this.share = run.refused / run.calls;
   }
 }

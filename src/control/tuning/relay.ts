@@ -103,12 +103,14 @@ export class RelayExperiment {
 
     const from = this.switches.at(-1) ?? 0;
     const count = points.length - from;
+    // After a switch the measurement goes on for a dead time, which is shorter than the half cycle before.
+    if (count < Math.max(LEVEL.points, 4 * (from - (this.switches.at(-2) ?? 0)))) return;
     const moved = measured - points[from].measured;
     const lately = measured - points[from + (count >> 1)].measured;
     const clear = Math.abs(moved) > 10 * Math.max(this.noise, this.band);
     // A sensor of coarse steps stands still for a while after each, so the first half must have been many of them.
     const stepped = Math.abs(moved) > 10 * this.smallestChange;
-    if (count < LEVEL.points || !clear || !stepped || Math.abs(lately) > LEVEL.share * Math.abs(moved)) return;
+    if (!clear || !stepped || Math.abs(lately) > LEVEL.share * Math.abs(moved)) return;
     const advice = moved > 0 === this.rising ? 'choose a Setpoint within reach' : 'change More output, or the Setpoint';
     throw new Error(
       `${advice}: at output ${brief(output)} it levels off at ${brief(measured)}, not ${brief(setpoint)}`,

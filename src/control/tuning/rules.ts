@@ -47,9 +47,11 @@ export function defines(method: Method, form: Form): boolean {
   return form !== 'p' || method === 'ziegler-nichols' || method === 'cohen-coon';
 }
 
-/** Whether a choice can end in gains that are applied. On a consumer, Ziegler-Nichols' are unstable in every form. */
+/** Whether a choice can end in gains that are applied. On a consumer, Ziegler-Nichols and Cohen-Coon's PI are unstable. */
 export function canWork(plant: Plant, method: Method, form: Form): boolean {
-  return defines(method, form) && method !== (plant === 'process' ? 'root-locus' : 'ziegler-nichols');
+  if (!defines(method, form)) return false;
+  if (plant === 'process') return method !== 'root-locus';
+  return method !== 'ziegler-nichols' && !(method === 'cohen-coon' && form === 'pi');
 }
 
 export function gainsForProcess(rule: Rule, form: Form, { gain, delay, lag }: ProcessModel): Gains {

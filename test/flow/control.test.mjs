@@ -1,0 +1,97 @@
+// What controllers keep over a deploy and a restart, and the example that tunes a heater.
+import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { after, before, test } from 'node:test';
+import { changed, idOf, press } from '#support/experiments';
+import { startNodeRed, tap } from '#support/node-red';
+import { until } from '#support/wait';
+
+const userDir = mkdtempSync(join(tmpdir(), 'headroom-control-'));
+let red;
+before(async () => (red = await startNodeRed({ userDir })));
+after(async () => {
+  await red?.stop();
+  rmSync(userDir, { recursive: true, force: true });
+});
+
+const heater = (id, settings) => ({
+  ...{ id, type: 'headroom-pid', timeBase: 'seconds', setpoint: 60, kp: 1, min: 0, max: 100, rounding: 'none' },
+  ...{ wires: [[`${id}-out`]], ...settings },
+});
+const gainsOf = async (id) => (await fetch(`${red.url}/headroom/nodes/gains/${id}`)).json();
+
+async function answer(id, msg) {
+  await red.send(id, msg);
+  return (await red.next(`${id}-out`)).payload;
+}
+
+test('gains and manual mode survive a deploy and a kill, until the gains are edited', async () => {
+  const flow = [heater('tuned'), heater('off', { manualOutput: 5 })];
+  await red.deploy(flow);
+  await red.send('tuned', { gains: { kp: 3 } });
+  assert.equal(await answer('off', { topic: 'enable', payload: 0 }), 5);
+  await red.deploy(flow);
+  assert.equal(await answer('tuned', { payload: 50 }), 30);
+
+  await red.stop('SIGKILL');
+  red = await startNodeRed({ userDir });
+  assert.equal(await answer('tuned', { payload: 50 }), 30);
+  assert.equal(await answer('off', { payload: 50 }), 5);
+  await red.status('off', /^manual at 5/);
+  assert.deepEqual((await gainsOf('tuned')).gains, { kp: 3, ki: 0, kd: 0 });
+
+  for (const kp of [2, 1]) {
+    await red.deploy([heater('tuned', { kp })]);
+    assert.equal(await answer('tuned', { payload: 50 }), 10 * kp);
+    assert.equal(await gainsOf('tuned'), null);
+  }
+});
+
+test('a timestamp may be in milliseconds or Unix seconds, and a flow without the setting counts samples', async () => {
+  const integrating = { kp: 0, ki: 0.5 };
+  await red.deploy([
+    heater('ms', integrating),
+    heater('s', integrating),
+    heater('old', { ...integrating, timeBase: undefined }),
+  ]);
+  const now = Math.round(Date.now() / 1000);
+  for (const [id, unit, expected] of [
+    ['ms', 1000, 30],
+    ['s', 1, 30],
+    ['old', 1000, 1],
+  ]) {
+    await answer(id, { payload: 59, timestamp: now * unit });
+    assert.equal(await answer(id, { payload: 59, timestamp: (now + 60) * unit }), expected);
+  }
+});
+
+test('Hold a temperature: it holds, is tuned, follows a setpoint, and returns from manual without a jump', async () => {
+  const flow = changed('Beside other nodes/Hold a temperature', { delay: { timeout: '2' } });
+  tap(flow, idOf(flow, 'pid'), 'steps');
+  const steps = () => red.received('steps');
+  const holds = (celsius) => {
+    steps().length = 0;
+    const atRest = ({ control }) => Math.abs(control?.measured - celsius) < 0.1;
+    return until(() => steps().length > 30 && steps().slice(-30).every(atRest), `${celsius} degrees`);
+  };
+  await red.deploy(flow);
+  await press(red, flow);
+  await holds(60);
+
+  await press(red, flow, 'Tune');
+  await red.status(idOf(flow, 'tuner'), /^kp /, 60);
+  const { gains } = await until(() => gainsOf(idOf(flow, 'pid')));
+  assert.ok(gains.kp > 2 && gains.kp < 10 && gains.kd > 0, JSON.stringify(gains));
+  await press(red, flow, '75 °C');
+  await holds(75);
+
+  await press(red, flow, 'Heater off');
+  await holds(20);
+  await press(red, flow, 'Automatic');
+  const resumed = await until(() => steps().find(({ payload }) => payload > 0));
+  assert.ok(resumed.payload < 50, `${resumed.payload}`);
+  await holds(75);
+  assert.deepEqual(red.errors(), []);
+});
