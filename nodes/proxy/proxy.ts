@@ -1,12 +1,15 @@
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import type { Backend } from '../../src/fleet/router';
 import { claim, closeUnclaimed, park } from '../../src/proxy/handover';
+import { metricsOf } from '../../src/proxy/metrics';
+import type { ReverseProxy } from '../../src/proxy/proxy';
+import { serveFleet } from '../../src/proxy/serve-fleet';
 import type { Statistics } from '../../src/proxy/types';
-import { brief, reasonOf } from '../../src/values';
-import { defineNode } from '../kit/define';
+import { reasonOf } from '../../src/values';
+import { defineNode, type Host } from '../kit/define';
 import type { Options } from '../kit/settings';
-import type { Status } from '../kit/status';
 import { settings } from './settings';
+import { logVerdicts, showProxy } from './status';
 
 export const proxyNode = defineNode({
   type: 'headroom-proxy',
@@ -17,54 +20,68 @@ export const proxyNode = defineNode({
 
   setup: (red) => void red.events.on('flows:started', closeUnclaimed),
 
-  start({ fleet, backends, ...options }, host) {
+  start({ fleet, backends, healthPath, ...options }, host) {
     if (!fleet && !backends.length) throw new Error('Choose a fleet, or list back ends');
     if (fleet && backends.length) throw new Error('Choose a fleet or list back ends, not both');
-    const fixed = [...new Set(backends)].map(backendAt);
+    const fixed = [...new Set(backends)].map((url) => backendAt(url, healthPath));
     const [tls, backendTls] = [readTls(options, 'tls'), readTls(options, 'backendTls')];
     if (tls && !tls.cert) throw new Error(`${settings.tls.label} needs a certificate and its key`);
 
     if (fleet?.rig.simulation) throw new Error('A simulated fleet serves no HTTP: drive it with a load node');
 
-    const proxy = claim({ ...options, tls, backendTls });
-    let listening = false;
+    const proxy = claim(host.id, { ...options, tls, backendTls });
+    if (options.sticky === 'cookie') void keepStickySecret(proxy, host);
     let failure = '';
     let latest: Statistics | undefined;
-    const show = (): void => void (listening && showTraffic(host.status, proxy.backends, latest));
+    const show = (): void => showProxy(host.status, proxy, latest);
 
     host.status.waiting('starting');
+    host.metrics(() => metricsOf(proxy));
     proxy
       .on('listening', () => {
-        [listening, failure] = [true, ''];
+        failure = '';
         show();
       })
       .on('failed', (reason) => {
         if (reason !== failure) host.report(reason);
-        [listening, failure] = [false, reason];
+        failure = reason;
       })
-      .on('routed', show)
+      .on('backends', show)
       .on('statistics', (statistics) => {
-        if (!listening) return;
+        if (!proxy.url) return;
         latest = statistics;
         show();
         host.send({ payload: statistics.rate, timestamp: Date.now(), proxy: structuredClone(statistics) });
       });
-    const detach = fleet ? fleet.fleet.attach(proxy) : void proxy.route(fixed);
+    const unlog = logVerdicts(proxy, host);
+    const detach = fleet ? serveFleet(proxy, fleet.fleet) : void proxy.route(fixed);
 
     return {
       async close(removed) {
         detach?.();
+        unlog();
         proxy.removeAllListeners();
         if (removed) await proxy.close();
-        else park(options.port, proxy);
+        else park(host.id, options.port, proxy);
       },
     };
   },
 });
 
-function backendAt(url: string): Backend {
+/** With the same secret after a restart, clients stay with their back ends through it. */
+async function keepStickySecret(proxy: ReverseProxy, host: Host): Promise<void> {
+  const memory = host.memory();
+  const saved = await memory.load(async (state) => {
+    const v = await import('valibot');
+    return v.parse(v.object({ version: v.literal(1), stickySecret: v.pipe(v.string(), v.minLength(16)) }), state);
+  });
+  if (saved) proxy.configure({ stickySecret: saved.stickySecret });
+  else await memory.save({ version: 1, stickySecret: proxy.settings.stickySecret });
+}
+
+function backendAt(url: string, healthPath: string): Backend {
   if (!URL.canParse(url)) throw new Error(`${settings.backends.label}: ${url} is not a valid URL`);
-  return { id: new URL(url).host, url };
+  return { id: new URL(url).host, url, healthPath };
 }
 
 /** Tried here, so that a bad key stops this node with the cause rather than its thread over and over. */
@@ -79,14 +96,4 @@ function readTls(
     throw new Error(`${settings[key].label}: ${reasonOf(error)}`);
   }
   return tls;
-}
-
-function showTraffic(status: Status, routed: Backend[], statistics: Statistics | undefined): void {
-  const { rate = 0, errors = 0, backends = [] } = statistics ?? {};
-  const out = backends.filter(({ id, state }) => state === 'out' && routed.some((backend) => backend.id === id));
-  const traffic = `${brief(rate)} requests/s${errors ? `, ${errors} failed` : ''}`;
-  const total = `${routed.length} back end${routed.length === 1 ? '' : 's'}`;
-  if (!routed.length) status.waiting(`listening, no back end is ready`);
-  else if (out.length) status.waiting(`${traffic}, ${out.length} of ${total} out: ${out[0].reason}`);
-  else status.ok(`${traffic}, ${total}`);
 }

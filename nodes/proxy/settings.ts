@@ -16,10 +16,10 @@ export const settings = {
   }),
   port: number({
     label: 'Port',
-    help: 'The port that clients call.',
+    help: 'The port that clients call. With 0 it takes any free one, and shows it in the status.',
     default: 8080,
     integer: true,
-    min: 1,
+    min: 0,
     max: 65535,
   }),
   fleet: config(fleet, { label: 'Fleet', help: 'Requests go to the ready instances of this fleet.' }),
@@ -30,11 +30,24 @@ export const settings = {
     multiline: true,
     format: { pattern: 'https?://[^\\s/?#@\\\\]+/?', name: 'URLs such as http://host:3001, with no path or password' },
   }),
+  healthPath: text({
+    label: 'Health path',
+    help: "Without a fleet, a path that answers 2xx while a back end is well. A fleet's instances are checked by its own.",
+    placeholder: 'none',
+    format: { pattern: '/[!-~]*', name: 'a path such as /health' },
+    advanced: true,
+  }),
   balance: choice({
     label: 'Balance',
     help: 'Least connections suits requests that differ much in cost.',
     choices: { 'round-robin': 'Round robin', 'least-connections': 'Least connections' },
     default: 'round-robin',
+  }),
+  sticky: choice({
+    label: 'Sticky sessions',
+    help: 'With a cookie, a client stays with its back end while that is up, as socket.io and sessions in memory need.',
+    choices: { none: 'None', cookie: 'By a cookie' },
+    default: 'none',
   }),
   interval: number({
     label: 'Statistics every',
@@ -67,6 +80,7 @@ export const settings = {
   headerTimeout: timeLimit('Header timeout', 20, "How long a client may take over a request's headers."),
   clientTimeout: timeLimit('Client timeout', 60, 'How long a client may pause in sending a body, or in reading one.'),
   waitTimeout: timeLimit('Wait timeout', 3, 'How long a request waits for a back end before it gets a 503.'),
+  bootWait: timeLimit('Boot wait', 600, "How long a request is held instead, while the fleet's first instance boots."),
   maxWaiting: number({
     ...count,
     label: 'Waiting requests',

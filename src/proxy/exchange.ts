@@ -1,246 +1,190 @@
+import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
+import { Attempt, type AttemptOwner } from './attempt';
 import type { Applicant } from './balancer';
-import type { Client } from './client';
+import { CONNECT_MS } from './check';
 import type { Gateway } from './gateway';
-import { forwardResponse, lastChunk, refusalText, type Refusal, type Request, type Response } from './heads';
-import { Outbox } from './outbox';
-import { FOLLOWS, type Follows, type Head } from './parser';
+import type { RawHeaders } from './headers';
+import { finalRecipientAnswer, refusalAnswer, type OwnAnswer, type Refusal } from './own-answers';
+import type { Reply } from './reply';
+import type { Peer, RequestHead } from './request-head';
+import type { ResponseHead } from './response-head';
 import type { Target } from './target';
-import type { Borrower, Upstream } from './upstream';
+import { SAFELY_IDLE_MS } from './transport/types';
+import { Tunnel } from './tunnel';
+import { Upload } from './upload';
 
-/** How much of a request is kept for a retry, and of a response held back for one. */
-const KEPT_BYTES = 64 * 1024;
-/** How long a response that has begun is held back, in case its back end dies before the rest. */
-const HOLD_MS = 20;
-const CONNECT_MS = 3000;
 /** A request that kills back ends must not get to them all. */
 const MOST_SENDS = 3;
-/** A request that cannot be repeated takes no connection that its back end might be about to close. */
-const SAFELY_IDLE_MS = 500;
+
+/** The connection that an exchange came on. */
+export interface ClientSide {
+  readonly socket: Socket;
+  readonly peer: Peer;
+  /** Refuses the request that is still coming in, and ends the connection. */
+  dismiss(refusal: Refusal): void;
+  /** Ends the connection so that the client cannot take what it has got for a whole response. */
+  cut(): void;
+}
 
 /** One request and its response, over as many back ends as it safely takes. */
-export class Exchange implements Applicant, Borrower {
-  readonly tried: Target[] = [];
+export class Exchange implements Applicant, AttemptOwner {
   state: 'queued' | 'active' | 'over' = 'queued';
-  private readonly arrived = performance.now();
-  /** When bytes last moved, or a wait began. */
-  private moved = this.arrived;
-  private readonly up = new Outbox();
-  private readonly down = new Outbox();
-  private link: { target: Target; upstream: Upstream; written: boolean } | undefined;
-  private response: Response | undefined;
-  private requestEnded = false;
-  private responseEnded = false;
   /** The client has seen some of the response. */
-  private committed = false;
-  private repeatable: boolean;
+  committed = false;
+  readonly tried: Target[] = [];
+  readonly stickyToken: string | undefined;
+  readonly upload: Upload | undefined;
+  private readonly arrivedAt = performance.now();
+  /** When the wait for a back end began, or the exchange ended. */
+  private since = this.arrivedAt;
+  private attempt: Attempt | undefined;
+  private openTunnel: Tunnel | undefined;
   private sends = 0;
   private failure = '';
-  private hold: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly request: Request,
-    private readonly client: Client,
+    readonly request: IncomingMessage,
+    readonly head: RequestHead,
+    readonly reply: Reply,
+    private readonly client: ClientSide,
     private readonly gateway: Gateway,
   ) {
-    this.repeatable = request.idempotent;
-    this.up.text(request.head);
+    this.upload = head.body === 'none' ? undefined : new Upload(request);
+    this.stickyToken = gateway.sticky?.read(head.cookies);
   }
 
-  /** No more of the request should be read for now. */
-  get congested(): boolean {
-    return this.up.size > KEPT_BYTES || this.link?.upstream.socket.writableNeedDrain === true;
+  get repeatable(): boolean {
+    return this.head.idempotent && !this.committed && this.upload?.repeatable !== false;
+  }
+
+  get maxIdleMs(): number {
+    return this.failure ? 0 : this.head.idempotent ? Infinity : SAFELY_IDLE_MS;
   }
 
   get tunnelling(): boolean {
-    return this.response?.status === 101;
+    return this.openTunnel !== undefined;
   }
 
-  start(): void {
+  /** Its turn on the connection has come. */
+  start(now = this.arrivedAt): void {
     this.state = 'active';
-    this.moved = performance.now();
-    this.gateway.balancer.place(this);
-  }
-
-  upload(chunk: Buffer): void {
-    this.up.body(chunk, this.request.chunked);
-    this.gateway.soon(this);
-  }
-
-  uploaded(trailers: string[]): void {
-    this.requestEnded = true;
-    if (!this.request.chunked) return;
-    this.up.text(lastChunk(trailers));
-    this.gateway.soon(this);
+    this.since = now;
+    if (this.head.endsHere) this.answer(finalRecipientAnswer(this.request));
+    else if (!this.upload) this.gateway.balancer.place(this);
+    // A small body has mostly come with its head. Once that read is parsed, it can go on in one piece, or be refused.
+    else setImmediate(() => this.state === 'active' && this.gateway.balancer.place(this));
   }
 
   assign(target: Target): void {
-    this.moved = performance.now();
-    const maxIdleMs = this.failure ? 0 : this.repeatable ? Infinity : SAFELY_IDLE_MS;
-    const upstream = target.borrow(this.moved, maxIdleMs, this.gateway.backendTls);
-    upstream.borrower = this;
-    this.link = { target, upstream, written: false };
-    this.gateway.soon(this);
+    this.attempt = new Attempt(target, this, this.gateway, performance.now());
+    this.attempt.start();
   }
 
   unplaced(refusal: Refusal = { status: 502, reason: `the back end failed (${this.failure})` }): void {
     this.refuse(refusal);
   }
 
-  writable(): void {
-    this.gateway.soon(this);
-  }
-
-  head(head: Head): Follows {
-    const response = this.response ? undefined : forwardResponse(head, this.request, this.mayKeepAlive());
-    if (!response) {
-      this.link?.upstream.socket.destroy(new Error('its response is not valid'));
-      return FOLLOWS.otherProtocol;
+  commit(head: ResponseHead, target: Target, now: number): void {
+    const { gateway } = this;
+    if (gateway.sticky && target.stickyToken !== this.stickyToken) {
+      head.headers.push('Set-Cookie', gateway.sticky.header(target.stickyToken, this.client.peer.scheme === 'https'));
     }
-    if (response.status >= 200 || response.status === 101) {
-      this.response = response;
-      this.down.text(response.head);
-    } else if (!this.request.legacy && !this.client.socket.writableNeedDrain) {
-      this.client.socket.write(response.head, 'latin1');
-    }
-    return this.tunnelling ? FOLLOWS.otherProtocol : response.body === 'none' ? FOLLOWS.nothing : FOLLOWS.body;
+    this.reply.begin(head, gateway.closing);
+    this.committed = true;
+    gateway.answered(head.status, now - this.arrivedAt);
+    target.answered(head.status, now - this.arrivedAt, now);
   }
 
-  body(chunk: Buffer): void {
-    if (this.response && !this.responseEnded) this.down.body(chunk, this.response.body === 'chunked');
+  complete(rest: Buffer | undefined, trailers: RawHeaders, now: number): void {
+    this.reply.end(rest, trailers);
+    this.finish(now);
   }
 
-  end(trailers: string[]): void {
-    if (!this.response) return;
-    this.responseEnded = true;
-    if (this.response.body === 'chunked') this.down.text(lastChunk(trailers));
-  }
-
-  received(): void {
-    if (!this.responseEnded && this.link?.upstream.socket.destroyed) return;
-    if (this.responseEnded || this.committed || !this.repeatable || this.tunnelling || this.down.size > KEPT_BYTES) {
-      this.deliver();
-    } else if (this.response) {
-      this.hold ??= setTimeout(() => this.deliver(), HOLD_MS);
-    }
-  }
-
-  /** The request's turn to be written. */
-  flush(): void {
-    const { link } = this;
-    if (!link?.upstream.open || link.upstream.socket.destroyed) return;
-    if (!link.written) this.sends++;
-    link.written = true;
-    this.moved = performance.now();
-    this.up.send(link.upstream.socket);
-    this.repeatable &&= !this.committed && this.up.size <= KEPT_BYTES;
-    if (!this.repeatable) this.up.clear();
-    this.client.regulate();
-  }
-
-  /** The client has room again. */
-  resume(): void {
-    this.moved = performance.now();
-    this.link?.upstream.socket.resume();
+  tunnel(backend: Socket): void {
+    this.openTunnel = new Tunnel(this.client.socket, backend);
   }
 
   /** Tries elsewhere if the back end got nothing, or the request may be repeated and the client has seen nothing. */
   broken(reason: string): void {
-    if (!this.link) return;
-    const { target, upstream, written } = this.link;
+    const { attempt, gateway } = this;
+    if (!attempt) return;
     this.failure = reason;
-    // A kept connection that closes before any response was most likely just timed out by a healthy back end.
-    if (!upstream.idleSince || this.response) {
-      target.failed(reason, !upstream.open);
-      this.tried.push(target);
+    if (!attempt.blameless) {
+      attempt.target.failed({ kind: attempt.sent ? 'errors' : 'unreachable', reason });
+      this.tried.push(attempt.target);
     }
-    if (this.committed || (written && (!this.repeatable || this.sends === MOST_SENDS))) return this.unplaced();
-    this.unlink();
-    this.up.rewind();
-    this.down.clear();
-    this.response = undefined;
-    this.gateway.retries++;
-    this.start();
+    if (attempt.sent && (!this.repeatable || ++this.sends === MOST_SENDS)) return this.unplaced();
+
+    this.upload?.suspend();
+    this.endAttempt(performance.now());
+    gateway.retries++;
+    gateway.balancer.place(this);
+  }
+
+  /** The client has room again. */
+  resume(): void {
+    this.attempt?.resume();
   }
 
   /** Ends the exchange if the side that it waits for has been silent for too long. */
-  check(now: number): void {
-    const { link, response } = this;
+  enforceTimeouts(now: number): void {
+    const { attempt, upload, openTunnel, client } = this;
     const { settings, balancer } = this.gateway;
-    const after = (seconds: number): boolean => now - this.moved > seconds * 1000;
-    if (!link) {
-      if (after(settings.waitTimeout)) this.refuse({ status: 503, reason: balancer.shortage() });
-    } else if (!link.upstream.open) {
-      if (now - this.moved > CONNECT_MS) this.broken('ETIMEDOUT');
-    } else if (this.client.socket.writableNeedDrain || (!this.requestEnded && !this.congested)) {
-      if (after(settings.clientTimeout)) this.refuse({ status: 408, reason: 'the request body stopped coming' });
-    } else if (after(response && response.body !== 'sized' ? settings.streamTimeout : settings.responseTimeout)) {
-      if (!response) link.target.failed('it did not answer in time');
+    const movedAt = Math.max(attempt?.movedAt ?? this.since, upload?.movedAt ?? 0, openTunnel?.movedAt ?? 0);
+    const silentFor = (seconds: number): boolean => now - movedAt > seconds * 1000;
+
+    if (this.state === 'over') {
+      if (silentFor(settings.clientTimeout)) client.cut();
+    } else if (!attempt) {
+      balancer.expire(this, this.since, now);
+    } else if (!attempt.sent) {
+      if (now - movedAt > CONNECT_MS) this.broken('ETIMEDOUT');
+    } else if (client.socket.writableNeedDrain || this.awaitsBody()) {
+      if (silentFor(settings.clientTimeout)) this.refuse({ status: 408, reason: 'the request body stopped coming' });
+    } else if (silentFor(attempt.response?.sized === false ? settings.streamTimeout : settings.responseTimeout)) {
+      if (!attempt.response) attempt.target.failed({ kind: 'errors', reason: 'it did not answer in time' });
       this.refuse({ status: 504, reason: `the back end did not answer in ${settings.responseTimeout} s` });
     }
   }
 
+  /** Gives the request up without an answer. */
+  cancel(): void {
+    if (this.state !== 'over') this.finish(performance.now());
+  }
+
+  private awaitsBody(): boolean {
+    const { upload } = this;
+    return upload !== undefined && upload.awaitsClient && (upload.begun || !this.head.expects);
+  }
+
   /** Answers in the back end's place. Once a response has begun, only a cut connection can tell the client. */
-  refuse(refusal: Refusal): void {
-    if (!this.tunnelling) this.gateway.meter.errors++;
-    this.finish();
-    if (this.committed) return void this.client.socket.destroy();
-    const keepAlive = this.mayKeepAlive();
-    this.client.socket.write(refusalText(refusal, this.request.method, keepAlive));
-    this.client.answered(keepAlive);
+  private refuse(refusal: Refusal): void {
+    if (!this.committed && this.upload && !this.request.complete) return this.client.dismiss(refusal);
+    if (!this.tunnelling) this.gateway.traffic.errors++;
+    if (!this.committed) return this.answer(refusalAnswer(refusal));
+    this.cancel();
+    this.client.cut();
   }
 
-  /** The client has gone. */
-  abort(): void {
-    if (this.tunnelling && this.link) this.up.send(this.link.upstream.socket);
-    else this.gateway.aborted++;
-    this.finish();
-  }
-
-  private deliver(): void {
-    const { link, response, client } = this;
-    if (!link || !response) return;
-    this.moved = performance.now();
-    if (!this.committed) this.commit(link.target, response.status);
-    this.down.send(client.socket);
-    this.down.clear();
-    if (this.responseEnded) {
-      this.finish();
-      client.answered(response.keepAlive);
-    } else if (client.socket.writableNeedDrain) {
-      link.upstream.socket.pause();
-    }
-  }
-
-  private commit(target: Target, status: number): void {
+  private answer({ head, body }: OwnAnswer): void {
     this.committed = true;
-    clearTimeout(this.hold);
-    const milliseconds = this.moved - this.arrived;
-    this.gateway.answered(status, milliseconds);
-    target.meter.answered(milliseconds);
-    if (status < 500) target.succeeded();
-    else target.failed(`it answered ${status}`);
-    if (this.tunnelling) this.client.regulate();
+    this.reply.begin(head, this.gateway.closing);
+    this.complete(this.head.method === 'HEAD' ? undefined : body, [], performance.now());
   }
 
-  /** After an answer that comes before the request's end, nobody can tell where the next request would begin. */
-  private mayKeepAlive(): boolean {
-    return this.request.keepAlive && this.requestEnded && !this.gateway.closing;
-  }
-
-  private finish(): void {
+  private finish(now: number): void {
     this.state = 'over';
-    if (!this.link) this.gateway.balancer.waiting.delete(this);
-    this.unlink();
+    this.gateway.balancer.withdraw(this);
+    this.upload?.discard();
+    this.openTunnel?.close();
+    this.endAttempt(now);
   }
 
-  private unlink(): void {
-    if (!this.link) return;
-    const { target, upstream } = this.link;
-    clearTimeout(this.hold);
-    this.link = this.hold = upstream.borrower = undefined;
-    const clean = this.responseEnded && this.requestEnded && this.up.empty && !upstream.socket.writableLength;
-    if (clean && upstream.reusable) target.keep(upstream, this.moved);
-    else upstream.socket.destroy();
-    this.gateway.balancer.release(target);
+  private endAttempt(now: number): void {
+    const { attempt } = this;
+    this.attempt = undefined;
+    this.since = now;
+    attempt?.end(now);
   }
 }

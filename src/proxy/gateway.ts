@@ -1,68 +1,59 @@
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import { Balancer } from './balancer';
-import { Meter } from './meter';
-import { TOTALS, type ProxySettings, type Statistics } from './types';
+import type { Counters } from './counters';
+import { StickyCookie } from './sticky';
+import { TrafficRecorder } from './traffic-recorder';
+import type { ProxyEvent, ProxySettings, Statistics } from './types';
 
-/** What all connections share: the settings, the back ends, the counts and the turn to write. */
+/** What all connections share: the settings, the back ends and the counts. */
 export class Gateway {
   readonly balancer = new Balancer(this);
-  readonly meter = new Meter();
+  readonly traffic = new TrafficRecorder();
   backendTls: ConnectionOptions = {};
+  sticky: StickyCookie | undefined;
   retries = 0;
   aborted = 0;
   /** No connection is kept for another request. */
   closing = false;
-  private due: { flush(): void }[] = [];
   private measuredSince = performance.now();
 
   constructor(
     public settings: ProxySettings,
-    private readonly totals: Float64Array,
+    readonly counters: Counters,
+    readonly emit: (event: ProxyEvent) => void,
   ) {}
 
   configure(settings: ProxySettings): void {
-    const { backendTls } = settings;
-    if (JSON.stringify(backendTls) !== JSON.stringify(this.settings.backendTls)) {
-      for (const target of this.balancer.targets) target.closeIdle();
-    }
+    const { backendTls, sticky, stickySecret } = settings;
+    const tlsChanged = JSON.stringify(backendTls) !== JSON.stringify(this.settings.backendTls);
     this.settings = settings;
     this.backendTls = { ...backendTls, secureContext: createSecureContext(backendTls) };
-  }
-
-  /**
-   * Writes wait until all that is readable has been read. So a request is never written to a connection whose close has
-   * already arrived, and a peer is woken once for many writes.
-   */
-  soon(writer: { flush(): void }): void {
-    if (this.due.push(writer) === 1) setImmediate(this.flush);
+    this.sticky = sticky === 'cookie' ? new StickyCookie(stickySecret) : undefined;
+    if (tlsChanged) for (const target of this.balancer.targets) target.changeTls(this.backendTls);
+    this.balancer.refresh();
   }
 
   offered(): void {
-    this.meter.requests++;
-    this.totals[TOTALS.offered]++;
+    this.traffic.requests++;
+    this.counters.countRequest();
   }
 
+  /** A back end's response has begun. */
   answered(status: number, milliseconds: number): void {
-    this.meter.answered(milliseconds);
-    if (status >= 500) return void this.meter.errors++;
-    this.totals[TOTALS.served]++;
-    this.totals[TOTALS.milliseconds] += milliseconds;
+    this.traffic.answered(milliseconds);
+    if (status >= 500) this.traffic.errors++;
+    this.counters.countAnswer(status, milliseconds);
   }
 
   /** The figures since the last call. */
   statistics(connections: number): Statistics {
-    const { retries, aborted, balancer } = this;
+    const { retries, aborted } = this;
     const now = performance.now();
     const seconds = (now - this.measuredSince) / 1000;
     this.measuredSince = now;
     this.retries = this.aborted = 0;
-    const backends = balancer.statistics(seconds);
-    return { ...this.meter.take(seconds), retries, aborted, connections, waiting: balancer.waiting.size, backends };
+    const { waiting } = this.counters.occupancy();
+    const backends = this.balancer.statistics(seconds);
+    return { ...this.traffic.take(seconds), retries, aborted, connections, waiting, backends };
   }
-
-  private readonly flush = (): void => {
-    const { due } = this;
-    this.due = [];
-    for (const writer of due) writer.flush();
-  };
 }

@@ -1,34 +1,23 @@
 /** Keeps a proxy serving through a redeploy: the old node parks it, and the new node on that port takes it over. */
-import { ReverseProxy } from './proxy';
-import type { ProxySettings } from './types';
+import { Handover } from '../runtime/handover';
+import { ReverseProxy, type GivenSettings } from './proxy';
 
 /** Longer than the 15 s that Node-RED gives the other nodes to close. */
-const PARKED_MS = 20_000;
+const PARKED_SECONDS = 20;
 
-const parked = new Map<number, { proxy: ReverseProxy; expiry: NodeJS.Timeout }>();
+/** By port, or by the node's id where the port is any free one. */
+const parked = new Handover<number | string, ReverseProxy>((proxy) => void proxy.close());
 
-export function claim(settings: ProxySettings): ReverseProxy {
-  const proxy = unpark(settings.port);
+export function claim(nodeId: string, settings: GivenSettings): ReverseProxy {
+  const proxy = parked.claim(settings.port || nodeId);
   proxy?.configure(settings);
   return proxy ?? new ReverseProxy(settings);
 }
 
-export function park(port: number, proxy: ReverseProxy): void {
-  close(port);
-  parked.set(port, { proxy, expiry: setTimeout(close, PARKED_MS, port).unref() });
+export function park(nodeId: string, port: number, proxy: ReverseProxy): void {
+  parked.leave(port || nodeId, proxy, PARKED_SECONDS);
 }
 
 export function closeUnclaimed(): void {
-  for (const port of parked.keys()) close(port);
-}
-
-function close(port: number): void {
-  void unpark(port)?.close();
-}
-
-function unpark(port: number): ReverseProxy | undefined {
-  const entry = parked.get(port);
-  parked.delete(port);
-  clearTimeout(entry?.expiry);
-  return entry?.proxy;
+  parked.discardAll();
 }

@@ -1,96 +1,103 @@
-import { createServer, type Server, type Socket } from 'node:net';
-import { createServer as createTlsServer } from 'node:tls';
-import { Client } from './client';
-import { Gateway } from './gateway';
-import type { Notice, ProxySettings } from './types';
+import type { Server } from 'node:http';
+import { Server as TcpServer, type AddressInfo, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ClientConnection } from './client-connection';
+import type { Gateway } from './gateway';
+import { createServer } from './server';
+import type { ProxySettings } from './types';
 
 /** One sweep over all connections keeps every time limit, to this precision, for less than a timer for each request. */
 const SWEEP_MS = 100;
 const RELISTEN_MS = 500;
 /** Connections over the limit that are told so with a 503. Any more are just closed. */
 const OVERFLOW = 1000;
+/** Connections that the system holds until they are accepted. */
+const BACKLOG = 4096;
 
-/** The proxy itself, as it runs in its thread: the port, the clients and the clock. */
+/** The proxy as it runs in its thread: the port, the clients and the clock. */
 export class Listener {
-  readonly gateway: Gateway;
-  private readonly clients = new Set<Client>();
+  private readonly clients = new Map<Socket, ClientConnection>();
   private server: Server | undefined;
   /** The settings that the server was made from. */
   private binding = '';
   private reporting: NodeJS.Timeout | undefined;
   private relisten: NodeJS.Timeout | undefined;
-  private readonly sweeping = setInterval(() => this.sweep(), SWEEP_MS);
 
+  /** `assignedPort` is the one to keep when the settings ask for any. */
   constructor(
-    settings: ProxySettings,
-    totals: Float64Array,
-    private readonly notify: (notice: Notice) => void,
+    private readonly gateway: Gateway,
+    private assignedPort: number | undefined,
   ) {
-    this.gateway = new Gateway(settings, totals);
-    this.configure(settings);
+    setInterval(() => this.sweep(), SWEEP_MS);
+    this.configure(gateway.settings);
   }
 
-  /** Open connections carry on, and the port stays open unless its address or certificate has changed. */
+  /** Open connections carry on, and the port stays open unless its address, certificate or header limits have changed. */
   configure(settings: ProxySettings): void {
-    const { host, port, tls, interval, maxConnections, headerTimeout } = settings;
-    this.gateway.configure(settings);
+    const { gateway, clients } = this;
+    const { host, port, tls, interval, maxConnections, headerTimeout, maxHeaderBytes } = settings;
+    gateway.configure(settings);
     clearInterval(this.reporting);
-    this.reporting = setInterval(() => {
-      this.notify({ kind: 'statistics', statistics: this.gateway.statistics(this.clients.size) });
-    }, interval * 1000);
+    const report = (): void => gateway.emit({ event: 'statistics', statistics: gateway.statistics(clients.size) });
+    this.reporting = setInterval(report, interval * 1000);
 
-    const binding = JSON.stringify([host, port, tls, headerTimeout]);
+    const binding = JSON.stringify([host, port, tls, headerTimeout, maxHeaderBytes]);
     if (binding !== this.binding || !this.server?.listening) this.listen();
-    else this.notify({ kind: 'listening' });
+    else this.announce(this.server);
     this.binding = binding;
     if (this.server) this.server.maxConnections = maxConnections + OVERFLOW;
   }
 
-  /** Frees the port at once. Requests in flight go on, and then nothing keeps the thread alive. */
+  /** Frees the port at once. Requests in flight go on. */
   close(): void {
     this.gateway.closing = true;
     this.unlisten();
     clearInterval(this.reporting);
   }
 
+  async finished(graceSeconds: number): Promise<void> {
+    const deadline = performance.now() + graceSeconds * 1000;
+    while (this.clients.size && performance.now() < deadline) await sleep(SWEEP_MS);
+    for (const client of this.clients.values()) client.cut();
+  }
+
   private listen(): void {
     this.unlisten();
-    const { host, port, tls, headerTimeout } = this.gateway.settings;
-    const accept = (socket: Socket): void => this.accept(socket);
-    const secure = { ...tls, ALPNProtocols: ['http/1.1'], handshakeTimeout: headerTimeout * 1000 };
-    const server = tls ? createTlsServer(secure, accept) : createServer(accept);
-    const bind = (): void => void server.listen({ host, port, backlog: 4096 });
-    this.server = server
-      .on('listening', () => this.notify({ kind: 'listening' }))
-      .on('tlsClientError', (_, socket: Socket) => socket.destroy())
+    const { host, port } = this.gateway.settings;
+    const server = (this.server = createServer(this.gateway, this.clients));
+    const bind = (): void => void server.listen({ host, port: port || (this.assignedPort ?? 0), backlog: BACKLOG });
+    server
+      .on('listening', () => this.announce(server))
       .on('error', ({ code, message }: NodeJS.ErrnoException) => {
-        this.notify({ kind: 'failed', reason: code === 'EADDRINUSE' ? `port ${port} is in use` : message });
-        if (!server.listening && server === this.server) this.relisten = setTimeout(bind, RELISTEN_MS);
+        // An error of a listening server is a connection that it could not accept, and it goes on.
+        if (server.listening || server !== this.server) return;
+        const reason = code === 'EADDRINUSE' ? `port ${port || this.assignedPort} is in use` : message;
+        this.assignedPort = undefined;
+        this.relisten = setTimeout(bind, RELISTEN_MS);
+        this.gateway.emit({ event: 'cannot-listen', reason });
       });
     bind();
   }
 
-  private unlisten(): void {
-    clearTimeout(this.relisten);
-    this.server?.close();
-    this.server = undefined;
+  private announce(server: Server): void {
+    const { address, port } = server.address() as AddressInfo;
+    this.assignedPort = port;
+    this.gateway.emit({ event: 'listening', address, port });
   }
 
-  private accept(socket: Socket): void {
-    const { maxConnections } = this.gateway.settings;
-    const client = new Client(socket.setNoDelay(), this.gateway);
-    this.clients.add(client);
-    socket.on('close', () => this.clients.delete(client));
-    if (this.clients.size <= maxConnections) return;
-    client.refuse({ status: 503, reason: `the proxy is at its limit of ${maxConnections} connections` });
-    client.advance();
+  private unlisten(): void {
+    const { server } = this;
+    clearTimeout(this.relisten);
+    this.server = undefined;
+    // The HTTP server's own `close` also cuts responses that have ended but are not yet read, so that comes last.
+    if (server) TcpServer.prototype.close.call(server, () => server.close());
   }
 
   private sweep(): void {
+    const { balancer, counters } = this.gateway;
     const now = performance.now();
-    const finished = this.gateway.closing && !this.clients.size;
-    for (const client of this.clients) client.check(now);
-    for (const target of this.gateway.balancer.targets) target.closeIdle(finished ? Infinity : now);
-    if (finished) clearInterval(this.sweeping);
+    counters.changeInFlight(0, now);
+    for (const client of this.clients.values()) client.enforceTimeouts(now);
+    balancer.maintain(now);
   }
 }

@@ -1,131 +1,201 @@
+import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import { Worker } from 'node:worker_threads';
-import type { Backend, Router } from '../fleet/router';
-import { reasonOf } from '../values';
-import { TOTALS, type Command, type Notice, type ProxySettings, type Statistics, type WorkerData } from './types';
+import type {
+  Backend,
+  BackendFault,
+  BackendOutcomes,
+  Occupancy,
+  Router,
+  RouterEvent,
+  TrafficTotals,
+} from '../fleet/router';
+import { backoffSeconds, type Backoff } from '../runtime/backoff';
+import { join } from '../runtime/listeners';
+import { Thread, type ParametersOf } from '../runtime/thread';
+import { Counters } from './counters';
+import type { ProxyEvent, ProxyService, ProxySettings, Statistics, WorkerData } from './types';
 
 /** How long requests in flight may go on after the proxy has closed. */
-const GRACE_MS = 30_000;
-const FIRST_RESTART_MS = 100;
-const LONGEST_RESTART_MS = 10_000;
+const GRACE_SECONDS = 30;
+const RESTART: Backoff = { first: 0.1, longest: 10 };
+const HEARTBEAT_MS = 250;
+/**
+ * A thread that misses this many heartbeats, 10 s of them, is restarted. They are counted rather than timed, so that a
+ * pause of Node-RED's own thread, or of the machine, is not held against it.
+ */
+const MOST_MISSED_HEARTBEATS = 40;
+
+/** The address at which a server that listens on all of them is reached from this machine. */
+const LOOPBACK: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
+
+/** A proxy makes up its own secret, until it is given one. */
+export type GivenSettings = Omit<ProxySettings, 'stickySecret'>;
 
 interface Events {
   listening: [];
   failed: [reason: string];
   statistics: [Statistics];
-  routed: [];
+  /** The back ends have changed, or which of them are out. */
+  backends: [];
 }
 
-/** The proxy as Node-RED's thread sees it. It keeps a worker running, and no request passes through here. */
+/** The proxy as Node-RED's thread sees it. It keeps the proxy's thread running, and no request passes through here. */
 export class ReverseProxy extends EventEmitter<Events> implements Router {
+  settings: ProxySettings;
+  url: string | undefined;
+  /** The port that it has last listened on. */
+  port: number | undefined;
   backends: Backend[] = [];
-  /** Only the worker writes here. It outlives a worker that dies, so the totals never fall. */
-  private readonly shared = new Float64Array(new SharedArrayBuffer(3 * Float64Array.BYTES_PER_ELEMENT));
-  private readonly pending = new Map<number, () => void>();
-  private tickets = 0;
-  private worker: Worker | undefined;
+  /** The back ends that are out, by id. */
+  readonly faults = new Map<string, BackendFault>();
+  /** Asked while there is no back end: is one on its way? Requests are then held for it. */
+  isBooting: () => boolean = () => false;
+
+  private readonly counters = new Counters();
+  private readonly listenersOfRouter = new Set<(event: RouterEvent) => void>();
+  private readonly thread = new Thread<ProxyService, ProxyEvent>(require.resolve('./worker'), {
+    data: () => this.workerData(),
+    onEvent: (event) => this.hear(event),
+    onCrash: (reason) => this.restartLater(reason),
+  });
+  private readonly watchdog = setInterval(() => this.watch(), HEARTBEAT_MS).unref();
+  private latestOutcomes = new Map<string, BackendOutcomes>();
+  private missedHeartbeats = 0;
+  private crashesInARow = 0;
+  private startedAt = 0;
   private restart: NodeJS.Timeout | undefined;
   private closed = false;
 
-  constructor(private settings: ProxySettings) {
+  constructor(settings: GivenSettings) {
     super();
-    this.spawn(FIRST_RESTART_MS);
+    this.settings = { stickySecret: randomUUID(), ...settings };
+    this.start();
   }
 
-  configure(settings: ProxySettings): void {
-    this.settings = settings;
-    this.post({ kind: 'configure', settings });
+  /** False once it has closed and its last request has ended, and between a crash and the restart. */
+  get running(): boolean {
+    return this.thread.running;
+  }
+
+  configure(changes: Partial<ProxySettings>): void {
+    this.settings = { ...this.settings, ...changes };
+    if (!this.closed) void this.tell('configure', [this.settings]);
   }
 
   route(backends: Backend[]): void {
-    this.backends = backends.map(({ id, url }) => ({ id, url }));
-    this.post({ kind: 'route', backends: this.backends });
-    this.emit('routed');
+    this.backends = backends.map((backend) => ({ ...backend }));
+    const routed = new Set(backends.map(({ id }) => id));
+    for (const id of this.faults.keys()) if (!routed.has(id)) this.faults.delete(id);
+    void this.tell('route', [this.backends]);
+    this.emit('backends');
   }
 
   drained(id: string): Promise<void> {
-    return this.ask((ticket) => ({ kind: 'drain', id, ticket }));
+    return this.tell('drained', [id]);
   }
 
-  totals(): ReturnType<Router['totals']> {
-    const { shared } = this;
-    const served = shared[TOTALS.served];
-    return {
-      offered: shared[TOTALS.offered],
-      served,
-      failed: 0,
-      milliseconds: shared[TOTALS.milliseconds],
-      requestSeconds: 0,
-    };
+  totals(): TrafficTotals {
+    return this.counters.totals();
   }
 
-  get url(): string {
-    return `http://${this.settings.host}:${this.settings.port}`;
+  occupancy(): Occupancy {
+    return this.counters.occupancy();
   }
 
-  occupancy(): ReturnType<Router['occupancy']> {
-    return { waiting: 0, streams: 0 };
+  outcomes(id: string): BackendOutcomes {
+    return this.latestOutcomes.get(id) ?? { served: 0, failed: 0 };
   }
 
-  outcomes(): ReturnType<Router['outcomes']> {
-    return { served: 0, failed: 0 };
-  }
-
-  onEvent(): () => void {
-    return () => {};
+  onEvent(listener: (event: RouterEvent) => void): () => void {
+    return join(this.listenersOfRouter, listener);
   }
 
   /** Resolves when the port is free. */
   async close(): Promise<void> {
+    if (this.closed) return;
     this.closed = true;
+    this.url = undefined;
     clearTimeout(this.restart);
-    this.worker?.ref();
-    await this.ask((ticket) => ({ kind: 'close', ticket }));
-    this.worker?.unref();
-    setTimeout(() => void this.worker?.terminate(), GRACE_MS).unref();
+    await this.tell('close', []);
+    void this.tell('finished', [GRACE_SECONDS]).then(() => {
+      clearInterval(this.watchdog);
+      return this.thread.terminate();
+    });
   }
 
-  private post(command: Command): void {
-    this.worker?.postMessage(command);
+  /** A thread that has died holds no request, and its successor starts with all that it was told. */
+  private async tell<Name extends keyof ProxyService>(
+    method: Name,
+    given: ParametersOf<ProxyService[Name]>,
+  ): Promise<void> {
+    if (this.thread.running) await this.thread.call(method, given).catch(() => {});
   }
 
-  /** With no worker nothing is in flight, so its death answers every question. */
-  private ask(command: (ticket: number) => Command): Promise<void> {
-    if (!this.worker) return Promise.resolve();
-    const ticket = this.tickets++;
-    this.post(command(ticket));
-    return new Promise((resolve) => this.pending.set(ticket, resolve));
+  private workerData(): WorkerData {
+    const { settings, backends, port, counters } = this;
+    return { settings, backends, assignedPort: port, counters: counters.memory };
   }
 
-  private spawn(restartMs: number): void {
-    const workerData: WorkerData = { settings: this.settings, backends: this.backends, totals: this.shared };
-    const started = performance.now();
-    let cause = 'it was ended';
-    this.worker = new Worker(require.resolve('./worker'), { workerData })
-      .on('message', (notice: Notice) => this.hear(notice))
-      .on('error', (error) => (cause = reasonOf(error)))
-      .on('exit', () => {
-        this.worker = undefined;
-        for (const ticket of this.pending.keys()) this.hear({ kind: 'done', ticket });
-        if (this.closed) return;
-        const delay = performance.now() - started > LONGEST_RESTART_MS ? FIRST_RESTART_MS : restartMs;
-        this.restart = setTimeout(() => this.spawn(Math.min(2 * delay, LONGEST_RESTART_MS)), delay).unref();
-        this.emit('failed', `the proxy's thread stopped and is being restarted: ${cause}`);
-      });
-    this.worker.unref();
+  private start(): void {
+    this.startedAt = performance.now();
+    this.heartbeat();
   }
 
-  private hear(notice: Notice): void {
-    switch (notice.kind) {
-      case 'listening':
+  private watch(): void {
+    if (!this.thread.running) return;
+    if (!this.missedHeartbeats) return this.heartbeat();
+    if (++this.missedHeartbeats <= MOST_MISSED_HEARTBEATS) return;
+    void this.thread.terminate();
+    this.restartLater('it stopped answering');
+  }
+
+  private heartbeat(): void {
+    this.missedHeartbeats = 1;
+    this.thread.call('heartbeat', [!this.backends.length && this.isBooting()]).then(
+      (outcomes) => {
+        this.missedHeartbeats = 0;
+        this.latestOutcomes = outcomes;
+      },
+      () => {},
+    );
+  }
+
+  private restartLater(cause: string): void {
+    this.url = undefined;
+    this.faults.clear();
+    this.counters.clearOccupancy();
+    if (this.closed) return;
+    const ranWell = performance.now() - this.startedAt > RESTART.longest * 1000;
+    this.crashesInARow = ranWell ? 1 : this.crashesInARow + 1;
+    this.restart = setTimeout(() => this.start(), backoffSeconds(this.crashesInARow, RESTART) * 1000).unref();
+    this.emit('failed', `the proxy's thread stopped and is being restarted: ${cause}`);
+  }
+
+  private hear(event: ProxyEvent): void {
+    if (this.closed) return;
+    switch (event.event) {
+      case 'listening': {
+        const address = LOOPBACK[event.address] ?? event.address;
+        const host = address.includes(':') ? `[${address}]` : address;
+        this.port = event.port;
+        this.url = `${this.settings.tls ? 'https' : 'http'}://${host}:${event.port}`;
         return void this.emit('listening');
-      case 'failed':
-        return void this.emit('failed', notice.reason);
+      }
+      case 'cannot-listen':
+        this.url = undefined;
+        return void this.emit('failed', event.reason);
       case 'statistics':
-        return void this.emit('statistics', notice.statistics);
-      case 'done':
-        this.pending.get(notice.ticket)?.();
-        this.pending.delete(notice.ticket);
+        return void this.emit('statistics', event.statistics);
+      case 'waiting':
+        break;
+      case 'failing':
+        if (!this.backends.some(({ id }) => id === event.id)) return;
+        this.faults.set(event.id, event.fault);
+        break;
+      case 'recovered':
+        this.faults.delete(event.id);
     }
+    this.emit('backends');
+    for (const listener of this.listenersOfRouter) listener(event);
   }
 }

@@ -1,78 +1,91 @@
 import type { ConnectionOptions } from 'node:tls';
-import type { Backend } from '../fleet/router';
-import { Meter } from './meter';
-import { Upstream } from './upstream';
+import type { Backend, BackendFault, BackendOutcomes, RouterEvent } from '../fleet/router';
+import { checkHttp, checkPort } from './check';
+import { BackendHealth } from './health';
+import { TrafficRecorder } from './traffic-recorder';
+import { Endpoint } from './transport/endpoint';
+import { NodeClient } from './transport/node-client';
+import type { OutgoingRequest, ResponseListener, Transfer } from './transport/types';
+import { undiciCanSend, UndiciPool } from './transport/undici';
 
-const FAILURES_IN_A_ROW = 5;
-const FIRST_PAUSE_MS = 1000;
-const LONGEST_PAUSE_MS = 10_000;
-
-/** Below the 5 s after which Node, Apache and uvicorn close an idle connection. */
-const IDLE_MS = 4000;
-
-/** A back end as the proxy knows it: its idle connections, its load and its health. */
+/** A back end as the proxy knows it: its connections, its load and its health. */
 export class Target {
+  /** Requests in flight, of which some are open streams, and some have had no answer yet. */
   inFlight = 0;
-  /** Why it has been taken out. */
-  fault: string | undefined;
-  readonly meter = new Meter();
+  streams = 0;
+  unanswered = 0;
+  /** What a sticky cookie holds for it. */
+  stickyToken = '';
+  readonly health: BackendHealth;
+  readonly traffic = new TrafficRecorder();
+  readonly outcomes: BackendOutcomes = { served: 0, failed: 0 };
   /** Called when it has left the routes and its last request has ended. */
   readonly onDrained: (() => void)[] = [];
-  private readonly url: URL;
-  /** The longest idle comes first. */
-  private readonly idle: Upstream[] = [];
-  private failures = 0;
-  private pause = 0;
-  private nextTrial = 0;
+  private pool: UndiciPool;
+  private nodeClient: NodeClient | undefined;
+  private closed = false;
 
-  constructor(readonly backend: Backend) {
-    this.url = new URL(backend.url);
+  constructor(
+    public backend: Backend,
+    tls: ConnectionOptions,
+    emit: (event: RouterEvent) => void,
+  ) {
+    const { id, url } = backend;
+    this.pool = new UndiciPool(new Endpoint(url, tls));
+    this.health = new BackendHealth(performance.now(), (fault) => {
+      if (fault) this.pool.closeIdle();
+      if (!this.closed) emit(fault ? { event: 'failing', id, fault } : { event: 'recovered', id });
+    });
   }
 
-  /** One that is out gets a single request after each pause, and the pauses double until one succeeds. */
-  isOut(now: number): boolean {
-    return this.fault !== undefined && now < this.nextTrial;
+  /** The requests that it is working on. */
+  get load(): number {
+    return this.inFlight - this.streams;
   }
 
-  /** A connection that has been idle for less than `maxIdleMs`, or a new one. */
-  borrow(now: number, maxIdleMs: number, tls: ConnectionOptions): Upstream {
-    if (this.fault !== undefined && now >= this.nextTrial) {
-      this.pause = Math.min(2 * this.pause, LONGEST_PAUSE_MS);
-      this.nextTrial = now + this.pause;
-    }
-    this.inFlight++;
-    this.meter.requests++;
-    for (let upstream; (upstream = this.idle.pop()); upstream.socket.destroy()) {
-      if (upstream.reusable && now - upstream.idleSince < maxIdleMs) return upstream;
-    }
-    return new Upstream(this.url, tls);
+  send(request: OutgoingRequest, listener: ResponseListener, now: number): Transfer {
+    const { pool } = this;
+    if (undiciCanSend(request) && !pool.incompatible) return pool.send(request, listener, now);
+    return (this.nodeClient ??= new NodeClient(pool.endpoint)).send(request, listener);
   }
 
-  keep(upstream: Upstream, now: number): void {
-    upstream.idleSince = now;
-    this.idle.push(upstream);
-    if (upstream.socket.isPaused()) upstream.socket.resume();
+  answered(status: number, milliseconds: number, now: number): void {
+    this.traffic.answered(milliseconds);
+    if (status < 500) this.outcomes.served++;
+    else this.countFailure();
+    this.health.answered(status, now);
   }
 
-  closeIdle(now = Infinity): void {
-    const fresh = this.idle.findIndex((upstream) => now - upstream.idleSince < IDLE_MS);
-    for (const { socket } of this.idle.splice(0, fresh < 0 ? Infinity : fresh)) socket.destroy();
+  failed(fault: BackendFault): void {
+    this.countFailure();
+    this.health.failed(fault, performance.now());
   }
 
-  succeeded(): void {
-    this.failures = 0;
-    this.fault = undefined;
+  /** Closes what has been idle for too long, and begins a check if one is due. */
+  maintain(now: number, checkTimeoutMs: number): void {
+    const { health, pool } = this;
+    const { healthPath } = this.backend;
+    pool.closeIdle(now);
+    const kind = health.nextCheck(now, this.unanswered > 0 || Boolean(healthPath));
+    if (!kind) return;
+    const check = kind === 'port' ? checkPort(pool.endpoint) : checkHttp(pool.endpoint, healthPath, checkTimeoutMs);
+    void check.then((fault) => health.checked(fault, performance.now()));
   }
 
-  /** One request may fail by its own fault, so it takes several in a row, unless the back end is `unreachable`. */
-  failed(reason: string, unreachable = false): void {
-    this.meter.errors++;
-    if (++this.failures < FAILURES_IN_A_ROW && !unreachable) return;
-    if (this.fault === undefined) {
-      this.pause = FIRST_PAUSE_MS;
-      this.nextTrial = performance.now() + this.pause;
-      this.closeIdle();
-    }
-    this.fault = reason;
+  /** Requests from here on take connections made with these options. */
+  changeTls(tls: ConnectionOptions): void {
+    this.pool.close();
+    this.pool = new UndiciPool(new Endpoint(this.backend.url, tls));
+    this.nodeClient = undefined;
+  }
+
+  close(): void {
+    this.closed = true;
+    this.pool.close();
+  }
+
+  private countFailure(): void {
+    this.traffic.errors++;
+    this.outcomes.failed++;
   }
 }

@@ -1,11 +1,15 @@
 /** What passes between Node-RED's thread and the proxy's. Durations are seconds. */
 import type { ConnectionOptions, SecureContextOptions } from 'node:tls';
-import type { Backend } from '../fleet/router';
+import type { Backend, BackendOutcomes, RouterEvent } from '../fleet/router';
 
 export interface ProxySettings {
   host: string;
+  /** 0 takes any free port. */
   port: number;
   balance: 'round-robin' | 'least-connections';
+  sticky: 'none' | 'cookie';
+  /** What the sticky cookie's values are made from. */
+  stickySecret: string;
   interval: number;
   /** The certificate shown to clients. Without one they speak plain HTTP. */
   tls?: SecureContextOptions;
@@ -16,6 +20,7 @@ export interface ProxySettings {
   headerTimeout: number;
   clientTimeout: number;
   waitTimeout: number;
+  bootWait: number;
   maxWaiting: number;
   maxPerBackend?: number;
   maxConnections: number;
@@ -35,7 +40,7 @@ export interface Traffic {
   latency: Latency | null;
 }
 
-export interface BackendStatistics extends Backend, Traffic {
+export interface BackendStatistics extends Pick<Backend, 'id' | 'url'>, Traffic {
   state: 'up' | 'out' | 'draining';
   /** Why it is out. */
   reason?: string;
@@ -50,23 +55,29 @@ export interface Statistics extends Traffic {
   backends: BackendStatistics[];
 }
 
-/** Where the running totals lie in the memory that both threads share. */
-export const TOTALS = { offered: 0, served: 1, milliseconds: 2 } as const;
-
 export interface WorkerData {
   settings: ProxySettings;
   backends: Backend[];
-  totals: Float64Array;
+  /** The port that an earlier thread was given for a `port` of 0. */
+  assignedPort: number | undefined;
+  counters: SharedArrayBuffer;
 }
 
-export type Command =
-  | { kind: 'configure'; settings: ProxySettings }
-  | { kind: 'route'; backends: Backend[] }
-  | { kind: 'drain'; id: string; ticket: number }
-  | { kind: 'close'; ticket: number };
+/** Calls take effect in the order in which they are made, so a `drained` always sees the `route` before it. */
+export interface ProxyService {
+  configure(settings: ProxySettings): void;
+  route(backends: Backend[]): void;
+  drained(id: string): Promise<void>;
+  /** Shows that the thread answers. `booting`: a first back end is on its way. */
+  heartbeat(booting: boolean): Map<string, BackendOutcomes>;
+  /** Frees the port. */
+  close(): void;
+  /** Resolves when the last client has gone, or has been cut off after `graceSeconds`. */
+  finished(graceSeconds: number): Promise<void>;
+}
 
-export type Notice =
-  | { kind: 'listening' }
-  | { kind: 'failed'; reason: string }
-  | { kind: 'statistics'; statistics: Statistics }
-  | { kind: 'done'; ticket: number };
+export type ProxyEvent =
+  | RouterEvent
+  | { event: 'listening'; address: string; port: number }
+  | { event: 'cannot-listen'; reason: string }
+  | { event: 'statistics'; statistics: Statistics };

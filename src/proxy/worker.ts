@@ -1,27 +1,25 @@
-/** The proxy's thread. Commands take effect in the order sent, so a `drain` always sees the `route` before it. */
-import { parentPort, workerData, type MessagePort } from 'node:worker_threads';
+/** The proxy's thread. */
+import { serve } from '../runtime/serve';
+import { Counters } from './counters';
+import { Gateway } from './gateway';
 import { Listener } from './listener';
-import type { Command, Notice, WorkerData } from './types';
+import type { ProxyEvent, ProxyService, WorkerData } from './types';
 
-const port = parentPort as MessagePort;
-const notify = (notice: Notice): void => port.postMessage(notice);
+serve<WorkerData, ProxyEvent>(({ settings, backends, assignedPort, counters }, emit): ProxyService => {
+  const gateway = new Gateway(settings, new Counters(counters), emit);
+  const listener = new Listener(gateway, assignedPort);
+  const { balancer } = gateway;
+  balancer.route(backends);
 
-const { settings, backends, totals } = workerData as WorkerData;
-const listener = new Listener(settings, totals, notify);
-const { balancer } = listener.gateway;
-balancer.route(backends);
-
-port.on('message', (command: Command) => {
-  switch (command.kind) {
-    case 'configure':
-      return listener.configure(command.settings);
-    case 'route':
-      return balancer.route(command.backends);
-    case 'drain':
-      return void balancer.drained(command.id).then(() => notify({ kind: 'done', ticket: command.ticket }));
-    case 'close':
-      listener.close();
-      port.unref();
-      return notify({ kind: 'done', ticket: command.ticket });
-  }
+  return {
+    configure: (changed) => listener.configure(changed),
+    route: (routed) => balancer.route(routed),
+    drained: (id) => balancer.drained(id),
+    heartbeat(booting) {
+      balancer.booting = booting;
+      return new Map(balancer.targets.map(({ backend, outcomes }) => [backend.id, outcomes]));
+    },
+    close: () => listener.close(),
+    finished: (graceSeconds) => listener.finished(graceSeconds),
+  };
 });

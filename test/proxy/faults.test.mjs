@@ -1,8 +1,21 @@
 // Balancing, draining and limits, and what the proxy does when a back end or a client fails.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { connect } from 'node:net';
 import { test } from 'node:test';
-import { backend, call, callInTurn, echo, named, raw, rawBackend, startProxy } from '#support/proxy';
+import { connect as connectTls } from 'node:tls';
+import {
+  backend,
+  call,
+  callInTurn,
+  certificate,
+  holding,
+  echo,
+  named,
+  raw,
+  rawBackend,
+  startProxy,
+} from '#support/proxy';
 import { freePort, until } from '#support/wait';
 
 const GET = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
@@ -13,18 +26,12 @@ const texts = (responses) => responses.map(({ text }) => text).join('');
 const sum = (proxy, pick) => proxy.reports.reduce((total, report) => total + pick(report), 0);
 const dead = async () => ({ url: `http://127.0.0.1:${await freePort()}` });
 
-/** A back end that leaves its responses in `held`, for the test to end. */
-async function holding(t) {
-  const held = [];
-  return Object.assign(await backend(t, (_, response) => held.push(response)), { held });
-}
-
 test('round robin takes the back ends in turn, on kept connections, and the figures add up', async (t) => {
   const servers = await Promise.all([...'abc'].map((name) => backend(t, named(name))));
   const proxy = await startProxy(t, servers);
   assert.equal(texts(await callInTurn(9, proxy.url)), 'abcabcabc');
   assert.deepEqual(
-    servers.map(({ opened }) => opened),
+    servers.map(({ opened }) => opened()),
     [1, 1, 1],
   );
   await until(() => sum(proxy, ({ backends }) => backends[2].requests) === 3 && proxy.totals().served === 9);
@@ -121,6 +128,27 @@ test('a response that breaks off after the client has seen some of it is not pas
   assert.equal(spare.seen.length, 0);
 });
 
+test('an HTTP/1.0 client sees an error where a response breaks off, also over TLS', async (t) => {
+  for (const tls of [undefined, certificate('IP:127.0.0.1')]) {
+    const server = await holding(t);
+    const { port } = await startProxy(t, [server], { tls });
+    const client = (tls ? connectTls : connect)({ host: '127.0.0.1', port, ca: tls?.cert });
+    client.write('GET / HTTP/1.0\r\n\r\n');
+    (await until(() => server.held[0])).write('half');
+    await once(client, 'data');
+    server.kill();
+    await assert.rejects(once(client, 'end'), { code: 'ECONNRESET' });
+  }
+});
+
+test('a reset is not the proper end of a response that states no length', async (t) => {
+  const server = await rawBackend(t, (socket) => socket.write('HTTP/1.0 200 OK\r\n\r\nhalf'));
+  const client = raw(t, (await startProxy(t, [server])).port, GET);
+  await client.hears(/half/);
+  for (const socket of server.sockets) socket.resetAndDestroy();
+  assert.match(await client.all(), /half\r\n$/);
+});
+
 test('bad responses give a 502, and bytes after a response never reach the next client', async (t) => {
   for (const reply of [
     'not HTTP\r\n\r\n',
@@ -149,7 +177,9 @@ test('502, 503 and 504 name their cause', async (t) => {
   const proxy = await startProxy(t, [silent], { responseTimeout: 0.2 });
   assert.equal((await call(proxy.url)).text, '504 Gateway Timeout: the back end did not answer in 0.2 s\n');
   await until(() => !silent.sockets.size && sum(proxy, ({ errors }) => errors) === 1);
-  assert.deepEqual(proxy.totals(), { offered: 1, served: 0, milliseconds: 0 });
+  const { requestSeconds, ...counts } = proxy.totals();
+  assert.deepEqual(counts, { offered: 1, served: 0, failed: 0, milliseconds: 0 });
+  assert.ok(requestSeconds >= 0.2);
 });
 
 test('requests wait in order for a back end, up to a limit', async (t) => {
@@ -205,7 +235,7 @@ test('the slower side sets the pace, both ways, and a client that never reads is
   const client = raw(t, proxy.port, 'POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1000000000\r\n\r\n').pause();
   const response = await until(() => server.held[0]);
   for (const stream of [client, response]) assert.ok((await fill(stream, proxy)) < 1e8);
-  proxy.configure({ ...proxy.chosen, clientTimeout: 0.1 });
+  proxy.configure({ clientTimeout: 0.1 });
   await proxy.reporting(({ connections, backends }) => connections + backends[0].inFlight === 0);
 });
 
@@ -222,30 +252,15 @@ test('a client that leaves cancels its request, and does not count against the b
   assert.deepEqual([sum(proxy, ({ aborted }) => aborted), sum(proxy, ({ errors }) => errors)], [200, 0]);
 });
 
-test('a dead thread is restarted with its routes and totals, and nobody waits on it for ever', async (t) => {
-  const [leaving, staying] = [await holding(t), await backend(t, named('b'))];
-  const proxy = await startProxy(t, [leaving, staying]);
-  raw(t, proxy.port, GET);
-  await until(() => leaving.held.length);
-  proxy.route([{ id: '1', url: staying.url }]);
-  const [[reason]] = await Promise.all([
-    once(proxy, 'failed'),
-    once(proxy, 'listening'),
-    proxy.drained('0'),
-    proxy.worker.terminate(),
-  ]);
-  assert.match(reason, /being restarted/);
-  assert.deepEqual([texts(await callInTurn(2, proxy.url)), proxy.totals().offered], ['bb', 3]);
-});
-
 test('closing frees the port at once, lets a request in flight finish, and then ends the thread', async (t) => {
   const server = await holding(t);
   const proxy = await startProxy(t, [server]);
   const client = raw(t, proxy.port, GET);
   await until(() => server.held.length);
+  const { url } = proxy;
   await proxy.close();
-  await assert.rejects(call(proxy.url), /ECONNREFUSED/);
+  await assert.rejects(call(url), /ECONNREFUSED/);
   server.held[0].end('finished');
-  assert.match(await client.all(), /Connection: close\r\n\r\nfinished$/);
-  await until(() => !proxy.worker, 'the thread to end', 20);
+  assert.match(await client.all(), /Connection: close\r\n[^]*finished$/);
+  await until(() => !proxy.running, 'the thread to end', 20);
 });

@@ -1,4 +1,5 @@
 // Back ends and clients for the proxy's tests. All listen on loopback, and end with the test `t`.
+import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
@@ -11,25 +12,25 @@ import { buffer } from 'node:stream/consumers';
 import { parseSettings } from '#nodes/kit/parse';
 import { settings } from '#nodes/proxy/settings';
 import { ReverseProxy } from '#src/proxy/proxy';
-import { freePort, until } from './wait.mjs';
+import { until } from './wait.mjs';
 
 /** A proxy with the node's defaults, outside Node-RED. Each back end's id is its index. */
 export async function startProxy(t, backends, options) {
-  const port = await freePort();
-  const chosen = { ...parseSettings(settings, {}).values, port, interval: 0.05, ...options };
+  const chosen = { ...parseSettings(settings, {}).values, port: 0, interval: 0.05, ...options };
   const proxy = new ReverseProxy(chosen);
   const reports = [];
   proxy.on('statistics', (statistics) => reports.push(statistics));
-  proxy.route(backends.map(({ url }, index) => ({ id: String(index), url })));
+  proxy.route(backends.map(({ url, healthPath }, index) => ({ id: String(index), url, healthPath })));
   t.after(() => proxy.close());
-  let listening = false;
-  proxy.once('listening', () => (listening = true));
-  await until(() => listening);
+  const events = [];
+  proxy.onEvent((event) => events.push(event));
+  const failures = [];
+  proxy.on('failed', (reason) => failures.push(reason));
+  t.after(() => assert.deepEqual(failures, []));
+  await until(() => proxy.url);
   return Object.assign(proxy, {
-    port,
-    chosen,
     reports,
-    url: `${chosen.tls ? 'https' : 'http'}://127.0.0.1:${port}`,
+    events,
     /** Waits for a report, made from now on, that passes the check. */
     reporting(check) {
       const from = reports.length;
@@ -42,7 +43,7 @@ export async function startProxy(t, backends, options) {
 async function listen(t, server, scheme, port = 0) {
   const sockets = new Set();
   server.on('connection', (socket) => {
-    server.opened++;
+    socket.on('close', () => (server.closedAfterUse += Number(socket.bytesRead > 0)));
     sockets.add(socket.on('error', () => {}).on('close', () => sockets.delete(socket)));
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
@@ -50,17 +51,35 @@ async function listen(t, server, scheme, port = 0) {
     server.close();
     for (const socket of sockets) socket.destroy();
   };
+  /** The connections that have carried something, which the proxy's checks of the port do not. */
+  const opened = () => server.closedAfterUse + [...sockets].filter(({ bytesRead }) => bytesRead).length;
   t.after(kill);
   ({ port } = server.address());
-  return Object.assign(server, { opened: 0, sockets, kill, port, url: `${scheme}://127.0.0.1:${port}` });
+  return Object.assign(server, {
+    closedAfterUse: 0,
+    sockets,
+    kill,
+    port,
+    opened,
+    url: `${scheme}://127.0.0.1:${port}`,
+  });
 }
 
-/** `seen` lists the requests that it has received. */
-export function backend(t, handler, { tls, port } = {}) {
-  const server = tls ? https.createServer(tls, handler) : http.createServer({ maxHeaderSize: 1 << 20 }, handler);
-  server.seen = [];
-  server.on('request', (request) => server.seen.push(request));
+/** `seen` lists the requests that it has received, and `checks` the proxy's own, which `onCheck` answers. */
+export function backend(t, handler, { tls, port, onCheck = named('') } = {}) {
+  const server = tls ? https.createServer(tls) : http.createServer({ maxHeaderSize: 1 << 20 });
+  Object.assign(server, { seen: [], checks: [] }).on('request', (request, response) => {
+    const isCheck = request.headers['user-agent'] === 'headroom-check';
+    (isCheck ? server.checks : server.seen).push(request);
+    (isCheck ? onCheck : handler)(request, response);
+  });
   return listen(t, server, tls ? 'https' : 'http', port);
+}
+
+/** A back end that leaves its responses in `held`, for the test to end. */
+export async function holding(t, options) {
+  const held = [];
+  return Object.assign(await backend(t, (_, response) => held.push(response), options), { held });
 }
 
 /** Calls `reply(socket, count)` for each read, where `count` is the number of that read on its connection. */

@@ -2,7 +2,7 @@ import { createHistogram } from 'node:perf_hooks';
 import type { Traffic } from './types';
 
 /** Counts one interval's traffic. Percentiles are right to 1 %, in memory that does not grow with the traffic. */
-export class Meter {
+export class TrafficRecorder {
   requests = 0;
   errors = 0;
   private readonly microseconds = createHistogram({ figures: 2 });

@@ -1,0 +1,191 @@
+import type { Socket } from 'node:net';
+import { causeOf } from './check';
+import type { Gateway } from './gateway';
+import type { RawHeaders } from './headers';
+import type { Reply } from './reply';
+import { forwardResponse, type ResponseHead } from './response-head';
+import type { Target } from './target';
+import type { OutgoingRequest, ResponseListener, Transfer } from './transport/types';
+
+/** How much of a response is held back, and for how long, so that a back end that dies in it can be replaced unseen. */
+const HELD_BYTES = 64 * 1024;
+const HOLD_MS = 20;
+
+const INVALID_RESPONSE = 'its response is not valid';
+
+/** The exchange that an attempt is made for. */
+export interface AttemptOwner extends OutgoingRequest {
+  readonly reply: Reply;
+  readonly repeatable: boolean;
+  /** Sends the response's head to the client. Throws if it may not be sent. */
+  commit(head: ResponseHead, target: Target, now: number): void;
+  /** The response has come whole, and this is what has not been written yet. */
+  complete(rest: Buffer | undefined, trailers: RawHeaders, now: number): void;
+  tunnel(backend: Socket): void;
+  broken(reason: string): void;
+}
+
+/** One try of a request at one back end. It passes the response on, and keeps the back end's counts. */
+export class Attempt implements ResponseListener {
+  /** Some of the request may have reached the back end. */
+  sent = false;
+  response: ResponseHead | undefined;
+  /** The client has seen some of the response. */
+  committed = false;
+  private transfer: Transfer | undefined;
+  private held: Buffer[] = [];
+  private heldBytes = 0;
+  private holding: NodeJS.Timeout | undefined;
+  /** Present once the response has ended. */
+  private trailers: RawHeaders | undefined;
+  private isStream = false;
+  private over = false;
+
+  constructor(
+    readonly target: Target,
+    private readonly owner: AttemptOwner,
+    private readonly gateway: Gateway,
+    /** When the back end was last heard, or a wait for it began. */
+    public movedAt: number,
+  ) {}
+
+  get blameless(): boolean {
+    return this.transfer?.blameless === true && !this.response;
+  }
+
+  start(): void {
+    const { target } = this;
+    target.unanswered++;
+    target.traffic.requests++;
+    target.health.assigned();
+    this.gateway.counters.changeInFlight(1, this.movedAt);
+    this.transfer = target.send(this.owner, this, this.movedAt);
+  }
+
+  /** The client has room again. */
+  resume(): void {
+    this.movedAt = performance.now();
+    this.transfer?.resume();
+  }
+
+  /** Lets go of the connection and of the place at the back end. */
+  end(now: number): void {
+    const { target, gateway } = this;
+    this.over = true;
+    clearTimeout(this.holding);
+    if (!this.committed) target.unanswered--;
+    if (this.isStream) this.countStream(-1, now);
+    gateway.counters.changeInFlight(-1, now);
+    this.transfer?.release(now);
+    gateway.balancer.release(target);
+  }
+
+  onSending(): void {
+    this.sent = true;
+  }
+
+  onHead(status: number, statusText: string, headers: RawHeaders): void {
+    if (this.over) return;
+    const head = status === 101 ? undefined : forwardResponse(status, statusText, headers);
+    if (!head) return this.fail(INVALID_RESPONSE);
+    if (status < 200) return this.owner.reply.inform(head);
+    this.response = head;
+    process.nextTick(Attempt.afterRead, this);
+  }
+
+  onBody(chunk: Buffer): boolean {
+    if (this.over || !this.response) return true;
+    if (this.committed) {
+      this.movedAt = performance.now();
+      return this.owner.reply.write(chunk);
+    }
+    this.held.push(chunk);
+    this.heldBytes += chunk.length;
+    return this.heldBytes <= HELD_BYTES || this.deliver();
+  }
+
+  onEnd(trailers: RawHeaders): void {
+    if (this.over || !this.response || this.trailers) return;
+    this.trailers = trailers;
+    if (this.committed || this.holding) process.nextTick(Attempt.afterRead, this);
+  }
+
+  onSwitch(statusText: string, headers: RawHeaders, socket: Socket): void {
+    const wanted = !this.over && this.owner.head.upgrade;
+    this.response = wanted ? forwardResponse(101, statusText, headers) : undefined;
+    if (!this.response) {
+      socket.destroy();
+      this.fail(INVALID_RESPONSE);
+    } else if (this.commit(performance.now())) {
+      this.owner.tunnel(socket);
+    }
+  }
+
+  onFailure(error: NodeJS.ErrnoException): void {
+    if (!this.trailers) this.fail(causeOf(error));
+  }
+
+  /**
+   * Runs when all that one read brought has been parsed. A small response is whole by then and leaves in one write, and
+   * nothing that follows from its end runs inside the parser.
+   */
+  private static afterRead(this: void, attempt: Attempt): void {
+    if (attempt.over) return;
+    if (attempt.trailers) attempt.finish(attempt.trailers);
+    else if (!attempt.committed) attempt.hold();
+  }
+
+  private hold(): void {
+    this.holding = setTimeout(() => this.deliver(), this.owner.repeatable ? HOLD_MS : 0);
+  }
+
+  /** Writes what has been held back. False when the client has to catch up. */
+  private deliver(): boolean {
+    const { reply } = this.owner;
+    if (!this.commit(performance.now())) return true;
+    let hasRoom = this.held.length > 0 || reply.write();
+    for (const chunk of this.held.splice(0)) hasRoom = reply.write(chunk);
+    return hasRoom;
+  }
+
+  private finish(trailers: RawHeaders): void {
+    const { held } = this;
+    const now = performance.now();
+    if (!this.committed && !this.commit(now)) return;
+    this.owner.complete(held.length > 1 ? Buffer.concat(held) : held.at(0), trailers, now);
+  }
+
+  private commit(now: number): boolean {
+    const { response, target } = this;
+    if (!response) return false;
+    clearTimeout(this.holding);
+    try {
+      this.owner.commit(response, target, now);
+    } catch {
+      this.fail(INVALID_RESPONSE);
+      return false;
+    }
+    this.committed = true;
+    this.movedAt = now;
+    target.unanswered--;
+    this.isStream = response.status === 101 || response.eventStream;
+    if (this.isStream) this.countStream(1, now);
+    return true;
+  }
+
+  /** An open stream is use of a back end, but no measure of its load. */
+  private countStream(change: number, now: number): void {
+    const { counters } = this.gateway;
+    this.target.streams += change;
+    counters.changeStreams(change);
+    counters.changeInFlight(-change, now);
+  }
+
+  /** The owner hears of it outside the parser, and after `start` has returned. */
+  private fail(reason: string): void {
+    if (this.over) return;
+    this.over = true;
+    clearTimeout(this.holding);
+    process.nextTick(() => this.owner.broken(reason));
+  }
+}

@@ -1,0 +1,162 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { TLSSocket } from 'node:tls';
+import { Exchange, type ClientSide } from './exchange';
+import type { Gateway } from './gateway';
+import { refusalAnswer, type Refusal } from './own-answers';
+import { ServerReply, SocketReply, type Reply } from './reply';
+import { forwardRequest, type Peer, type RequestHead } from './request-head';
+
+/** Above the 60 s of the usual load balancers, so that one in front is the first to close. */
+const IDLE_MS = 75_000;
+/** After its last response a connection is read to its end: closing on unread bytes would reset it, and lose that response. */
+const LINGER_MS = 5000;
+/** Requests sent ahead of their turn. After this many are answered the connection closes, and the client sends the rest again. */
+const MOST_PIPELINED = 256;
+/** Node keeps every request that it has parsed, so a client that sends on regardless is cut off. One read holds fewer. */
+const MOST_IGNORED = 4096;
+
+/** One client's connection. Node's server hands over pipelined requests all at once; here they are served in turn. */
+export class ClientConnection implements ClientSide {
+  readonly peer: Peer;
+  /** The first is being served. */
+  private readonly queue: Exchange[] = [];
+  /** The request that came last, whose body may still be coming. */
+  private latest: IncomingMessage | undefined;
+  /** While it is set no request is taken. It runs when those in the queue have been answered. */
+  private afterQueue: (() => void) | undefined;
+  private ignored = 0;
+  private idleSince = performance.now();
+
+  /** `tcp` is the socket itself, or the one under its TLS. */
+  constructor(
+    readonly socket: Socket,
+    private readonly tcp: Socket,
+    private readonly gateway: Gateway,
+  ) {
+    const { remoteAddress = '', localAddress = '', localPort } = socket;
+    this.peer = {
+      address: remoteAddress.replace(/^::ffff:(?=\d+\.)/, ''),
+      scheme: socket instanceof TLSSocket ? 'https' : 'http',
+      authority: `${localAddress.includes(':') ? `[${localAddress}]` : localAddress}:${localPort}`,
+    };
+    socket
+      .on('drain', () => this.queue.at(0)?.resume())
+      .on('end', () => this.ended())
+      .on('error', () => {})
+      .on('close', () => this.abandonAll());
+  }
+
+  request(request: IncomingMessage, response: ServerResponse): void {
+    const head = this.accept(request, false);
+    if (!head) return void request.resume();
+    response.on('finish', this.advance);
+    this.enqueue(request, head, new ServerReply(response, head));
+  }
+
+  /** Node's server has let go of the socket. What the client sends from here on waits until the back end agrees. */
+  upgrade(request: IncomingMessage): void {
+    const head = this.accept(request, true);
+    if (head) this.enqueue(request, head, new SocketReply(this.socket, head.method, this.advance));
+  }
+
+  /** Runs `action` once the requests that have come are answered. */
+  whenIdle(action: () => void): void {
+    if (this.afterQueue) return;
+    this.afterQueue = action;
+    if (!this.queue.length) this.runAfterQueue();
+  }
+
+  dismiss(refusal: Refusal, method = this.incoming?.method): void {
+    const { socket, queue, incoming, gateway } = this;
+    if (this.afterQueue || !socket.writable) return;
+    const exchange = queue.at(-1)?.request === incoming ? queue.pop() : undefined;
+    exchange?.cancel();
+    if (exchange?.committed) return this.cut();
+    if (incoming && !exchange) return this.whenIdle(() => socket.end());
+
+    if (!exchange) gateway.traffic.requests++;
+    gateway.traffic.errors++;
+    this.whenIdle(() => {
+      const { head, body } = refusalAnswer(refusal);
+      const reply = new SocketReply(socket, method);
+      reply.begin(head);
+      reply.end(body);
+    });
+  }
+
+  /** Where only the end of the connection ends a response, an orderly close would pass it off as whole. */
+  cut(): void {
+    const head = this.queue.at(0)?.head;
+    if ((head?.http10 || head?.upgrade) && !this.tcp.destroyed) this.tcp.resetAndDestroy();
+    this.socket.destroy();
+  }
+
+  enforceTimeouts(now: number): void {
+    const { socket } = this;
+    const { settings, closing } = this.gateway;
+    if (this.queue.length) return this.queue[0].enforceTimeouts(now);
+
+    let limitMs = closing && this.latest ? 0 : IDLE_MS;
+    if (socket.writableLength) limitMs = settings.clientTimeout * 1000;
+    else if (socket.writableEnded || this.incoming) limitMs = LINGER_MS;
+    else if (!this.latest) return; // The header timeout of Node's server applies.
+    if (now - this.idleSince > limitMs) socket.destroy();
+  }
+
+  private get incoming(): IncomingMessage | undefined {
+    return this.latest?.complete === false ? this.latest : undefined;
+  }
+
+  private accept(request: IncomingMessage, upgrade: boolean): RequestHead | undefined {
+    const { socket } = this;
+    if (this.queue.length >= MOST_PIPELINED) this.whenIdle(() => socket.end());
+    if (this.afterQueue || !socket.writable) {
+      if (++this.ignored > MOST_IGNORED) this.cut();
+      return undefined;
+    }
+    const head = forwardRequest(request, this.peer, upgrade, this.gateway.settings.trustForwarded);
+    if (!('status' in head)) return head;
+    this.dismiss(head, request.method);
+    return undefined;
+  }
+
+  private enqueue(request: IncomingMessage, head: RequestHead, reply: Reply): void {
+    const exchange = new Exchange(request, head, reply, this, this.gateway);
+    this.gateway.offered();
+    this.latest = request;
+    if (this.queue.push(exchange) === 1) exchange.start();
+  }
+
+  /** The first exchange's response has been written. */
+  private readonly advance = (): void => {
+    const { queue } = this;
+    queue.shift();
+    this.idleSince = performance.now();
+    if (!this.socket.writable) queue.length = 0;
+    else if (queue.length) queue[0].start(this.idleSince);
+    else if (this.afterQueue) this.runAfterQueue();
+  };
+
+  private runAfterQueue(): void {
+    const action = this.afterQueue;
+    this.afterQueue = undefined;
+    this.idleSince = performance.now();
+    action?.();
+  }
+
+  /** The client has closed its sending side, which cancels what it has asked for. A tunnel passes that on instead. */
+  private ended(): void {
+    const first = this.queue.at(0);
+    if (first?.tunnelling || first?.state === 'over') return;
+    if (first?.committed) this.cut();
+    else this.socket.end();
+    this.abandonAll();
+  }
+
+  private abandonAll(): void {
+    const [first] = this.queue.splice(0) as (Exchange | undefined)[];
+    if (first?.state === 'active' && !first.tunnelling) this.gateway.aborted++;
+    first?.cancel();
+  }
+}

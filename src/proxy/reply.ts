@@ -1,0 +1,109 @@
+/** The two ways in which a response reaches a client. */
+import type { ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { forwardTrailers, headText, type RawHeaders } from './headers';
+import type { RequestHead } from './request-head';
+import { isBodiless, type ResponseHead } from './response-head';
+
+export interface Reply {
+  /** A 1xx response. */
+  inform(head: ResponseHead): void;
+  /** Throws if the head holds what may not be sent. `last`: the connection is to end with this response. */
+  begin(head: ResponseHead, last: boolean): void;
+  /** False when the client has to catch up first. With no chunk it sends the head. */
+  write(chunk?: Buffer): boolean;
+  end(chunk?: Buffer, trailers?: RawHeaders): void;
+}
+
+/** Up to this size a body is written as text, which Node joins to the head for one plain write. */
+const JOINED_BYTES = 4096;
+
+/** Through Node's server. */
+export class ServerReply implements Reply {
+  private awaitsContinue: boolean;
+
+  constructor(
+    private readonly response: ServerResponse,
+    private readonly request: RequestHead,
+  ) {
+    this.awaitsContinue = request.expects;
+    response.sendDate = false;
+  }
+
+  inform(head: ResponseHead): void {
+    const { socket } = this.response;
+    if (this.request.http10 || !socket || socket.writableNeedDrain) return;
+    if (head.status !== 100) return writeHead(socket, head);
+    this.awaitsContinue = false;
+    this.response.writeContinue();
+  }
+
+  begin({ status, statusText, headers, sized, upgrade, trailer }: ResponseHead, last: boolean): void {
+    const { http10, method, lastOnConnection } = this.request;
+    if (trailer && !sized && !http10 && !isBodiless(method, status)) headers.push('Trailer', trailer);
+    if (upgrade) {
+      const closes = last || lastOnConnection || http10 || this.awaitsContinue;
+      headers.push('Upgrade', upgrade, 'Connection', closes ? 'Upgrade, close' : 'Upgrade');
+    } else if (last) {
+      headers.push('Connection', 'close');
+    }
+    this.response.writeHead(status, statusText, headers);
+  }
+
+  write(chunk?: Buffer): boolean {
+    return chunk ? this.response.write(chunk) : this.response.write('', 'latin1');
+  }
+
+  end(chunk?: Buffer, trailers?: RawHeaders): void {
+    const { response } = this;
+    if (trailers?.length) response.addTrailers(forwardTrailers(trailers));
+    if (
+      this.request.lastOnConnection &&
+      this.request.body !== 'none' &&
+      !response.req.complete &&
+      !this.awaitsContinue
+    ) {
+      // Node would close at once, and a close on unread bytes is a reset, in which the client may lose the response.
+      this.write(chunk);
+      response.req.once('end', () => response.end());
+    } else if (chunk && chunk.length <= JOINED_BYTES) {
+      response.end(chunk.toString('latin1'), 'latin1');
+    } else {
+      response.end(chunk);
+    }
+  }
+}
+
+/** On a socket that Node's server has let go of, as it does for an upgrade or an error. The response ends the connection. */
+export class SocketReply implements Reply {
+  constructor(
+    private readonly socket: Socket,
+    private readonly method: string | undefined,
+    private readonly onEnd: () => void = () => {},
+  ) {}
+
+  inform(head: ResponseHead): void {
+    if (!this.socket.writableNeedDrain) writeHead(this.socket, head);
+  }
+
+  begin(head: ResponseHead): void {
+    const options = [...(head.upgrade ? ['Upgrade'] : []), ...(head.status === 101 ? [] : ['close'])];
+    if (head.upgrade) head.headers.push('Upgrade', head.upgrade);
+    head.headers.push('Connection', options.join(', '));
+    writeHead(this.socket, head);
+  }
+
+  write(chunk?: Buffer): boolean {
+    return !chunk || this.method === 'HEAD' || this.socket.write(chunk);
+  }
+
+  end(chunk?: Buffer): void {
+    this.write(chunk);
+    this.socket.end().resume();
+    this.onEnd();
+  }
+}
+
+function writeHead(socket: Socket, { status, statusText, headers }: ResponseHead): void {
+  socket.write(headText(`HTTP/1.1 ${status} ${statusText}`, headers), 'latin1');
+}

@@ -1,0 +1,184 @@
+/** A client's request as a back end gets it (RFC 9110 §7.6, RFC 9112 §6). */
+import type { IncomingMessage } from 'node:http';
+import { connectionOptions, isHopByHop, type RawHeaders } from './headers';
+import type { Refusal } from './own-answers';
+
+/** A client's connection, as the back ends are told of it. */
+export interface Peer {
+  address: string;
+  scheme: 'http' | 'https';
+  /** The proxy's own host and port, for an HTTP/1.0 request that names none. */
+  authority: string;
+}
+
+export interface RequestHead {
+  method: string;
+  path: string;
+  headers: RawHeaders;
+  body: 'none' | 'sized' | 'chunked';
+  /** It has an Expect header. */
+  expects: boolean;
+  upgrade: boolean;
+  /** HTTP/1.0, which knows neither chunks nor interim responses. */
+  http10: boolean;
+  /** The client's connection ends with the response. */
+  lastOnConnection: boolean;
+  /** Sending it twice does what sending it once does. */
+  idempotent: boolean;
+  /** Its Max-Forwards has run out, so it is the proxy's to answer. */
+  endsHere: boolean;
+  cookies: string;
+}
+
+const IDEMPOTENT = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE', 'QUERY']);
+const ABSOLUTE_TARGET = /^https?:\/\/([^/?#@]+)(?:\/|(?=\?)|$)(.*)$/i;
+const INVALID_IN_TARGET = /[^\x21-\xff]/;
+
+/** A request's headers, sorted into those that pass as they are and those that the proxy has to restate. */
+class SortedHeaders {
+  /** The value of Host is filled in later. */
+  readonly passed: RawHeaders = ['Host', ''];
+  readonly options: readonly string[];
+  host: string | undefined;
+  hosts = 0;
+  length: string | undefined;
+  coding: string | undefined;
+  trailer = '';
+  upgrade = '';
+  expects = false;
+  cookies = '';
+  via = '';
+  forwardedFor = '';
+  maxForwards: number | undefined;
+  /** What a proxy in front of this one says of the first request. */
+  origin: RawHeaders | undefined;
+  /** Node 20's parser lets names through that are empty or hold a space, which another might read differently. */
+  misnamed = false;
+
+  constructor(headers: RawHeaders, method: string) {
+    this.options = connectionOptions(headers);
+    for (let i = 0; i < headers.length; i += 2) this.sort(headers[i], headers[i + 1], method);
+  }
+
+  private sort(name: string, value: string, method: string): void {
+    const lowerCaseName = name.toLowerCase();
+    switch (lowerCaseName) {
+      case 'host':
+        this.host = value;
+        this.hosts++;
+        return;
+      case 'content-length':
+        this.length = value;
+        return;
+      case 'transfer-encoding':
+        this.coding = listed(this.coding, value.toLowerCase());
+        return;
+      case 'trailer':
+        this.trailer = listed(this.trailer, value);
+        return;
+      case 'upgrade':
+        this.upgrade = listed(this.upgrade, value);
+        return;
+      case 'via':
+        this.via = listed(this.via, value);
+        return;
+      case 'x-forwarded-for':
+        if (value) this.forwardedFor = listed(this.forwardedFor, value);
+        return;
+      case 'forwarded':
+      case 'x-forwarded-host':
+      case 'x-forwarded-port':
+      case 'x-forwarded-proto':
+        (this.origin ??= []).push(name, value);
+        return;
+      case 'max-forwards':
+        if ((method !== 'OPTIONS' && method !== 'TRACE') || !/^\d{1,15}$/.test(value)) break;
+        this.maxForwards = Number(value);
+        return;
+      case 'expect':
+        this.expects = true;
+        break;
+      case 'cookie':
+        this.cookies += `; ${value}`;
+    }
+    if (!name || name.includes(' ')) this.misnamed = true;
+    else if (!isHopByHop(lowerCaseName, this.options)) this.passed.push(name, value);
+  }
+}
+
+function listed(list: string | undefined, member: string): string {
+  return list ? `${list}, ${member}` : member;
+}
+
+export function hasBody({ headers }: IncomingMessage): boolean {
+  return headers['transfer-encoding'] !== undefined || Number(headers['content-length']) > 0;
+}
+
+/** Inside an HTTP/2 tunnel a client could write its own X-Forwarded headers, so that offer is declined. */
+export function mayUpgrade(request: IncomingMessage): boolean {
+  return request.httpVersion === '1.1' && !hasBody(request) && !/\bh2c\b/i.test(request.headers.upgrade ?? '');
+}
+
+export function forwardRequest(
+  request: IncomingMessage,
+  peer: Peer,
+  upgrade: boolean,
+  trustForwarded: boolean,
+): RequestHead | Refusal {
+  const { method = '', httpVersion } = request;
+  const sorted = new SortedHeaders(request.rawHeaders, method);
+  const refusal = refusalOf(request, sorted);
+  if (refusal) return refusal;
+
+  let { url: path = '' } = request;
+  let host = sorted.host ?? peer.authority;
+  if (path[0] !== '/' && path !== '*') {
+    // A full URL names the Host. It never reaches a back end, which might take it for an order to fetch that URL.
+    const url = ABSOLUTE_TARGET.exec(path);
+    if (!url) return { status: 400, reason: 'the target must be a path' };
+    [host, path] = [url[1], `/${url[2]}`];
+  }
+
+  const { passed: headers, length, coding, maxForwards } = sorted;
+  headers[1] = host;
+  if (upgrade) headers.push('Connection', 'Upgrade', 'Upgrade', sorted.upgrade);
+  if (coding) headers.push('Transfer-Encoding', coding);
+  if (coding && sorted.trailer) headers.push('Trailer', sorted.trailer);
+  if (length) headers.push('Content-Length', length);
+  if (maxForwards) headers.push('Max-Forwards', String(maxForwards - 1));
+  headers.push('Via', listed(sorted.via, `${httpVersion} headroom`));
+  headers.push('X-Forwarded-For', listed(sorted.forwardedFor, peer.address));
+  if (trustForwarded && sorted.origin) headers.push(...sorted.origin);
+  else headers.push('X-Forwarded-Proto', peer.scheme, 'X-Forwarded-Host', host, 'X-Forwarded-Port', portOf(host, peer));
+
+  const http10 = httpVersion === '1.0';
+  return {
+    method,
+    path,
+    headers,
+    body: coding ? 'chunked' : Number(length) > 0 ? 'sized' : 'none',
+    expects: sorted.expects,
+    upgrade,
+    http10,
+    lastOnConnection: http10 ? !request.headers.connection : sorted.options.includes('close'),
+    idempotent: IDEMPOTENT.has(method),
+    endsHere: maxForwards === 0,
+    cookies: sorted.cookies,
+  };
+}
+
+function refusalOf({ httpVersion, url = '' }: IncomingMessage, sorted: SortedHeaders): Refusal | undefined {
+  const { hosts, coding, length, misnamed } = sorted;
+  const http10 = httpVersion === '1.0';
+  if (!http10 && httpVersion !== '1.1') return { status: 505, reason: 'the proxy speaks HTTP/1.0 and HTTP/1.1' };
+  if (hosts > 1 || (!hosts && !http10)) return { status: 400, reason: 'a request needs one Host header' };
+  if (coding !== undefined && (http10 || coding !== 'chunked' || length !== undefined)) {
+    return { status: 400, reason: 'unknown Transfer-Encoding' };
+  }
+  if (misnamed || INVALID_IN_TARGET.test(url)) return { status: 400, reason: 'the request is not valid HTTP' };
+  return undefined;
+}
+
+function portOf(host: string, { scheme }: Peer): string {
+  return /:(\d+)$/.exec(host)?.[1] ?? (scheme === 'https' ? '443' : '80');
+}

@@ -1,0 +1,55 @@
+/** A back end's response as the client gets it. */
+import { connectionOptions, isHopByHop, type RawHeaders } from './headers';
+
+export interface ResponseHead {
+  status: number;
+  statusText: string;
+  headers: RawHeaders;
+  /** It states its length. */
+  sized: boolean;
+  eventStream: boolean;
+  /** The protocols that a 101 switches to, or that a 426 asks for. */
+  upgrade?: string;
+  /** The trailers that it announces. */
+  trailer?: string;
+}
+
+/** `undefined` for a response that cannot be passed on. How it is framed is left to whoever writes it. */
+export function forwardResponse(status: number, statusText: string, received: RawHeaders): ResponseHead | undefined {
+  if (status < 100) return undefined;
+  const options = connectionOptions(received);
+  const headers: RawHeaders = [];
+  const head: ResponseHead = { status, statusText, headers, sized: false, eventStream: false };
+  let length: string | undefined;
+
+  for (let i = 0; i < received.length; i += 2) {
+    const name = received[i].toLowerCase();
+    const value = received[i + 1];
+    switch (name) {
+      case 'content-length':
+        length = value;
+        continue;
+      case 'transfer-encoding':
+        if (value.trim().toLowerCase() !== 'chunked') return undefined;
+        continue;
+      case 'trailer':
+        head.trailer = head.trailer ? `${head.trailer}, ${value}` : value;
+        continue;
+      case 'upgrade':
+        if (status === 101 || status === 426) head.upgrade = head.upgrade ? `${head.upgrade}, ${value}` : value;
+        continue;
+      case 'content-type':
+        head.eventStream = value.startsWith('text/event-stream');
+    }
+    if (!isHopByHop(name, options)) headers.push(received[i], value);
+  }
+
+  // The length comes last: after it, Node would take a Content-Disposition for UTF-8 and spoil its bytes.
+  if (length !== undefined) headers.push('Content-Length', length);
+  head.sized = length !== undefined;
+  return head;
+}
+
+export function isBodiless(method: string, status: number): boolean {
+  return method === 'HEAD' || status === 204 || status === 304;
+}

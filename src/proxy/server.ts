@@ -1,0 +1,90 @@
+/** Node's HTTP server, with all that it hears passed to the clients' connections. */
+import http, { type IncomingMessage, type ServerResponse } from 'node:http';
+import https from 'node:https';
+import type { Socket } from 'node:net';
+import { ClientConnection } from './client-connection';
+import type { Gateway } from './gateway';
+import { headText, without } from './headers';
+import { refusalOfClientError } from './own-answers';
+import { hasBody, mayUpgrade } from './request-head';
+
+/** How often Node's server looks for requests whose headers are overdue. */
+const HEADER_CHECK_MS = 250;
+
+export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnection>): http.Server {
+  const { tls, headerTimeout, maxHeaderBytes } = gateway.settings;
+  const options = {
+    maxHeaderSize: maxHeaderBytes,
+    headersTimeout: Math.ceil(headerTimeout * 1000),
+    connectionsCheckingInterval: HEADER_CHECK_MS,
+    requireHostHeader: false,
+    // Each connection keeps these limits itself.
+    requestTimeout: 0,
+    keepAliveTimeout: 0,
+    // A Node that knows this option would read the body of an upgrade itself, so such a request stays an ordinary one.
+    shouldUpgradeCallback: (request: IncomingMessage) => !hasBody(request),
+  };
+  const server = tls
+    ? https.createServer({ ...tls, ...options, handshakeTimeout: options.headersTimeout })
+    : http.createServer(options);
+  const connectionEvent = tls ? 'secureConnection' : 'connection';
+  const tcpUnder = tls ? trackTcpSockets(server) : (socket: Socket) => socket;
+  // Node drops headers beyond its count without a word. Their size is limited anyway.
+  server.maxHeadersCount = 0;
+
+  const onConnection = (socket: Socket): void => {
+    if (clients.has(socket)) return;
+    const { maxConnections } = gateway.settings;
+    const client = new ClientConnection(socket, tcpUnder(socket), gateway);
+    clients.set(socket, client);
+    socket.on('close', () => clients.delete(socket));
+    if (clients.size <= maxConnections) return;
+    client.dismiss({ status: 503, reason: `the proxy is at its limit of ${maxConnections} connections` });
+  };
+
+  const onRequest = (request: IncomingMessage, response: ServerResponse): void =>
+    clients.get(request.socket)?.request(request, response);
+
+  const onUpgrade = (request: IncomingMessage, socket: Socket, early: Buffer): void => {
+    const client = clients.get(socket);
+    socket.unshift(early);
+    if (mayUpgrade(request)) return client?.upgrade(request);
+    // The offer is declined by giving the server the connection anew, beginning with this request less its offer.
+    client?.whenIdle(() => {
+      const { method, url, httpVersion, rawHeaders } = request;
+      socket.unshift(headText(`${method} ${url} HTTP/${httpVersion}`, without(/^upgrade\s*$/i, rawHeaders)), 'latin1');
+      server.emit(connectionEvent, socket);
+    });
+  };
+
+  const onClientError = ({ code = '' }: NodeJS.ErrnoException, socket: Socket): void => {
+    const client = clients.get(socket);
+    const refusable = code === 'ERR_HTTP_REQUEST_TIMEOUT' || (code.startsWith('HPE_') && !socket.readableEnded);
+    if (!client) socket.destroy();
+    else if (refusable) client.dismiss(refusalOfClientError(code, gateway.settings));
+    else client.cut();
+  };
+
+  return server
+    .on(connectionEvent, onConnection)
+    .on('request', onRequest)
+    .on('checkContinue', onRequest)
+    .on('checkExpectation', onRequest)
+    .on('upgrade', onUpgrade)
+    .on('clientError', onClientError)
+    .on('connect', (_, socket: Socket) => {
+      clients.get(socket)?.dismiss({ status: 501, reason: 'the proxy does not pass this method on' });
+    });
+}
+
+/** Gives the TCP socket under a TLS one, since only that can be reset. */
+function trackTcpSockets(server: http.Server): (secure: Socket) => Socket {
+  const sockets = new Map<string, Socket>();
+  const keyOf = (socket: Socket): string => `${socket.localAddress} ${socket.remoteAddress} ${socket.remotePort}`;
+  server.on('connection', (socket) => {
+    const key = keyOf(socket);
+    sockets.set(key, socket);
+    socket.on('close', () => sockets.get(key) === socket && sockets.delete(key));
+  });
+  return (secure) => sockets.get(keyOf(secure)) ?? secure.destroy();
+}

@@ -1,0 +1,71 @@
+// The proxy node in a real Node-RED.
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { scratchFolder } from '#support/install';
+import { root, startNodeRed } from '#support/node-red';
+import { backend, call, callInTurn, named } from '#support/proxy';
+import { until } from '#support/wait';
+
+const options = { userDir: scratchFolder(), execArgv: ['--require', join(root, 'test/support/thread-faults.cjs')] };
+let red = await startNodeRed(options);
+after(() => red.stop());
+
+const flowOf = (servers, settings) => [
+  { id: 'proxy', type: 'headroom-proxy', port: 0, backends: servers.map(({ url }) => url), wires: [[]], ...settings },
+];
+const shownUrl = async (pattern = /back end/) =>
+  `http://127.0.0.1:${/^port (\d+)/.exec((await red.status('proxy', pattern)).text)[1]}`;
+
+test('port 0 takes a free port and keeps it, and the status names a back end that dies with no traffic', async (t) => {
+  const servers = [await backend(t, named('a')), await backend(t, named('b'))];
+  await red.deploy(flowOf(servers.slice(0, 1)));
+  const url = await shownUrl(/1 back end$/);
+  await red.deploy(flowOf(servers, { headerTimeout: 10 }));
+  assert.equal(await shownUrl(/2 back ends$/), url);
+
+  servers[1].kill();
+  const down = `127.0.0.1:${servers[1].port} is down`;
+  assert.equal((await red.status('proxy', new RegExp(`${down} \\(ECONNREFUSED\\)`))).fill, 'yellow');
+  await until(() => red.log.includes(down));
+  assert.equal((await call(url)).text, 'a');
+});
+
+test('a thread that crashes or stops answering is restarted, with its port, routes and totals', async (t) => {
+  await red.deploy([]);
+  await red.deploy([
+    ...flowOf([await backend(t, named('a'))]),
+    { id: 'metrics', type: 'headroom-metrics', wires: [['scraped']] },
+  ]);
+  const url = await shownUrl(/1 back end$/);
+  for (const [fault, cause] of [
+    ['crash', /a test has crashed it/],
+    ['hang', /it stopped answering/],
+  ]) {
+    await red.evaluate((_, fault) => {
+      const channel = new BroadcastChannel('thread-faults');
+      channel.postMessage(fault);
+      channel.close();
+    }, fault);
+    assert.match((await red.next('catch', 60)).error.message, cause);
+    assert.equal((await until(() => call(url).catch(() => false))).text, 'a');
+  }
+  await red.send('metrics');
+  assert.match((await red.next('scraped')).payload, /^headroom_proxy_served_total\{node="proxy".*\} 2$/m);
+});
+
+test('a sticky client stays with its back end through a redeploy and a restart', async (t) => {
+  const servers = [await backend(t, named('a')), await backend(t, named('b'))];
+  await red.deploy(flowOf(servers, { sticky: 'cookie' }));
+  const first = await call(await shownUrl(/2 back ends$/));
+  const headers = { cookie: first.headers['set-cookie'][0].split(';')[0] };
+  const stays = async () => {
+    const responses = await callInTurn(4, await shownUrl(/2 back ends$/), { headers });
+    assert.equal(responses.map(({ text }) => text).join(''), first.text.repeat(4));
+  };
+  await red.deploy(flowOf(servers.toReversed(), { sticky: 'cookie' }));
+  await stays();
+  await red.stop();
+  red = await startNodeRed(options);
+  await stays();
+});

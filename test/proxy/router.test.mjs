@@ -1,0 +1,131 @@
+// What the proxy tells a fleet, and how it judges back ends.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { describe, test } from 'node:test';
+import { backend, call, callInTurn, holding, named, raw, startProxy } from '#support/proxy';
+import { sleep, until } from '#support/wait';
+
+const GET = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
+const heard = (proxy, event) => until(() => proxy.events.find((each) => each.event === event), event, 60);
+
+describe('the proxy as a router', { concurrency: true }, () => {
+  test("totals and each back end's outcomes tell served from failed", async (t) => {
+    const sick = await backend(t, (_, response) => response.writeHead(500).end());
+    const proxy = await startProxy(t, [await backend(t, named('')), sick]);
+    await callInTurn(5, proxy.url);
+    await until(() => proxy.outcomes('0').served === 3);
+    const { offered, served, failed } = proxy.totals();
+    assert.deepEqual([offered, served, failed, proxy.outcomes('1')], [5, 3, 2, { served: 0, failed: 2 }]);
+  });
+
+  test('concurrency counts requests while they are in flight, and leaves out open streams', async (t) => {
+    const server = await holding(t);
+    const proxy = await startProxy(t, [server]);
+    const began = performance.now();
+    const clients = [1, 2, 3].map(() => raw(t, proxy.port, GET));
+    await until(() => proxy.totals().requestSeconds > 1.5 && server.held.length === 3);
+    assert.ok(proxy.totals().requestSeconds <= (3 * (performance.now() - began)) / 1000);
+
+    for (const response of server.held) response.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders();
+    await until(() => proxy.occupancy().streams === 3);
+    await proxy.reporting(() => true);
+    const { requestSeconds } = proxy.totals();
+    await sleep(300);
+    for (const client of clients) client.destroy();
+    await until(() => proxy.occupancy().streams === 0);
+    assert.equal(proxy.totals().requestSeconds, requestSeconds);
+  });
+
+  test('a request that meets no back end is told of once, and held past the wait timeout through a boot', async (t) => {
+    const proxy = await startProxy(t, [], { waitTimeout: 2 });
+    proxy.isBooting = () => true;
+    const answers = Promise.all([call(proxy.url), call(proxy.url, { method: 'POST', body: 'x'.repeat(200_000) })]);
+    await until(() => proxy.occupancy().waiting === 2);
+    await sleep(2500);
+    assert.deepEqual(proxy.events, [{ event: 'waiting' }]);
+    const server = await backend(t, async (request, response) =>
+      response.end(`${(await request.toArray()).join('').length}`),
+    );
+    proxy.route([{ id: 'first', url: server.url }]);
+    assert.deepEqual(
+      (await answers).map(({ text }) => text),
+      ['0', '200000'],
+    );
+    assert.equal(proxy.occupancy().waiting, 0);
+  });
+
+  test('a boot that fails or never ends does not hold requests for ever', async (t) => {
+    const proxy = await startProxy(t, [], { waitTimeout: 0.5 });
+    proxy.isBooting = () => true;
+    const answer = call(proxy.url);
+    await heard(proxy, 'waiting');
+    proxy.isBooting = () => false;
+    assert.equal((await answer).status, 503);
+    proxy.isBooting = () => true;
+    proxy.configure({ bootWait: 1 });
+    assert.equal((await call(proxy.url)).status, 503);
+  });
+
+  test('round robin passes over a back end that has queued a burst, until the others have as much', async (t) => {
+    const swamped = await holding(t);
+    const proxy = await startProxy(t, [swamped]);
+    for (let i = 0; i < 20; i++) raw(t, proxy.port, GET);
+    await until(() => swamped.held.length === 20);
+    proxy.route([...proxy.backends, { id: 'new', url: (await backend(t, named('n'))).url }]);
+    await proxy.reporting(({ backends }) => backends.length === 2);
+    assert.equal((await callInTurn(4, proxy.url)).map(({ text }) => text).join(''), 'nnnn');
+  });
+
+  test('with no traffic a closed port is found, and so is its return; a healthy back end is asked nothing', async (t) => {
+    const [healthy, dying] = [await backend(t, named('')), await backend(t, named(''))];
+    const proxy = await startProxy(t, [healthy, dying]);
+    dying.kill();
+    const fault = { kind: 'unreachable', reason: 'ECONNREFUSED' };
+    assert.deepEqual(await heard(proxy, 'failing'), { event: 'failing', id: '1', fault });
+    await backend(t, named(''), { port: dying.port });
+    await heard(proxy, 'recovered');
+    assert.deepEqual([proxy.faults.size, healthy.checks.length, healthy.seen.length], [0, 0, 0]);
+  });
+
+  test('a health path takes a back end out and brings it back', async (t) => {
+    let status = 503;
+    const server = await backend(t, named(''), { onCheck: (_, response) => response.writeHead(status).end() });
+    const proxy = await startProxy(t, [{ url: server.url, healthPath: '/health' }]);
+    assert.equal((await heard(proxy, 'failing')).fault.reason, '/health answered 503');
+    status = 200;
+    await heard(proxy, 'recovered');
+  });
+
+  test("a process that hangs is found by checks, gets no user's request, and is back when it answers", async (t) => {
+    const source = `http.createServer((_, r) => r.end('s')).listen(0, '127.0.0.1', function () { console.log('%d', this.address().port) })`;
+    const child = spawn(process.execPath, ['-e', source], { env: { NO_COLOR: '1' } });
+    t.after(() => child.kill('SIGKILL'));
+    const url = `http://127.0.0.1:${parseInt((await once(child.stdout, 'data'))[0])}`;
+    const proxy = await startProxy(t, [{ url }, await backend(t, named('h'))]);
+    child.kill('SIGSTOP');
+    assert.equal((await heard(proxy, 'failing')).fault.kind, 'hung');
+    for (let i = 0; i < 15; i++, await sleep(100)) assert.equal((await call(proxy.url)).text, 'h');
+    child.kill('SIGCONT');
+    await heard(proxy, 'recovered');
+    assert.match((await callInTurn(2, proxy.url)).map(({ text }) => text).join(''), /s/);
+  });
+
+  test('a long request is no hang while the back end answers checks', async (t) => {
+    const server = await holding(t);
+    const proxy = await startProxy(t, [server]);
+    raw(t, proxy.port, GET);
+    await until(() => server.checks.length === 2);
+    assert.deepEqual(proxy.events, []);
+  });
+
+  test('a back end that passes checks and fails requests stays out until a trial request succeeds', async (t) => {
+    let status = 500;
+    const sick = await backend(t, (_, response) => response.writeHead(status).end());
+    const proxy = await startProxy(t, [sick, await backend(t, named(''))]);
+    await until(async () => (await call(proxy.url)) && sick.seen.length === 6);
+    assert.deepEqual([sick.checks.length, proxy.faults.get('0').kind], [1, 'errors']);
+    status = 200;
+    await until(async () => (await call(proxy.url)) && !proxy.faults.size);
+  });
+});
