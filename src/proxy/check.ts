@@ -5,9 +5,8 @@ import type { Socket } from 'node:net';
 import type { BackendFault } from '../fleet/router';
 import type { Endpoint } from './transport/endpoint';
 
-/** How long a back end may take to accept a connection. Linux sends its second SYN after 1 s. */
+/** How long a back end may take to accept a connection, or to close one. Linux sends its second SYN after 1 s. */
 export const CONNECT_MS = 3000;
-const CLOSE_MS = 1000;
 
 export const HUNG: BackendFault = { kind: 'hung', reason: 'it does not answer' };
 
@@ -20,7 +19,7 @@ export function causeOf({ code, message }: NodeJS.ErrnoException): string {
 export async function checkPort(endpoint: Endpoint): Promise<BackendFault | undefined> {
   const socket = await open(endpoint);
   if ('kind' in socket) return socket;
-  const signal = AbortSignal.timeout(CLOSE_MS);
+  const signal = AbortSignal.timeout(CONNECT_MS);
   await once(socket.end().resume(), 'close', { signal }).catch(() => socket.destroy());
   return signal.aborted ? HUNG : undefined;
 }

@@ -40,6 +40,8 @@ export class ClientConnection implements ClientSide {
       scheme: socket instanceof TLSSocket ? 'https' : 'http',
       authority: `${localAddress.includes(':') ? `[${localAddress}]` : localAddress}:${localPort}`,
     };
+    // This is how Node's server ends a connection. It is to linger instead.
+    socket.destroySoon = () => socket.end();
     socket
       .on('drain', () => this.queue.at(0)?.resume())
       .on('end', () => this.ended())

@@ -42,7 +42,7 @@ export class ServerReply implements Reply {
     const { http10, method, lastOnConnection } = this.request;
     if (trailer && !sized && !http10 && !isBodiless(method, status)) headers.push('Trailer', trailer);
     if (upgrade) {
-      const closes = last || lastOnConnection || http10 || this.awaitsContinue;
+      const closes = last || lastOnConnection || this.awaitsContinue;
       headers.push('Upgrade', upgrade, 'Connection', closes ? 'Upgrade, close' : 'Upgrade');
     } else if (last) {
       headers.push('Connection', 'close');
@@ -57,20 +57,8 @@ export class ServerReply implements Reply {
   end(chunk?: Buffer, trailers?: RawHeaders): void {
     const { response } = this;
     if (trailers?.length) response.addTrailers(forwardTrailers(trailers));
-    if (
-      this.request.lastOnConnection &&
-      this.request.body !== 'none' &&
-      !response.req.complete &&
-      !this.awaitsContinue
-    ) {
-      // Node would close at once, and a close on unread bytes is a reset, in which the client may lose the response.
-      this.write(chunk);
-      response.req.once('end', () => response.end());
-    } else if (chunk && chunk.length <= JOINED_BYTES) {
-      response.end(chunk.toString('latin1'), 'latin1');
-    } else {
-      response.end(chunk);
-    }
+    if (chunk && chunk.length <= JOINED_BYTES) response.end(chunk.toString('latin1'), 'latin1');
+    else response.end(chunk);
   }
 }
 

@@ -21,7 +21,7 @@ export interface RequestHead {
   upgrade: boolean;
   /** HTTP/1.0, which knows neither chunks nor interim responses. */
   http10: boolean;
-  /** The client's connection ends with the response. */
+  /** The client has not asked to keep its connection in the way of HTTP/1.1. */
   lastOnConnection: boolean;
   /** Sending it twice does what sending it once does. */
   idempotent: boolean;
@@ -160,7 +160,7 @@ export function forwardRequest(
     expects: sorted.expects,
     upgrade,
     http10,
-    lastOnConnection: http10 ? !request.headers.connection : sorted.options.includes('close'),
+    lastOnConnection: http10 || sorted.options.includes('close'),
     idempotent: IDEMPOTENT.has(method),
     endsHere: maxForwards === 0,
     cookies: sorted.cookies,

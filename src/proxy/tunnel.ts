@@ -13,7 +13,7 @@ export class Tunnel {
     private readonly backend: Socket,
   ) {
     const moved = (): void => void (this.movedAt = performance.now());
-    backend.on('error', () => client.destroy()).on('close', () => client.destroySoon());
+    backend.on('error', () => client.destroy()).on('close', () => client.end(() => client.destroy()));
     client.on('data', moved).pipe(backend);
     backend.on('data', moved).pipe(client);
   }

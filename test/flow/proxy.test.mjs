@@ -33,10 +33,7 @@ test('port 0 takes a free port and keeps it, and the status names a back end tha
 
 test('a thread that crashes or stops answering is restarted, with its port, routes and totals', async (t) => {
   await red.deploy([]);
-  await red.deploy([
-    ...flowOf([await backend(t, named('a'))]),
-    { id: 'metrics', type: 'headroom-metrics', wires: [['scraped']] },
-  ]);
+  await red.deploy([...flowOf([await backend(t, named('a'))]), { id: 'metrics', type: 'headroom-metrics', wires: [] }]);
   const url = await shownUrl(/1 back end$/);
   for (const [fault, cause] of [
     ['crash', /a test has crashed it/],
@@ -50,8 +47,7 @@ test('a thread that crashes or stops answering is restarted, with its port, rout
     assert.match((await red.next('catch', 60)).error.message, cause);
     assert.equal((await until(() => call(url).catch(() => false))).text, 'a');
   }
-  await red.send('metrics');
-  assert.match((await red.next('scraped')).payload, /^headroom_proxy_served_total\{node="proxy".*\} 2$/m);
+  assert.match((await call(`${red.url}/headroom/metrics`)).text, /^headroom_proxy_served_total\{node="proxy".*\} 2$/m);
 });
 
 test('a sticky client stays with its back end through a redeploy and a restart', async (t) => {

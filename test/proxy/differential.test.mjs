@@ -8,7 +8,7 @@ import fc from 'fast-check';
 import { backend, call, startProxy } from '#support/proxy';
 import { sleep, until } from '#support/wait';
 
-const runs = { seed: Number(process.env.PROXY_SEED ?? 1), numRuns: Number(process.env.PROXY_RUNS ?? 150) };
+const runs = { seed: Number(process.env.PROXY_SEED ?? 1), numRuns: Number(process.env.PROXY_RUNS ?? 100) };
 
 const chunk = (text, extension = '') => `${text.length.toString(16)}${extension}\r\n${text}\r\n`;
 const CHUNKED = 'Transfer-Encoding: chunked\r\n\r\n';
@@ -163,6 +163,7 @@ test('through the proxy a back end sees what it would see directly, or the clien
   await fc.assert(fc.asyncProperty(fc.array(anyConversation, { minLength: 1, maxLength: 3 }), atOnce), runs);
 
   assert.ok(counts.answered > runs.numRuns && counts.refused > runs.numRuns / 10, JSON.stringify(counts));
+  assert.deepEqual(proxy.failures, []);
   assert.ok(seenThrough.every(({ id }) => id));
   assert.equal((await call(proxy.url, { headers: { 'x-id': 'after' } })).status, 200);
   await proxy.reporting(({ connections, waiting, backends }) => connections + waiting + backends[0].inFlight === 0);

@@ -13,8 +13,9 @@ test('socket.io works over two back ends, by long polling and after its upgrade 
   const servers = [];
   for (const name of 'ab') {
     const server = await backend(t, named(''));
-    const sockets = new Server(server).on('connection', (socket) => socket.on('who', (answer) => answer(name)));
-    t.after(() => sockets.close());
+    const sockets = new Server(server);
+    sockets.on('connection', (socket) => socket.on('who', (answer) => answer(name)));
+    t.after(() => sockets.engine.close());
     servers.push(server);
   }
   const proxy = await startProxy(t, servers, { sticky: 'cookie' });

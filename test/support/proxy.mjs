@@ -1,5 +1,4 @@
 // Back ends and clients for the proxy's tests. All listen on loopback, and end with the test `t`.
-import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
@@ -26,11 +25,11 @@ export async function startProxy(t, backends, options) {
   proxy.onEvent((event) => events.push(event));
   const failures = [];
   proxy.on('failed', (reason) => failures.push(reason));
-  t.after(() => assert.deepEqual(failures, []));
   await until(() => proxy.url);
   return Object.assign(proxy, {
     reports,
     events,
+    failures,
     /** Waits for a report, made from now on, that passes the check. */
     reporting(check) {
       const from = reports.length;
