@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { after, before, test } from 'node:test';
+import { after, before, describe, test } from 'node:test';
 import { openEditor, screenshot } from '#support/editor';
+import { changed, idOf, press } from '#support/experiments';
+import { installNodeRed5 } from '#support/install';
 import { startNodeRed } from '#support/node-red';
+import { until } from '#support/wait';
 
 const flow = [
   { id: 'tab', type: 'tab', label: 'Charts' },
@@ -14,14 +17,14 @@ const flow = [
 
 const decisions = Array.from({ length: 40 }, (_, step) => {
   const [cpu, timestamp, ready] = [10 + step * 3 - (step > 25 ? 45 : 0), step * 10_000, step > 25 ? 2 : 1];
-  const forecast = { value: cpu + 15, timestamp: timestamp + 50_000, lower: [cpu + 8], upper: [cpu + 22] };
-  const decision = { action: 'none', cpu, upper: 80, lower: 20 };
+  const forecast = { value: cpu - 60, timestamp: timestamp + 50_000, lower: [cpu - 70], upper: [cpu - 50] };
+  const decision = { cpu, upper: 80, lower: 20, reason: 'it <i>rises</i>' };
   return {
     payload: step > 18 ? 2 : 1,
     timestamp,
     smoothed: cpu - 3,
     forecast: step < 7 ? null : forecast,
-    fleet: { ready },
+    fleet: { ready, booting: step > 19 && step <= 25 ? 1 : 0 },
     decision,
   };
 });
@@ -38,96 +41,249 @@ const controls = (run, offset) =>
     },
   }));
 
-let red, editor, page;
-before(async () => {
-  red = await startNodeRed();
-  await red.deploy(flow, { bare: true });
-  editor = await openEditor(red);
-  ({ page } = editor);
-});
-after(async () => {
-  await editor?.close();
-  await red.stop();
-});
+const platforms = [
+  { version: '4.1', colorScheme: 'light', platform: async () => ({}) },
+  { version: '5', colorScheme: 'dark', platform: installNodeRed5 },
+];
 
-const section = (title) => page.locator('.headroom-chart', { hasText: title });
-const legends = (title) => section(title).locator('.headroom-legend > *').allTextContents();
-
-async function download(button) {
-  const [file] = await Promise.all([page.waitForEvent('download'), button.click()]);
-  return readFileSync(await file.path());
+/** Runs in the page: each canvas remembers the texts of its latest drawing, and whether they lay whole within it. */
+function recordCanvasTexts() {
+  const { prototype } = CanvasRenderingContext2D;
+  const { fillText, clearRect } = prototype;
+  prototype.clearRect = function (...area) {
+    this.canvas.texts = [];
+    clearRect.apply(this, area);
+  };
+  prototype.fillText = function (text, x, y) {
+    const isValue = this.textAlign === 'right';
+    this.canvas.texts?.push({ text, isValue, isCut: isValue && this.measureText(text).width > x });
+    fillText.call(this, text, x, y);
+  };
 }
 
-test('the sidebar comes forward by itself and draws the charts of the open flow', async () => {
-  await red.send('fleet', ...decisions);
-  await red.send('queue', ...controls('HPA', 0), ...controls('=PID', 1_000_001));
-  await red.send('queue', {
-    payload: [
-      { run: 'HPA', rmse: 1767.524 },
-      { run: '<img src=x>', rmse: -0.00025 },
-    ],
-  });
-  await section('Queue').locator('td').first().waitFor();
-  await section('Queue').locator('canvas').nth(1).waitFor();
-
-  assert.deepEqual(await page.locator('.headroom-chart > header h4').allTextContents(), ['Fleet', 'Queue <b>']);
-  assert.deepEqual(await legends('Fleet'), [
-    'CPU %',
-    'CPU',
-    'aged',
-    'forecast',
-    'upper threshold',
-    'lower threshold',
-    'Instances',
-    'ready',
-    'wanted',
-  ]);
-  assert.deepEqual(await legends('Queue'), ['Messages/s', 'rate', 'setpoint', 'Prefetch', 'prefetch']);
-  assert.deepEqual(await section('Queue').locator('td').allTextContents(), [
-    'HPA',
-    '1767.5',
-    '<img src=x>',
-    '-0.00025',
-  ]);
-  const inked = await section('Fleet')
-    .locator('canvas')
-    .first()
-    .evaluate((canvas) => {
-      const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
-      return data.filter((red, at) => at % 4 === 0 && data[at + 3] > 200 && data[at + 2] > red + 100).length;
+for (const { version, colorScheme, platform } of platforms) {
+  describe(`Charts in Node-RED ${version}`, () => {
+    let red, editor, page;
+    before(async () => {
+      red = await startNodeRed(await platform());
+      await red.deploy(flow, { bare: true });
+      editor = await openEditor(red, { colorScheme, height: 1400 });
+      ({ page } = editor);
+      await page.addInitScript(recordCanvasTexts);
+      await editor.load();
     });
-  assert.ok(inked > 100, 'the CPU line is drawn in blue');
-  await screenshot(page, 'chart');
-});
+    after(async () => {
+      await editor?.close();
+      await red?.stop();
+    });
 
-test('charts and tables export as CSV, with text kept as text, and as PNG', async () => {
-  const [chartCsv, tableCsv] = await section('Queue').getByRole('button', { name: 'CSV' }).all();
-  const lines = String(await download(chartCsv)).split('\r\n');
-  assert.deepEqual(lines.slice(0, 2), ['run,timestamp,seconds,rate,setpoint,prefetch', 'HPA,0,0,17000,17000,1']);
-  assert.equal(lines.length, 61);
-  assert.match(lines[31], /^"'=PID",1000001,0,/);
-  assert.equal(String(await download(tableCsv)), 'run,rmse\r\nHPA,1767.524\r\n<img src=x>,-0.00025');
+    const section = (title) => page.locator('.headroom-chart', { hasText: title });
+    const buttonOf = (title, name) => section(title).getByRole('button', { name }).first();
+    const legends = (title) => section(title).locator('.headroom-legend > *').allTextContents();
+    const textsOf = (title) =>
+      section(title)
+        .locator('canvas')
+        .first()
+        .evaluate((canvas) => canvas.texts ?? []);
+    const valueLabels = async (title) => (await textsOf(title)).filter(({ isValue }) => isValue);
+    const reload = () => editor.load().then(() => page.evaluate(() => RED.sidebar.show('headroom-charts')));
 
-  for (const button of await section('Queue').getByRole('button', { name: 'PNG' }).all()) {
-    const image = await download(button);
-    assert.equal(image.toString('latin1', 1, 4), 'PNG');
-    assert.ok(image.readUInt32BE(16) > 100 && image.readUInt32BE(20) > 60 && image.length > 1500);
-  }
-});
+    async function download(button) {
+      const [file] = await Promise.all([page.waitForEvent('download'), button.click()]);
+      return { name: file.suggestedFilename(), content: readFileSync(await file.path()) };
+    }
 
-test('a run can be switched off', async () => {
-  await section('Queue').getByRole('button', { name: '=PID' }).click();
-  const csv = await download(section('Queue').getByRole('button', { name: 'CSV' }).first());
-  assert.equal(String(csv).split('\r\n').length, 31);
-});
+    async function clear(title) {
+      await buttonOf(title, 'Clear').click();
+      await buttonOf(title, 'Clear all?').click();
+      await section(title).getByText('No data yet').waitFor();
+    }
 
-test('history survives a redeploy and a page reload, until it is cleared', async () => {
-  await red.deploy(flow, { bare: true });
-  await editor.load();
-  await page.evaluate(() => RED.sidebar.show('headroom-charts'));
-  await section('Fleet').locator('canvas').nth(1).waitFor();
-  await section('Fleet').getByRole('button', { name: 'Clear' }).click();
-  await section('Fleet').getByText('No data yet').waitFor();
-  assert.equal(await section('Queue').locator('canvas').count(), 2);
-  assert.deepEqual(editor.complaints, []);
-});
+    /** The pixels of a chart's first panel that are in the first colour, blue. */
+    const inkOf = (title) =>
+      section(title)
+        .locator('canvas')
+        .first()
+        .evaluate((canvas) => {
+          const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
+          copy.drawImage(canvas, 0, 0);
+          const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
+          return data.filter((red, at) => at % 4 === 0 && data[at + 3] > 200 && data[at + 2] > red + 100).length;
+        });
+
+    /** Points `share` of the way along a panel, and `below` pixels under its top. Returns the tooltip's text. */
+    async function hover(title, panel, share, below) {
+      const plot = section(title).locator('.headroom-plot').nth(panel);
+      const { x, y, width } = await plot.locator('.u-over').boundingBox();
+      await page.mouse.move(x + share * width, y + below);
+      await plot.getByRole('tooltip').waitFor();
+      return plot.getByRole('tooltip').innerText();
+    }
+
+    test('the sidebar comes forward by itself and draws the charts of the open flow', async () => {
+      await red.send('fleet', ...decisions);
+      await red.send('queue', ...controls('HPA', 0), ...controls('=PID', 1_000_001));
+      const rows = [
+        { run: 'HPA', rmse: 1767.524 },
+        { run: '<img src=x>', rmse: -0.00025 },
+      ];
+      await red.send('queue', { payload: rows });
+      await section('Queue').locator('td').first().waitFor();
+      await section('Queue').locator('canvas').nth(1).waitFor();
+
+      assert.deepEqual(await page.locator('.headroom-chart > header h4').allTextContents(), ['Fleet', 'Queue <b>']);
+      assert.deepEqual(await legends('Fleet'), [
+        ...['CPU %', 'CPU', 'aged', 'upper threshold', 'lower threshold', 'forecast'],
+        ...['Instances', 'wanted', 'ready'],
+      ]);
+      assert.deepEqual(await legends('Queue'), ['Messages/s', 'rate', 'setpoint', 'Prefetch', 'prefetch']);
+      assert.deepEqual(await section('Queue').locator('td').allTextContents(), [
+        'HPA',
+        '1767.5',
+        '<img src=x>',
+        '-0.00025',
+      ]);
+      assert.ok((await inkOf('Fleet')) > 100, 'the CPU line is drawn in blue');
+      await screenshot(page, `${version}-chart`);
+    });
+
+    test('the CPU axis runs from 0 to 100, whatever is forecast', async () => {
+      const labels = (await valueLabels('Fleet')).map(({ text }) => text);
+      assert.deepEqual([labels[0], labels.at(-1)], ['0', '100']);
+    });
+
+    test("a decision's mark tells its reason, and a tooltip names the runs", async () => {
+      assert.match(await hover('Fleet', 1, 190 / 440, -5), /1 → 2: it <i>rises<\/i>/);
+      assert.match(await hover('Queue', 0, 0.1, 40), /HPA: rate 1\d{4}[^]*=PID: rate 1\d{4}/);
+    });
+
+    test('CSV keeps text as text, and a PNG is of report size and white', async () => {
+      const [chartCsv, tableCsv] = await section('Queue').getByRole('button', { name: 'CSV' }).all();
+      const lines = String((await download(chartCsv)).content).split('\r\n');
+      assert.deepEqual(lines.slice(0, 2), [
+        '\ufeffrun,time,seconds,rate,setpoint,prefetch,note',
+        'HPA,1970-01-01T00:00:00.000Z,0,17000,17000,1,',
+      ]);
+      assert.equal(lines.length, 61);
+      assert.match(lines[31], /^"'=PID",1970-01-01T00:16:40.001Z,0,/);
+      assert.equal(
+        String((await download(tableCsv)).content),
+        '\ufeffrun,rmse\r\nHPA,1767.524\r\n<img src=x>,-0.00025',
+      );
+
+      const images = [];
+      for (const button of await section('Queue').getByRole('button', { name: 'PNG' }).all()) {
+        const measure = async (bytes) => {
+          const image = await createImageBitmap(new Blob([new Uint8Array(bytes)]));
+          const pen = new OffscreenCanvas(image.width, image.height).getContext('2d');
+          pen.drawImage(image, 0, 0);
+          const { data } = pen.getImageData(0, 0, image.width, image.height);
+          return { width: image.width, corner: data[0], ink: data.filter((level) => level < 100).length };
+        };
+        images.push(await page.evaluate(measure, [...(await download(button)).content]));
+      }
+      assert.equal(images[0].width, 1600);
+      assert.ok(images.length === 2 && images.every(({ corner, ink }) => corner === 255 && ink > 1000));
+    });
+
+    test('a run keeps its colour when another is switched off, and the choice outlasts the tab and the page', async () => {
+      const colour = () =>
+        buttonOf('Queue', '=PID')
+          .locator('i')
+          .evaluate(({ style }) => style.background);
+      const before = await colour();
+      await buttonOf('Queue', 'HPA').click();
+      assert.equal(await colour(), before);
+
+      await page.evaluate(() => RED.workspaces.show('other'));
+      await section('Elsewhere').waitFor();
+      await page.evaluate(() => RED.workspaces.show('tab'));
+      await red.deploy(flow, { bare: true });
+      await reload();
+      await section('Queue').locator('canvas').nth(1).waitFor();
+      assert.equal(await buttonOf('Queue', 'HPA').getAttribute('aria-pressed'), 'false');
+      assert.equal(String((await download(buttonOf('Queue', 'CSV'))).content).split('\r\n').length, 31);
+    });
+
+    test('Clear ends a zoom, and the first point after it is drawn, on clock time', async () => {
+      const { x, y } = await section('Fleet').locator('.u-over').first().boundingBox();
+      await page.mouse.move(x + 20, y + 20);
+      await page.mouse.down();
+      await page.mouse.move(x + 60, y + 20, { steps: 3 });
+      await page.mouse.up();
+      await buttonOf('Fleet', 'Zoom out').waitFor();
+
+      await clear('Fleet');
+      assert.equal(await section('Queue').locator('canvas').count(), 2);
+      await red.send('fleet', { payload: 0.000128 });
+      await until(async () => (await inkOf('Fleet')) > 10, 'a dot');
+      assert.ok((await textsOf('Fleet')).some(({ text }) => /^\d\d:\d\d:\d\d$/.test(text)));
+    });
+
+    test('the labels of an axis are whole, and within the range of the values', async () => {
+      for (const values of [
+        [1013.6, 1013.8, 1014],
+        [0.000127, 0.000128],
+        [-1234567.5, -1234569],
+      ]) {
+        await clear('Fleet');
+        await red.send('fleet', ...values.map((payload, at) => ({ payload, timestamp: Date.now() + at * 1000 })));
+        const spread = Math.abs(values.at(-1) - values[0]);
+        const isTrue = ({ text, isCut }) => !isCut && Math.abs(Number(text) - values[0]) <= 2 * spread;
+        let labels;
+        const areTrue = async () => (labels = await valueLabels('Fleet')).length > 1 && labels.every(isTrue);
+        await until(areTrue, () => `labels near ${values}, got ${JSON.stringify(labels)}`);
+      }
+    });
+
+    test('an export of reduced lines says so', async () => {
+      await clear('Fleet');
+      await red.send(
+        'fleet',
+        ...Array.from({ length: 2100 }, (_, at) => ({ run: 'long', payload: at % 9, timestamp: at })),
+      );
+      await section('Fleet').getByText('reduced to their lows and highs').waitFor();
+      assert.equal((await download(buttonOf('Fleet', 'CSV'))).name, 'Fleet (reduced).csv');
+    });
+
+    test("Table II, twice: the paper's columns are in view, none is cut off, and rows sort", async () => {
+      for (const [bootSeconds, scored] of [
+        [140, /^6 runs/],
+        [60, /^12 runs/],
+      ]) {
+        const tableII = changed('Lab/Proliot Table II', { fleet: { bootSeconds } });
+        await red.deploy(tableII, { bare: true });
+        await press(red, tableII);
+        await red.status(idOf(tableII, 'score'), scored, 120);
+      }
+      await reload();
+      const table = section('Table II').locator('table');
+      await table.locator('tr').nth(12).waitFor();
+      await screenshot(page, `${version}-compare`);
+      assert.deepEqual(await section('Table II').locator('h5').allTextContents(), [
+        'Boot time 140 s',
+        'Boot time 60 s',
+      ]);
+      assert.match(await table.locator('tr').nth(2).innerText(), /^Eliot ascending\s+Boot time 140 s\s+1\d0\s+130\s/);
+      assert.ok((await table.locator('.headroom-best').count()) >= 3);
+
+      await table.getByRole('button', { name: 'saturation' }).click();
+      const cells = await table.locator('td:nth-child(2)').allInnerTexts();
+      const saturations = cells.map((text) => parseFloat(text));
+      assert.deepEqual(
+        saturations,
+        saturations.toSorted((a, b) => a - b),
+      );
+
+      const pages = [];
+      do {
+        assert.ok(await table.evaluate((element) => element.offsetWidth <= element.parentElement.clientWidth));
+        pages.push(await table.locator('th:visible button').allTextContents());
+        await buttonOf('Table II', 'Columns').click();
+      } while (!(await buttonOf('Table II', 'Columns').innerText()).startsWith('Columns 1/'));
+      assert.deepEqual(pages[0].slice(0, 5), ['run', 'saturation', 'response', 'lost', 'energy']);
+      assert.ok(pages.every(([first]) => first === 'run') && pages.flat().includes('instance-hours'));
+      assert.deepEqual(editor.complaints, []);
+    });
+  });
+}

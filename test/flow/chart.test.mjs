@@ -1,30 +1,13 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { startNodeRed } from '#support/node-red';
-
-// Every user's password is "password".
-const password = '$2a$08$zZWtXTja0fB1pzD4sHCMyOCMYz2Z6dNbM6tl8sJogENOMcxWV9DN.';
-const users = [
-  { username: 'admin', password, permissions: '*' },
-  { username: 'reader', password, permissions: 'read' },
-  { username: 'stranger', password, permissions: 'inject.write' },
-];
+import { adminAuth, headersOf } from '#support/login';
 
 let red;
 const headers = { anonymous: {} };
 before(async () => {
-  red = await startNodeRed({ settings: { adminAuth: { type: 'credentials', users } } });
-  for (const { username, permissions: scope } of users) {
-    const body = new URLSearchParams({
-      client_id: 'node-red-admin',
-      grant_type: 'password',
-      scope,
-      username,
-      password: 'password',
-    });
-    const { access_token } = await (await fetch(`${red.url}/auth/token`, { method: 'POST', body })).json();
-    headers[username] = { authorization: `Bearer ${access_token}` };
-  }
+  red = await startNodeRed({ settings: { adminAuth } });
+  for (const { username } of adminAuth.users) headers[username] = await headersOf(red, username);
 });
 after(() => red.stop());
 
@@ -56,6 +39,28 @@ test('chosen properties are drawn, and a bad message changes nothing', async () 
   assert.match(errors[0], /msg.consumer.backlog must be a number, but is "many"/);
   assert.match(errors[1], /has none of consumer.backlog/);
   assert.deepEqual(await lines(), [['consumer.backlog', [7]]]);
+});
+
+test('the decision history is read with read permission, and cleared with write permission', async () => {
+  await red.deploy(
+    [
+      { id: 'fleet', type: 'headroom-fleet', provider: 'simulated', pace: 'lockstep' },
+      { id: 'allocator', type: 'headroom-allocator', fleet: 'fleet', wires: [[], []] },
+    ],
+    { headers: headers.admin },
+  );
+  await red.send('allocator', { payload: 3 }, { payload: 3 });
+  await red.status('allocator', /2 booting/);
+  const call = (user, name, method) =>
+    fetch(`${red.url}/headroom/nodes/${name}/allocator`, { method, headers: headers[user] });
+  const changes = async () =>
+    (await (await call('reader', 'decisions')).json()).decisions.map(({ from, to }) => [from, to]);
+
+  assert.equal((await call('stranger', 'decisions')).status, 401);
+  assert.equal((await call('reader', 'clear-decisions', 'POST')).status, 401);
+  assert.deepEqual(await changes(), [[1, 3]]);
+  assert.equal((await call('admin', 'clear-decisions', 'POST')).status, 200);
+  assert.deepEqual(await changes(), []);
 });
 
 test('a deleted chart lets go of its history', async () => {

@@ -30,7 +30,7 @@ export class ParkedSection extends NodeSection<ParkedList> {
   protected draw({ queue, count, messages }: ParkedList): void {
     this.putBack.toggle(count > 0);
     if (!count) return this.note('Nothing is parked.');
-    this.note(`${count} in ${queue}${messages.length < count ? `, of which the first ${messages.length}:` : ''}`);
+    this.note(`${count} from ${queue}${messages.length < count ? `, of which the first ${messages.length}:` : ''}`);
     $('<ul class="headroom-list">').append(messages.map(itemOf)).appendTo(this.body);
   }
 
