@@ -1,9 +1,43 @@
-import { settle } from '../../src/amqp/settlement';
-import { isCommand, isReset } from '../../src/messages';
+import { ACK, decideByResult, errorOf, type Decision } from '../../src/amqp/consumer/decision';
+import { settle } from '../../src/amqp/consumer/settlement';
+import { isCommand, isReset, type Message } from '../../src/messages';
 import { defineNode } from '../kit/define';
-import { choice, number } from '../kit/settings';
+import { choice, number, type Options } from '../kit/settings';
 
-const DONE = { ack: 'acked', requeue: 'requeued', reject: 'rejected' };
+const DONE = { ack: 'acked', requeue: 'requeued', reject: 'rejected', park: 'parked' };
+
+type Action = keyof typeof DONE;
+
+const settings = {
+  action: choice({
+    label: 'Action',
+    help: 'A rejected message goes to the dead-letter exchange if its queue has one, and is dropped if not.',
+    choices: {
+      ack: 'Ack: it is done',
+      result: 'By result: msg.error and msg.statusCode',
+      requeue: 'Requeue: try it again later',
+      park: 'Park: give it up, and keep it',
+      reject: 'Reject: give it up, and drop it',
+    },
+    default: 'ack',
+  }),
+  delay: number({
+    label: 'Delay',
+    help: 'The wait before the second attempt. It doubles with each further one, up to 17 minutes.',
+    unit: 's',
+    default: 1,
+    min: 0,
+    when: { action: ['requeue', 'result'] },
+  }),
+  attempts: number({
+    label: 'Attempts',
+    help: 'A message that has failed this many times is parked.',
+    placeholder: "the consumer's, 12 by default",
+    integer: true,
+    min: 1,
+    when: { action: ['requeue', 'result'] },
+  }),
+};
 
 let running = 0;
 
@@ -17,42 +51,36 @@ export const ack = defineNode({
   icon: 'ack',
   input: 'delivery',
   outputs: [],
-  settings: {
-    action: choice({
-      label: 'Action',
-      help: 'A rejected message goes to the dead-letter exchange if its queue has one, and is dropped if not.',
-      choices: { ack: 'Ack: it is done', requeue: 'Requeue: try it again', reject: 'Reject: give it up' },
-      default: 'ack',
-    }),
-    delay: number({
-      label: 'Delay',
-      help: 'The wait before a requeue, during which the delivery keeps its place in the prefetch.',
-      unit: 's',
-      default: 1,
-      min: 0,
-      when: { action: ['requeue'] },
-    }),
-    attempts: number({
-      label: 'Attempts',
-      help: 'A message that has failed this many times is rejected instead, and the consumer reports it to Catch.',
-      placeholder: 'no limit',
-      integer: true,
-      min: 1,
-      when: { action: ['requeue'] },
-    }),
-  },
-  start(verdict, { status }) {
-    let count = 0;
-    const text = (): string => `${count} ${DONE[verdict.action]}`;
+  settings,
+  start(options, host) {
+    const counts: Record<Action, number> = { ack: 0, requeue: 0, reject: 0, park: 0 };
+    const usual = options.action === 'result' ? 'ack' : options.action;
+    const text = (): string =>
+      (Object.keys(DONE) as Action[])
+        .filter((action) => counts[action] || action === usual)
+        .map((action) => `${counts[action]} ${DONE[action]}`)
+        .join(', ');
     running++;
-    status.idle(text);
+    host.status.idle(text);
+
     return {
       input(msg) {
         if (isReset(msg) || (msg.amqp === undefined && isCommand(msg))) return;
-        count += settle(msg, verdict);
-        status.ok(text);
+        // A Catch node for the whole tab also sends errors that have nothing to do with a delivery.
+        if (msg.amqp === undefined && msg.error) return host.warn(`Caught outside a delivery: ${errorOf(msg)}`);
+        const decision = decide(msg, options);
+        counts[decision.action as Action] += settle(msg, decision);
+        host.status.ok(text);
       },
       close: () => void running--,
     };
   },
 });
+
+function decide(msg: Message, { action, delay, attempts }: Options<typeof settings>): Decision {
+  if (action === 'ack') return ACK;
+  if (action === 'reject') return { action };
+  if (action === 'result') return decideByResult(msg, { delay, attempts }, Date.now());
+  const status = typeof msg.statusCode === 'number' && msg.statusCode >= 300 ? `HTTP ${msg.statusCode}` : undefined;
+  return { action, delay, attempts, reason: errorOf(msg) ?? status ?? `the flow chose ${action}` } as Decision;
+}

@@ -1,8 +1,8 @@
-import { choice, config, flag, list, number, object, only, text } from '../kit/settings';
+import { MAX_PREFETCH } from '../../src/amqp/consumer/session';
+import { choice, config, flag, list, number, object, only, text, type Options } from '../kit/settings';
 import { broker } from './broker';
 
-/** AMQP gives the prefetch count 16 bits. */
-export const MAX_PREFETCH = 65_535;
+export { MAX_PREFETCH };
 
 const taking = only(
   { observe: [false] },
@@ -24,6 +24,11 @@ const taking = only(
       above: 0,
       max: 1_000_000,
     }),
+    orderBy: text({
+      label: 'Order by',
+      help: 'A message property. Deliveries with the same value are worked on one at a time, in order, through retries too.',
+      placeholder: 'none, or such as topic or payload.device',
+    }),
     ack: choice({
       label: 'Ack',
       help: 'On receipt, a message is lost if its work fails, and the prefetch does not limit the work in progress.',
@@ -32,34 +37,67 @@ const taking = only(
     }),
     ackTimeout: number({
       label: 'Ack timeout',
-      help: 'A delivery that is unsettled for this long is requeued and reported to Catch.',
+      help: 'A delivery that is unsettled for this long is reported to Catch and retried.',
       unit: 's',
       default: 300,
       above: 0,
       when: { ack: ['manual'] },
       advanced: true,
     }),
+    attempts: number({
+      label: 'Attempts',
+      help: 'A message that has failed this many times is parked, unless the ack node has a number of its own.',
+      default: 12,
+      integer: true,
+      min: 1,
+      advanced: true,
+    }),
+    parkCopy: flag({
+      label: 'Keep parked copies',
+      help: 'Untick only if the queue has a dead-letter exchange, which gets the message either way.',
+      default: true,
+      advanced: true,
+    }),
     body: choice({
       label: 'Payload',
-      help: 'What the body becomes. One that cannot is rejected and reported to Catch.',
+      help: 'What the body becomes. One that cannot is reported to Catch, retried, and in the end parked.',
       choices: { auto: 'By its content type', text: 'Text', json: 'Parsed JSON', buffer: 'A buffer' },
       default: 'auto',
       advanced: true,
     }),
-    exclusive: flag({ label: 'Exclusive', help: 'Be the only consumer of the queue.', advanced: true }),
+    exclusive: flag({ label: 'Exclusive', help: 'Be the only consumer of a classic queue.', advanced: true }),
     singleActive: flag({
       label: 'Single active',
-      help: 'The queue has a single active consumer. A missing queue is declared so.',
+      help: 'Declare a missing queue with a single active consumer. An existing one is recognised.',
       advanced: true,
     }),
     ceiling: number({
       label: 'Ceiling',
-      help: 'For an exclusive or single active consumer: how many messages it holds, and so its highest prefetch.',
+      help: 'How many messages an exclusive, single active or stream consumer holds, and how far Order by reads ahead.',
       unit: 'messages',
       default: 1000,
       integer: true,
       min: 1,
       max: MAX_PREFETCH,
+      advanced: true,
+    }),
+    streamStart: choice({
+      label: 'Stream start',
+      help: 'Where a stream is first read. After that the consumer resumes where it was, until this setting changes.',
+      choices: { next: 'The next message', first: 'The first message', time: 'A time' },
+      default: 'next',
+      advanced: true,
+    }),
+    streamTime: text({
+      label: 'Stream time',
+      help: "With no zone, Node-RED's own. RabbitMQ starts at the batch of messages that holds this time.",
+      placeholder: '2026-03-01T08:00Z',
+      format: {
+        pattern: String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?`,
+        name: 'a date and time like 2026-03-01T08:00Z',
+      },
+      required: true,
+      when: { streamStart: ['time'] },
       advanced: true,
     }),
   },
@@ -96,7 +134,10 @@ const topology = {
 
 export const consumerSettings = {
   broker: config(broker, { label: 'Broker', help: 'A real or simulated broker.', required: true }),
-  queue: text({ label: 'Queue', help: 'An existing queue is used as it is; a missing one is declared durable.' }),
+  queue: text({
+    label: 'Queue',
+    help: 'An existing queue is used as it is; a missing one is declared durable. With none and an exchange, a temporary one.',
+  }),
   observe: flag({ label: 'Only observe', help: 'Sample the backlog, and take no message.' }),
   ...taking,
   interval: number({ label: 'Sample every', help: 'The time between samples.', unit: 's', default: 5, min: 0.01 }),
@@ -107,3 +148,5 @@ export const consumerSettings = {
   }),
   ...topology,
 };
+
+export type ConsumerSettings = Options<typeof consumerSettings>;

@@ -16,6 +16,8 @@ export interface RedNode {
   type: string;
   id: string;
   name?: string;
+  /** For each output, the ids of the nodes that it is wired to. */
+  wires?: string[][];
   credentials?: Record<string, unknown>;
   send: Send;
   status(status: RedStatus): void;
@@ -28,6 +30,25 @@ export interface RedNode {
     get(key: string, store: string | undefined, callback: (error: Error | null, value: unknown) => void): void;
     set(key: string, value: unknown, store: string | undefined, callback: (error: Error | null) => void): void;
   };
+}
+
+/** What the hook `onSend` gets, for each message and wire. */
+export interface SendEvent {
+  msg: Message;
+  source: { node: RedNode };
+  destination: { id: string };
+}
+
+/** What the hook `onComplete` gets. */
+export interface CompleteEvent {
+  msg?: Message;
+  node: { node: RedNode };
+}
+
+/** What the event `flows:started` bears. The lists hold ids. */
+export interface DeployEvent {
+  type: 'full' | 'flows' | 'nodes';
+  diff?: Record<'changed' | 'removed' | 'linked' | 'rewired', string[]>;
 }
 
 interface Response extends ServerResponse {
@@ -61,6 +82,7 @@ export interface Red {
   util: { getMessageProperty(msg: Message, path: string): unknown };
   settings: { userDir?: string; readOnly?: boolean; httpAdminRoot?: string | false; get(key: string): unknown };
   events: EventEmitter;
+  hooks: { add(id: string, hook: (event: never) => void): void; remove(id: string): void };
   log: Record<'info' | 'warn', (text: string) => void>;
   httpAdmin: Record<'get' | 'post' | 'delete', (path: string, ...handlers: Handler[]) => void>;
   auth: { needsPermission(permission: string): Handler };

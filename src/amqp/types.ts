@@ -1,4 +1,5 @@
 import type { ConsumerSample, Message } from '../messages';
+import type { Original } from './incoming';
 
 /** What the consumer node drives: a subscription to a real queue, or the lab's simulated plant. */
 export interface Consumer {
@@ -8,8 +9,6 @@ export interface Consumer {
   setPrefetch(prefetch: number): void;
   /** Messages per second; 0 pauses and `null` lifts the limit. */
   setRateLimit(limit: number | null): void;
-  /** The loop has acted on the sample of this time. A plant in lock step now advances. */
-  answered(timestamp: number): void;
   close(): Promise<void>;
 }
 
@@ -25,19 +24,21 @@ export interface SampleListener {
   failed(error: Error): void;
 }
 
-export type Outcome = 'ack' | 'requeue' | 'reject';
-
 /** `msg.amqp`. It is plain data, so it survives cloning and JSON. */
 export interface Envelope {
   token: number;
   redelivered: boolean;
-  /** 1, plus the times that this consumer has requeued the message. */
+  /** 1, plus the times that the message has failed. */
   attempt: number;
   exchange: string;
   properties: Record<string, unknown>;
+  /** What a publisher needs to pass the message on as it came. */
+  original: Original;
+  /** The `msg.parts` that the token stands for. */
+  part?: string;
 }
 
-export interface Delivery extends Message {
+export interface DeliveryMessage extends Message {
   topic: string;
   amqp: Envelope;
 }

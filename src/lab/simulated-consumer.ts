@@ -1,5 +1,5 @@
 import type { Consumer, SampleListener, SamplingOptions } from '../amqp/types';
-import { Pace, type Speed } from './pace';
+import { Pace, type LockStep, type Speed } from './pace';
 import { Random } from './random';
 
 /** The thesis's plant at prefetch 1 to 10, pooled from its 6,300 samples: mean rate and standard deviation. */
@@ -15,7 +15,7 @@ export interface SimulationOptions {
 }
 
 /** A consumer of the thesis's queue. It emits samples and no deliveries; each `start` begins the same run afresh. */
-export class SimulatedConsumer implements Consumer {
+export class SimulatedConsumer implements Consumer, LockStep {
   private readonly pace: Pace;
   private random: Random;
   private prefetch: number;
@@ -55,7 +55,7 @@ export class SimulatedConsumer implements Consumer {
     this.rateLimit = limit;
   }
 
-  answered(timestamp: number): void {
+  proceed(timestamp: number): void {
     this.pace.proceed(timestamp);
   }
 

@@ -23,7 +23,13 @@ export interface ConsumerState {
   results?: Results;
   /** Mean milliseconds from release to settlement of the accepted deliveries, if there were any. */
   acceptedLatency?: number;
-  /** The seconds of the last `Retry-After` in the interval. The consumer itself waits them out. */
+  /** The standard deviation of those milliseconds. */
+  acceptedDeviation?: number;
+  /** The mean number of deliveries in the flow at the release of an accepted one, itself included. */
+  acceptedConcurrency?: number;
+  /** The least such number among the refused. */
+  refusedConcurrency?: number;
+  /** The seconds of the last `Retry-After` in the interval. */
   retryAfter?: number;
   /** The work is down and gets only probes, so the interval says nothing about its quota. */
   down?: boolean;

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { consuming, script } from '#support/amqp';
+import { consuming } from '#support/amqp';
 import { scratchFolder } from '#support/install';
 import { startNodeRed } from '#support/node-red';
 import { certificate } from '#support/proxy';
@@ -28,7 +28,6 @@ const publisher = (settings) => ({
   wires: [['confirmed']],
 });
 const connected = () => red.status('consumer', /in flight/);
-const deadLettered = (queue) => ({ arguments: { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': queue } });
 const caught = async () => (await red.next('catch')).error.message;
 
 test('bodies and properties come back as they went, through a binding that outlives the flow', async () => {
@@ -75,29 +74,6 @@ test('a refused login is shown, and its credentials are not', async () => {
   const { text, fill } = await red.status('consumer', /refused/i);
   assert.equal(fill, 'red');
   assert.doesNotMatch(text + red.log, /swordfish|mallory/);
-});
-
-test('a body that does not parse, and a message that always fails, are dead-lettered and block nothing', async () => {
-  await rabbit.fill('dead', 0);
-  const bodies = ['{bad', '"fails"', '"good"'];
-  await rabbit.fill('mixed', 3, {
-    body: (index) => bodies[index],
-    properties: { contentType: 'application/json' },
-    declare: deadLettered('dead'),
-  });
-  await red.deploy([
-    ...consuming(rabbit.url, { queue: 'mixed' }, ['work']),
-    script('work', "return msg.payload === 'good' ? [msg, null] : [null, msg];", ['ack', 'got'], ['retry', 'failed']),
-    { id: 'retry', type: 'headroom-ack', action: 'requeue', delay: 0.05, attempts: 3, wires: [] },
-  ]);
-  assert.equal((await red.next('got')).payload, 'good');
-  assert.match(await caught(), /body cannot be read/);
-  assert.match(await caught(), /after 3 attempts/);
-  assert.deepEqual(
-    red.received('failed').map(({ amqp }) => amqp.attempt),
-    [1, 2, 3],
-  );
-  await until(async () => (await rabbit.ready('dead')) === 2);
 });
 
 test('a flow that drops a delivery, or has no ack node, says so; the delivery comes again', async () => {

@@ -20,7 +20,7 @@ const kinds = {
   classic: {},
   quorum: { declare: { arguments: { 'x-queue-type': 'quorum' } } },
   'auto-delete': { declare: { autoDelete: true } },
-  'single-active': { declare: single, settings: { singleActive: true, ceiling: 50 } },
+  'single-active': { declare: single, settings: { ceiling: 50 } },
   exclusive: { settings: { exclusive: true, ceiling: 50 } },
 };
 const numbers = (messages) => messages.map(({ payload }) => Number(payload));
@@ -81,21 +81,6 @@ for (const [kind, { declare, settings }] of Object.entries(kinds)) {
     assert.deepEqual(red.errors(), []);
   });
 }
-
-test('a single-active queue that is not marked as such loses nothing, even to a standby', async () => {
-  await rabbit.fill('unmarked', 1000, { declare: single });
-  const flow = consuming(rabbit.url, { queue: 'unmarked', prefetch: 5, rateLimit: 500 }, ['got', 'ack']);
-  await red.deploy([...flow, { ...flow[1], id: 'standby' }]);
-  const seen = () => new Set(numbers(red.received('got'))).size;
-  for (let round = 0; round < 10; round++) {
-    await Promise.all(['consumer', 'standby'].map((id) => red.send(id, { payload: 2 + round })));
-    await sleep(50);
-  }
-  await until(
-    () => seen() === 1000,
-    () => `1000, got ${seen()}`,
-  );
-});
 
 test('HPA moves a real consumer to two setpoints in turn, and every published message is received', async () => {
   await red.deploy([

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { Pacer } from '#src/amqp/pacer';
+import { Pacer } from '#src/amqp/consumer/pacer';
 
 /** The release times of an endless backlog, when each timer is late by the next of `delays`. */
 function releases(pacer, delays, until, from = 0) {

@@ -7,7 +7,7 @@ function samples(count, { seed = 1, prefetch = 1, rateLimit = null }) {
   return new Promise((resolve, failed) => {
     const taken = [];
     const sample = (msg) => {
-      if (taken.push(msg) < count) return consumer.answered(msg.timestamp);
+      if (taken.push(msg) < count) return consumer.proceed(msg.timestamp);
       consumer.stop();
       resolve(taken);
     };

@@ -63,7 +63,7 @@ export class Pacer {
   }
 
   /** Gives up the releases that are overdue. */
-  forgive(now: number): void {
+  dropOverdue(now: number): void {
     this.due = Math.max(this.due, now);
   }
 

@@ -1,0 +1,33 @@
+/** What the deployed wires say about a consumer. */
+import type { Red } from '../kit/red';
+
+type Config = { id: string; type: string } & Record<string, unknown>;
+
+/** Whether an adaptive node sends to this consumer, through any nodes, links and subflows. */
+export function isPacedByAdaptive(red: Red, consumerId: string): boolean {
+  const all: Config[] = [];
+  red.nodes.eachNode((config) => void all.push(config));
+  const disabledTabs = new Set(all.filter(({ type, disabled }) => type === 'tab' && disabled).map(({ id }) => id));
+  const enabled = all.filter(({ d, z }) => !d && !disabledTabs.has(z as string));
+
+  const isAdaptive = ({ type }: Config): boolean =>
+    type === 'headroom-adaptive' ||
+    (type.startsWith('subflow:') &&
+      enabled.some((inner) => `subflow:${String(inner.z)}` === type && isAdaptive(inner)));
+
+  // Inside a subflow, a node's id is its instance's and its own, joined by a hyphen.
+  const reached = new Set(enabled.filter(({ id }) => consumerId === id || consumerId.endsWith(`-${id}`)));
+  for (const { id } of reached) {
+    for (const sender of enabled.filter((config) => receiversOf(config).includes(id))) {
+      if (isAdaptive(sender)) return true;
+      // What another consumer sends is not what it was sent.
+      if (sender.type !== 'headroom-consumer') reached.add(sender);
+    }
+  }
+  return false;
+}
+
+function receiversOf({ type, wires, links }: Config): unknown[] {
+  const receivers = type === 'link out' ? links : wires;
+  return Array.isArray(receivers) ? receivers.flat() : [];
+}

@@ -1,0 +1,89 @@
+import type { Breaker } from './breaker';
+import type { Retry } from './decision';
+import type { Delivery } from './delivery';
+
+export interface BlameListener {
+  /** The failure was the message's, and uses an attempt. */
+  charged(delivery: Delivery, retry: Retry): void;
+  /** It was the service's. */
+  excused(delivery: Delivery, retry: Retry): void;
+  /** Whether any call is under way or about to be, from which more could be learned. */
+  callsPending(): boolean;
+}
+
+interface Suspect {
+  retry: Retry;
+  failedAt: number;
+  /** Whether this failure counted towards an outage. */
+  counted: boolean;
+}
+
+/** How long a failure waits for other calls to explain it when there are none. Long enough for the broker to send more. */
+const WAIT_MS = 300;
+
+/**
+ * Decides whether a failed call was the fault of its message or of the service. One failure cannot tell, so it waits for
+ * the next calls: if a later one succeeds the message is charged, and if the breaker opens it is excused. With no more
+ * calls to go by, it is charged unless the service could not be reached.
+ */
+export class Blame {
+  readonly suspects = new Map<Delivery, Suspect>();
+  /** The release of the latest call that has succeeded. */
+  private lastSuccess = -Infinity;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly breaker: Breaker,
+    private readonly listener: BlameListener,
+  ) {}
+
+  succeeded({ releasedAt }: Delivery): void {
+    this.breaker.succeeded();
+    this.lastSuccess = Math.max(this.lastSuccess, releasedAt);
+    if (this.suspects.size) this.resolve(({ failedAt }) => (failedAt <= releasedAt ? 'charged' : undefined));
+  }
+
+  failed(delivery: Delivery, retry: Retry, now: number): void {
+    const { breaker } = this;
+    const { failure, reason } = retry;
+    if (failure === 'throttled' || failure === 'unavailable') {
+      if (failure === 'unavailable') breaker.unavailable(reason, now);
+      this.listener.excused(delivery, retry);
+    } else {
+      const counted = failure === 'unreachable' || !this.failedWhileServiceWorked(delivery, now);
+      if (counted) breaker.failed(reason, now);
+      this.suspects.set(delivery, { retry, failedAt: now, counted });
+      this.timer ??= setTimeout(() => this.resolveUnexplained(), WAIT_MS);
+    }
+    if (breaker.outage) this.resolve(() => 'excused');
+  }
+
+  stop(): void {
+    clearTimeout(this.timer);
+  }
+
+  /** Another failure of such a message says nothing of the service. */
+  private failedWhileServiceWorked({ marks: { attempts, excusedAt } }: Delivery, now: number): boolean {
+    if (attempts > 0) return true;
+    return excusedAt !== undefined && Date.now() - excusedAt > now - this.lastSuccess;
+  }
+
+  private resolveUnexplained(): void {
+    const now = performance.now();
+    const callsPending = this.listener.callsPending();
+    this.resolve(({ retry, failedAt, counted }) => {
+      if (now - failedAt < WAIT_MS / 2 || (counted && callsPending)) return undefined;
+      return retry.failure === 'unreachable' ? 'excused' : 'charged';
+    });
+    this.timer = this.suspects.size ? setTimeout(() => this.resolveUnexplained(), WAIT_MS) : undefined;
+  }
+
+  private resolve(judge: (suspect: Suspect) => 'charged' | 'excused' | undefined): void {
+    for (const [delivery, suspect] of this.suspects) {
+      const finding = judge(suspect);
+      if (!finding) continue;
+      this.suspects.delete(delivery);
+      this.listener[finding](delivery, suspect.retry);
+    }
+  }
+}

@@ -1,0 +1,92 @@
+/** From `msg.amqp` back to the claims that it stands for. */
+import type { Message } from '../../messages';
+import { describe, isRecord } from '../../values';
+import type { Envelope } from '../types';
+import { Claim } from './claim';
+import type { Decision } from './decision';
+import { divide, labelOf, type Parts } from './sequences';
+
+/** Settles the deliveries that `msg` is the last of the work of, and returns how many those were. */
+export function settle(msg: Message, decision: Decision): number {
+  const envelopes: unknown[] = Array.isArray(msg.amqp) ? msg.amqp : [msg.amqp];
+  for (const envelope of envelopes) {
+    if (isEnvelope(envelope)) continue;
+    const found = isRecord(envelope) ? 'has no token' : `is ${describe(envelope)}`;
+    throw new Error(`wire the consumer's first output here, and keep msg.amqp on the way: msg.amqp ${found}`);
+  }
+
+  // A part that came by no wire has not been seen yet.
+  claimPart(msg, '');
+  let settled = 0;
+  for (const claim of claimsOf(msg)) settled += claim.decide(decision);
+  return settled;
+}
+
+/**
+ * `unacked`: every delivery in `msg.amqp` is still in the flow. `returned`: the rest will come again. `gone`: one has
+ * left its queue, or `msg` is no delivery.
+ */
+export function deliveryState(msg: Message): 'unacked' | 'returned' | 'gone' {
+  const envelopes = envelopesOf(msg);
+  const closed = envelopes.filter((envelope) => !claimOf(envelope));
+  if (!envelopes.length || closed.some(({ token }) => !Claim.wasReturned(token))) return 'gone';
+  return closed.length ? 'returned' : 'unacked';
+}
+
+/** Starts the ack timeout of the deliveries in `msg.amqp` afresh. */
+export function keepAlive(msg: Message): void {
+  for (const claim of claimsOf(msg)) claim.keepAlive(performance.now());
+}
+
+/** The open claims in `msg.amqp`. */
+export function claimsOf({ amqp }: Message): Claim[] {
+  if (Array.isArray(amqp)) return amqp.flatMap((envelope) => claimOf(envelope) ?? []);
+  const claim = claimOf(amqp);
+  return claim ? [claim] : [];
+}
+
+/** If `msg` is a part that `sender` has just made, gives it tokens of its own. */
+export function claimPart(msg: Message, sender: string): void {
+  if (!isParts(msg.parts)) return;
+  const part = labelOf(msg.parts);
+  const stale = envelopesOf(msg).filter((envelope) => envelope.part !== part && claimOf(envelope));
+  if (!stale.length) return;
+
+  const wholes = stale.map((envelope) => claimOf(envelope)!);
+  const claims = divide(wholes, sender, msg.parts);
+  rewrite(msg, (envelope) => {
+    const claim = claims[stale.indexOf(envelope)] as Claim | undefined;
+    return claim ? { ...envelope, token: claim.token, part } : envelope;
+  });
+}
+
+/** Takes `msg.parts` for a new name of the same work. With a `claim`, that is the work from now on. */
+export function relabel(msg: Message, claim?: Claim): void {
+  const part = isParts(msg.parts) ? labelOf(msg.parts) : undefined;
+  rewrite(msg, (envelope) => {
+    if (!claim && (part === undefined || part === envelope.part)) return envelope;
+    return { ...envelope, token: claim?.token ?? envelope.token, ...(part && { part }) };
+  });
+}
+
+export function envelopesOf({ amqp }: Message): Envelope[] {
+  return (Array.isArray(amqp) ? (amqp as unknown[]) : [amqp]).filter(isEnvelope);
+}
+
+/** An envelope is replaced and never changed, since other messages may share it. */
+function rewrite(msg: Message, replace: (envelope: Envelope) => Envelope): void {
+  const each = (value: unknown): unknown => (isEnvelope(value) ? replace(value) : value);
+  msg.amqp = Array.isArray(msg.amqp) ? msg.amqp.map(each) : each(msg.amqp);
+}
+
+function claimOf(envelope: unknown): Claim | undefined {
+  return isEnvelope(envelope) ? Claim.find(envelope.token) : undefined;
+}
+
+function isEnvelope(value: unknown): value is Envelope {
+  return isRecord(value) && typeof value.token === 'number';
+}
+
+function isParts(value: unknown): value is Parts {
+  return isRecord(value) && value.id !== undefined && value.index !== undefined;
+}

@@ -1,0 +1,69 @@
+// A quorum queue drops a message that it has taken back too often: by default after 20 times, from RabbitMQ 4 on.
+import assert from 'node:assert/strict';
+import { after, before, describe, test } from 'node:test';
+import { consuming, relay } from '#support/amqp';
+import { startNodeRed } from '#support/node-red';
+import { startRabbit } from '#support/rabbitmq';
+import { acking, numbers, openTab, quorum, upTo } from '#support/tabs';
+import { until } from '#support/wait';
+
+let red, rabbit;
+before(async () => ([red, rabbit] = await Promise.all([startNodeRed(), startRabbit()])));
+after(async () => {
+  await red?.stop();
+  await rabbit?.stop();
+});
+
+/** RabbitMQ 3 has to be given the limit. */
+const limited = (more) => quorum({ ...(rabbit.version.startsWith('3') && { 'x-delivery-limit': 20 }), ...more });
+const holds = (queue, count) =>
+  until(async () => (await rabbit.ready(queue).catch(() => 0)) === count, `${count} in ${queue}`);
+
+async function drain(tab, queue, count) {
+  await tab.deploy(consuming(rabbit.url, { queue, prefetch: 50 }, ['ack', 'done']));
+  const seen = () => new Set(numbers(tab.received('done')));
+  await until(
+    () => seen().size === count,
+    () => `${count} messages, got ${seen().size}`,
+  );
+  assert.deepEqual(
+    [...seen()].sort((a, b) => a - b),
+    upTo(count),
+  );
+}
+
+describe('delivery limits', { concurrency: true }, () => {
+  test('more requeues than the limit lose nothing', async (t) => {
+    const tab = openTab(t, red, 'requeued');
+    await rabbit.fill('requeued', 10, { declare: quorum({ 'x-delivery-limit': 2 }) });
+    await tab.deploy([
+      ...consuming(rabbit.url, { queue: 'requeued', prefetch: 10 }, ['retry', 'got']),
+      acking('retry', { action: 'requeue', delay: 0.02, attempts: 5 }),
+    ]);
+    await holds('requeued.parked', 10);
+    assert.equal(tab.received('got').length, 50);
+  });
+
+  test('24 redeploys of a slow single-active consumer lose nothing', async (t) => {
+    const tab = openTab(t, red, 'deploys');
+    await rabbit.fill('deploys', 300, { declare: limited({ 'x-single-active-consumer': true }) });
+    for (const round of upTo(24)) {
+      await tab.deploy(consuming(rabbit.url, { queue: 'deploys', name: `round ${round}` }, [`got${round}`]));
+      await tab.next(`got${round}`);
+    }
+    await drain(tab, 'deploys', 300);
+  });
+
+  test('more lost connections than the limit lose nothing', async (t) => {
+    const tab = openTab(t, red, 'cuts');
+    const network = await relay(t, rabbit.port);
+    await rabbit.fill('cuts', 5, { declare: quorum({ 'x-delivery-limit': 4 }) });
+    await tab.deploy(consuming(network.url, { queue: 'cuts', prefetch: 20 }));
+    for (let round = 0; round < 7; round++) {
+      await until(() => new Set(numbers(tab.received('got'))).size === 5);
+      tab.received('got').length = 0;
+      network.cut();
+    }
+    await drain(tab, 'cuts', 5);
+  });
+});
