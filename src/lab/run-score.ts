@@ -1,10 +1,9 @@
 /** The score of one run, of a fleet or of a controller. */
 import * as v from 'valibot';
 import type { Message } from '../messages';
-import { readSample } from '../scaling/sample';
-import { isRecord, parseNumber, readNumber } from '../values';
+import { isRecord, readNumber } from '../values';
 import { ControlScore } from './control-score';
-import { FleetScore, type FleetScoreOptions, type Observation } from './fleet-score';
+import { FleetScore, observationOf, type FleetScoreOptions, type Observation } from './fleet-score';
 
 export interface ScoreOptions extends FleetScoreOptions {
   band: number;
@@ -98,16 +97,4 @@ export function readScoredSample(msg: Message, timestamp: number): ScoredSample 
   const setpoint = msg.target ?? (control ? control.setpoint : msg.setpoint);
   if (setpoint === undefined) throw new Error("nothing to score: wire a fleet's samples or a controller's output here");
   return { plant: 'control', timestamp, setpoint: readNumber(setpoint, 'the setpoint'), measured };
-}
-
-function observationOf(msg: Message, timestamp: number): Observation {
-  const { fleet, decision, actual } = msg;
-  // A simulated fleet whose readings come late also tells what is true now.
-  const now = isRecord(actual) ? { ...(fleet as object), requests: actual.requests } : fleet;
-  const payload = [actual, decision].find(isRecord)?.cpu ?? msg.payload;
-  const { cpu, ready, booting, requests } = readSample({ payload, fleet: now }, timestamp);
-  const latency = parseNumber((now as Observation).requests?.latency);
-  const unserved = requests?.served ? Math.max(1, requests.offered / requests.served) : 1;
-  const demand = (cpu / 100) * ready * unserved;
-  return { timestamp, cpu, ready, booting, demand, requests: requests && { ...requests, latency } };
 }

@@ -114,10 +114,11 @@ for (const { version, colorScheme, platform } of platforms) {
     /** Points `share` of the way along a panel, and `below` pixels under its top. Returns the tooltip's text. */
     async function hover(title, panel, share, below) {
       const plot = section(title).locator('.headroom-plot').nth(panel);
+      await plot.scrollIntoViewIfNeeded();
       const { x, y, width } = await plot.locator('.u-over').boundingBox();
       await page.mouse.move(x + share * width, y + below);
-      await plot.getByRole('tooltip').waitFor();
-      return plot.getByRole('tooltip').innerText();
+      await page.locator('.headroom-tooltip').waitFor();
+      return page.locator('.headroom-tooltip').innerText();
     }
 
     test('the sidebar comes forward by itself and draws the charts of the open flow', async () => {
@@ -206,6 +207,7 @@ for (const { version, colorScheme, platform } of platforms) {
     });
 
     test('Clear ends a zoom, and the first point after it is drawn, on clock time', async () => {
+      await section('Fleet').locator('.u-over').first().scrollIntoViewIfNeeded();
       const { x, y } = await section('Fleet').locator('.u-over').first().boundingBox();
       await page.mouse.move(x + 20, y + 20);
       await page.mouse.down();
@@ -283,6 +285,16 @@ for (const { version, colorScheme, platform } of platforms) {
       } while (!(await buttonOf('Table II', 'Columns').innerText()).startsWith('Columns 1/'));
       assert.deepEqual(pages[0].slice(0, 5), ['run', 'saturation', 'response', 'lost', 'energy']);
       assert.ok(pages.every(([first]) => first === 'run') && pages.flat().includes('instance-hours'));
+    });
+
+    test('enlarged, the table has room for more columns', async () => {
+      const columns = () => section('Table II').locator('th:visible').count();
+      const narrow = await columns();
+      await page.getByRole('button', { name: 'Enlarge' }).click();
+      await until(async () => (await columns()) > narrow, 'more columns');
+      await screenshot(page, `${version}-enlarged`);
+      await page.keyboard.press('Escape');
+      await until(async () => (await columns()) === narrow, 'the sidebar');
       assert.deepEqual(editor.complaints, []);
     });
   });

@@ -26,7 +26,7 @@ const SHORTEST_DRAG = 4;
 export class Plot {
   readonly element = $('<div class="headroom-plot">');
   private readonly legend = $('<div class="headroom-legend">').appendTo(this.element);
-  private readonly tooltip = new Tooltip(this.element);
+  private readonly tooltip = new Tooltip();
   private plot?: uPlot;
   private shape = '';
   private panel!: Panel;
@@ -82,6 +82,7 @@ export class Plot {
       ),
       hooks: {
         draw: [(plot) => this.drawMarks(plot, theme)],
+        destroy: [() => this.tooltip.hide()],
         setSelect: [(plot) => this.select(plot)],
         setCursor: [(plot) => this.tooltip.update(plot, this.panel, onClockTime)],
       },

@@ -10,18 +10,29 @@ const NEAR = 6;
 const MOST_MARKS = 4;
 const MOST_VALUES = 14;
 
+/** It lies on the page itself, where a short sidebar cannot clip it. */
 export class Tooltip {
-  private readonly element = $('<div class="headroom-tooltip" role="tooltip" hidden>');
+  private readonly element = $('<div class="headroom-tooltip" role="tooltip">');
 
-  constructor(parent: JQuery) {
-    parent.append(this.element);
+  update(plot: uPlot, panel: Panel, onClockTime: boolean): void {
+    const { left = -1, idx } = plot.cursor;
+    if (idx == null || left < 0) return this.hide();
+    this.element.empty().appendTo('#red-ui-editor');
+    this.fill(plot, panel, onClockTime, left, idx);
+
+    // Below the plot, or above it where the window ends.
+    const box = plot.root.getBoundingClientRect();
+    const height = this.element.css('width', box.width).outerHeight() ?? 0;
+    const top = box.bottom + height < innerHeight ? box.bottom : Math.max(0, box.top - height);
+    const slack = box.width - (this.element.outerWidth() ?? 0);
+    this.element.css({ top, left: box.left + (slack * left) / plot.over.clientWidth });
   }
 
-  update(plot: uPlot, { strokes, marks }: Panel, onClockTime: boolean): void {
-    const { left = -1, idx } = plot.cursor;
-    this.element.empty().prop('hidden', idx == null || left < 0);
-    if (idx == null || left < 0) return;
+  hide(): void {
+    this.element.detach();
+  }
 
+  private fill(plot: uPlot, { strokes, marks }: Panel, onClockTime: boolean, left: number, idx: number): void {
     const pointer = plot.posToVal(left, 'x');
     const near = plot.posToVal(left + NEAR, 'x') - pointer;
     const distance = (at: number): number => Math.abs(at - pointer);

@@ -4,6 +4,7 @@ import { reasonOf } from '../../../src/values';
 import { ChartView } from '../chart/view';
 import { nodesAnswering, request } from '../runtime';
 import { DecisionsSection } from './decisions';
+import { enlargeButton } from './enlarge';
 import { InstancesSection } from './instances';
 import type { NodeSection } from './node-section';
 import { ParkedSection } from './parked';
@@ -45,12 +46,14 @@ class Sidebar {
   private open = true;
 
   constructor() {
+    const pane = $('<div class="headroom-pane">').append(this.content);
     RED.sidebar.addTab({
       id: TAB,
       label: 'headroom',
       name: 'Headroom',
       iconClass: 'fa fa-line-chart',
-      content: this.content,
+      content: pane,
+      toolbar: enlargeButton(pane, this.content),
       pinned: true,
       enableOnEdit: true,
     });
