@@ -63,8 +63,8 @@ export class AcceptedLimit {
   }
 
   get limits(): CallLimits {
-    const { byRate, byConcurrency, lockout, usual } = this;
-    const rate = byConcurrency && usual.latency ? byConcurrency.paceAt(usual.latency) : byRate.rate;
+    const { byRate, byConcurrency, lockout, usual, strays } = this;
+    const rate = byConcurrency && usual.latency ? byConcurrency.paceAt(usual.latency) : strays.pace * byRate.rate;
     return {
       concurrency: Math.min(byConcurrency?.limit ?? this.window, this.guard.ceiling),
       rate: lockout.active ? Math.min(rate, lockout.probeRate) : rate,
@@ -79,12 +79,11 @@ export class AcceptedLimit {
     this.down = sampled.down;
     if (this.down) return;
 
-    if (!this.byConcurrency && !this.byRate.probing && !this.lockout.active) this.strays.learn(sampled);
-    const interval = this.strays.filter(sampled, this.lockout.seconds || this.byConcurrency ? 0 : this.byRate.rate, !this.quota);
+    const interval = this.withoutStrays(sampled);
     this.average(interval);
     this.guard.observe(interval);
     if (this.byConcurrency) this.followConcurrency(this.byConcurrency, interval);
-    else this.followRate(interval);
+    else this.followRate(interval, sampled);
     this.refusing = interval.refused > 0 || this.lockout.seconds > 0;
     this.fitWindow();
   }
@@ -96,7 +95,16 @@ export class AcceptedLimit {
     return this.quota ? 'holding' : 'searching';
   }
 
-  private followRate(interval: CallInterval): void {
+  private withoutStrays(sampled: CallInterval): CallInterval {
+    const { strays, lockout, byConcurrency } = this;
+    const hadStrays = strays.share > 0;
+    if (!byConcurrency) strays.learn(sampled, !this.byRate.probing && !lockout.active);
+    // All that was measured until now took strays for a quota.
+    if (strays.share && !hadStrays) this.byRate = new RateSearch();
+    return strays.filter(sampled, lockout.seconds || byConcurrency ? 0 : this.byRate.rate, !this.quota);
+  }
+
+  private followRate(interval: CallInterval, sampled: CallInterval): void {
     const { byRate, lockout, usual } = this;
     const { active, seconds } = lockout;
     lockout.observe(interval, usual.latency);
@@ -105,9 +113,9 @@ export class AcceptedLimit {
       if (!lockout.active) byRate.reopen(seconds);
     } else byRate.observe(interval, usual.latency);
 
-    if (!this.kind.isConcurrency(interval, usual)) return;
+    if (!this.kind.isConcurrency(sampled, usual)) return;
     lockout.end();
-    this.byConcurrency = new ConcurrencySearch(interval.refusedConcurrency! - 1);
+    this.byConcurrency = new ConcurrencySearch(sampled.refusedConcurrency! - 1);
   }
 
   private followConcurrency(search: ConcurrencySearch, interval: CallInterval): void {

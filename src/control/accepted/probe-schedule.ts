@@ -1,7 +1,7 @@
-/** The share of calls that probes may get refused: half of the 2 % aimed at, which leaves room for chance. */
-const REFUSAL_BUDGET = 0.01;
-/** Seconds between probes, at the least. */
-const SHORTEST_HOLD = 2;
+/** The share of calls that probes may get refused: at most half of the 2 % aimed at, and less where that is quick. */
+const BUDGET = { most: 0.01, thrifty: 0.003 };
+/** Seconds between probes: at the least, and at the most for the sake of thrift. */
+const HOLD = { shortest: 2, thrifty: 6 };
 /** A probe's first step is small, since the limit has seldom moved. Each further one is larger, up to a doubling. */
 const STEP = { first: 0.01, growth: 1.4, largest: 1 };
 
@@ -11,7 +11,7 @@ const STEP = { first: 0.01, growth: 1.4, largest: 1 };
  */
 export class ProbeSchedule {
   private step = STEP.largest;
-  private hold: { seconds: number; accepted: number; refused: number } | undefined;
+  private hold: { least: number; seconds: number; accepted: number; refused: number } | undefined;
 
   get probing(): boolean {
     return !this.hold;
@@ -19,16 +19,17 @@ export class ProbeSchedule {
 
   /** Stays below the limit until `refused` calls are paid for, and for `seconds` at least. */
   holdAfter(refused: number, seconds = 0): void {
-    this.hold = { seconds: Math.max(SHORTEST_HOLD, seconds), accepted: 0, refused };
+    this.hold = { least: Math.max(HOLD.shortest, seconds), seconds: 0, accepted: 0, refused };
     this.slowDown();
   }
 
   advance(seconds: number, accepted: number): void {
     const { hold } = this;
     if (!hold) return;
-    hold.seconds -= seconds;
+    hold.seconds += seconds;
     hold.accepted += accepted;
-    if (hold.seconds <= 0 && hold.accepted * REFUSAL_BUDGET >= hold.refused) this.hold = undefined;
+    const budget = hold.seconds < HOLD.thrifty ? BUDGET.thrifty : BUDGET.most;
+    if (hold.seconds >= hold.least && hold.accepted * budget >= hold.refused) this.hold = undefined;
   }
 
   /** The factor by which to raise the limit for the next round. */

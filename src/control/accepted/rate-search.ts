@@ -18,6 +18,8 @@ const GUESS = { share: 0.96, worth: 1.05 };
 const LONG_LOCKOUT = 1.6;
 /** A safe rate that moves by more than this factor is a new quota, and is checked again soon. */
 const MOVED = 1.2;
+/** The refusals that are charged for finding one, which 30 accepted calls pay for. */
+const NEW_QUOTA_CHARGE = 0.3;
 
 /**
  * Finds a quota of calls a second, and follows it.
@@ -172,6 +174,6 @@ export class RateSearch {
   private hold(): void {
     const { rate, window, lastProbe } = this;
     const moved = rate > MOVED * lastProbe.from || rate < lastProbe.from / MOVED;
-    this.probes.holdAfter(moved ? 0.3 : Math.min(lastProbe.refused, 2 + 0.1 * rate * window), window);
+    this.probes.holdAfter(moved ? NEW_QUOTA_CHARGE : Math.min(lastProbe.refused, 2 + 0.1 * rate * window), window);
   }
 }

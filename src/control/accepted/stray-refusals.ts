@@ -1,67 +1,100 @@
 import { clamp } from '../../values';
 import type { CallInterval } from './interval';
 
-/** Refusals in a batch, at the least. */
-const BATCH_REFUSALS = 4;
-/** The share of refusals that is always put down to chance, and the largest that ever is. */
+/** The share of refusals that is always put down to chance, that is during the first climb, and the most that ever is. */
 const SHARE = { least: 0.008, starting: 0.2, most: 0.35 };
 /** Strays are allowed this many times their share. */
 const TOLERANCE = 1.3;
-/** Refusals are strays if their share outlasts a fall of the rate to this much, over so many batches. */
-const SLOWED_TO = 0.75;
-const BATCHES = 3;
-/** The shares of two batches are alike within this factor, which is as well as so few refusals tell them. */
-const ALIKE = 3;
-/** The refusals beyond chance that show a limit: the calls of this many seconds, and no more than the most. */
-const ALARM = { seconds: 0.025, starting: 2, most: 6 };
+/** The refusals beyond chance that show a limit: the calls of this many seconds, within bounds. */
+const ALARM = { seconds: 0.025, least: 0.5, starting: 2, most: 6 };
+/** Strays are suspected when so many batches of so many refusals have shares within a factor, though the rate fell. */
+const SUSPECT = { batches: 3, refusals: 4, factor: 3, slowedTo: 0.75 };
+/** A trial runs at this share of the rate, until so many strays are expected. It is repeated after so many more. */
+const TRIAL = { pace: 0.5, expected: 8, again: 400 };
+
+interface Count {
+  calls: number;
+  refused: number;
+}
 
 /**
  * Some services refuse a share of their calls at any rate, and a search that yielded to each would slow to a halt. That
- * share is learned when slowing down does not lower it. A cumulative sum tells a limit from chance.
+ * share is suspected when slowing down does not lower it, and proved by a trial at half the rate. A cumulative sum then
+ * tells a limit from chance.
  */
 export class StrayRefusals {
-  private share = 0;
+  share = 0;
   private excess = 0;
   private batch = { seconds: 0, calls: 0, refused: 0 };
-  /** The present run of batches with like shares: the rate that it began at, and its sums. */
-  private run: { rate: number; batches: number; calls: number; refused: number } | undefined;
+  /** The present run of batches with like shares, and its highest rate. */
+  private run: (Count & { rate: number; batches: number }) | undefined;
+  private trial: (Count & { share: number }) | undefined;
+  private expectedSinceTrial = 0;
 
-  /** The interval, with the refusals that are strays counted as failures. */
+  /** What the rate is to be multiplied by. */
+  get pace(): number {
+    return this.trial ? TRIAL.pace : 1;
+  }
+
+  /** The interval, with the refusals that are strays counted as failures. At a `rate` of 0 no lone refusal is let by. */
   filter(interval: CallInterval, rate: number, starting: boolean): CallInterval {
     const { accepted, refused, failed } = interval;
-    const expected = TOLERANCE * Math.max(starting ? SHARE.starting : SHARE.least, this.share) * (accepted + refused);
-    const alarm = this.share ? ALARM.most : clamp(ALARM.seconds * rate, starting ? ALARM.starting : 0.5, ALARM.most);
-    this.excess = Math.max(0, this.excess + refused - expected);
-    const beyond = this.excess < alarm ? 0 : Math.max(this.excess, this.share ? 0 : refused);
+    const known = this.trial?.share ?? this.share;
+    const share = Math.max(known, starting ? SHARE.starting : SHARE.least);
+    const alarm = known ? ALARM.most : clamp(ALARM.seconds * rate, starting ? ALARM.starting : ALARM.least, ALARM.most);
+    this.excess = Math.max(0, this.excess + refused - TOLERANCE * share * (accepted + refused));
+    const beyond = this.excess < alarm ? 0 : Math.max(this.excess, known ? 0 : refused);
     if (beyond) this.excess = 0;
-    return { ...interval, refused: beyond, failed: failed + Math.max(0, refused - beyond) };
+
+    const starved = interval.starved || this.trial !== undefined;
+    return { ...interval, refused: beyond, failed: failed + Math.max(0, refused - beyond), starved };
   }
 
-  /** Takes an interval at a rate that was thought safe. */
-  learn({ seconds, accepted, refused }: CallInterval): void {
+  /** Takes an interval of paced calls. `safe`: their rate was thought to be below the quota. */
+  learn({ seconds, accepted, refused }: CallInterval, safe: boolean): void {
+    const count = { calls: accepted + refused, refused };
+    if (this.trial) this.continueTrial(this.trial, count);
+    else if (this.share) {
+      this.expectedSinceTrial += this.share * count.calls;
+      if (this.expectedSinceTrial > TRIAL.again) this.trial = { share: this.share, calls: 0, refused: 0 };
+    } else if (safe) {
+      this.batch.seconds += seconds;
+      add(this.batch, count);
+      if (this.batch.refused >= SUSPECT.refusals && this.batch.seconds >= 1) this.closeBatch();
+    }
+  }
+
+  private closeBatch(): void {
     const { batch } = this;
-    batch.seconds += seconds;
-    batch.calls += accepted + refused;
-    batch.refused += refused;
-    const expected = Math.max(SHARE.least, this.share) * batch.calls;
-    if (batch.refused >= BATCH_REFUSALS && batch.seconds >= 1) this.compare(batch);
-    else if (expected > 4 * BATCH_REFUSALS && batch.refused < BATCH_REFUSALS) [this.share, this.run] = [0, undefined];
-    else return;
     this.batch = { seconds: 0, calls: 0, refused: 0 };
+    if (shareOf(batch) > SHARE.most) return void (this.run = undefined);
+
+    const rate = batch.calls / batch.seconds;
+    const ratio = this.run ? shareOf(batch) / shareOf(this.run) : 0;
+    if (ratio < 1 / SUSPECT.factor || ratio > SUSPECT.factor) this.run = undefined;
+    const run = (this.run ??= { rate, batches: 0, calls: 0, refused: 0 });
+    add(run, batch);
+    run.rate = Math.max(run.rate, rate);
+    const slowedInVain = ++run.batches >= SUSPECT.batches && rate < SUSPECT.slowedTo * run.rate;
+    if (slowedInVain && shareOf(run) > SHARE.least) this.trial = { share: shareOf(run), calls: 0, refused: 0 };
   }
 
-  private compare({ seconds, calls, refused }: typeof this.batch): void {
-    const [rate, share] = [calls / seconds, refused / calls];
-    if (share > SHARE.most) return void (this.run = undefined);
-    let { run } = this;
-    const ratio = run ? share / (run.refused / run.calls) : 0;
-    if (!run || ratio < 1 / ALIKE || ratio > ALIKE) run = { rate, batches: 0, calls: 0, refused: 0 };
-    this.run = run;
-    run.rate = Math.max(run.rate, rate);
-    run.batches++;
-    run.calls += calls;
-    run.refused += refused;
-    if (run.batches >= BATCHES && rate < SLOWED_TO * run.rate && run.refused > SHARE.least * run.calls)
-      this.share = run.refused / run.calls;
+  private continueTrial(trial: Count & { share: number }, count: Count): void {
+    add(trial, count);
+    if (trial.share * trial.calls < TRIAL.expected) return;
+    const found = shareOf(trial);
+    const proved = found > 0.6 * trial.share && found < SUSPECT.factor * trial.share;
+    this.share = proved ? Math.min(SHARE.most, (found + trial.share) / 2) : 0;
+    this.trial = this.run = undefined;
+    this.expectedSinceTrial = 0;
   }
+}
+
+function add(total: Count, { calls, refused }: Count): void {
+  total.calls += calls;
+  total.refused += refused;
+}
+
+function shareOf({ calls, refused }: Count): number {
+  return refused / calls;
 }
