@@ -1,10 +1,9 @@
 /** Tells from a service's traffic whether its instances have more requests than they can carry. */
 import * as v from 'valibot';
 import { amount } from '../forecast/online/schema';
-import type { RequestReadings } from '../messages';
 import type { Sample } from '../scaling/sample';
 import { LIMITING_CPU } from './cpu';
-import type { Timing } from './types';
+import type { TrafficWindow } from './traffic-window';
 
 /** Answers that take this many times the base latency have queued. */
 export const SLOW_FACTOR = 3;
@@ -15,8 +14,8 @@ const LOST_SHARE = 0.02;
 const LOST_REQUESTS = 3;
 /** A mean latency of this many requests is trusted in full. */
 const TRUSTED_REQUESTS = 20;
-/** The base latency follows a rise over this many seconds, and a fall at once. */
-const BASE_RISE_SECONDS = 3600;
+/** The base latency follows a rise, and the usual share of errors a fall, over this many seconds. */
+const FOLLOW_SECONDS = 3600;
 /** Answers faster than this many seconds are not suspected of having queued unless faster ones were seen. */
 const PROMPT_SECONDS = 0.5;
 
@@ -24,51 +23,45 @@ export const congestionStateSchema = v.object({
   /** Seconds that an answer takes with no queue, and whether that is only a suspicion. */
   baseLatency: v.nullable(amount),
   suspected: v.boolean(),
+  /** The share of requests that fail however many instances there are. */
+  errorShare: amount,
   /** Requests offered of late and not served, and the smoothed number in flight. */
   unserved: amount,
   inFlight: amount,
 });
 export type CongestionState = v.InferOutput<typeof congestionStateSchema>;
 
-export interface Congestion {
-  /** Fewer are served than are offered. */
-  losing: boolean;
-  /** Answers are slow, and the queue behind that is not shrinking. */
-  queueing: boolean;
-  /** Answers are slow from a queue that is shrinking. */
-  draining: boolean;
-  /** Requests in flight or held, beyond those that are being worked on. */
-  queued: number;
-  /** Seconds, or 0 if unknown. */
-  latency: number;
-}
+/**
+ * - `losing`: fewer requests are served than are offered.
+ * - `queueing`: answers are slow, and the queue behind that is not shrinking.
+ * - `draining`: answers are slow from a queue that is shrinking.
+ * - `failing`: instances answer promptly, and with 5xx, at a load that they have carried before.
+ */
+export const conditionSchema = v.picklist(['calm', 'losing', 'queueing', 'draining', 'failing']);
+export type Condition = v.InferOutput<typeof conditionSchema>;
 
 export function newCongestionState(): CongestionState {
-  return { baseLatency: null, suspected: false, unserved: 0, inFlight: 0 };
+  return { baseLatency: null, suspected: false, errorShare: 0, unserved: 0, inFlight: 0 };
 }
 
-export function readCongestion(
-  state: CongestionState,
-  sample: Sample,
-  requests: RequestReadings,
-  { elapsed }: Timing,
-): Congestion {
-  const { offered, served, failed = 0, concurrency, waiting = 0 } = requests;
+/** `proven` is the most requests a second that one instance has served without congestion. */
+export function diagnose(state: CongestionState, sample: Sample, window: TrafficWindow, proven: number): Condition {
+  const { offered, served, failed, latency, inFlight } = window;
   const cpu = sample.cpuStale ? 0 : sample.cpu;
-  const latency = (requests.latency ?? 0) / 1000;
-  const inFlight = concurrency ?? served * latency;
+  const losing = isLosing(state, window) && cpu < LIMITING_CPU;
+  if (latency) learnBaseLatency(state, sample, window, losing);
+  const slowdown = latency / (state.baseLatency ?? Infinity);
 
-  const losing = isLosing(state, requests, elapsed) && cpu < LIMITING_CPU;
-  if (latency && served) learnBaseLatency(state, sample, { latency, inFlight, losing, served, elapsed });
-  const base = state.baseLatency ?? latency;
-
-  // With less than one request in flight at each instance, none has waited for another.
-  const slow = latency > SLOW_FACTOR * base && inFlight > sample.ready && cpu < BUSY_CPU;
-  const shrinking = served > (1 + LOST_SHARE) * offered || inFlight < 0.97 * state.inFlight;
+  const shrinking = served + failed > (1 + LOST_SHARE) * offered || inFlight < 0.97 * state.inFlight;
   state.inFlight += 0.3 * (inFlight - state.inFlight);
 
-  const queued = waiting + (slow || losing ? Math.max(0, inFlight - (served + failed) * base) : 0);
-  return { losing, queueing: slow && !shrinking, draining: slow && shrinking && !losing, queued, latency };
+  if (losing) {
+    const allAnswered = failed > 0.8 * (offered - served) && slowdown < 1.5;
+    return allAnswered && offered / sample.ready <= proven ? 'failing' : 'losing';
+  }
+  // With less than one request in flight at each instance, none has waited for another.
+  if (slowdown <= SLOW_FACTOR || inFlight <= sample.ready || cpu >= BUSY_CPU) return 'calm';
+  return shrinking ? 'draining' : 'queueing';
 }
 
 /** Takes the present latency for the service's own, once more instances have failed to lower it. */
@@ -77,26 +70,24 @@ export function acceptLatency(state: CongestionState, latency: number): void {
   state.suspected = false;
 }
 
-function isLosing(state: CongestionState, requests: RequestReadings, elapsed: number): boolean {
-  const { offered, served, latency, concurrency } = requests;
-  const missing = (offered - served) * elapsed;
+function isLosing(state: CongestionState, { offered, served, latency, seconds, isCounted }: TrafficWindow): boolean {
+  const requests = offered * seconds;
+  const missing = requests * (1 - state.errorShare) - served * seconds;
   state.unserved = Math.max(0, state.unserved / 2 + missing);
+  if (served >= (1 - state.errorShare / 2) * offered) state.errorShare *= Math.exp(-seconds / FOLLOW_SECONDS);
 
-  // A rise in traffic is served one latency later, and real requests come one by one.
-  const underWay = (offered - served) * (state.baseLatency ?? (latency ?? 0) / 1000) * 2;
-  const chance = concurrency !== undefined && offered * elapsed >= 1 ? LOST_REQUESTS : 0;
-  return missing > LOST_SHARE * offered * elapsed && state.unserved > underWay + chance;
+  // By chance the errors vary, and so does the number that are under way as a window ends.
+  const underWay = offered * (state.baseLatency ?? Math.min(latency, PROMPT_SECONDS));
+  const chance = isCounted ? LOST_REQUESTS + 3 * Math.sqrt(underWay + 2 * state.errorShare * requests) : 0;
+  return missing > LOST_SHARE * requests && state.unserved > chance;
 }
 
-function learnBaseLatency(
-  state: CongestionState,
-  { ready, min }: Sample,
-  seen: { latency: number; inFlight: number; losing: boolean; served: number; elapsed: number },
-): void {
-  const { latency, inFlight, losing, served, elapsed } = seen;
+function learnBaseLatency(state: CongestionState, sample: Sample, window: TrafficWindow, losing: boolean): void {
+  const { ready, min } = sample;
+  const { latency, inFlight, served, seconds } = window;
   if (state.baseLatency === null) {
     // Clients that wait for their answers may have crowded the smallest fleet from its first sample on. Whether they
-    // have shows only when it grows, so it is suspected: at best, an instance works on one request at a time.
+    // have shows only when it grows, so it is suspected: at worst, an instance works on one request at a time.
     const oneAtATime = Math.max(latency / Math.max(1, inFlight / ready), PROMPT_SECONDS / SLOW_FACTOR);
     state.suspected = !losing && ready <= Math.max(1, min) && latency > SLOW_FACTOR * oneAtATime;
     state.baseLatency = state.suspected ? oneAtATime : latency;
@@ -106,11 +97,11 @@ function learnBaseLatency(
   const change = latency - state.baseLatency;
   if (change < 0) {
     // A far lower latency is believed from few requests: the base was then measured on a queue.
-    const trust = Math.min(1, (served * elapsed) / TRUSTED_REQUESTS);
+    const trust = Math.min(1, (served * seconds) / TRUSTED_REQUESTS);
     state.baseLatency += change * (latency * SLOW_FACTOR < state.baseLatency ? Math.sqrt(trust) : trust / 2);
     state.suspected = false;
   } else if (!losing && latency < SLOW_FACTOR * state.baseLatency) {
-    state.baseLatency += change * Math.min(1, elapsed / BASE_RISE_SECONDS);
+    state.baseLatency += change * Math.min(1, seconds / FOLLOW_SECONDS);
     state.suspected = false;
   }
 }

@@ -29,6 +29,8 @@ export const jobTimeSchema = v.object({
   /** The present fall of the backlog, and the shortest job time that a fall has shown. */
   fall: v.object({ jobs: amount, workerSeconds: amount }),
   shortest: v.nullable(amount),
+  /** The seconds for which a backlog has stood without a telling fall. */
+  standingSeconds: amount,
 });
 export type JobTime = v.InferOutput<typeof jobTimeSchema>;
 
@@ -49,6 +51,7 @@ export function newJobTime(): JobTime {
     slotsFilled: false,
     fall: { jobs: 0, workerSeconds: 0 },
     shortest: null,
+    standingSeconds: 0,
   };
 }
 
@@ -57,9 +60,9 @@ export function isJobTimeKnown({ jobs, shortest }: JobTime): boolean {
 }
 
 /** Before the first job is done, it has at least taken as long as the workers have been at it. */
-export function jobSecondsOf({ workerSeconds, jobs, shortest }: JobTime): number {
+export function jobSecondsOf({ workerSeconds, jobs, shortest, standingSeconds }: JobTime): number {
   if (jobs >= 1 && workerSeconds) return workerSeconds / jobs;
-  return shortest ?? Math.max(FIRST_GUESS, workerSeconds);
+  return shortest ?? Math.max(FIRST_GUESS, workerSeconds, standingSeconds / 2);
 }
 
 /** The workers that the jobs in progress would fill. */
@@ -99,20 +102,22 @@ function learnFromRates(state: JobTime, interval: QueueInterval, finished: numbe
 }
 
 function learnFromFall(state: JobTime, { backlog, backlogBefore, seconds, workers, steady }: QueueInterval): void {
-  // A new worker takes its first jobs at once, which says nothing of how long they last.
-  if (!steady || backlog > backlogBefore || !backlogBefore) state.fall = { jobs: 0, workerSeconds: 0 };
+  if (backlog && backlogBefore) state.standingSeconds += seconds;
   if (state.shortest !== null && backlog && backlog >= backlogBefore) {
     state.shortest *= 1 + Math.min(1, seconds / DOUBT_SECONDS);
   }
-  if (!steady || backlog > backlogBefore || !backlogBefore) return;
+  // A new worker takes its first jobs at once, which says nothing of how long they last.
+  if (!steady || !backlogBefore || backlog > backlogBefore + state.fall.jobs) {
+    state.fall = { jobs: 0, workerSeconds: 0 };
+    return;
+  }
 
   const { fall } = state;
   fall.jobs += backlogBefore - backlog;
   fall.workerSeconds += workers * seconds;
-  // Each worker may have finished one job that it had all but done before.
-  const overFall = fall.workerSeconds / (fall.jobs - workers);
-  const overSample = (workers * seconds) / (backlogBefore - backlog - workers);
-  for (const longest of [overFall, overSample]) {
-    if (longest > 0 && longest < (state.shortest ?? Infinity)) state.shortest = longest;
+  for (const span of [fall, { jobs: backlogBefore - backlog, workerSeconds: workers * seconds }]) {
+    // Each worker may have finished one job that it had all but done before.
+    if (span.jobs < 2 * workers) continue;
+    state.shortest = Math.min(state.shortest ?? Infinity, span.workerSeconds / (span.jobs - workers));
   }
 }

@@ -61,8 +61,11 @@ export function queueDemand(
 
   // A batch that arrives at once is in the backlog. It is a rate of arrivals only if the next sample has it too.
   const measured = loadOf(interval, jobSeconds, last?.load ?? ready, sample.bootSeconds + timing.interval);
-  const spike = last !== null && !last.spike && !rescaled && measured > last.load + spikeSize;
-  const load = spike ? last.load : measured;
+  const spike =
+    last !== null && !last.spike && !rescaled && timing.elapsed >= jobSeconds && measured > last.load + spikeSize;
+  // A long job keeps its worker for many samples, so the load is that of the arrivals over one job time.
+  const gain = last && !rescaled ? Math.min(1, timing.elapsed / jobSeconds) : 1;
+  const load = spike ? last.load : gain * measured + (1 - gain) * (last?.load ?? 0);
   state.last = { backlog, ready, load, jobSeconds, spike };
 
   const busy = Math.min(ready, inProgress === undefined ? (backlog ? ready : 0) : busyWorkers(jobTime, inProgress));

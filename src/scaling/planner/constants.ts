@@ -21,9 +21,9 @@ export const TUNED = {
     lastingSpreads: 2,
     /** Spreads by which a daily surge must stand out. */
     surgeSpreads: 3,
+    /** Spreads from the last reading beyond which a reading is believed only when the next agrees. */
+    spikeSpreads: 8,
   },
-  /** Spreads from the last reading beyond which a reading is believed only when the next agrees. */
-  spikeSpreads: 8,
   newsvendor: {
     /** What an instance must save, in its own cost, to be added, to be kept for long, and to be kept at all. */
     addAbove: 1.7,
@@ -38,7 +38,7 @@ export const TUNED = {
     /** The share of all requests that count as late while a service that queues is overloaded. */
     lateShare: 0.5,
     /** Seconds in which waiting requests are to be worked off. */
-    drainSeconds: 30,
+    drainSeconds: 3,
   },
   backlog: {
     /** The share of `maxWait` that is planned with. The rest covers what happens between two samples. */

@@ -51,7 +51,7 @@ export class Planner implements Policy {
     if (!timing) return holdOrWake(sample, 'this reading is not newer than the last');
 
     const isTrained = knowledge.forecast.samples >= AGREEING_SAMPLES;
-    const spikeSize = isTrained ? TUNED.spikeSpreads * knowledge.spread : Infinity;
+    const spikeSize = isTrained ? TUNED.forecast.spikeSpreads * knowledge.spread : Infinity;
     const demand = readDemand(knowledge.demand, sample, timing, options, spikeSize);
     const expected = this.forecast(sample, demand, timing);
     const plan = this.bound(this.size(sample, demand, expected, timing), sample, demand, expected, timing);
@@ -85,7 +85,7 @@ export class Planner implements Policy {
     if (timing?.turnedBack) {
       knowledge.forecast.pending = [];
       knowledge.demand.cpu.starting.until = 0;
-      knowledge.demand.requests.trial.ceiling = null;
+      knowledge.demand.requests.service.trial.ceiling = null;
     }
     if (timing && timing.elapsed > SILENT_INTERVALS * timing.interval) knowledge.loads = [];
     return timing;

@@ -1,0 +1,169 @@
+/**
+ * Learns the requests a second that one instance of a service can serve. It is at least what an instance has served,
+ * and no more than what it served while the service was congested.
+ */
+import * as v from 'valibot';
+import { amount } from '../forecast/online/schema';
+import type { RequestReadings } from '../messages';
+import { backoffSeconds } from '../runtime/backoff';
+import type { Sample } from '../scaling/sample';
+import { acceptLatency, conditionSchema, congestionStateSchema, diagnose, newCongestionState } from './congestion';
+import { beginTrial, hasGrown, judgeTrial, newTrialState, reviewCeiling, trialStateSchema } from './scale-out-trial';
+import type { TrialWindow } from './scale-out-trial';
+import { gather, newWindowSums, windowSumsSchema } from './traffic-window';
+import type { Timing } from './types';
+
+/**
+ * A capacity that is not reached grows by e in this many seconds, for it may have been measured badly, or in an incident,
+ * or on a slower release. Each measurement that agrees with it makes that slower.
+ */
+const DRIFT_SECONDS = { first: 900, factor: 4, longest: 20 * 86_400 };
+/** Throughputs within this factor confirm each other. */
+const AGREEMENT = 1.25;
+/** A smaller share of errors that more instances do not cure is taken to be normal for the service. */
+const NORMAL_ERROR_SHARE = 0.15;
+
+export const serviceStateSchema = v.object({
+  sums: windowSumsSchema,
+  congestion: congestionStateSchema,
+  trial: trialStateSchema,
+  /** Per second and instance: the capacity, that before the present trial, and the most served without congestion. */
+  capacity: v.nullable(amount),
+  capacityBeforeTrial: v.nullable(amount),
+  proven: amount,
+  /** Measurements in a row that agreed with the capacity. */
+  confirmations: amount,
+  /** Whether an overload makes this service slow, where another would refuse the excess. */
+  queues: v.boolean(),
+  /** The ready instances at the last sample, and of the last window its condition and what one instance served. */
+  ready: v.nullable(amount),
+  condition: conditionSchema,
+  throughput: amount,
+  /** Calm windows in a row on the present count. */
+  calmWindows: amount,
+});
+export type ServiceState = v.InferOutput<typeof serviceStateSchema>;
+
+export function newServiceState(): ServiceState {
+  return {
+    sums: newWindowSums(),
+    congestion: newCongestionState(),
+    trial: newTrialState(),
+    capacity: null,
+    capacityBeforeTrial: null,
+    proven: 0,
+    confirmations: 0,
+    queues: false,
+    ready: null,
+    condition: 'calm',
+    throughput: 0,
+    calmWindows: 0,
+  };
+}
+
+export function learnService(state: ServiceState, sample: Sample, requests: RequestReadings, timing: Timing): void {
+  const { ready } = sample;
+  const { congestion, trial } = state;
+  const readyBefore = state.ready ?? ready;
+  state.ready = ready;
+  if (ready !== readyBefore) Object.assign(state, { sums: newWindowSums(), calmWindows: 0 });
+  // Requests that were held through a cold start say nothing of the instance that then answered them.
+  if (!ready || !readyBefore) return void (state.condition = 'calm');
+  // Nor is it known for how much of this sample the new instances served.
+  if (ready > readyBefore) return raiseCapacity(state, requests.served / ready, timing.elapsed);
+
+  const traffic = gather(state.sums, requests, timing.elapsed, congestion.baseLatency ?? 0);
+  if (!traffic) return;
+  const condition = diagnose(congestion, sample, traffic, state.proven);
+  const window = { ...traffic, time: timing.time, ready, losing: ['losing', 'failing'].includes(condition) };
+  reviewCeiling(trial, window);
+
+  const throughput = window.served / readyBefore;
+  raiseCapacity(state, throughput, window.seconds);
+  state.calmWindows = condition === 'calm' ? state.calmWindows + 1 : 0;
+  if (condition === 'calm') learnFromCalm(state, window, throughput);
+  const isCongested = (condition === 'losing' || condition === 'queueing') && !trial.ceiling;
+  const isNormal = isCongested && learnFromCongestion(state, window) === 'normal';
+  Object.assign(state, { condition: isNormal ? 'calm' : condition, throughput });
+}
+
+/** What was served can be served, but for one request at each instance that may have been all but done before. */
+function raiseCapacity(state: ServiceState, throughput: number, seconds: number): void {
+  const least = throughput - Math.min(throughput / 10, 1 / seconds);
+  if (state.capacity !== null) state.capacity = Math.max(state.capacity, least);
+}
+
+function learnFromCalm(
+  state: ServiceState,
+  { latency, seconds, served, ready }: TrialWindow,
+  throughput: number,
+): void {
+  const { baseline } = state.trial;
+  const hasHelped = baseline !== null && ready > baseline.ready;
+  if (hasHelped && state.condition === 'queueing') lowerCapacity(state, baseline.served / baseline.ready);
+  // On the same count, one calm window among congested ones is noise.
+  if (hasHelped || (baseline && state.calmWindows > 1)) Object.assign(state.trial, { baseline: null, failures: 0 });
+
+  state.proven = Math.max(state.proven, throughput);
+  if (state.capacity === null || !served) return;
+
+  state.capacity *= Math.exp(Math.min(0.1, seconds / backoffSeconds(state.confirmations + 1, DRIFT_SECONDS)));
+  // At worst, an instance serves one request after another.
+  if (!state.confirmations && latency) state.capacity = Math.max(state.capacity, 1 / latency);
+}
+
+/** Returns `normal` if a trial has shown that this is how the service is at its best. */
+function learnFromCongestion(state: ServiceState, window: TrialWindow): 'normal' | 'congested' {
+  const { trial } = state;
+  const { baseline } = trial;
+  const { ready, served, latency, losing } = window;
+  const throughput = served / ready;
+  const outcome = baseline ? judgeTrial(trial, window) : undefined;
+  if (outcome === 'failed') return undoTrial(state, window);
+
+  // Slow answers are put down to too few instances only once more of them have helped.
+  if (baseline && outcome === 'helped' && !losing) lowerCapacity(state, baseline.served / baseline.ready);
+  if (outcome !== 'open') state.capacityBeforeTrial = state.capacity;
+  if (!outcome) beginTrial(trial, window, trialLimit(state, ready, throughput));
+  if (latency > 2 * (state.congestion.baseLatency ?? Infinity)) state.queues = true;
+  if (losing && served && !hasGrown(trial, ready)) learnFromLoss(state, throughput);
+  return 'congested';
+}
+
+function learnFromLoss(state: ServiceState, throughput: number): void {
+  const { capacity } = state;
+  if (capacity === null) state.capacity = Math.max(throughput, state.proven);
+  // A first window of loss may have been so for only a part of its time. It counts if throughput has fallen,
+  // or is about what was expected.
+  else if (state.condition === 'losing' || throughput * AGREEMENT < state.throughput) lowerCapacity(state, throughput);
+  else if (throughput * AGREEMENT > capacity) lowerCapacity(state, throughput);
+}
+
+function lowerCapacity(state: ServiceState, throughput: number): void {
+  const { capacity } = state;
+  if (!throughput) return;
+  const agrees = capacity !== null && throughput * AGREEMENT > capacity;
+  state.confirmations = agrees ? state.confirmations + 1 : 0;
+  state.capacity = agrees ? Math.min(capacity, (capacity + throughput) / 2) : throughput;
+}
+
+/** The congestion was not for want of instances, and said nothing of their capacity. */
+function undoTrial(state: ServiceState, { offered, served, latency, losing }: TrialWindow): 'normal' | 'congested' {
+  const { congestion, trial } = state;
+  state.capacity = state.capacityBeforeTrial;
+  const errorShare = 1 - Math.min(trial.ceiling?.served ?? served, served) / offered;
+  const isSlow = latency > 2 * (congestion.baseLatency ?? Infinity);
+  const isNormal = losing ? !isSlow && errorShare < NORMAL_ERROR_SHARE : congestion.suspected;
+
+  if (!losing) acceptLatency(congestion, latency);
+  if (!isNormal) return 'congested';
+  if (losing) congestion.errorShare = Math.max(congestion.errorShare, errorShare);
+  state.trial = newTrialState();
+  return 'normal';
+}
+
+/** Instances that serve as much as ever are probably just too few. Those that serve less may not be the cause. */
+function trialLimit({ capacity, proven }: ServiceState, ready: number, throughput: number): number {
+  if (throughput < 0.7 * Math.min(capacity ?? Infinity, proven)) return 2 * ready;
+  return Math.max((capacity === null ? 2 : 4) * ready, 8);
+}
