@@ -1,70 +1,98 @@
-import { outgoingOf } from '../../src/amqp/outgoing';
-import { Publisher } from '../../src/amqp/publisher';
-import { defineNode } from '../kit/define';
-import { config, flag, number, text } from '../kit/settings';
-import { broker } from './broker';
+import { Publisher } from '../../src/amqp/publisher/publisher';
+import { Segments } from '../../src/amqp/publisher/segments';
+import type { Metric } from '../../src/runtime/metrics';
+import { reasonOf } from '../../src/values';
+import { defineNode, type Host } from '../kit/define';
+import type { Status } from '../kit/status';
+import { publisherSettings } from './publisher-settings';
+
+const OUTBOX = '.outbox';
 
 export const publisher = defineNode({
   type: 'headroom-publisher',
-  summary: 'Publishes a message to RabbitMQ, and passes it on when the broker has confirmed it.',
+  summary: 'Publishes a message to RabbitMQ, through any outage, and passes it on when the broker has confirmed it.',
   input: 'message',
   outputs: ['confirmed'],
   labelledBy: 'routingKey',
-  settings: {
-    broker: config(broker, { label: 'Broker', help: 'Where to publish.', required: true }),
-    exchange: text({
-      label: 'Exchange',
-      help: 'It must exist. With none, the routing key is the name of a queue.',
-      placeholder: 'none: straight to a queue',
-    }),
-    routingKey: text({ label: 'Routing key', help: 'If empty, msg.topic.', placeholder: 'msg.topic' }),
-    persistent: flag({
-      label: 'Persistent',
-      help: 'In a durable queue the message survives a restart of the broker.',
-      default: true,
-      advanced: true,
-    }),
-    buffer: number({
-      label: 'Buffer',
-      help: 'The most that may wait for a slow or absent broker. Further ones go to Catch.',
-      unit: 'messages',
-      default: 100_000,
-      integer: true,
-      min: 1,
-      max: 1_000_000,
-      advanced: true,
-    }),
-  },
-  start(options, host) {
-    const { status } = host;
-    if ('simulation' in options.broker) {
-      status.idle('simulated: nothing is published');
+  settings: publisherSettings,
+  async start(options, host) {
+    const { broker } = options;
+    if ('simulation' in broker) {
+      host.status.idle('simulated: nothing is published');
       return { input: (msg, send) => send(msg) };
     }
-    let outage = '';
-    const live = (): string => `${client.confirmed} confirmed${client.waiting ? `, ${client.waiting} waiting` : ''}`;
-    const changed = (): void => {
-      if (client.blocked) status.waiting(() => `blocked by the broker: ${client.blocked}; ${client.waiting} waiting`);
-      else if (client.connected) status.ok(live);
-      else if (outage) status.error(() => `${client.waiting} waiting: ${outage}`);
-      else status.waiting('connecting');
-    };
+
+    const segments = await openOutbox(host, options.outbox);
+    const disk = segments && { segments, limitBytes: options.outboxLimit * 2 ** 20 };
     const client: Publisher = new Publisher(
-      options.broker,
-      { ...options, name: `Node-RED publisher ${host.name || host.id}` },
+      broker,
+      { ...options, disk, name: `Node-RED publisher ${host.name || host.id}` },
       {
-        changed,
-        lost(error, news) {
-          if (news) host.warn(`reconnecting: ${error.message}`);
-          outage = error.message;
-          changed();
-        },
+        confirmed: (msg) => host.send(msg),
+        failed: (reason, msg) => host.report(reason, msg),
+        changed: () => show(),
+        warn: (text) => host.warn(text),
       },
     );
-    status.idle('connects on the first message');
+    const show = statusOf(client, host.status);
+    show();
+    host.metrics(() => metricsOf(client));
+
     return {
-      input: (msg, send) => client.publish(outgoingOf(msg, options)).then(() => send(msg)),
-      close: () => client.close(),
+      input: (msg) => client.publish(msg),
+      async close(removed) {
+        const kept = await client.close();
+        const folder = host.store.pathOf(host.id, OUTBOX);
+        if (kept && removed) host.warn(`Bring this node back to send the ${kept} messages that stay in ${folder}`);
+        else if (kept) host.log(`${kept} messages wait in the outbox`);
+      },
     };
   },
 });
+
+/** An outbox that has been turned off stays in use until a start finds it empty. */
+async function openOutbox({ store, id, red, status, warn }: Host, wanted: boolean): Promise<Segments | undefined> {
+  try {
+    if (red.settings.readOnly) throw new Error('readOnly is set in settings.js');
+    if (wanted) await store.prepare();
+    const segments = await Segments.open(store.pathOf(id, OUTBOX));
+    return wanted || segments.end > segments.sent ? segments : undefined;
+  } catch (error) {
+    if (!wanted) return undefined;
+    warn(`Make ${store.folder} writable, or waiting messages are lost at a restart: ${reasonOf(error)}`);
+    status.caution('state in memory only');
+    return undefined;
+  }
+}
+
+/** The returned function runs for every message, so its texts are made only when they are shown. */
+function statusOf(client: Publisher, status: Status): () => void {
+  const counts = (): string =>
+    [
+      `${client.confirmed} confirmed`,
+      client.failed && `${client.failed} failed`,
+      client.waiting && `${client.waiting} waiting`,
+    ]
+      .filter(Boolean)
+      .join(', ');
+  const trouble = (): string => {
+    const text = client.outbox?.fault ?? client.fault ?? 'connecting';
+    return client.waiting ? `${client.waiting} waiting: ${text}` : text;
+  };
+  return () => {
+    if (client.outbox?.fault || (client.fault && client.state !== 'blocked')) status.error(trouble);
+    else if (client.state !== 'open') status.waiting(trouble);
+    else if (client.stalled) status.waiting(() => `${client.waiting} waiting: the broker is not confirming`);
+    else status.ok(counts);
+  };
+}
+
+function metricsOf({ state, confirmed, failed, waiting, outbox }: Publisher): Metric[] {
+  return [
+    { name: 'publisher_connected', help: '1 while the broker takes messages.', value: Number(state === 'open') },
+    { name: 'publisher_confirmed_total', help: 'Messages that the broker has confirmed.', value: confirmed },
+    { name: 'publisher_failed_total', help: 'Messages that went to Catch.', value: failed },
+    { name: 'publisher_waiting', help: 'Messages accepted and not yet confirmed.', value: waiting },
+    { name: 'publisher_outbox_bytes', help: 'The disk space that the outbox takes.', value: outbox?.bytes },
+  ];
+}

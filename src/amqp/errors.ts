@@ -8,6 +8,13 @@ export const ACCESS_REFUSED = 403;
 export const NOT_FOUND = 404;
 export const PRECONDITION_FAILED = 406;
 
+export const NACKED = "Check the queue's length limit and its node: the queue is full, or failed";
+
+/** FRAME_ERROR and SYNTAX_ERROR, with which the broker closes a whole connection over a message that it cannot read. */
+export function isAboutMessage({ code }: AmqpError): boolean {
+  return code === 501 || code === 502;
+}
+
 /** The broker's own words, without amqplib's wrapping or the user's name. */
 export function brokerWords({ message, code }: AmqpError): string {
   const words = /with message "(.*)"/s.exec(message)?.[1] ?? (message || String(code));

@@ -15,6 +15,10 @@ export class Fifo<Item> {
     this.front.push(item);
   }
 
+  peek(): Item | undefined {
+    return this.front.length ? this.front.at(-1) : this.back[0];
+  }
+
   shift(): Item | undefined {
     if (!this.front.length) [this.front, this.back] = [this.back.reverse(), this.front];
     return this.front.pop();

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { consuming } from '#support/amqp';
+import { consuming, publishing } from '#support/amqp';
 import { scratchFolder } from '#support/install';
 import { startNodeRed } from '#support/node-red';
 import { certificate } from '#support/proxy';
@@ -10,11 +10,12 @@ import { startRabbit } from '#support/rabbitmq';
 import { freePort, sleep, until } from '#support/wait';
 
 const [folder, tlsPort] = [scratchFolder(), await freePort()];
-for (const [name, text] of Object.entries(certificate('IP:127.0.0.1'))) writeFileSync(join(folder, name), text);
-const config = `listeners.ssl.1 = 127.0.0.1:${tlsPort}\nssl_options.certfile = ${folder}/cert\nssl_options.keyfile = ${folder}/key`;
+const files = certificate('IP:127.0.0.1');
+writeFileSync(join(folder, 'cert'), files.cert);
+const config = `listeners.ssl.1 = 127.0.0.1:${tlsPort}\nssl_options.certfile = $HOME/cert\nssl_options.keyfile = $HOME/key`;
 
 let red, rabbit;
-before(async () => ([red, rabbit] = await Promise.all([startNodeRed(), startRabbit({ config })])));
+before(async () => ([red, rabbit] = await Promise.all([startNodeRed(), startRabbit({ config, files })])));
 after(async () => {
   await red?.stop();
   await rabbit?.stop();
@@ -44,6 +45,7 @@ test('bodies and properties come back as they went, through a binding that outli
   const properties = { correlationId: 'c', priority: 3, headers: { region: 'eu' } };
   await red.send('publisher', ...payloads.map((payload) => ({ payload, topic: 'order.new', amqp: { properties } })));
   const got = await red.take('got', payloads.length);
+  await red.take('confirmed', payloads.length);
   assert.deepEqual(
     got.map(({ payload }) => payload),
     payloads,
@@ -104,23 +106,12 @@ test('a split delivery is acked by its last part, or after a join; acking twice 
   assert.deepEqual(red.errors(), []);
 });
 
-test('a publisher without its broker buffers up to its limit, and stops cleanly', async () => {
-  await red.deploy([
-    { id: 'broker', type: 'headroom-broker', url: `amqp://127.0.0.1:${await freePort()}` },
-    publisher({ routingKey: 'q', buffer: 2 }),
-  ]);
-  await red.send('publisher', { payload: 1 }, { payload: 2 }, { payload: 3 });
-  assert.match(await caught(), /buffer of 2 messages is full/);
-  await red.status('publisher', /2 waiting: .*ECONNREFUSED/);
-  await red.deploy([]);
-  assert.doesNotMatch(red.log, /Error stopping node/);
-});
-
-test('a publisher that the broker blocks says why', async (t) => {
-  const full = await startRabbit({ config: 'vm_memory_high_watermark.absolute = 1MB' });
-  t.after(() => full.stop());
-  await red.deploy([{ id: 'broker', type: 'headroom-broker', url: full.url }, publisher({ routingKey: 'q' })]);
-  await red.send('publisher', { payload: 1 });
-  await red.status('publisher', /blocked by the broker: low on memory/);
-  await red.deploy([]);
+test('a publisher that the broker blocks says why, and goes on when it is let go', async () => {
+  await rabbit.fill('blocked', 0);
+  await red.deploy(publishing(rabbit.url, { routingKey: 'blocked' }));
+  await rabbit.ctl('set_vm_memory_high_watermark', 'absolute', '1MB');
+  await red.send('publisher', { payload: 1 }, { payload: 2 });
+  assert.equal((await red.status('publisher', /blocked by the broker: low on memory/)).fill, 'yellow');
+  await rabbit.ctl('set_vm_memory_high_watermark', '0.6');
+  assert.equal((await red.status('publisher', /^2 confirmed$/)).fill, 'green');
 });

@@ -9,12 +9,26 @@ export const consuming = (url, settings, to = ['got'], broker = {}) => [
   { id: 'ack', type: 'headroom-ack', wires: [] },
 ];
 
+/** A broker and a publisher whose output goes to the probe `confirmed`. */
+export const publishing = (url, settings, broker = {}) => [
+  { id: 'broker', type: 'headroom-broker', url, ...broker },
+  { id: 'publisher', type: 'headroom-publisher', broker: 'broker', wires: [['confirmed']], ...settings },
+];
+
+/** The numbers from `from`, `count` of them. */
+export const numbers = (count, from = 0) => Array.from({ length: count }, (_, index) => from + index);
+
 export const script = (id, func, ...wires) => ({ id, type: 'function', func, outputs: wires.length, wires });
 
-/** Passes connections on to a loopback port, until it is told to freeze or cut those that it has. */
-export async function relay(t, port) {
+/**
+ * Passes connections on to a loopback port, until it is told to freeze or cut those that it has, or to go down. With
+ * `record`, `sent` gathers the chunks that its clients send.
+ */
+export async function relay(t, port, { record = false } = {}) {
+  const sent = [];
   const sockets = new Set();
   const server = createServer((client) => {
+    if (record) client.on('data', (chunk) => sent.push(chunk));
     const pair = [client, connect(port, '127.0.0.1')];
     for (const [side, socket] of pair.entries()) {
       sockets.add(socket.setNoDelay().on('error', () => {}));
@@ -23,10 +37,15 @@ export async function relay(t, port) {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const cut = () => sockets.forEach((socket) => socket.destroy());
-  t.after(() => server.close() && cut());
+  const down = () => server.close() && cut();
+  const { port: ownPort } = server.address();
+  t.after(down);
   return {
-    url: `amqp://127.0.0.1:${server.address().port}`,
+    url: `amqp://127.0.0.1:${ownPort}`,
+    down,
+    up: () => once(server.listen(ownPort, '127.0.0.1'), 'listening'),
     sockets,
+    sent,
     cut,
     freeze: () => sockets.forEach((socket) => socket.unpipe()),
   };

@@ -1,0 +1,155 @@
+import { reasonOf } from '../../values';
+import { Fifo } from '../fifo';
+import { recordSize, type OutboxRecord } from './records';
+import { SEGMENT_BYTES, type Segments } from './segments';
+
+export interface OutboxListener {
+  /** The records before this sequence number are on disk. */
+  written(end: number): void;
+  /** None of the records that were not yet on disk is kept, and their sequence numbers are free again. */
+  writeFailed(): void;
+  /** `read` has more to give. */
+  loaded(): void;
+  warn(text: string): void;
+}
+
+/** After a failure the disk is left alone for this long. */
+const DISK_RETRY_MS = 1000;
+
+/** A queue of records on disk. Its methods return at once; the disk follows, one operation at a time. */
+export class Outbox {
+  /** The sequence number of the next record to be read. */
+  cursor: number;
+  /** That of the next to be appended. */
+  end: number;
+  /** Why the last record was refused, until there is room again. */
+  fault: string | undefined;
+  private unwritten = new Fifo<OutboxRecord>();
+  private unwrittenBytes = 0;
+  private readonly loaded = new Fifo<OutboxRecord>();
+  private loadedEnd = 0;
+  private released: number;
+  private readonly scheduled = new Set<string>();
+  private work: Promise<void> = Promise.resolve();
+  private failedAt = -Infinity;
+
+  constructor(
+    private readonly segments: Segments,
+    private readonly limitBytes: number,
+    private readonly listener: OutboxListener,
+  ) {
+    this.cursor = this.released = segments.sent;
+    this.end = segments.end;
+    if (segments.torn) listener.warn('A message that was cut off or damaged in the outbox is left out');
+  }
+
+  get unread(): number {
+    return this.end - this.cursor;
+  }
+
+  get bytes(): number {
+    return this.segments.bytes + this.unwrittenBytes;
+  }
+
+  /**
+   * Returns the record's sequence number, or `undefined` if there is no room. A record that is `inHand` is a safety copy
+   * of a message being sent, and is not read in this run unless others wait before it.
+   */
+  append(body: Buffer, inHand = false): number | undefined {
+    if (performance.now() - this.failedAt < DISK_RETRY_MS) return undefined;
+    if (this.bytes + recordSize(body) > this.limitBytes) {
+      this.setFault(`Raise Outbox limit: the outbox is full at ${Math.round(this.limitBytes / 2 ** 20)} MB`);
+      return undefined;
+    }
+    if (inHand && !this.unread) this.cursor++;
+    this.unwritten.push({ sequence: this.end, body });
+    this.unwrittenBytes += recordSize(body);
+    this.schedule('write', () => this.write());
+    return this.end++;
+  }
+
+  /** The next record, if it is at hand. Otherwise it is fetched, and the listener told. */
+  read(): OutboxRecord | undefined {
+    const record = this.loaded.shift();
+    if (record) this.cursor = this.loaded.length ? record.sequence + 1 : this.loadedEnd;
+    if (!this.loaded.length && this.unread) this.schedule('load', () => this.load());
+    return record;
+  }
+
+  /** The records before this one, which have all been read, need no keeping. */
+  release(sequence: number): void {
+    this.released = sequence;
+    if (!this.bytes) this.fault = undefined;
+    if (sequence <= this.segments.sent) return;
+    this.schedule('release', async () => {
+      // What is not noted as sent is only sent again, and the next call tries anew.
+      await this.segments.release(Math.min(this.released, this.segments.end)).catch(() => {});
+    });
+  }
+
+  /** Resolves when the disk has caught up. */
+  async settled(): Promise<void> {
+    for (let awaited; awaited !== this.work;) await (awaited = this.work);
+  }
+
+  private schedule(name: string, operation: () => Promise<void>): void {
+    if (this.scheduled.has(name)) return;
+    this.scheduled.add(name);
+    this.work = this.work.then(() => {
+      this.scheduled.delete(name);
+      return operation();
+    });
+  }
+
+  private async write(): Promise<void> {
+    const batch: OutboxRecord[] = [];
+    let bytes = 0;
+    while (this.unwritten.length && bytes < SEGMENT_BYTES) {
+      batch.push(this.unwritten.shift()!);
+      bytes += recordSize(batch.at(-1)!.body);
+    }
+    if (!batch.length) return;
+    try {
+      await this.segments.append(batch);
+    } catch (error) {
+      return this.rollBack(error);
+    }
+    this.unwrittenBytes -= bytes;
+    if (this.bytes + SEGMENT_BYTES < this.limitBytes) this.fault = undefined;
+    if (this.unwritten.length) this.schedule('write', () => this.write());
+    this.listener.written(this.segments.end);
+  }
+
+  private rollBack(error: unknown): void {
+    this.unwritten = new Fifo();
+    this.unwrittenBytes = 0;
+    this.end = this.segments.end;
+    this.cursor = Math.min(this.cursor, this.end);
+    this.released = Math.min(this.released, this.end);
+    this.failedAt = performance.now();
+    const isFull = /ENOSPC|EDQUOT|EFBIG/.test(reasonOf(error));
+    this.setFault(isFull ? 'Free disk space: the disk is full' : `Check the headroom folder: ${reasonOf(error)}`);
+    this.listener.writeFailed();
+  }
+
+  private async load(): Promise<void> {
+    const { cursor, segments } = this;
+    if (this.loaded.length || cursor >= segments.end) return;
+    try {
+      const { records, end } = await segments.read(cursor);
+      const damaged = end - cursor - records.length;
+      if (damaged) this.listener.warn(`Messages that were damaged in the outbox are left out: ${damaged}`);
+      for (const record of records) this.loaded.push(record);
+      this.loadedEnd = end;
+      if (!records.length) this.cursor = end;
+    } catch (error) {
+      return this.setFault(`Check the headroom folder: the outbox cannot be read: ${reasonOf(error)}`);
+    }
+    this.listener.loaded();
+  }
+
+  private setFault(fault: string): void {
+    if (!this.fault) this.listener.warn(fault);
+    this.fault = fault;
+  }
+}

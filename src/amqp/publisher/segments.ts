@@ -1,0 +1,121 @@
+/**
+ * The outbox's folder: append-only files, each named for the sequence number of its first record, and a file that says
+ * how many have been sent. The caller runs one operation at a time.
+ */
+import { mkdir, readdir, readFile, rm, stat, truncate, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { readRecords, recordSize, writeRecords, type OutboxRecord } from './records';
+
+interface Segment {
+  first: number;
+  /** The sequence number after its last. */
+  end: number;
+  bytes: number;
+  /** Nothing is appended to a segment that has been read, or that an earlier run or a failed write may have torn. */
+  sealed: boolean;
+}
+
+/** A segment is read whole, so this is the memory that draining takes: some thousand small messages, a few ms to check. */
+export const SEGMENT_BYTES = 2 ** 19;
+
+const SEGMENT_NAME = /^(\d+)\.log$/;
+const SENT_NAME = 'sent';
+
+export class Segments {
+  /** Every record before this one is done with. */
+  sent = 0;
+  /** The sequence number after the last that is on disk. */
+  end = 0;
+  bytes = 0;
+  /** The last record was found cut off. */
+  torn = false;
+  private readonly segments: Segment[] = [];
+
+  private constructor(private readonly folder: string) {}
+
+  /** Of the segments, it reads only the last. */
+  static async open(folder: string): Promise<Segments> {
+    const opened = new Segments(folder);
+    const names = await readdir(folder).catch(ifMissing<string[]>([]));
+    const firsts = names.flatMap((name) => SEGMENT_NAME.exec(name)?.[1] ?? []).map(Number);
+    const sent = await readFile(join(folder, SENT_NAME), 'utf8').catch(ifMissing(''));
+    await opened.take(
+      firsts.sort((a, b) => a - b),
+      /^\d+$/.test(sent) ? Number(sent) : 0,
+    );
+    return opened;
+  }
+
+  /** The records are on the disk itself when this resolves. If it rejects, none of them is kept. */
+  async append(records: OutboxRecord[]): Promise<void> {
+    const last = this.segments.at(-1);
+    const continues = last !== undefined && !last.sealed && last.bytes < SEGMENT_BYTES;
+    const segment = continues ? last : { first: this.end, end: this.end, bytes: 0, sealed: false };
+    const [file, bytes] = [this.fileOf(segment), writeRecords(records)];
+    try {
+      await mkdir(this.folder, { recursive: true, mode: 0o700 });
+      await writeFile(file, bytes, { flag: continues ? 'a' : 'w', flush: true, mode: 0o600 });
+    } catch (error) {
+      segment.sealed = true;
+      await (continues ? truncate(file, segment.bytes) : rm(file)).catch(() => {});
+      throw error;
+    }
+    if (!continues) this.segments.push(segment);
+    this.end = segment.end += records.length;
+    segment.bytes += bytes.length;
+    this.bytes += bytes.length;
+  }
+
+  /** The whole records from `from` to the `end` of its segment. */
+  async read(from: number): Promise<{ records: OutboxRecord[]; end: number }> {
+    const segment = this.segments.find(({ end }) => end > from)!;
+    segment.sealed = true;
+    const records = readRecords(await readFile(this.fileOf(segment)).catch(ifMissing(Buffer.alloc(0))));
+    return { records: records.filter(({ sequence }) => sequence >= from && sequence < segment.end), end: segment.end };
+  }
+
+  /** Frees what lies before `sent`. With nothing left, the folder goes. */
+  async release(sent: number): Promise<void> {
+    while (this.segments.length && this.segments[0].end <= sent) {
+      await rm(this.fileOf(this.segments[0]), { force: true });
+      this.bytes -= this.segments.shift()!.bytes;
+    }
+    // A note that is torn or missing is a lower number, which sends messages again and loses none.
+    if (this.segments.length) await writeFile(join(this.folder, SENT_NAME), String(sent));
+    else await rm(this.folder, { recursive: true, force: true });
+    this.sent = sent;
+  }
+
+  private async take(firsts: number[], sent: number): Promise<void> {
+    for (const [index, first] of firsts.entries()) {
+      const { size } = await stat(this.fileOf({ first }));
+      this.segments.push({ first, end: firsts[index + 1] ?? first, bytes: size, sealed: true });
+      this.bytes += size;
+    }
+    const last = this.segments.at(-1);
+    if (!last) return this.release(0);
+
+    const records = readRecords(await readFile(this.fileOf(last)));
+    this.torn = records.reduce((sum, { body }) => sum + recordSize(body), 0) < last.bytes;
+    this.end = last.end = records.length ? records.at(-1)!.sequence + 1 : last.first;
+    // The next segment takes its name.
+    if (!records.length) {
+      await rm(this.fileOf(last));
+      this.bytes -= this.segments.pop()!.bytes;
+    }
+    this.sent = Math.max(firsts[0], sent);
+    this.end = Math.max(this.end, this.sent);
+    if (this.sent === this.end) await this.release(this.sent);
+  }
+
+  private fileOf({ first }: Pick<Segment, 'first'>): string {
+    return join(this.folder, `${String(first).padStart(15, '0')}.log`);
+  }
+}
+
+function ifMissing<Value>(value: Value): (error: NodeJS.ErrnoException) => Value {
+  return (error) => {
+    if (error.code !== 'ENOENT') throw error;
+    return value;
+  };
+}

@@ -1,0 +1,84 @@
+/** The messages that have been sent and await the broker's confirm, and whether one more may join them. */
+import type { Message } from 'amqplib';
+import type { Table } from '../field-table';
+import { plainHeaders } from '../headers';
+import type { Outgoing } from '../outgoing';
+
+/** The most that is sent ahead of the confirms, and so the most that a lost connection can duplicate. */
+export const WINDOW = { count: 2000, bytes: 8 * 2 ** 20 };
+/** The places that each answer adds to a window that starts at one: it is whole after four round trips. */
+const GROWTH = 7;
+/** No broker is set to refuse a message this small. */
+const SURELY_ACCEPTED_BYTES = 4096;
+
+/**
+ * The broker refuses a message by closing the channel, without saying which one it was. So a message that it might
+ * refuse is sent alone, and after a refusal among several, each of those is.
+ */
+export class Window<Item extends { outgoing: Outgoing }> {
+  /** Oldest first. */
+  private readonly items = new Set<Item>();
+  private bytes = 0;
+  private places = 1;
+  private suspects = 0;
+  private holdsRisk = false;
+  private acceptedBytes = SURELY_ACCEPTED_BYTES;
+  private acceptedUser: string | undefined;
+
+  get size(): number {
+    return this.items.size;
+  }
+
+  admits({ outgoing }: Item): boolean {
+    const { size } = this.items;
+    if (!size) return true;
+    if (this.suspects > 0 || this.holdsRisk || this.isRisk(outgoing)) return false;
+    return size < this.places && this.bytes < WINDOW.bytes;
+  }
+
+  add(item: Item): void {
+    this.items.add(item);
+    this.bytes += item.outgoing.content.length;
+    this.holdsRisk = this.isRisk(item.outgoing);
+  }
+
+  /** The message is done with. If the broker `accepted` it, others like it are no risk. */
+  remove(item: Item, accepted: boolean): void {
+    const { content, properties } = item.outgoing;
+    this.items.delete(item);
+    this.bytes -= content.length;
+    if (this.suspects > 0) this.suspects--;
+    if (!accepted) return;
+    this.places = Math.min(WINDOW.count, this.places + GROWTH);
+    this.acceptedBytes = Math.max(this.acceptedBytes, content.length);
+    this.acceptedUser = properties.userId ?? this.acceptedUser;
+  }
+
+  /** Gives back what is unconfirmed, oldest first, and starts again with one place. */
+  empty({ suspected }: { suspected: boolean }): Item[] {
+    const items = [...this.items];
+    this.items.clear();
+    this.bytes = 0;
+    this.places = 1;
+    if (suspected) this.suspects = Math.max(this.suspects, items.length);
+    return items;
+  }
+
+  /** A return bears no sequence number. It comes in order and before the confirm, so it is the oldest message like it. */
+  findReturned({ fields, content, properties }: Message, known: Set<Item>): Item | undefined {
+    const headers = JSON.stringify(properties.headers ?? {});
+    let sameBody: Item | undefined;
+    for (const item of this.items) {
+      const { outgoing } = item;
+      if (outgoing.routingKey !== fields.routingKey || known.has(item) || !outgoing.content.equals(content)) continue;
+      if (JSON.stringify(plainHeaders((outgoing.properties.headers ?? {}) as Table)) === headers) return item;
+      sameBody ??= item;
+    }
+    return sameBody;
+  }
+
+  /** Half as large again leaves a stream of growing messages few round trips to wait for. */
+  private isRisk({ content, properties: { userId } }: Outgoing): boolean {
+    return content.length > 1.5 * this.acceptedBytes || (userId !== undefined && userId !== this.acceptedUser);
+  }
+}

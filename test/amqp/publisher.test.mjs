@@ -1,0 +1,131 @@
+// A publisher whose broker is there: what fails, fails alone and says why.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { numbers, publishing } from '#support/amqp';
+import { startNodeRed } from '#support/node-red';
+import { startRabbit } from '#support/rabbitmq';
+
+let red, rabbit;
+before(async () => {
+  [red, rabbit] = await Promise.all([
+    startNodeRed(),
+    startRabbit({ config: 'max_message_size = 1000000', management: true }),
+  ]);
+});
+after(async () => {
+  await red?.stop();
+  await rabbit?.stop();
+});
+
+const caught = async () => (await red.next('catch')).error.message;
+const bodies = (messages) => messages.map(({ content }) => Number(content));
+const declare = (exchange, queue, key) =>
+  rabbit.withChannel(async (channel) => {
+    await channel.assertExchange(exchange, 'topic');
+    await channel.assertQueue(queue);
+    await channel.bindQueue(queue, exchange, key);
+  });
+
+test('among 1,000 good messages each bad one fails alone, and no good one is lost, doubled or overtaken', async () => {
+  const circular = {};
+  circular.self = circular;
+  const withProperties = (properties) => ({ payload: 'bad', amqp: { properties } });
+  const bad = [
+    [withProperties({ headers: { level: NaN } }), /headers\.level is NaN/],
+    [withProperties({ headers: { deep: [{ '!': 'float', value: 1e300 }] } }), /headers\.deep is Infinity/],
+    [withProperties({ headers: circular }), /circular/],
+    [withProperties({ headers: { large: 'x'.repeat(200_000) } }), /cannot be encoded/],
+    [withProperties({ headers: { odd: { '!': 'unheard-of', value: 1 } } }), /cannot be encoded/],
+    [withProperties({ expiration: -1 }), /expiration must be a whole number/],
+    [withProperties({ userId: 'someone-else' }), /refused it: .*user_id/],
+    [{ payload: 'x'.repeat(1_100_000) }, /refused it: message size/],
+    [{ payload: circular }, /cannot be written as JSON/],
+    [{}, /msg\.payload is missing/],
+  ];
+  await rabbit.fill('mixed', 0);
+  await red.deploy(publishing(rabbit.url, { routingKey: 'mixed' }));
+  const messages = numbers(1000).flatMap((payload) => [
+    { payload },
+    ...(payload % 100 === 50 ? [bad[(payload - 50) / 100][0]] : []),
+  ]);
+  await red.send('publisher', ...messages);
+
+  await red.take('confirmed', 1000);
+  const errors = (await red.take('catch', bad.length)).map(({ error }) => error.message);
+  for (const [, pattern] of bad)
+    assert.ok(
+      errors.some((text) => pattern.test(text)),
+      `${pattern} in ${errors.join('\n')}`,
+    );
+  assert.equal(await rabbit.ready('mixed'), 1000);
+  assert.deepEqual(bodies(await rabbit.take('mixed', 1000)), numbers(1000));
+  assert.equal((await red.status('publisher', /^1000 confirmed, 10 failed$/)).fill, 'green');
+});
+
+test('a message that the broker refuses without warning is found among those in flight', async () => {
+  await declare('guarded', 'guarded', '#');
+  await rabbit.api('PUT', 'users/limited', { password: 'secret', tags: '' });
+  await rabbit.api('PUT', 'permissions/%2F/limited', { configure: '', write: '^guarded$', read: '' });
+  await rabbit.api('PUT', 'topic-permissions/%2F/limited', { exchange: 'guarded', write: '^open', read: '' });
+  await red.deploy(publishing(rabbit.url.replace('//', '//limited:secret@'), { exchange: 'guarded' }));
+  await red.send('publisher', ...numbers(40).map((payload) => ({ payload, topic: payload === 20 ? 'shut' : 'open' })));
+  assert.equal((await red.next('catch')).payload, 20);
+  const confirmed = await red.take('confirmed', 39);
+  assert.deepEqual(
+    confirmed.map(({ payload }) => payload),
+    numbers(40).toSpliced(20, 1),
+  );
+  assert.doesNotMatch(red.log, /limited|secret/);
+});
+
+test('a missing exchange is red before any message, and publishing begins when it is created', async () => {
+  await red.deploy(publishing(rabbit.url, { exchange: 'late', routingKey: 'key' }));
+  assert.equal((await red.status('publisher', /^Create the exchange.*"late"/)).fill, 'red');
+  await red.send('publisher', { payload: 1 });
+  assert.match(await caught(), /no exchange "late"/);
+
+  await declare('late', 'late', 'key');
+  await red.status('publisher', /0 confirmed/);
+  await red.send('publisher', { payload: 2 });
+  assert.equal((await red.next('confirmed')).payload, 2);
+
+  await rabbit.withChannel((channel) => channel.deleteExchange('late'));
+  await red.send('publisher', { payload: 3 });
+  assert.match(await caught(), /no exchange "late"/);
+});
+
+test('a full queue fails what it does not take, and takes more when it has room', async () => {
+  await rabbit.fill('short', 0, { declare: { maxLength: 2, overflow: 'reject-publish' } });
+  await red.deploy(publishing(rabbit.url, { routingKey: 'short' }));
+  for (const payload of [0, 1]) {
+    await red.send('publisher', { payload });
+    await red.next('confirmed');
+  }
+  await red.send('publisher', { payload: 2 });
+  assert.match(await caught(), /the queue is full/);
+  assert.deepEqual(bodies(await rabbit.take('short', 2)), [0, 1]);
+  await red.send('publisher', { payload: 3 });
+  assert.equal((await red.next('confirmed')).payload, 3);
+});
+
+test("a broadcast needs no listener, and MQTT's slashes become dots", async () => {
+  await declare('sites', 'temperatures', 'site.*.temperature');
+  await red.deploy(publishing(rabbit.url, { exchange: 'sites', destination: 'broadcast', slashesToDots: true }));
+  await red.send('publisher', { payload: 1, topic: 'site/7/humidity' }, { payload: 2, topic: 'site/7/temperature' });
+  assert.equal((await red.take('confirmed', 2))[1].topic, 'site/7/temperature');
+  assert.equal((await rabbit.take('temperatures', 1))[0].fields.routingKey, 'site.7.temperature');
+  assert.deepEqual(red.errors(), []);
+});
+
+test('a wrong password or virtual host names its setting, and the field takes any name as it is', async () => {
+  await red.deploy(publishing(rabbit.url, {}, { credentials: { username: 'guest', password: 'swordfish' } }));
+  assert.equal((await red.status('publisher', /^Check User and Password/)).fill, 'red');
+  const broker = { vhost: 'lab/50% #1', credentials: { username: '', password: '' } };
+  await red.deploy(publishing(`${rabbit.url}/other`, {}, broker));
+  await red.status('publisher', /^Check Virtual host: .* no "lab\/50% #1"/);
+  const vhost = encodeURIComponent(broker.vhost);
+  await rabbit.api('PUT', `vhosts/${vhost}`);
+  await rabbit.api('PUT', `permissions/${vhost}/guest`, { configure: '.*', write: '.*', read: '.*' });
+  await red.status('publisher', /^0 confirmed/);
+  assert.doesNotMatch(red.log, /swordfish/);
+});

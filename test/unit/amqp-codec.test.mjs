@@ -1,0 +1,104 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { HeaderScanner } from '#src/amqp/header-scanner';
+import { readMessage } from '#src/amqp/incoming';
+import { parseJson, stringifyJson } from '#src/amqp/json';
+import { outgoingOf } from '#src/amqp/outgoing';
+
+const seeded = { seed: 10, numRuns: 300 };
+const options = { destination: 'queue', routingKey: 'q', slashesToDots: false, persistent: true };
+
+test('JSON without large numbers is read and written as the language does', () => {
+  const small = fc.jsonValue().filter((value) => !/[^\d."]\d{16}|^\d{16}/.test(JSON.stringify(value)));
+  fc.assert(
+    fc.property(small, (value) => {
+      const text = JSON.stringify(value);
+      assert.deepEqual(parseJson(text), JSON.parse(text));
+      assert.equal(stringifyJson(parseJson(text), text), text);
+    }),
+    seeded,
+  );
+});
+
+test('any whole number keeps its digits, and is a number again when its object is written back', () => {
+  fc.assert(
+    fc.property(fc.bigInt({ min: -(10n ** 30n), max: 10n ** 30n }), fc.string(), (id, note) => {
+      const text = `{"id":${id},"id_str":"${id}","note":${JSON.stringify(`${note}\\" ${id}`)},"all":[${id},1.5]}`;
+      const value = parseJson(text);
+      assert.equal(value.id, Number.isSafeInteger(Number(id)) ? Number(id) : String(id));
+      assert.equal(stringifyJson(value, text), text);
+      assert.equal(stringifyJson([id]), `[${id}]`);
+    }),
+    seeded,
+  );
+  assert.deepEqual(parseJson('[9007199254740991, 9007199254740993.0, 1e400, 1e21, 0.30000000000000004]'), [
+    9007199254740991,
+    '9007199254740993.0',
+    '1e400',
+    1e21,
+    0.30000000000000004,
+  ]);
+  assert.throws(() => parseJson('{12345678901234567890: 1}'), SyntaxError);
+});
+
+test('whatever is read goes out again byte for byte, under the same labels', async () => {
+  const content = fc.oneof(
+    fc.uint8Array(),
+    fc.json(),
+    fc.string({ unit: 'grapheme' }).map((text) => `\uFEFF${text}`),
+  );
+  const types = [undefined, 'text/plain', 'text/plain; charset=utf-16le', 'text/csv;charset="latin1"', 'image/png'];
+  const labels = fc.record({
+    contentType: fc.constantFrom(...types, 'text/plain; charset=unheard-of'),
+    contentEncoding: fc.constantFrom(undefined, 'UTF-8', 'br', 'identity'),
+  });
+  await fc.assert(
+    fc.asyncProperty(content, labels, async (body, properties) => {
+      const message = { content: Buffer.from(body), properties, fields: {} };
+      const { payload, ...amqp } = await readMessage(message, 'auto');
+      const sent = outgoingOf({ payload, amqp: { token: 1, ...amqp } }, options);
+      assert.deepEqual(sent.content, message.content);
+      assert.equal(sent.properties.contentType, properties.contentType);
+      assert.equal(sent.properties.contentEncoding, properties.contentEncoding);
+    }),
+    seeded,
+  );
+});
+
+test('a header that amqplib may have rounded is refused when its bytes are not known', () => {
+  const message = { content: Buffer.alloc(0), properties: { headers: { ids: [2 ** 60] } }, fields: {} };
+  assert.throws(() => readMessage(message, 'auto'), /cannot read a header above 2⁵³ exactly/);
+});
+
+test('header tables are found however the stream is cut into chunks', () => {
+  const sized = (bytes) => Buffer.concat([Buffer.from([0, 0, bytes.length >> 8, bytes.length & 255]), bytes]);
+  const frame = (type, channel, ...parts) =>
+    Buffer.concat([
+      Buffer.from([type, 0, channel]),
+      sized(Buffer.concat(parts.map((part) => Buffer.from(part)))),
+      Buffer.from([0xce]),
+    ]);
+  const framesOf = ({ channel, table, body }, tag) => [
+    frame(1, channel, [0, 60, 0, 60, 1], 'c', [0, 0, 0, 0, 0, 0, 0, tag, 0, 0, 0]),
+    frame(8, 0),
+    frame(2, channel, Buffer.alloc(12), [0xa0, 0, 3], 'a/b', sized(Buffer.from(table))),
+    frame(3, channel, body),
+  ];
+  const delivery = fc.record({
+    channel: fc.integer({ min: 1, max: 3 }),
+    table: fc.uint8Array({ minLength: 1 }),
+    body: fc.uint8Array({ maxLength: 600, size: 'max' }),
+  });
+  const cuts = fc.array(fc.integer({ min: 1, max: 300 }), { minLength: 1 });
+  fc.assert(
+    fc.property(fc.array(delivery), cuts, (deliveries, lengths) => {
+      const [stream, scanner] = [Buffer.concat(deliveries.flatMap(framesOf)), new HeaderScanner()];
+      for (let at = 0, cut = 0; at < stream.length; cut++) {
+        scanner.scan(stream.subarray(at, (at += lengths[cut % lengths.length])));
+      }
+      deliveries.forEach(({ table }, tag) => assert.deepEqual(scanner.take('c', tag), Buffer.from(table)));
+    }),
+    seeded,
+  );
+});
