@@ -1,95 +1,194 @@
-// The deployed consumer and publisher against bare amqplib, on one private broker.
+// The deployed consumer, publisher and request nodes against amqplib, on one private broker.
 import amqp from 'amqplib';
-import { consuming } from '#support/amqp';
-import { inTurns, median, print } from '#support/bench';
-import { startNodeRed } from '#support/node-red';
+import { consuming, publishing } from '#support/amqp';
+import { inTurns, median, print, withLoopDelay } from '#support/bench';
+import { root, startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
+import { freePort } from '#support/wait';
 import { requirePrograms } from '../../.tools/programs.mjs';
 
 requirePrograms(['rabbitmq-server']);
 const [red, rabbit] = await Promise.all([startNodeRed(), startRabbit()]);
 
+const PREFETCH = 300;
+/** Every publisher keeps up to this many messages, or 8 MB, unconfirmed. */
+const aheadOf = (bytes) => Math.min(2000, Math.ceil(2 ** 23 / bytes));
+const PROPERTIES = { persistent: true, mandatory: true, contentType: 'text/plain' };
+const QUORUM = { arguments: { 'x-queue-type': 'quorum' } };
+
 const cases = {
-  '64 B': { count: 150_000, bytes: 64 },
-  '100 KB, binary': { count: 4000, bytes: 100_000, contentType: 'application/octet-stream' },
-  '100 KB, made text': { count: 4000, bytes: 100_000 },
-  '64 B, quorum': { count: 60_000, bytes: 64, declare: { arguments: { 'x-queue-type': 'quorum' } } },
+  '64 B': { count: 60_000, bytes: 64 },
+  '100 KB, binary': { count: 2000, bytes: 100_000, contentType: 'application/octet-stream' },
+  '100 KB, text': { count: 2000, bytes: 100_000 },
+  '64 B, quorum': { count: 25_000, bytes: 64, declare: QUORUM },
 };
+
+/** A node that does nothing, whose `receive` a benchmark replaces. */
+const blank = (id, ...wires) => ({ id, type: 'change', rules: [], wires: [wires] });
 
 let queues = 0;
 async function onQueue({ bytes, declare, contentType }, count, measure) {
   const [queue, body] = [`bench-${++queues}`, 'x'.repeat(bytes)];
   await rabbit.fill(queue, count, { body: () => body, declare, properties: { contentType } });
-  const rate = await measure(queue);
+  const result = await measure(queue);
   await red.deploy([]);
   await rabbit.withChannel((channel) => channel.deleteQueue(queue));
-  return rate;
+  return result;
 }
 
-/** Each clock runs from the first delivery to the last. */
-async function bareConsumer(queue, count) {
-  const connection = await amqp.connect(rabbit.url, { noDelay: true });
-  const channel = await connection.createChannel();
-  await channel.prefetch(300);
-  let [seen, began] = [0];
-  const milliseconds = await new Promise((resolve) =>
-    channel.consume(queue, (message) => {
+/** Resolves with the rate at which `count` messages reach a node, from the first to the last. It runs in Node-RED. */
+const rateAt = (RED, { id, count }) =>
+  new Promise((resolve) => {
+    const node = RED.nodes.getNode(id);
+    const receive = node.type === 'change' ? () => {} : node.receive.bind(node);
+    let [seen, began] = [0];
+    node.receive = (msg) => {
       began ??= performance.now();
-      channel.ack(message);
-      if (++seen === count) resolve(performance.now() - began);
-    }),
-  );
-  await channel.close();
-  await connection.close();
-  return (1000 * count) / milliseconds;
+      receive(msg);
+      if (++seen === count) resolve((1000 * count) / (performance.now() - began));
+    };
+  });
+
+/** Resolves with the rate from `from` to the node `sink`, with `ahead` messages under way. It runs in Node-RED. */
+const rateThrough = (RED, { from, count, bytes, ahead }) =>
+  new Promise((resolve) => {
+    const [node, began, payload] = [RED.nodes.getNode(from), performance.now(), 'x'.repeat(bytes)];
+    let [sent, done] = [0, 0];
+    const next = () => sent++ < count && node.receive({ payload });
+    RED.nodes.getNode('sink').receive = () =>
+      ++done === count ? resolve((1000 * count) / (performance.now() - began)) : next();
+    for (let index = 0; index < ahead; index++) next();
+  });
+
+const bareConsumer = (queue, count, { batched }) =>
+  rabbit.withChannel(async (channel) => {
+    await channel.prefetch(PREFETCH);
+    let [seen, began, last] = [0];
+    const ackAll = () => (last = void channel.ack(last, true));
+    const milliseconds = await new Promise((resolve) =>
+      channel.consume(queue, (message) => {
+        began ??= performance.now();
+        if (!batched) channel.ack(message);
+        else if (!last) setImmediate(ackAll);
+        last = message;
+        if (++seen === count) setImmediate(resolve, performance.now() - began);
+      }),
+    );
+    return (1000 * count) / milliseconds;
+  });
+
+/** The least that a node built on amqplib does: it sends each delivery as text down a wire, where it is acked. */
+async function consumerInFlow(queue, count) {
+  await red.deploy([blank('in', 'out'), blank('out')]);
+  const run = async (RED, { root, url, queue, count, prefetch, binary }) => {
+    const connection = await require(`${root}/node_modules/amqplib`).connect(url, { noDelay: true });
+    const [channel, source] = [await connection.createChannel(), RED.nodes.getNode('in')];
+    await channel.prefetch(prefetch);
+    let [seen, began] = [0];
+    const milliseconds = await new Promise((resolve) => {
+      RED.nodes.getNode('out').receive = (msg) => {
+        began ??= performance.now();
+        channel.ack(msg);
+        if (++seen === count) resolve(performance.now() - began);
+      };
+      channel.consume(queue, (message) => {
+        const { content, properties } = message;
+        source.send({ ...message, payload: properties.contentType === binary ? content : content.toString() });
+      });
+    });
+    await connection.close();
+    return (1000 * count) / milliseconds;
+  };
+  return red.evaluate(run, {
+    root,
+    url: rabbit.url,
+    queue,
+    count,
+    prefetch: PREFETCH,
+    binary: 'application/octet-stream',
+  });
 }
 
 async function deployedConsumer(queue, count) {
-  await red.deploy(consuming(rabbit.url, { queue, prefetch: 300, autoStart: false, interval: 5 }, ['ack']));
-  const run = (RED, count) =>
-    new Promise((resolve) => {
-      const ack = RED.nodes.getNode('ack');
-      const receive = ack.receive.bind(ack);
-      let [seen, began] = [0];
-      ack.receive = (msg) => {
-        began ??= performance.now();
-        receive(msg);
-        if (++seen === count) resolve(performance.now() - began);
-      };
-      RED.nodes.getNode('consumer').receive({ payload: 'start' });
-    });
-  return (1000 * count) / (await red.evaluate(run, count));
+  await red.deploy(consuming(rabbit.url, { queue, prefetch: PREFETCH, autoStart: false, interval: 5 }, ['ack']));
+  const rate = red.evaluate(rateAt, { id: 'ack', count });
+  await red.send('consumer', { payload: 'start' });
+  return rate;
 }
 
-/** Both publishers send these, and keep up to 2,000 messages unconfirmed. */
-const PROPERTIES = { persistent: true, mandatory: true, contentType: 'text/plain' };
-const barePublisher = (queue, { count, bytes }) =>
-  rabbit.withChannel(async (channel) => {
-    const [began, body] = [performance.now(), 'x'.repeat(bytes)];
-    let [sent, confirmed] = [0, 0];
-    await new Promise((resolve) => {
-      const next = () => sent++ < count && channel.sendToQueue(queue, Buffer.from(body), PROPERTIES, done);
-      const done = () => (++confirmed === count ? resolve() : next());
-      for (let ahead = 0; ahead < 2000; ahead++) next();
-    });
-    return (1000 * count) / (performance.now() - began);
+/** Resolves with the rate at which `send(done)` completes, with `ahead` under way. */
+const rateOf = (count, ahead, send) =>
+  new Promise((resolve) => {
+    const began = performance.now();
+    let [sent, done] = [0, 0];
+    const next = () => sent++ < count && send(completed);
+    const completed = () => (++done === count ? resolve((1000 * count) / (performance.now() - began)) : next());
+    for (let index = 0; index < ahead; index++) next();
   });
 
+const barePublisher = (queue, { count, bytes }, body = 'x'.repeat(bytes)) =>
+  rabbit.withChannel((channel) =>
+    rateOf(count, aheadOf(bytes), (done) => channel.sendToQueue(queue, Buffer.from(body), PROPERTIES, done)),
+  );
+
 async function deployedPublisher(queue, { count, bytes }) {
+  await red.deploy([...publishing(rabbit.url, { routingKey: queue, wires: [['sink']] }), blank('sink')]);
+  await red.status('publisher', /^0 confirmed/);
+  return red.evaluate(rateThrough, { from: 'publisher', count, bytes, ahead: aheadOf(bytes) });
+}
+
+/** Fills the outbox with the broker away. Its messages then wait for their queue, so the clock sees the first. */
+async function throughOutbox({ count, bytes, declare }) {
+  const queue = `bench-${++queues}`;
+  const flow = (url) => [...publishing(url, { routingKey: queue, wires: [['sink']] }), blank('sink')];
+  const fill = async (RED, { count, bytes }) => {
+    const [began, payload] = [performance.now(), 'x'.repeat(bytes)];
+    for (let index = 1; index <= count; index++) {
+      RED.nodes.getNode('publisher').receive({ payload });
+      if (index % (bytes > 1000 ? 5 : 200) === 0) await new Promise(setImmediate);
+    }
+    return (1000 * count) / (performance.now() - began);
+  };
+  await red.deploy(flow(`amqp://127.0.0.1:${await freePort()}`));
+  const filled = await withLoopDelay(red, () => red.evaluate(fill, { count, bytes }));
+  await red.deploy(flow(rabbit.url));
+  const drained = red.evaluate(rateAt, { id: 'sink', count });
+  await rabbit.fill(queue, 0, { declare });
+  const result = { stored: filled.result, drained: await drained, delay: filled.p99 };
+  await red.deploy([]);
+  await rabbit.withChannel((channel) => channel.deleteQueue(queue));
+  return result;
+}
+
+/** Runs `measure` while an amqplib server echoes the requests in `queue`. */
+async function withEcho(queue, measure) {
+  const connection = await amqp.connect(rabbit.url, { noDelay: true });
+  const channel = await connection.createChannel();
+  const echo = ({ content, properties: { replyTo, correlationId } }) =>
+    channel.sendToQueue(replyTo, content, { correlationId });
+  await channel.consume(queue, (message) => message && echo(message), { noAck: true });
+  return measure().finally(() => connection.close());
+}
+
+const bareRequests = (queue, { count, bytes, ahead }, body = 'x'.repeat(bytes)) =>
+  rabbit.withChannel(async (_, connection) => {
+    const [channel, waiting, replyTo] = [await connection.createChannel(), new Map(), 'amq.rabbitmq.reply-to'];
+    await channel.consume(replyTo, ({ properties }) => waiting.get(properties.correlationId)(), { noAck: true });
+    return rateOf(count, ahead, (done) => {
+      const correlationId = String(waiting.size);
+      waiting.set(correlationId, done);
+      channel.sendToQueue(queue, Buffer.from(body), { correlationId, replyTo, mandatory: true });
+    });
+  });
+
+async function deployedRequests(queue, load) {
   await red.deploy([
     { id: 'broker', type: 'headroom-broker', url: rabbit.url },
-    { id: 'publisher', type: 'headroom-publisher', broker: 'broker', routingKey: queue, wires: [['sink']] },
-    { id: 'sink', type: 'change', rules: [], wires: [[]] },
+    { id: 'request', type: 'headroom-request', broker: 'broker', routingKey: queue, wires: [['sink']] },
+    blank('sink'),
   ]);
-  const run = (RED, { count, bytes }) =>
-    new Promise((resolve) => {
-      const [publisher, began, payload] = [RED.nodes.getNode('publisher'), performance.now(), 'x'.repeat(bytes)];
-      let [sent, confirmed] = [0, 0];
-      const next = () => sent++ < count && publisher.receive({ payload });
-      RED.nodes.getNode('sink').receive = () => (++confirmed === count ? resolve(performance.now() - began) : next());
-      for (let ahead = 0; ahead < 2000; ahead++) next();
-    });
-  return (1000 * count) / (await red.evaluate(run, { count, bytes }));
+  await red.status('request', /^0 answered/);
+  return red.evaluate(rateThrough, { from: 'request', ...load });
 }
 
 async function raiseTime(queue) {
@@ -117,26 +216,64 @@ async function raiseTime(queue) {
   return { median: median(times), slowest: Math.max(...times) };
 }
 
-try {
-  const [consumed, published, raised] = [{}, {}, {}];
-  const compared = ({ amqplib, Headroom }) => ({ amqplib, Headroom, ratio: Headroom / amqplib });
+async function consumerRows() {
+  const [rows, raised] = [{}, {}];
   for (const [name, one] of Object.entries(cases)) {
-    const { count } = one;
-    const consumers = {
-      amqplib: () => onQueue(one, count, (queue) => bareConsumer(queue, count)),
-      Headroom: () => onQueue(one, count, (queue) => deployedConsumer(queue, count)),
+    const filled = (measure, options) => () => onQueue(one, one.count, (queue) => measure(queue, one.count, options));
+    const rates = await inTurns({
+      'amqplib, batched acks': filled(bareConsumer, { batched: true }),
+      amqplib: filled(bareConsumer, { batched: false }),
+      'amqplib in a flow': filled(consumerInFlow),
+      Headroom: filled(deployedConsumer),
+    });
+    const ratios = {
+      '÷ amqplib': rates.Headroom / rates.amqplib,
+      '÷ in a flow': rates.Headroom / rates['amqplib in a flow'],
     };
-    const publishers = {
-      amqplib: () => onQueue(one, 0, (queue) => barePublisher(queue, one)),
-      Headroom: () => onQueue(one, 0, (queue) => deployedPublisher(queue, one)),
-    };
-    consumed[name] = compared(await inTurns(consumers, 5));
-    published[name] = compared(await inTurns(publishers));
+    rows[name] = { ...rates, ...ratios };
     raised[name] = await onQueue(one, 500, raiseTime);
   }
-  print('consumer → ack at prefetch 300, messages/s', consumed);
-  print('Publishing with confirms, messages/s', published);
+  print(`consumer → ack at prefetch ${PREFETCH}, messages/s`, rows);
   print('From a raise of the prefetch by 20 until all 20 are in the flow, ms', raised);
+}
+
+async function publisherRows() {
+  const rows = {};
+  for (const [name, one] of Object.entries(cases).filter(([, { contentType }]) => !contentType)) {
+    const outboxRuns = [];
+    const rates = await inTurns({
+      amqplib: () => onQueue(one, 0, (queue) => barePublisher(queue, one)),
+      Headroom: () => onQueue(one, 0, (queue) => deployedPublisher(queue, one)),
+      'from the outbox': async () => outboxRuns[outboxRuns.push(await throughOutbox(one)) - 1].drained,
+    });
+    rows[name] = {
+      ...rates,
+      '÷ amqplib': rates.Headroom / rates.amqplib,
+      'outbox ÷ connected': rates['from the outbox'] / rates.Headroom,
+      'into the outbox': median(outboxRuns.map(({ stored }) => stored)),
+      'its loop delay, p99 ms': median(outboxRuns.map(({ delay }) => delay)),
+    };
+  }
+  print('Publishing with confirms, messages/s', rows);
+}
+
+async function requestRows() {
+  const rows = {};
+  for (const load of [
+    { count: 2000, bytes: 64, ahead: 1 },
+    { count: 20_000, bytes: 64, ahead: 2000 },
+  ]) {
+    const served = (measure) => () => onQueue(load, 0, (queue) => withEcho(queue, () => measure(queue, load)));
+    const rates = await inTurns({ amqplib: served(bareRequests), Headroom: served(deployedRequests) });
+    rows[`${load.ahead} in flight`] = { ...rates, '÷ amqplib': rates.Headroom / rates.amqplib };
+  }
+  print('Requests of 64 B to an echo server, replies/s', rows);
+}
+
+/** ROWS=publisher, say, runs one part. */
+const parts = { consumer: consumerRows, publisher: publisherRows, request: requestRows };
+try {
+  for (const name of process.env.ROWS?.split(',') ?? Object.keys(parts)) await parts[name]();
 } finally {
   await red.stop();
   await rabbit.stop();
