@@ -1,13 +1,16 @@
 import type { Fleet, FleetEvent } from '../../src/fleet/types';
 import type { FleetSample, FleetState } from '../../src/messages';
-import { brief } from '../../src/values';
+import { brief, shorten } from '../../src/values';
 import type { Status } from '../kit/status';
+
+/** A status is cut at 100 characters, and the ready count is to show too. The log has the whole text. */
+const WARNING_LENGTH = 86;
 
 /** Green only while instances are ready and nothing is amiss. `intention` is what a dry run would do. */
 export function showFleet(status: Status, fleet: Fleet, intention?: string): void {
   const state = fleet.state();
   const counts = countsOf(state);
-  if (state.warning) status.waiting(`${state.warning} · ${counts}`);
+  if (state.warning) status.waiting(`${shorten(state.warning, WARNING_LENGTH)} · ${counts}`);
   else if (!fleet.started) status.idle('stopped: send start');
   else if (intention) status.waiting(`dry run: ${intention} · ${counts}`);
   else if (state.ready) status.ok(counts);

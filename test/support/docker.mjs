@@ -1,7 +1,7 @@
-// A private Docker daemon with no networking of its own, and an image made of busybox.
+// A private Docker daemon, and an image made of busybox whose entry point runs no command.
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { networkInterfaces, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client } from 'undici';
 import { findProgram } from '#tools/find-program';
@@ -10,17 +10,17 @@ import { until } from './wait.mjs';
 
 export const IMAGE = 'headroom-test:latest';
 
-/** Why it cannot run here, if it cannot. */
-export const noDocker =
-  (process.getuid() !== 0 && 'a private Docker daemon needs root') ||
-  (!(findProgram('dockerd') && findProgram('busybox')) && 'install docker.io and busybox-static to run this');
-
 export async function startDocker() {
+  if (Object.keys(networkInterfaces()).join() !== 'lo') {
+    throw new Error(
+      'Run this with: npm run suite -- docker. The daemon makes a bridge, and needs a network of its own',
+    );
+  }
   const folder = mkdtempSync(join(tmpdir(), 'hd-'));
   const socket = join(folder, 'docker.sock');
   writeFileSync(join(folder, 'daemon.json'), '{}');
   const flags = `--config-file=${folder}/daemon.json --data-root=${folder}/data --exec-root=${folder}/exec --pidfile=${folder}/pid
-    -H unix://${socket} --bridge=none --iptables=false --ip-forward=false --ip-masq=false --storage-driver=vfs`;
+    -H unix://${socket} --iptables=false --ip-forward=false --ip-masq=false --storage-driver=vfs`;
   const daemon = tethered(findProgram('dockerd'), flags.split(/\s+/), {
     PATH: `${process.env.PATH}:/usr/sbin`,
     HOME: folder,
@@ -28,7 +28,15 @@ export async function startDocker() {
   let log = '';
   for (const stream of [daemon.stdout, daemon.stderr]) stream.on('data', (text) => (log += text));
   const client = new Client('http://docker', { socketPath: socket });
-  const call = async (method, path, body) => (await client.request({ method, path, body })).body.text();
+  const call = async (method, path, body) =>
+    (
+      await client.request({
+        method,
+        path,
+        body,
+        headers: typeof body === 'string' ? { 'content-type': 'application/json' } : {},
+      })
+    ).body.text();
   const stop = async () => {
     await client.destroy();
     if (daemon.signalCode === null) process.kill(Number(readFileSync(join(folder, 'pid'), 'utf8')), 'SIGTERM');
@@ -38,7 +46,10 @@ export async function startDocker() {
     rmSync(folder, { recursive: true, force: true });
   };
   await until(
-    () => call('GET', '/_ping').catch(() => false),
+    () => {
+      if (daemon.signalCode) throw new Error(`Docker did not start:\n${log}`);
+      return call('GET', '/_ping').catch(() => false);
+    },
     () => `Docker to start:\n${log}`,
     90,
   );
@@ -46,8 +57,12 @@ export async function startDocker() {
   const bin = join(folder, 'image/bin');
   mkdirSync(bin, { recursive: true });
   copyFileSync(findProgram('busybox'), join(bin, 'busybox'));
-  for (const name of ['sh', 'httpd', 'sleep']) symlinkSync('busybox', join(bin, name));
+  for (const name of ['sh', 'httpd', 'sleep', 'false']) symlinkSync('busybox', join(bin, name));
   const tar = execFileSync('tar', ['-C', join(folder, 'image'), '-c', '.'], { maxBuffer: 1e8 });
-  await call('POST', `/images/create?fromSrc=-&repo=${IMAGE}`, tar);
+  await call(
+    'POST',
+    `/images/create?fromSrc=-&repo=${IMAGE}&changes=${encodeURIComponent('ENTRYPOINT ["/bin/false"]')}`,
+    tar,
+  );
   return { socket, call, stop };
 }

@@ -37,8 +37,7 @@ function holdOf({ conflict, target, rollout, options }: Supervisor, staying: Mem
   if (target.aboveMax)
     return `Raise Max, or send a lower count: holding ${target.wanted} instances, above Max ${options.max}`;
   if (isSharedFailure(staying)) return 'Check what the instances share: holding, as most are unhealthy at once';
-  if (rollout.stopped && !target.stopping)
-    return `Correct the new version, whose rollout stopped: ${rollout.stopped.reason}`;
+  if (rollout.stopped && !target.stopping) return `Correct the new version; rollout stopped: ${rollout.stopped.reason}`;
 
   const isOverfull = staying.length > target.wanted && !staying.some(({ replaceReason }) => replaceReason);
   if (!isOverfull || !staying.some((member) => member.protected)) return undefined;

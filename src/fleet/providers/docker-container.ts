@@ -114,6 +114,7 @@ export function instanceOf(container: Container, currentVersion: string): Instan
   const { State, Status, Created, Labels } = container;
   const version = Labels[LABEL.version] as string | undefined;
   const url = addressOf(container);
+  const exitCode = /^Exited \((\d+)\)/.exec(Status)?.[1];
   const hasEnded = ['created', 'exited', 'dead', 'removing'].includes(State);
   return {
     id: idOf(container),
@@ -123,7 +124,7 @@ export function instanceOf(container: Container, currentVersion: string): Instan
     outdated: !!version && version !== currentVersion,
     foreign: !version,
     ageSeconds: Math.max(0, Date.now() / 1000 - Created),
-    ended: hasEnded ? `the container has stopped: ${Status}` : undefined,
+    ended: hasEnded ? (exitCode ? `it exited with code ${exitCode}` : `its container is ${State}`) : undefined,
   };
 }
 

@@ -1,0 +1,34 @@
+// What needs no real daemon. The rest is in test/docker.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { ThreadedProvider } from '#src/fleet/providers/threaded';
+import { signal } from '#support/contract';
+import { scratchFolder } from '#support/install';
+
+function open(t, socket) {
+  const options = { socket, owner: 'ours', image: 'any', command: '', env: {}, allowance: 100, http: false };
+  const provider = new ThreadedProvider({ kind: 'docker', options });
+  t.after(() => provider.close());
+  return provider;
+}
+
+test('a daemon that is not there is named', async (t) => {
+  const provider = open(t, join(scratchFolder(), 'none.sock'));
+  await assert.rejects(provider.list(signal()), /cannot reach Docker at .*none\.sock/);
+});
+
+test("CPU is right where the system's total leaves out idle time, as Podman's does", async (t) => {
+  const socket = join(scratchFolder(), 'podman.sock');
+  const server = createServer(({ url }, response) => {
+    const tenthOfACore = Math.round(performance.now() * 1e5);
+    const cpu_stats = { cpu_usage: { total_usage: tenthOfACore }, system_cpu_usage: tenthOfACore, online_cpus: 4 };
+    response.end(JSON.stringify(url === '/version' ? { ApiVersion: '1.41' } : { cpu_stats }));
+  });
+  await once(server.listen(socket), 'listening');
+  t.after(() => server.close());
+  const [{ cpu }] = await open(t, socket).measure(['a'], signal());
+  assert.ok(cpu > 2 && cpu < 50, `${cpu} % is far from 10`);
+});
