@@ -2,7 +2,6 @@ import { monotonicSeconds } from './clock';
 import { isReady, type Fault, type Member } from './core/member';
 import type { Supervisor } from './core/supervisor';
 import { probePath, probePort } from './probe';
-import type { BackendFault } from './router';
 import type { Routers } from './routers';
 
 /** Seconds between checks. A request may be waiting for an instance that boots, and a trial needs answers to compare. */
@@ -13,8 +12,10 @@ const MOST_CHECKS_PER_SECOND = 200;
 interface Schedule {
   /** Absent while a check is under way. */
   timer?: NodeJS.Timeout;
-  /** What the proxy has seen of it, until a check passes. */
-  suspicion?: BackendFault['kind'];
+  /** The proxy has taken it out, and no check has cleared it since. */
+  suspected?: boolean;
+  /** Its health path or its port has answered as it should at some time. */
+  hasPassed?: boolean;
   /** The requests that it had served by the end of its last check. */
   served: number;
 }
@@ -42,11 +43,11 @@ export class HealthChecks {
   }
 
   /** The proxy has taken this instance out. A long job looks the same to it, so that is confirmed before it counts. */
-  suspect(id: string, { kind }: BackendFault): void {
+  suspect(id: string): void {
     const member = this.supervisor.roster.get(id);
     const schedule = member && this.schedules.get(member);
-    if (!schedule || schedule.suspicion === kind) return;
-    schedule.suspicion = kind;
+    if (!schedule || schedule.suspected) return;
+    schedule.suspected = true;
     if (schedule.timer) void this.run(member, schedule);
   }
 
@@ -64,10 +65,9 @@ export class HealthChecks {
     schedule.timer = undefined;
     if (!this.isDue(member)) return void this.schedules.delete(member);
 
-    const { suspicion } = schedule;
-    const fault = await this.check(member, suspicion);
+    const fault = await this.check(member, schedule);
     if (!this.isDue(member)) return void this.schedules.delete(member);
-    if (!fault && schedule.suspicion === suspicion) schedule.suspicion = undefined;
+    schedule.suspected &&= !!fault;
 
     // An overloaded instance is late for its check too. While it serves requests, it works.
     const { served } = this.routers.outcomes(member.id);
@@ -82,32 +82,38 @@ export class HealthChecks {
     if (!this.closed) schedule.timer = setTimeout(() => void this.run(member, schedule), seconds * 1000);
   }
 
-  private async check(member: Member, suspicion: Schedule['suspicion']): Promise<Fault | undefined> {
-    const url = member.url!;
-    const fault = this.healthPath ? await this.checkHealthPath(url) : await probePort(url);
-    if (fault) return fault;
-    if (suspicion === 'errors') return this.checkAgainstPeer(member);
-    if (suspicion !== 'hung' || this.healthPath) return undefined;
-    // Its server runs, but what handles requests may not.
-    const answer = await probePath(url, '/');
-    return typeof answer === 'number' ? undefined : answer;
+  private async check(member: Member, schedule: Schedule): Promise<Fault | undefined> {
+    const fault = await (this.healthPath ? this.checkHealthPath(member, schedule) : this.checkPort(member, schedule));
+    return fault ?? (schedule.suspected ? this.checkAgainstPeer(member) : undefined);
   }
 
-  private async checkHealthPath(url: string): Promise<Fault | undefined> {
-    const answer = await probePath(url, this.healthPath);
-    if (typeof answer !== 'number') return answer;
+  /** A server that has never closed a connection in return may just not do so, and is asked over HTTP. */
+  private async checkPort({ url }: Member, schedule: Schedule): Promise<Fault | undefined> {
+    const fault = await probePort(url!);
+    schedule.hasPassed ||= !fault;
+    if (fault?.kind !== 'hung' || schedule.hasPassed) return fault;
+    return typeof (await probePath(url!, '/')) === 'number' ? undefined : fault;
+  }
+
+  private async checkHealthPath({ url, booted }: Member, schedule: Schedule): Promise<Fault | undefined> {
+    const status = await probePath(url!, this.healthPath);
+    if (typeof status !== 'number') return status;
+    if (status >= 200 && status < 300) return void (schedule.hasPassed = true);
+
+    // An instance that was ready before an edit of the path cannot be blamed for not knowing the new one.
+    const wrongPath = status < 500 && !schedule.hasPassed;
     // A query may hold a key.
-    const reason = `${this.healthPath.split('?')[0]} answers ${answer}`;
-    return answer >= 200 && answer < 300 ? undefined : { kind: 'status', reason };
+    const reason = `${this.healthPath.split('?')[0]} answers ${status}`;
+    return wrongPath && booted ? undefined : { kind: 'status', reason, wrongPath };
   }
 
-  /** Errors are an instance's own fault only if another does not have them. Otherwise a new one would do no better. */
+  /** Failing requests are an instance's own fault only if another does better. Otherwise a new one would not either. */
   private async checkAgainstPeer(member: Member): Promise<Fault | undefined> {
     const peer = this.supervisor.roster.all().find((other) => other !== member && isReady(other) && other.url);
     if (!peer) return undefined;
-    const [own, theirs] = await Promise.all([member, peer].map(({ url }) => probePath(url!, '/')));
-    if (typeof own !== 'number' || !isError(own) || isError(theirs)) return undefined;
-    return { kind: 'status', reason: `it answers ${own} where others do not` };
+    const own = await probePath(member.url!, '/');
+    if (!isError(own) || isError(await probePath(peer.url!, '/'))) return undefined;
+    return typeof own === 'number' ? { kind: 'status', reason: `it answers ${own} where others do not` } : own;
   }
 
   /** In a rollout, asks an instance on trial or one of the old version for `/`. Returns whether it was one of those. */

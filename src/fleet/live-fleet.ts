@@ -238,7 +238,7 @@ export class LiveFleet implements Fleet {
   }
 
   private hear(event: RouterEvent): void {
-    if (event.event === 'failing') this.loop?.checks.suspect(event.id, event.fault);
+    if (event.event === 'failing') this.loop?.checks.suspect(event.id);
     if (event.event === 'waiting') this.feed.deliverNow();
   }
 

@@ -3,6 +3,8 @@ import assert from 'node:assert/strict';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
+import { settings } from '#nodes/fleet/fleet-settings';
+import { parseSettings } from '#nodes/kit/parse';
 import { isAlive, scenariosIn } from '#support/fleet-scenarios';
 import { scratchFolder } from '#support/install';
 import { root, startNodeRed } from '#support/node-red';
@@ -35,7 +37,7 @@ function trickle(t, url) {
 }
 
 describe('a fleet of processes', { concurrency: true }, () => {
-  for (const [what, signal, reason, settings, proxy] of [
+  for (const [what, signal, reason, more, proxy] of [
     ['is suspended', 'SIGSTOP', /does not answer/],
     ['is suspended, by its health path', 'SIGSTOP', /does not answer/, { healthPath: '/health' }],
     ['closes its listener', 'SIGUSR2', /nothing listens/],
@@ -43,7 +45,7 @@ describe('a fleet of processes', { concurrency: true }, () => {
     ['alone answers 500', 'SIGINT', /answers 500 where others do not/, { healthPath: '/health' }, true],
   ]) {
     test(`replaces an instance that ${what}`, async (t) => {
-      const fleet = await deployFleet(t, { command, min: 2, max: 2, ...settings }, { proxy });
+      const fleet = await deployFleet(t, { command, min: 2, max: 2, ...more }, { proxy });
       const pids = await pidsOf(fleet, 2);
       if (proxy) trickle(t, fleet.url);
       process.kill(pids['process-1'], signal);
@@ -136,6 +138,24 @@ describe('a fleet of processes', { concurrency: true }, () => {
     await fleet.status(/^1 ready$/);
   });
 
+  test('keeps what works when Health path is mistyped, and says which setting to check', async (t) => {
+    const fleet = await deployFleet(t, { command, healthPath: '/health', env: { STATUS: 404 }, healthTimeout: 1 });
+    const pids = await pidsOf(fleet, 1);
+    await fleet.edit({ healthPath: '/helth' });
+    await fleet.send(2);
+    await fleet.status(/^Check Health path: \/helth answers 404 · 1 ready, 1 booting$/);
+    assert.ok(isAlive(pids['process-1']));
+  });
+
+  test('takes a server that leaves connections open for ready', async (t) => {
+    const server =
+      "net.createServer({ allowHalfOpen: true }, (s) => s.on('error', Boolean).on('data', () => s.end('HTTP/1.0 200 OK\\r\\n\\r\\n')))";
+    const fleet = await deployFleet(t, {
+      command: `"${process.execPath}" -e "${server}.listen(process.env.PORT, '127.0.0.1')"`,
+    });
+    assert.equal((await fleet.event('ready')).id, 'process-1');
+  });
+
   test('in a dry run starts nothing, and shows what is wanted beside what runs', async (t) => {
     const fleet = await deployFleet(t, { command, min: 2 }, { allocator: { dryRun: true } });
     await fleet.send(4);
@@ -195,4 +215,10 @@ test('a fleet that no node uses does not run, whether its tab is disabled or del
     await sleep(500);
     assert.deepEqual((await (await fetch(`${red.url}/headroom/nodes/instances/fleet`)).json()).instances, []);
   }
+});
+
+test('an empty Command is a problem of the setting, except for Docker and the demo', () => {
+  const problemWith = (raw) => parseSettings(settings, raw).problems.command;
+  assert.equal(problemWith({ command: ' ' }), 'Command is required');
+  assert.deepEqual([{ provider: 'docker' }, { service: 'demo' }].map(problemWith), [undefined, undefined]);
 });

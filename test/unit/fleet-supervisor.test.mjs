@@ -162,6 +162,19 @@ describe('it heals', () => {
     assert.deepEqual(waiting.run(3600).ids.slice(0, 3), ['i1', 'i2', 'i3']);
   });
 
+  test('a lone instance whose health path fails serves on, until a spare does better', () => {
+    const world = steady('process', 1, { max: 1 });
+    world.dependencyDown = true;
+    assert.deepEqual(
+      routable(world.run(2000).supervisor.roster.all()).map(({ id }) => id),
+      ['i1'],
+    );
+
+    const sick = steady('process', 1, { max: 1 });
+    sick.instances.get('i1').fault = 'status';
+    assert.deepEqual(sick.run(40).ids, ['i2']);
+  });
+
   test('replace starts the new instance first, and waits for its trial', () => {
     for (const kind of ['process', 'kubernetes']) {
       const world = steady(kind, 2, { max: 2 });

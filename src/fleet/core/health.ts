@@ -30,9 +30,9 @@ export function secondsUnhealthy({ state, fault }: Member, excusedUntil = -Infin
   return state === 'unhealthy' && fault ? fault.lastAt - Math.max(fault.firstAt, excusedUntil) : 0;
 }
 
-/** A health path that fails for a shared cause leaves an instance able to answer something, which beats nothing. */
+/** A health path that fails for what may be a shared cause leaves an instance able to answer something, which beats nothing. */
 export function routable(members: Member[]): Member[] {
-  const failOpen = isSharedFailure(members);
+  const failOpen = isSharedFailure(members) || !members.some(isReady);
   return members.filter(
     (member) => isReady(member) || (failOpen && member.state === 'unhealthy' && member.fault?.kind === 'status'),
   );

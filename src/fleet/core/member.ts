@@ -10,6 +10,8 @@ export interface Fault {
    */
   kind: 'closed' | 'unreachable' | 'hung' | 'status' | 'down';
   reason: string;
+  /** The answer suggests that the setting is at fault, and not the instance. */
+  wrongPath?: boolean;
 }
 
 export interface Member extends Instance {

@@ -85,6 +85,8 @@ function failureOf(member: Member, observed: Observed, anyReady: boolean): strin
   if (!booted && now - bornAt > bootTimeout)
     return `it was not ready after ${briefSeconds(bootTimeout)}: ${fault.reason}`;
   if (secondsUnhealthy(member, sharedFailureAt) < healthTimeout) return undefined;
+  // The last one that answers at all stays until another does better.
+  if (fault.kind === 'status' && !anyReady) return undefined;
   return `it was unhealthy for ${briefSeconds(healthTimeout)}: ${fault.reason}`;
 }
 

@@ -204,9 +204,12 @@ export class Supervisor {
       isReady(member) && member.bornAt > failedStarts.lastAt && now - member.since > STABLE_SECONDS;
     if (members.some(hasRecovered)) failedStarts.clear();
 
-    if (!isSharedFailure(members)) return;
-    this.sharedFailureAt = now;
-    const overdue = members.find((member) => member.own && secondsUnhealthy(member) > SHARED_FAILURE_HOLD_SECONDS);
+    // Whether instances that fail together, or one that has no peer, are at fault shows only when a spare does better.
+    const isShared = isSharedFailure(members);
+    if (isShared) this.sharedFailureAt = now;
+    else if (members.some(isReady)) return;
+    const holdSeconds = isShared ? SHARED_FAILURE_HOLD_SECONDS : this.options.healthTimeout;
+    const overdue = members.find((member) => member.own && secondsUnhealthy(member) > holdSeconds);
     const isTrying = members.some((member) => isStaying(member) && member.replaceReason);
     if (overdue && !overdue.protected && !isTrying) overdue.replaceReason = 'a new instance works where it does not';
   }

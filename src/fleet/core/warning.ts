@@ -68,7 +68,7 @@ function slowBootOf(
   for (const { id, booted, bornAt, fault, version } of staying) {
     if (booted || !fault) continue;
     const isFirstOfItsKind = !bootedVersions.has(version);
-    if (isFirstOfItsKind && now - bornAt > Math.max(QUICK_BOOT_SECONDS, bootSeconds)) {
+    if ((isFirstOfItsKind || fault.wrongPath) && now - bornAt > Math.max(QUICK_BOOT_SECONDS, bootSeconds)) {
       if (fault.kind === 'status') return `Check Health path: ${fault.reason}`;
       if (fault.kind === 'unreachable')
         return `Let Node-RED reach the instances, or run them as Queue workers: ${fault.reason}`;
