@@ -145,6 +145,8 @@ for (const { version, colorScheme, platform } of platforms) {
         '-0.00025',
       ]);
       assert.ok((await inkOf('Fleet')) > 100, 'the CPU line is drawn in blue');
+      const background = await section('Fleet').evaluate((element) => getComputedStyle(element).backgroundColor);
+      assert.equal(background === 'rgb(255, 255, 255)', colorScheme === 'light');
       await screenshot(page, `${version}-chart`);
     });
 

@@ -2,13 +2,22 @@
 import { chromium } from 'playwright-core';
 import { findProgram } from '#tools/find-program';
 
-/** Opens the editor. `complaints` collects what the page writes to its console as a warning or error, or throws. */
-export async function openEditor(red, { width = 1600, height = 1000, colorScheme = 'light' } = {}) {
+/**
+ * Opens the editor, logged in with `token` if there is one. `complaints` collects what the page writes to its console as a
+ * warning or error, or throws.
+ */
+export async function openEditor(red, { width = 1600, height = 1000, colorScheme = 'light', token } = {}) {
   const browser = await chromium.launch({
     executablePath: findProgram('chromium'),
     args: ['--disable-gpu', '--disable-quic'],
   });
   const page = await browser.newPage({ viewport: { width, height }, colorScheme });
+  // Node-RED 5 is light until it is told to follow the system.
+  const stored = {
+    'view-dark-theme': 'auto',
+    ...(token && { 'auth-tokens': JSON.stringify({ access_token: token }) }),
+  };
+  await page.addInitScript((entries) => void Object.assign(localStorage, entries), stored);
   const complaints = [];
   page.on('console', (entry) => ['warning', 'error'].includes(entry.type()) && complaints.push(entry.text()));
   page.on('pageerror', (error) => complaints.push(error.stack));
