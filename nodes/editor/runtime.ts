@@ -1,5 +1,6 @@
 /** Calls from the editor to Node-RED. jQuery carries the editor's login and its root path. */
 import { isRecord } from '../../src/values';
+import { NOT_RUNNING } from '../kit/describe';
 
 /** GETs a path, or with a body POSTs it: a file as it is, anything else as JSON. It rejects with a message for the user. */
 export async function request<Answer>(path: string, body?: object, method = 'POST'): Promise<Answer> {
@@ -23,8 +24,11 @@ export function nodesAnswering(query: string): Promise<{ id: string; type: strin
   return request(`nodes/${query}`);
 }
 
-export function ask<Answer>(id: string, query: string, argument: Record<string, string> = {}): Promise<Answer> {
-  return request(`nodes/${query}/${encodeURIComponent(id)}?${new URLSearchParams(argument)}`);
+export async function ask<Answer>(id: string, query: string, argument: Record<string, string> = {}): Promise<Answer> {
+  const path = `nodes/${query}/${encodeURIComponent(id)}?${new URLSearchParams(argument)}`;
+  const answer = await request<Answer | undefined>(path);
+  if (answer === undefined) throw new Error(NOT_RUNNING);
+  return answer;
 }
 
 /** Carries out an action that a running node offers with `host.action`. */

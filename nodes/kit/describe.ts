@@ -33,6 +33,8 @@ export const DEFINITION_KEYS = [
 
 export type Definition = Partial<Record<(typeof DEFINITION_KEYS)[number], unknown>>;
 
+export const NOT_RUNNING = 'Deploy first: this node is not running';
+
 export function shortName(type: string): string {
   return type.replace('headroom-', '');
 }

@@ -2,10 +2,11 @@
  * How the editor reaches running nodes. A query needs Node-RED's permission to read flows, and an action that to write.
  *
  *     GET  /headroom/nodes/:query        the nodes that answer this query, as [{ id, type, name }]
- *     GET  /headroom/nodes/:query/:id    that node's answer; the query string is its argument
+ *     GET  /headroom/nodes/:query/:id    that node's answer, or 204 if it is not running; the query string is its argument
  *     POST /headroom/nodes/:action/:id   carries the action out; the JSON body is its argument
  */
 import { reasonOf } from '../../src/values';
+import { NOT_RUNNING } from './describe';
 import type { Handler, Red, RedNode } from './red';
 
 /** Its argument comes from a browser and is unchecked. What it throws is shown to the user. */
@@ -22,12 +23,17 @@ export const endpoints = new Map<string, NodeEndpoints>();
 
 export function serveEndpoints({ httpAdmin, auth }: Red): void {
   const [read, write] = [auth.needsPermission('flows.read'), auth.needsPermission('flows.write')];
-  const dispatch = (kind: 'queries' | 'actions'): Handler =>
-    respondWith(({ params, query, body }) => {
-      const endpoint = endpoints.get(params.id)?.[kind].get(params.name);
-      if (!endpoint) throw new Error('Deploy first: this node is not running');
-      return endpoint((kind === 'queries' ? query : body) ?? {});
-    });
+  const dispatch =
+    (kind: 'queries' | 'actions'): Handler =>
+    (request, response) => {
+      const endpoint = endpoints.get(request.params.id)?.[kind].get(request.params.name);
+      // The sidebar's queries meet every deploy, and a browser would log each as an error.
+      if (!endpoint && kind === 'queries') return response.sendStatus(204);
+      respondWith(({ query, body }) => {
+        if (!endpoint) throw new Error(NOT_RUNNING);
+        return endpoint((kind === 'queries' ? query : body) ?? {});
+      })(request, response);
+    };
 
   httpAdmin.get('/headroom/nodes/:name', read, ({ params }, response) => {
     const answering = [...endpoints.values()].filter(({ queries }) => queries.has(params.name));

@@ -2,6 +2,9 @@
 import { chromium } from 'playwright-core';
 import { findProgram } from '#tools/find-program';
 
+/** Node-RED 5 throws this from the timer of its own tips, in any editor that stays open for a while. */
+const TIPS_FAULT = /\(reading 'html'\)\s+at \w+ \(\S+\/red\.min\.js\S+$/;
+
 /**
  * Opens the editor, logged in with `token` if there is one. `complaints` collects what the page writes to its console as a
  * warning or error, or throws.
@@ -20,7 +23,7 @@ export async function openEditor(red, { width = 1600, height = 1000, colorScheme
   await page.addInitScript((entries) => void Object.assign(localStorage, entries), stored);
   const complaints = [];
   page.on('console', (entry) => ['warning', 'error'].includes(entry.type()) && complaints.push(entry.text()));
-  page.on('pageerror', (error) => complaints.push(error.stack));
+  page.on('pageerror', (error) => TIPS_FAULT.test(error.stack) || complaints.push(error.stack));
   const load = async () => {
     await page.goto(red.url);
     await page.waitForSelector('.red-ui-tab', { state: 'attached', timeout: 90_000 });
