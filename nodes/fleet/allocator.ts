@@ -1,10 +1,13 @@
 import { readInstruction, type Instruction } from '../../src/fleet/instruction';
+import { setsLimits } from '../../src/fleet/operator-limits';
+import { Timetable } from '../../src/fleet/timetable';
 import type { Fleet } from '../../src/fleet/types';
 import { isCommand, type Message } from '../../src/messages';
 import { keepDecisions } from '../chart/decisions';
 import { defineNode } from '../kit/define';
 import type { Send } from '../kit/red';
-import { config, flag } from '../kit/settings';
+import { config, flag, number, text } from '../kit/settings';
+import { keepLimits, type KeptLimits } from './allocator-limits';
 import { fleet } from './fleet';
 import { failureOf, showFleet } from './fleet-status';
 
@@ -19,11 +22,34 @@ export const allocator = defineNode({
       label: 'Dry run',
       help: 'Say what would be done, and change nothing. A fleet with no other allocator is then only watched.',
     }),
+    timetable: text({
+      label: 'Timetable',
+      help: "Narrows the fleet's limits by weekday and hour, one rule to a line.",
+      placeholder: 'weekdays 8 to 18, at least 5',
+      multiline: true,
+    }),
+    timeZone: text({
+      label: 'Time zone',
+      help: 'The timetable follows the clocks of this zone, such as Europe/Lisbon, through summer time.',
+      placeholder: "this machine's",
+    }),
+    limitSeconds: number({
+      label: 'Limits last',
+      help: 'How long `msg.min` and `msg.max` hold, unless `msg.until` says.',
+      unit: 's',
+      default: 3600,
+      above: 0,
+      advanced: true,
+    }),
   },
-  async start({ fleet: { fleet, rig, restored }, dryRun }, host) {
+  async start({ fleet: { fleet, rig, restored }, dryRun, limitSeconds, ...options }, host) {
+    const timetable = options.timetable ? new Timetable(options.timetable, options.timeZone) : undefined;
+    let limits: KeptLimits | undefined = undefined;
+    let simulatedNow: number | undefined;
     let intention: string | undefined;
     let rehearsed = '';
-    const show = (): void => showFleet(host.status, fleet, dryRun ? (intention ?? 'no decision yet') : undefined);
+    const show = (): void =>
+      showFleet(host.status, fleet, dryRun ? (intention ?? 'no decision yet') : undefined, limits?.description);
     show();
 
     const subscriptions = [
@@ -38,6 +64,19 @@ export const allocator = defineNode({
     // The fleet's first events come while these are awaited.
     await restored;
     const decisions = await keepDecisions(host);
+    limits = await keepLimits(fleet, host, {
+      timetable,
+      limitSeconds,
+      dryRun,
+      now: () => simulatedNow ?? Date.now(),
+      onChange(from, reason) {
+        host.log(`From now on ${reason}`);
+        if (fleet.wanted !== from)
+          decisions.record({ timestamp: simulatedNow }, { from, to: fleet.wanted, reason, dryRun });
+        show();
+      },
+    });
+    limits.check();
 
     /** A watched fleet is told what is wanted, so that its samples show that beside what runs. */
     const rehearse = (instruction: Instruction, msg: Message, send: Send): void => {
@@ -65,6 +104,11 @@ export const allocator = defineNode({
     return {
       input(msg, send) {
         if (isCommand(msg)) return;
+        if (rig.simulation && msg.fleet && typeof msg.timestamp === 'number') {
+          simulatedNow = msg.timestamp;
+          limits.check();
+        }
+        if (setsLimits(msg)) limits.take(msg);
         const instruction = readInstruction(msg, fleet, dryRun);
         if (instruction && dryRun) rehearse(instruction, msg, send);
         else if (instruction) apply(instruction, msg);
@@ -73,6 +117,7 @@ export const allocator = defineNode({
       },
       close() {
         subscriptions.forEach((unsubscribe) => unsubscribe());
+        limits.close();
         return decisions.close();
       },
     };

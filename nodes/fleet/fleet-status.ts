@@ -7,9 +7,9 @@ import type { Status } from '../kit/status';
 const WARNING_LENGTH = 86;
 
 /** Green only while instances are ready and nothing is amiss. `intention` is what a dry run would do. */
-export function showFleet(status: Status, fleet: Fleet, intention?: string): void {
+export function showFleet(status: Status, fleet: Fleet, intention?: string, limits?: string): void {
   const state = fleet.state();
-  const counts = countsOf(state);
+  const counts = countsOf(state) + (limits ? ` (${limits})` : '');
   if (state.warning) status.waiting(`${shorten(state.warning, WARNING_LENGTH)} · ${counts}`);
   else if (!fleet.started) status.idle('stopped: send start');
   else if (intention) status.waiting(`dry run: ${intention} · ${counts}`);

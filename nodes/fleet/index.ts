@@ -3,5 +3,6 @@ import { allocator } from './allocator';
 import { cpuMonitor } from './cpu-monitor';
 import { fleet } from './fleet';
 import { provider } from './provider';
+import { queueMonitor } from './queue-monitor';
 
-export const nodes: AnyNode[] = [fleet, cpuMonitor, allocator, provider];
+export const nodes: AnyNode[] = [fleet, cpuMonitor, queueMonitor, allocator, provider];

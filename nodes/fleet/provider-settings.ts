@@ -49,9 +49,15 @@ export const local = {
         default: 10,
         min: 0,
       }),
+      demoWork: choice({
+        label: 'Queries need',
+        help: 'A query that waits, as on a database, takes its turn and uses next to no CPU.',
+        choices: { cpu: 'CPU', io: 'Waiting' },
+        default: 'cpu',
+      }),
       demoCapacity: number({
         label: 'Capacity',
-        help: "The queries that fill the demo service's allowance.",
+        help: 'The queries that fill an instance of the demo service.',
         unit: 'a second',
         default: 96,
         min: 1,

@@ -37,7 +37,8 @@ export function listenAdviceOf({ provider, service, network, port }: FleetOption
 
 function launchOf(options: FleetOptions, red: Red): Launch {
   const { service, command } = options;
-  if (service === 'demo') return demoService(options.demoBoot, options.allowance, options.demoCapacity);
+  if (service === 'demo')
+    return demoService(options.demoBoot, options.allowance, options.demoCapacity, options.demoWork);
   if (service === 'demo-worker') return demoWorker(options.demoUrl || 'amqp://localhost', options.demoQueue);
   return { command, ...environmentOf(options), cwd: resolve(red.settings.userDir ?? '.', options.cwd) };
 }

@@ -21,8 +21,11 @@ export interface Host {
   log(text: string): void;
   /** The value at a path such as `payload.temperature`, or `undefined`. */
   property(msg: Message, path: string): unknown;
-  /** The node's state, which outlives a redeploy and a restart: in the store, or in the context store of this name. */
-  memory(contextStore?: string): Memory;
+  /**
+   * The node's state, which outlives a redeploy and a restart: in the store, or in the context store of this name.
+   * Each named `part` is a state of its own.
+   */
+  memory(contextStore?: string, part?: string): Memory;
   /** For what a node keeps in files of its own making. */
   store: Store;
   /** Adds to what Prometheus scrapes, labelled with the node's id and name. */

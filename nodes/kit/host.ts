@@ -12,7 +12,7 @@ export function createHost(red: Red, node: RedNode): { host: Host; release: () =
   const status = new Status((shown) => node.status(shown));
   const offered: NodeEndpoints = { node, queries: new Map(), actions: new Map() };
   const withdrawals: (() => void)[] = [];
-  let memory: Memory | undefined;
+  const memories = new Map<string | undefined, Memory>();
   endpoints.set(id, offered);
 
   const host: Host = {
@@ -28,7 +28,11 @@ export function createHost(red: Red, node: RedNode): { host: Host; release: () =
     send: (output) => node.send(output),
     warn: (text) => node.warn(text),
     log: (text) => node.log(text),
-    memory: (contextStore) => (memory ??= new Memory(red, node, status, contextStore || undefined)),
+    memory(contextStore, part) {
+      const memory = memories.get(part) ?? new Memory(red, node, status, contextStore || undefined, part);
+      memories.set(part, memory);
+      return memory;
+    },
     metrics: (read) => void withdrawals.push(exposeMetrics({ node: id, name }, read)),
     query: (query, answer) => void offered.queries.set(query, answer),
     action: (action, perform) => void offered.actions.set(action, perform),
@@ -44,7 +48,7 @@ export function createHost(red: Red, node: RedNode): { host: Host; release: () =
   const release = async (): Promise<void> => {
     if (endpoints.get(id) === offered) endpoints.delete(id);
     for (const withdraw of withdrawals) withdraw();
-    await memory?.written;
+    await Promise.all([...memories.values()].map(({ written }) => written));
   };
   return { host, release };
 }

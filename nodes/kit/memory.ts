@@ -44,6 +44,8 @@ export function forgetDeletedNodes(red: Red): void {
 export class Memory {
   /** Resolves when all that was saved so far has been written. */
   written: Promise<void> = Promise.resolve();
+  private readonly id: string;
+  private readonly contextKey: string;
   private readonly store: Store;
   private next: State | undefined;
   private inContext = false;
@@ -54,7 +56,10 @@ export class Memory {
     private readonly node: RedNode,
     private readonly status: Status,
     private readonly contextStore: string | undefined,
+    part?: string,
   ) {
+    this.id = part ? `${node.id}-${part}` : node.id;
+    this.contextKey = part ?? CONTEXT_KEY;
     this.store = storeOf(red);
   }
 
@@ -88,7 +93,7 @@ export class Memory {
   }
 
   private async find(): Promise<unknown> {
-    const { id } = this.node;
+    const { id } = this;
     const kept = carried.claim(id);
     if (kept !== undefined) {
       carried.leave(id, kept);
@@ -98,13 +103,13 @@ export class Memory {
     if (stored !== undefined) return stored;
     // Format 1 lay in the default context store unless the node named another.
     const context = this.node.context();
-    const saved = await promisify(context.get.bind(context))(CONTEXT_KEY, this.contextStore);
+    const saved = await promisify(context.get.bind(context))(this.contextKey, this.contextStore);
     this.inContext = saved !== undefined;
     return saved;
   }
 
   private async write(given: State): Promise<void> {
-    const { id } = this.node;
+    const { id } = this;
     const state = given.entries ? { ...given, entries: await gather(given.entries) } : given;
     if (this.contextStore) {
       carried.leave(id, state);
@@ -116,7 +121,7 @@ export class Memory {
   }
 
   private async setAside(saved: unknown, cause: string): Promise<void> {
-    const { id } = this.node;
+    const { id } = this;
     carried.discard(id);
     const file = await this.store.setAside(id, this.inContext ? saved : undefined).catch(() => undefined);
     if (this.inContext) await this.setContext(undefined).catch(() => {});
@@ -127,7 +132,7 @@ export class Memory {
 
   private async setContext(state: State | undefined): Promise<void> {
     const context = this.node.context();
-    await promisify(context.set.bind(context))(CONTEXT_KEY, state, this.contextStore);
+    await promisify(context.set.bind(context))(this.contextKey, state, this.contextStore);
     this.inContext = state !== undefined;
   }
 

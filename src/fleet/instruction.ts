@@ -1,6 +1,7 @@
 /** What a message asks of a fleet. */
 import type { Message } from '../messages';
-import { clamp, describe, isRecord, parseNumber, readNumber } from '../values';
+import { clamp, describe, isClock, isRecord, parseNumber, readNumber } from '../values';
+import { setsLimits } from './operator-limits';
 import type { Cause, Fleet } from './types';
 
 export type Instruction =
@@ -12,7 +13,8 @@ const INCREMENTS: Record<string, number> = { allocate: 1, deallocate: -1 };
 export function readInstruction(msg: Message, fleet: Fleet, dryRun: boolean): Instruction | undefined {
   const text = typeof msg.payload === 'string' ? msg.payload.trim() : '';
   const word = text.toLowerCase();
-  if (word === 'none') return undefined;
+  // An inject node that sets limits has its clock for a payload.
+  if (word === 'none' || (setsLimits(msg) && ((msg.payload ?? '') === '' || isClock(msg.payload)))) return undefined;
   if (word === 'start' || word === 'stop') return { action: word };
   if (/^replace(\s|$)/.test(word)) return { action: 'replace', id: readId(text.slice('replace'.length).trim(), fleet) };
 

@@ -1,11 +1,12 @@
 import type { Launch } from '../../fleet/providers/local-process';
 
 /** `allowance` is in percent of one core, and `capacity` is the queries per second that fill it. */
-export function demoService(bootSeconds: number, allowance: number, capacity: number): Launch {
+export function demoService(bootSeconds: number, allowance: number, capacity: number, work: 'cpu' | 'io'): Launch {
   return launch(require.resolve('./service'), {
     BOOT_SECONDS: `${bootSeconds}`,
     ALLOWANCE: `${allowance}`,
     CAPACITY: `${capacity}`,
+    ...(work === 'io' && { IO_BOUND: '1' }),
   });
 }
 

@@ -1,19 +1,20 @@
 /**
  * The demo instance: a small EPCIS-style query service, run as a process of its own. It answers `GET /events` (EPCIS 2)
  * and a SOAP `Poll` (EPCIS 1). Each query costs a fixed amount of real CPU, and the service keeps within its allowance
- * as a small VM would, so that several fit on a laptop and a full one answers slowly.
+ * as a small VM would, so that several fit on a laptop and a full one answers slowly. With `IO_BOUND` a query only
+ * waits for its turn, so the CPU says nothing of how full the service is.
  */
 import { createServer, type IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { queryEvents, soapAnswer } from './epcis';
 
-const { PORT, BOOT_SECONDS, ALLOWANCE, CAPACITY } = process.env;
+const { PORT, BOOT_SECONDS, ALLOWANCE, CAPACITY, IO_BOUND } = process.env;
 /** Milliseconds that a query occupies the instance, and microseconds of CPU that it uses meanwhile. */
 const SLOT = 1000 / Number(CAPACITY);
 const COST = SLOT * Number(ALLOWANCE) * 10;
 /** A query that would wait longer than this is refused. */
-const LONGEST_WAIT_MS = 1000;
+const LONGEST_WAIT_MS = IO_BOUND ? 60_000 : 1000;
 
 let freeAt = 0;
 let budget = 0;
@@ -40,7 +41,7 @@ async function answer(request: IncomingMessage): Promise<[status: number, type: 
   if (freeAt - now > LONGEST_WAIT_MS) return [503, 'text/plain', 'overloaded\n'];
   freeAt = Math.max(freeAt, now) + SLOT;
   await sleep(freeAt - now);
-  work();
+  if (!IO_BOUND) work();
   if (isPoll) return [200, 'text/xml', soapAnswer(queryEvents(/urn:epc:[\w:.]+/.exec(poll)?.[0]))];
   const resultsBody = { eventList: queryEvents(searchParams.get('MATCH_epc') ?? undefined) };
   const epcisBody = { queryResults: { queryName: 'SimpleEventQuery', resultsBody } };

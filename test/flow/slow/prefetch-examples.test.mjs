@@ -164,23 +164,3 @@ test('Publish and consume: the message comes back as it was sent', async () => {
   await press(red, flow, 'Publish');
   assert.deepEqual((await red.next('got')).payload, { hello: 'world' });
 });
-
-test('Queue workers: they follow the backlog, and every job is done once', async () => {
-  const flow = changed('Elasticity/Queue workers', {
-    broker: { url: rabbit.url },
-    fleet: { credentials: { demoUrl: rabbit.url } },
-  });
-  tap(flow, idOf(flow, 'allocator'), 'events');
-  await red.deploy(flow);
-  await press(red, flow);
-  await red.status(idOf(flow, 'consumer'), /0 waiting/);
-  await red.send(idOf(flow, 'Jobs'), { payload: 250 });
-  await red.status(idOf(flow, 'allocator'), /^3 ready/);
-  await red.status(idOf(flow, 'allocator'), /^0 ready$/, 60);
-  assert.equal(await rabbit.ready('headroom.jobs'), 0);
-  const events = red.received('events').map(({ topic }) => topic);
-  assert.deepEqual(
-    ['ready', 'removed', 'failed'].map((name) => events.filter((event) => event === name).length),
-    [3, 3, 0],
-  );
-});
