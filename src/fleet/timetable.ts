@@ -19,7 +19,7 @@ const DAY_GROUPS: [RegExp, string][] = [
 ];
 const LIMIT = /\b(min(?:imum)?|at least|max(?:imum)?|at most)\s*[:=]?\s*(\d+)(?![.:]?\d)/g;
 const TIME = String.raw`(\d{1,2})(?:[:.]([0-5]\d))?\s*(am|pm)?`;
-const HOURS = new RegExp(`(?<![\\d:.])${TIME}-${TIME}(?![\\d:.])`);
+const HOURS = new RegExp(`(?<![\\d:.])${TIME}-${TIME}(?![:.]?\\d)`);
 const EXAMPLE = 'weekdays 8 to 18, at least 5';
 
 export class Timetable {

@@ -8,8 +8,8 @@ import { isBodiless, type ResponseHead } from './response-head';
 export interface Reply {
   /** A 1xx response. */
   inform(head: ResponseHead): void;
-  /** Throws if the head holds what may not be sent. `last`: the connection is to end with this response. */
-  begin(head: ResponseHead, last: boolean): void;
+  /** Throws if the head holds what may not be sent. `closing`: the connection is to end with this response. */
+  begin(head: ResponseHead, closing: boolean): void;
   /** False when the client has to catch up first. With no chunk it sends the head. */
   write(chunk?: Buffer): boolean;
   end(chunk?: Buffer, trailers?: RawHeaders): void;
@@ -38,8 +38,9 @@ export class ServerReply implements Reply {
     this.response.writeContinue();
   }
 
-  begin({ status, statusText, headers, sized, upgrade, trailer }: ResponseHead, last: boolean): void {
-    const { http10, method, lastOnConnection } = this.request;
+  begin({ status, statusText, headers, sized, upgrade, trailer }: ResponseHead, closing: boolean): void {
+    const { http10, method, lastOnConnection, spoilsConnection } = this.request;
+    const last = closing || spoilsConnection;
     if (trailer && !sized && !http10 && !isBodiless(method, status)) headers.push('Trailer', trailer);
     if (upgrade) {
       const closes = last || lastOnConnection || this.awaitsContinue;

@@ -23,6 +23,8 @@ export interface RequestHead {
   http10: boolean;
   /** The client has not asked to keep its connection in the way of HTTP/1.1. */
   lastOnConnection: boolean;
+  /** Node's server has parsed it as an upgrade, and may have dropped the bytes after it. Nothing more can be trusted. */
+  spoilsConnection: boolean;
   /** Sending it twice does what sending it once does. */
   idempotent: boolean;
   /** Its Max-Forwards has run out, so it is the proxy's to answer. */
@@ -161,6 +163,7 @@ export function forwardRequest(
     upgrade,
     http10,
     lastOnConnection: http10 || sorted.options.includes('close'),
+    spoilsConnection: !upgrade && sorted.upgrade !== '' && sorted.options.includes('upgrade'),
     idempotent: IDEMPOTENT.has(method),
     endsHere: maxForwards === 0,
     cookies: sorted.cookies,

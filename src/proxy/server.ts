@@ -10,6 +10,8 @@ import { hasBody, mayUpgrade } from './request-head';
 
 /** How often Node's server looks for requests whose headers are overdue. */
 const HEADER_CHECK_MS = 250;
+/** From this release Node reads the body of an upgrade itself, so such a request has to stay an ordinary one. */
+const READS_UPGRADE_BODY = parseInt(process.versions.node) >= 25;
 
 export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnection>): http.Server {
   const { tls, headerTimeout, maxHeaderBytes } = gateway.settings;
@@ -21,8 +23,7 @@ export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnec
     // Each connection keeps these limits itself.
     requestTimeout: 0,
     keepAliveTimeout: 0,
-    // A Node that knows this option would read the body of an upgrade itself, so such a request stays an ordinary one.
-    shouldUpgradeCallback: (request: IncomingMessage) => !hasBody(request),
+    shouldUpgradeCallback: (request: IncomingMessage) => !READS_UPGRADE_BODY || !hasBody(request),
   };
   const server = tls
     ? https.createServer({ ...tls, ...options, handshakeTimeout: options.headersTimeout })

@@ -154,7 +154,7 @@ test('through the proxy a back end sees what it would see directly, or the clien
 
     if (delivery.abort) return;
     const endsConnection = ({ version, offer, framing }) =>
-      version === '1.0' || offer === 'close' || offer === 'websocket' || framing in BROKEN_FRAMINGS;
+      version === '1.0' || offer !== 'none' || framing in BROKEN_FRAMINGS;
     assert.ok(responses.length > sent.findIndex(endsConnection), 'a request got no answer');
     assert.equal(arrived.length, responses.filter(({ id }) => id).length);
   }
