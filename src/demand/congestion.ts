@@ -2,16 +2,22 @@
 import * as v from 'valibot';
 import { amount } from '../forecast/online/schema';
 import type { Sample } from '../scaling/sample';
+import { clamp } from '../values';
 import { LIMITING_CPU } from './cpu';
 import type { TrafficWindow } from './traffic-window';
 
-/** Answers that take this many times the base latency have queued. */
-export const SLOW_FACTOR = 3;
+/** Answers have queued if they take this many times the base latency, or twice it and this many seconds more than it. */
+const SLOW_FACTOR = 3;
+const SLOW_SECONDS = 1;
+/** Answers within this factor of the base latency have not. */
+const PROMPT_FACTOR = 1.3;
 /** From this CPU %, slow answers are the CPU's doing, and its own reading asks for instances. */
 export const BUSY_CPU = 50;
 /** Fewer lost requests than this share, or than this number, are noise. */
 const LOST_SHARE = 0.02;
 const LOST_REQUESTS = 3;
+/** The share of the unserved requests that still counts a window later, so that a slight overload adds up. */
+const UNSERVED_KEPT = 0.8;
 /** A mean latency of this many requests is trusted in full. */
 const TRUSTED_REQUESTS = 20;
 /** The base latency follows a rise, and the usual share of errors a fall, over this many seconds. */
@@ -46,8 +52,7 @@ export function newCongestionState(): CongestionState {
 
 /** `proven` is the most requests a second that one instance has served without congestion. */
 export function diagnose(state: CongestionState, sample: Sample, window: TrafficWindow, proven: number): Condition {
-  const { offered, served, failed, latency, inFlight } = window;
-  const cpu = sample.cpuStale ? 0 : sample.cpu;
+  const { offered, served, failed, latency, inFlight, highestCpu: cpu } = window;
   const losing = isLosing(state, window) && cpu < LIMITING_CPU;
   if (latency) learnBaseLatency(state, sample, window, losing);
   const slowdown = latency / (state.baseLatency ?? Infinity);
@@ -56,12 +61,18 @@ export function diagnose(state: CongestionState, sample: Sample, window: Traffic
   state.inFlight += 0.3 * (inFlight - state.inFlight);
 
   if (losing) {
-    const allAnswered = failed > 0.8 * (offered - served) && slowdown < 1.5;
+    const allAnswered = failed > 0.8 * (offered - served) && slowdown < PROMPT_FACTOR;
     return allAnswered && offered / sample.ready <= proven ? 'failing' : 'losing';
   }
   // With less than one request in flight at each instance, none has waited for another.
-  if (slowdown <= SLOW_FACTOR || inFlight <= sample.ready || cpu >= BUSY_CPU) return 'calm';
+  if (latency <= slowLatency(state) || inFlight <= sample.ready || cpu >= BUSY_CPU) return 'calm';
   return shrinking ? 'draining' : 'queueing';
+}
+
+/** The seconds above which answers have queued. */
+export function slowLatency({ baseLatency }: CongestionState): number {
+  if (baseLatency === null) return Infinity;
+  return clamp(baseLatency + SLOW_SECONDS, 2 * baseLatency, SLOW_FACTOR * baseLatency);
 }
 
 /** Takes the present latency for the service's own, once more instances have failed to lower it. */
@@ -73,13 +84,15 @@ export function acceptLatency(state: CongestionState, latency: number): void {
 function isLosing(state: CongestionState, { offered, served, latency, seconds, isCounted }: TrafficWindow): boolean {
   const requests = offered * seconds;
   const missing = requests * (1 - state.errorShare) - served * seconds;
-  state.unserved = Math.max(0, state.unserved / 2 + missing);
+  state.unserved = Math.max(0, UNSERVED_KEPT * state.unserved + missing);
   if (served >= (1 - state.errorShare / 2) * offered) state.errorShare *= Math.exp(-seconds / FOLLOW_SECONDS);
 
   // By chance the errors vary, and so does the number that are under way as a window ends.
   const underWay = offered * (state.baseLatency ?? Math.min(latency, PROMPT_SECONDS));
   const chance = isCounted ? LOST_REQUESTS + 3 * Math.sqrt(underWay + 2 * state.errorShare * requests) : 0;
-  return missing > LOST_SHARE * requests && state.unserved > chance;
+  // While answers are as prompt as ever, a rise in traffic is simply served one latency later.
+  const isPrompt = latency > 0 && latency < PROMPT_FACTOR * (state.baseLatency ?? 0);
+  return missing > LOST_SHARE * requests && state.unserved > chance + (isPrompt ? underWay : 0);
 }
 
 function learnBaseLatency(state: CongestionState, sample: Sample, window: TrafficWindow, losing: boolean): void {
@@ -100,7 +113,7 @@ function learnBaseLatency(state: CongestionState, sample: Sample, window: Traffi
     const trust = Math.min(1, (served * seconds) / TRUSTED_REQUESTS);
     state.baseLatency += change * (latency * SLOW_FACTOR < state.baseLatency ? Math.sqrt(trust) : trust / 2);
     state.suspected = false;
-  } else if (!losing && latency < SLOW_FACTOR * state.baseLatency) {
+  } else if (!losing && latency < slowLatency(state)) {
     state.baseLatency += change * Math.min(1, seconds / FOLLOW_SECONDS);
     state.suspected = false;
   }

@@ -47,12 +47,14 @@ export interface CpuOptions {
 
 export function cpuDemand(state: CpuState, sample: Sample, timing: Timing, options: CpuOptions): Demand {
   const hasReading = sample.ready > 0 && !sample.cpuStale;
+  const saturatedBefore = state.saturatedSamples;
   const load = hasReading ? measure(state, sample, timing, options.spikeSize) : extrapolate(state.last, sample);
   return {
     load,
     capacity: options.saturation / 100,
     idle: false,
     delay: delayOf(state.delay) * timing.interval,
+    censoredSeconds: state.saturatedSamples ? 0 : saturatedBefore * timing.interval,
     atLeast: floorOf(state, sample, options.saturation),
   };
 }

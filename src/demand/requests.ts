@@ -12,17 +12,17 @@ import type { RequestReadings } from '../messages';
 import { TUNED } from '../scaling/planner/constants';
 import type { Sample } from '../scaling/sample';
 import { brief, clamp } from '../values';
-import { BUSY_CPU, SLOW_FACTOR } from './congestion';
+import { BUSY_CPU, slowLatency } from './congestion';
 import { learnService, newServiceState, serviceStateSchema, type ServiceState } from './service-capacity';
 import type { Bound, Demand, Timing } from './types';
 
 /** In search of the capacity, this share of the fleet goes after each so many calm windows. */
 const SEARCH_STEP = 0.2;
 const SEARCH_WINDOWS = 2;
-/** A rate of requests that varies only by chance is averaged over this many seconds, or two answers if they take longer. */
+/** A rate of requests that varies only by chance is averaged over this many seconds, or an answer's if that is longer. */
 const SMOOTHING_SECONDS = 10;
 /** For this many seconds of traffic, the count stays within this factor of the highest demand, plus one. */
-const YOUNG = { seconds: 1800, factor: 1.5 };
+const YOUNG = { seconds: 1800, factor: 1.4 };
 /** Square-root staffing: n requests in flight at random times need about n + this × √n places. */
 const STAFFING_FACTOR = { toAdd: 0.5, toKeep: 0.8 };
 /** A capacity that has changed by this factor makes earlier loads incomparable. */
@@ -77,9 +77,11 @@ function isFar(one: number, other: number): boolean {
 }
 
 function followRate(state: RequestsState, offered: number, elapsed: number): void {
-  const seconds = Math.max(SMOOTHING_SECONDS, 2 * (state.service.congestion.baseLatency ?? 0));
+  // Even a real change takes as long as an answer to fill the instances.
+  const latency = state.service.congestion.baseLatency ?? 0;
   const byChance = Math.abs(offered - state.rate) < 3 * Math.sqrt(state.rate / elapsed);
-  state.rate += (offered - state.rate) * (byChance ? Math.min(1, elapsed / seconds) : 1);
+  const seconds = byChance ? Math.max(SMOOTHING_SECONDS, latency) : latency;
+  state.rate += (offered - state.rate) * Math.min(1, elapsed / seconds);
   state.peak = Math.max(state.rate, state.peak);
 }
 
@@ -105,7 +107,7 @@ function floorOf(
   const queued = isShared ? Math.max(0, inFlight - requests.served * base) : 0;
   const toDrain = capacity ? (rate + queued / Math.max(base, TUNED.requests.drainSeconds)) / capacity : 0;
   // Clients that wait for their answers offer no more than is served, so only the latency tells how many are missing.
-  const slowdown = condition === 'queueing' ? Math.sqrt(latency / base / SLOW_FACTOR) : 1;
+  const slowdown = condition === 'queueing' ? Math.sqrt(latency / slowLatency(congestion)) : 1;
   // A service that answers nothing may be too full to. Only more instances can tell.
   const isUnmeasured = condition === 'queueing' || (condition === 'losing' && !capacity);
   const toTry = isUnmeasured ? (trial.baseline?.ready ?? 0) * clamp(slowdown, 1.25, 2) : 0;
@@ -140,12 +142,12 @@ function limitOf(
   const isYoung = capacity !== null && knownSeconds < YOUNG.seconds;
   const plausible = isYoung ? Math.floor((YOUNG.factor * peak) / capacity + 1) : Infinity;
   if (baseline && baseline.limit < plausible) return { count: baseline.limit, reason: 'first to see if these help' };
-  return isYoung ? { count: plausible, reason: 'that is half as much again as the highest demand' } : undefined;
+  return isYoung ? { count: plausible, reason: 'that is well above the highest demand so far' } : undefined;
 }
 
 function warningOf({ offered, served, failed = 0, latency = 0 }: RequestReadings): string {
   const fate = failed > (offered - served) / 2 ? 'get 5xx' : 'are not served';
-  const share = Math.round(100 * (1 - served / offered));
-  const symptom = share > 5 || !latency ? `${share || 0} % of requests ${fate}` : `answers take ${brief(latency)} ms`;
+  const share = served < offered ? Math.round(100 * (1 - served / offered)) : 0;
+  const symptom = share > 5 || !latency ? `${share} % of requests ${fate}` : `answers take ${brief(latency)} ms`;
   return `check the service and its database: more instances do not help, and ${symptom}`;
 }

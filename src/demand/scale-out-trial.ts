@@ -28,7 +28,9 @@ export const trialStateSchema = v.object({
   /** The windows in which the larger fleet has not helped, and the requests that it served in them. */
   unhelped: v.object({ windows: amount, seconds: amount, requests: amount }),
   ceiling: v.nullable(v.object({ count: amount, served: amount, latency: amount, losing: v.boolean(), until: finite })),
+  /** Trials in a row that failed, and that ended the congestion. */
   failures: amount,
+  successes: amount,
 });
 export type TrialState = v.InferOutput<typeof trialStateSchema>;
 
@@ -40,7 +42,7 @@ export interface TrialWindow extends TrafficWindow {
 
 export function newTrialState(): TrialState {
   const unhelped = { windows: 0, seconds: 0, requests: 0 };
-  return { baseline: null, start: { ready: 0, served: 0 }, unhelped, ceiling: null, failures: 0 };
+  return { baseline: null, start: { ready: 0, served: 0 }, unhelped, ceiling: null, failures: 0, successes: 0 };
 }
 
 export function beginTrial(state: TrialState, window: TrialWindow, limit: number): void {
@@ -89,6 +91,7 @@ export function judgeTrial(state: TrialState, window: TrialWindow): 'open' | 'he
     until,
   };
   state.baseline = null;
+  state.successes = 0;
   return 'failed';
 }
 

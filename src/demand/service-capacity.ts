@@ -17,7 +17,7 @@ import type { Timing } from './types';
  * A capacity that is not reached grows by e in this many seconds, for it may have been measured badly, or in an incident,
  * or on a slower release. Each measurement that agrees with it makes that slower.
  */
-const DRIFT_SECONDS = { first: 900, factor: 4, longest: 20 * 86_400 };
+const DRIFT_SECONDS = { first: 1800, factor: 4, longest: 20 * 86_400 };
 /** Throughputs within this factor confirm each other. */
 const AGREEMENT = 1.25;
 /** A smaller share of errors that more instances do not cure is taken to be normal for the service. */
@@ -39,6 +39,8 @@ export const serviceStateSchema = v.object({
   ready: v.nullable(amount),
   condition: conditionSchema,
   throughput: amount,
+  /** Seconds until new instances have had the time to answer. */
+  settlingSeconds: amount,
   /** Calm windows in a row on the present count. */
   calmWindows: amount,
 });
@@ -57,6 +59,7 @@ export function newServiceState(): ServiceState {
     ready: null,
     condition: 'calm',
     throughput: 0,
+    settlingSeconds: 0,
     calmWindows: 0,
   };
 }
@@ -70,9 +73,15 @@ export function learnService(state: ServiceState, sample: Sample, requests: Requ
   // Requests that were held through a cold start say nothing of the instance that then answered them.
   if (!ready || !readyBefore) return void (state.condition = 'calm');
   // Nor is it known for how much of this sample the new instances served.
-  if (ready > readyBefore) return raiseCapacity(state, requests.served / ready, timing.elapsed);
+  const baseLatency = congestion.baseLatency ?? (requests.latency ?? 0) / 1000;
+  if (ready > readyBefore) state.settlingSeconds = timing.elapsed + baseLatency;
+  if (state.settlingSeconds > timing.elapsed / 2) {
+    state.settlingSeconds = Math.max(0, state.settlingSeconds - timing.elapsed);
+    if (baseLatency < timing.elapsed) raiseCapacity(state, requests.served / ready, timing.elapsed);
+    return;
+  }
 
-  const traffic = gather(state.sums, requests, timing.elapsed, congestion.baseLatency ?? 0);
+  const traffic = gather(state.sums, requests, sample.cpuStale ? 0 : sample.cpu, timing.elapsed, baseLatency);
   if (!traffic) return;
   const condition = diagnose(congestion, sample, traffic, state.proven);
   const window = { ...traffic, time: timing.time, ready, losing: ['losing', 'failing'].includes(condition) };
@@ -101,15 +110,21 @@ function learnFromCalm(
   const { baseline } = state.trial;
   const hasHelped = baseline !== null && ready > baseline.ready;
   if (hasHelped && state.condition === 'queueing') lowerCapacity(state, baseline.served / baseline.ready);
+  if (hasHelped) state.trial.successes++;
   // On the same count, one calm window among congested ones is noise.
   if (hasHelped || (baseline && state.calmWindows > 1)) Object.assign(state.trial, { baseline: null, failures: 0 });
 
   state.proven = Math.max(state.proven, throughput);
   if (state.capacity === null || !served) return;
 
-  state.capacity *= Math.exp(Math.min(0.1, seconds / backoffSeconds(state.confirmations + 1, DRIFT_SECONDS)));
-  // At worst, an instance serves one request after another.
-  if (!state.confirmations && latency) state.capacity = Math.max(state.capacity, 1 / latency);
+  // At worst, an instance serves one request after another. A measurement that fell short of that was of a part-idle window.
+  if (!state.confirmations && latency && state.capacity < AGREEMENT / latency) {
+    state.capacity = Math.max(state.capacity, 1 / latency);
+    state.confirmations = 1;
+  }
+  const hasRoom = latency <= AGREEMENT * (state.congestion.baseLatency ?? 0);
+  const driftSeconds = backoffSeconds(state.confirmations + 1, DRIFT_SECONDS);
+  if (hasRoom) state.capacity *= Math.exp(Math.min(0.1, seconds / driftSeconds));
 }
 
 /** Returns `normal` if a trial has shown that this is how the service is at its best. */
@@ -163,7 +178,9 @@ function undoTrial(state: ServiceState, { offered, served, latency, losing }: Tr
 }
 
 /** Instances that serve as much as ever are probably just too few. Those that serve less may not be the cause. */
-function trialLimit({ capacity, proven }: ServiceState, ready: number, throughput: number): number {
+function trialLimit({ capacity, proven, trial }: ServiceState, ready: number, throughput: number): number {
   if (throughput < 0.7 * Math.min(capacity ?? Infinity, proven)) return 2 * ready;
-  return Math.max((capacity === null ? 2 : 4) * ready, 8);
+  // Trust grows with each time that more instances were the cure.
+  const factor = capacity === null ? 2 : 4 + trial.successes;
+  return Math.max(factor * ready, 8);
 }

@@ -6,7 +6,7 @@ import * as v from 'valibot';
 import { amount } from '../forecast/online/schema';
 import type { RequestReadings } from '../messages';
 
-/** A window is whole with this many requests or seconds, but never shorter than an answer takes. */
+/** A window is whole with this many requests or seconds, but never shorter than two answers take. */
 const ENOUGH_REQUESTS = 100;
 const ENOUGH_SECONDS = 9.5;
 
@@ -18,6 +18,7 @@ export const windowSumsSchema = v.object({
   /** The response times of those served, and the time that all spent in flight. */
   servedSeconds: amount,
   inFlightSeconds: amount,
+  highestCpu: amount,
 });
 export type WindowSums = v.InferOutput<typeof windowSumsSchema>;
 
@@ -30,22 +31,25 @@ export interface TrafficWindow {
   /** In seconds, or 0 if unknown. */
   latency: number;
   inFlight: number;
+  highestCpu: number;
   /** Whether it counts single requests, which come at random, where a simulator's may flow evenly. */
   isCounted: boolean;
 }
 
 export function newWindowSums(): WindowSums {
-  return { seconds: 0, offered: 0, served: 0, failed: 0, servedSeconds: 0, inFlightSeconds: 0 };
+  return { seconds: 0, offered: 0, served: 0, failed: 0, servedSeconds: 0, inFlightSeconds: 0, highestCpu: 0 };
 }
 
 /** Adds a sample of this many seconds, and returns the window if that completes it. */
 export function gather(
   sums: WindowSums,
   requests: RequestReadings,
+  cpu: number,
   elapsed: number,
   baseLatency: number,
 ): TrafficWindow | undefined {
   const latency = (requests.latency ?? 0) / 1000;
+  sums.highestCpu = Math.max(sums.highestCpu, cpu);
   sums.seconds += elapsed;
   sums.offered += requests.offered * elapsed;
   sums.served += requests.served * elapsed;
@@ -53,8 +57,8 @@ export function gather(
   sums.servedSeconds += requests.served * elapsed * latency;
   sums.inFlightSeconds += (requests.concurrency ?? requests.served * latency) * elapsed;
 
-  const { seconds, offered, served, failed, servedSeconds, inFlightSeconds } = sums;
-  if (seconds < baseLatency || (offered < ENOUGH_REQUESTS && seconds < ENOUGH_SECONDS)) return undefined;
+  const { seconds, offered, served, failed, servedSeconds, inFlightSeconds, highestCpu } = sums;
+  if (seconds < 2 * baseLatency || (offered < ENOUGH_REQUESTS && seconds < ENOUGH_SECONDS)) return undefined;
   Object.assign(sums, newWindowSums());
   return {
     seconds,
@@ -63,6 +67,7 @@ export function gather(
     failed: failed / seconds,
     latency: served ? servedSeconds / served : 0,
     inFlight: inFlightSeconds / seconds,
+    highestCpu,
     isCounted: requests.concurrency !== undefined || Math.abs(served - Math.round(served)) < 1e-6,
   };
 }

@@ -11,6 +11,8 @@ export interface Demand {
   atMost?: Bound;
   /** Seconds by which the reading trails the fleet. */
   delay?: number;
+  /** For this many seconds until now the load was too high to be read. It was probably what it is now. */
+  censoredSeconds?: number;
   /** The share of all work that suffers in an overload, beside the excess itself. */
   lateShare?: number;
   /** Earlier loads were measured by another yardstick, and cannot be compared with this one. */

@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { profileLoad } from '#src/lab/load/profiles';
 import { Random } from '#src/lab/random';
 import { KubernetesHpa } from '#src/scaling/kubernetes';
+import { KNOWLEDGE_VERSION, restoreKnowledge } from '#src/scaling/planner/knowledge';
 import { plannerWith, replay, stepsOf } from '#support/scaling';
 
 const DAY = 8640;
@@ -83,6 +85,130 @@ test('it meets a daily and a weekly rush that it has seen before', () => {
   }
 });
 
+/** The steps of a day at which a fleet had less than was asked of it. */
+function shortSteps(policy, trace, plant, day) {
+  const short = [];
+  const watch = (_, { demand, ready }, step) => step >= day * DAY && demand > ready && short.push(step % DAY);
+  replay(policy, trace, { size: 1, initial: 3, ...plant, watch });
+  return short;
+}
+const office =
+  (low, high, from = 3600) =>
+  (step) =>
+    step % DAY >= from && step % DAY < 4320 ? high : low;
+
+test('a sharp daily step is foreseen on the third day', () => {
+  for (const plant of [{}, { requests: false }, { bootSeconds: 600 }, { workload: 'io', capacity: 50, slots: 10 }]) {
+    for (const from of [3600, 3607]) {
+      const short = shortSteps(planner({ saturation: 80 }), steps(3 * DAY, office(2, 9, from)), plant, 2);
+      assert.deepEqual(short, [], JSON.stringify(plant));
+    }
+  }
+});
+
+test('a fleet at zero sleeps through the night, and is up before a regular morning start', () => {
+  for (const plant of [{}, { workload: 'io', capacity: 50, slots: 10 }, { workload: 'queue', capacity: 1 }]) {
+    for (const high of [0.05, 4]) {
+      const ready = [];
+      const watch = (_, now) => ready.push(now.ready);
+      replay(planner(), steps(3 * DAY, office(0, high)), { size: 1, min: 0, bootSeconds: 120, ...plant, watch });
+      const at = (step) => ready[2 * DAY + step];
+      const what = `${JSON.stringify(plant)} to ${high}`;
+      assert.deepEqual([at(3500), at(4400)], [0, 0], what);
+      assert.ok(at(3599) >= high, `${what}: ${at(3599)}`);
+    }
+  }
+});
+
+test('past demand, by the minute or the hour, is as good as having seen it', () => {
+  const start = Date.UTC(2026, 0, 2);
+  for (const seconds of [60, 3600]) {
+    const history = Array.from({ length: (3 * 86_400) / seconds }, (_, index) => ({
+      timestamp: start + index * seconds * 1000,
+      value: office(2, 9)((index * seconds) / 10),
+    }));
+    const policy = planner({ saturation: 80 });
+    assert.equal([...policy.learn(history)].length, history.length);
+    assert.deepEqual(shortSteps(policy, steps(DAY, office(2, 9)), {}, 0), []);
+  }
+});
+
+test('a constant load of 2.5 machines, which fills the first two, goes to 4 and stays', () => {
+  for (const bootSeconds of [1, 3, 4, 7, 20]) {
+    const policy = planner({ saturation: 80 });
+    let boots = [0];
+    for (let second = 0; second < 300; second++) {
+      const ready = boots.filter((at) => at <= second).length;
+      const fleet = { ready, booting: boots.length - ready, min: 1, max: 10, bootSeconds };
+      const { count, decision } = policy.decide({
+        ...fleet,
+        cpu: Math.min(100, 250 / ready),
+        timestamp: second * 1000,
+      });
+      if (ready >= 3) assert.ok(count >= 3 && decision.demand > 2, `${bootSeconds} s: ${decision.reason}`);
+      if (second > 200) assert.equal(count, 4);
+      boots = Array.from({ length: count }, (_, index) => boots[index] ?? second + bootSeconds);
+    }
+  }
+});
+
+test("a load of the user's own is divided by perInstance, and outlives a change of it", () => {
+  const feed = (policy, cpu, from, ready) => {
+    for (let step = from; step < from + 50; step++) {
+      ready = policy.decide({
+        cpu,
+        ready,
+        booting: 0,
+        min: 0,
+        max: 99,
+        bootSeconds: 5,
+        timestamp: step * 10_000,
+      }).count;
+    }
+    return ready;
+  };
+  const first = planner({ perInstance: 100 });
+  assert.equal(feed(first, 450, 0, 0), 5);
+  const second = planner({ perInstance: 200 }, first.knowledge);
+  assert.equal(feed(second, 450, 50, 5), 3);
+  assert.equal(feed(second, 0, 100, 3), 0);
+});
+
+test('work wakes an empty fleet at once, with one instance, whenever its sample comes', () => {
+  for (const after of [0, 5, 4000]) {
+    const policy = planner();
+    const fleet = { cpu: 0, ready: 0, booting: 0, min: 0, max: 20, bootSeconds: 5 };
+    const quiet = { offered: 0, served: 0, concurrency: 0, waiting: 0 };
+    for (let step = 0; step < 9; step++) {
+      assert.equal(policy.decide({ ...fleet, requests: quiet, timestamp: step * 10_000 }).count, 0);
+    }
+    const requests = { ...quiet, offered: 1000 / (after || 1), waiting: 1 };
+    assert.equal(policy.decide({ ...fleet, requests, timestamp: 80_000 + after }).count, 1);
+  }
+});
+
+test('it goes on deciding when the clock is put back', () => {
+  const { fleet, feed, now } = settled();
+  const reasons = [1, 2, 3].map(() => feed(6, { timestamp: now() - 3_600_000 }).decision.reason);
+  assert.match(reasons[2], /^demand is/);
+  assert.ok(feed(7.9, { timestamp: now() - 3_600_000 }).count >= fleet.ready);
+});
+
+test("0.1.0's state keeps its forecast, and damaged state is refused by name", () => {
+  const { state } = JSON.parse(readFileSync('test/fixtures/0.1.0/user/context/tab/planner.json', 'utf8'));
+  const knowledge = restoreKnowledge(state);
+  for (const part of ['cycles', 'regression', 'errors', 'levels']) {
+    assert.deepEqual(knowledge.forecast[part], state.knowledge.forecaster[part]);
+  }
+  const sample = { cpu: 50, ready: 4, booting: 0, min: 1, max: 10, bootSeconds: 150 };
+  const { decision } = planner({}, knowledge).decide({ ...sample, timestamp: state.knowledge.time * 1000 + 10_000 });
+  assert.ok(decision.outlook.value > 0);
+
+  knowledge.forecast.errors.histogram.pop();
+  assert.throws(() => restoreKnowledge({ version: KNOWLEDGE_VERSION, knowledge }), /forecast\.errors\.histogram/);
+  assert.throws(() => restoreKnowledge({ version: 99, knowledge }), /version/);
+});
+
 test('late, repeated and missing readings, and lone spikes, leave the count alone', () => {
   const { fleet, feed, now } = settled();
   const odd = [
@@ -119,13 +245,19 @@ test('a lasting jump is met by several instances at once, and those booting are 
 });
 
 test('any samples give a count within the limits, and a bounded state that survives JSON', () => {
+  const figure = fc.constantFrom(0, 0, 1e-9, 0.5, 3, 40, 1000, 1e12);
+  const figures = (requiredKeys, others) => {
+    const fields = Object.fromEntries([...requiredKeys, ...others].map((name) => [name, figure]));
+    return fc.option(fc.record(fields, { requiredKeys }), { nil: undefined });
+  };
   const sample = fc.record({
     cpu: fc.oneof(fc.integer({ min: 0, max: 100 }), fc.double({ min: 0, max: 1e12, noNaN: true })),
     ready: fc.nat(30),
     booting: fc.nat(5),
     bootSeconds: fc.constantFrom(0, 30, 150, 1e6),
     gap: fc.constantFrom(-1e6, 0, 1, 10_000, 10_000, 10_000, 1e9),
-    requests: fc.option(fc.record({ offered: fc.nat(1000), served: fc.nat(1000) }), { nil: undefined }),
+    requests: figures(['offered', 'served'], ['failed', 'latency', 'concurrency', 'waiting']),
+    queue: fc.oneof(fc.constant(undefined), figures(['backlog'], ['inProgress', 'arrived', 'finished'])),
   });
   const holds = (samples) => {
     const policy = planner();
@@ -136,9 +268,12 @@ test('any samples give a count within the limits, and a bounded state that survi
       assert.doesNotMatch(decision.reason, /NaN|Infinity/);
     }
     const saved = JSON.stringify(policy.knowledge);
-    assert.ok(saved.length < 100_000);
+    assert.ok(saved.length < 200_000);
     const next = { cpu: 50, ready: 5, booting: 0, min: 2, max: 25, bootSeconds: 150, timestamp: 2e12 };
-    assert.deepEqual(planner({}, JSON.parse(saved)).decide(next), policy.decide(next));
+    assert.deepEqual(
+      planner({}, restoreKnowledge({ version: KNOWLEDGE_VERSION, knowledge: JSON.parse(saved) })).decide(next),
+      policy.decide(next),
+    );
   };
   fc.assert(fc.property(fc.array(sample, { maxLength: 80, size: 'max' }), holds), { seed: 1, numRuns: 300 });
 });

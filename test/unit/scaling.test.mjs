@@ -1,5 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { onCpuReadings } from '#src/scaling/cpu-policy';
+import { Keda } from '#src/scaling/keda';
+import { Knative } from '#src/scaling/knative';
 import { KubernetesHpa } from '#src/scaling/kubernetes';
 import { readSample } from '#src/scaling/sample';
 import { eliot, proliot } from '#src/scaling/thresholds';
@@ -59,4 +62,37 @@ test("Kubernetes' HPA has its tolerance, its cap, its period and its stabilizati
   const counts = Array.from({ length: 32 }, (_, step) => ask(policy, 10, { ready: 10 }, { second: 10 * step }).count);
   assert.equal(counts.indexOf(2), 30);
   assert.equal(counts[31], 10, 'between two periods it keeps the count');
+});
+
+test('a policy on the CPU wakes an empty fleet for work, and decides nothing without a reading', () => {
+  const count = (fleet) => ask(onCpuReadings(eliot(usual)), 0, { min: 0, ...fleet }).count;
+  const busy = { offered: 2, served: 0 };
+  assert.equal(count({ ready: 0 }), 0);
+  assert.equal(count({ ready: 0, requests: busy }), 1);
+  assert.equal(count({ ready: 0, booting: 3 }), 3);
+  assert.equal(count({ ready: 3, cpuStale: true }), 3);
+  assert.equal(count({ ready: 1, requests: busy }), 1);
+  assert.equal(count({ ready: 1, requests: { offered: 0, served: 0 } }), 0);
+  assert.throws(() => count({ ready: 1, queue: { backlog: 5 } }), /^Error: use the planner/);
+});
+
+test('KEDA takes the higher trigger, with the tolerance, the cap and the stabilization of an HPA', () => {
+  const fresh = () => new Keda({ queueLength: 10, messageRate: 2 });
+  const count = (policy, ready, queue, second) => ask(policy, 0, { min: 0, ready, queue }, { second }).count;
+  assert.equal(count(fresh(), 5, { backlog: 60, inProgress: 5, arrived: 2 }), 7);
+  assert.equal(count(fresh(), 5, { backlog: 0, arrived: 15 }), 8);
+  assert.equal(count(fresh(), 10, { backlog: 108 }), 10);
+  assert.equal(count(fresh(), 1, { backlog: 900 }), 5);
+
+  const policy = fresh();
+  count(policy, 5, { backlog: 50 }, 0);
+  assert.deepEqual([count(policy, 5, { backlog: 0 }, 290), count(policy, 5, { backlog: 0 }, 300)], [5, 0]);
+});
+
+test('Knative follows a minute of concurrency, panics at twice the fleet, and at most halves', () => {
+  const policy = new Knative(10);
+  const count = (second, ready, concurrency) =>
+    ask(policy, 0, { ready, requests: { offered: 1, served: 1, concurrency } }, { second }).count;
+  assert.deepEqual([count(0, 4, 40), count(10, 4, 60), count(20, 5, 200)], [4, 5, 20]);
+  assert.deepEqual([count(70, 20, 10), count(80, 20, 10)], [20, 10]);
 });

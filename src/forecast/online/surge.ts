@@ -50,6 +50,14 @@ export function recordDay(days: PastDays, time: number, demand: number): void {
   means[indexOf(slot)] = before + (demand - before) / ++days.count;
 }
 
+/** Corrects the slots between two times, in which the demand was higher than it could be read. */
+export function raiseDay({ means }: PastDays, from: number, to: number, demand: number): void {
+  const last = Math.floor(to / SLOT_SECONDS);
+  for (let slot = Math.max(Math.floor(from / SLOT_SECONDS), last - SLOTS); slot <= last; slot++) {
+    means[indexOf(slot)] = Math.max(means[indexOf(slot)], demand);
+  }
+}
+
 /**
  * The rise that enough of the past days had between `time` and `due`, if they had one of more than `least`. Any rise
  * from nothing counts.

@@ -6,6 +6,7 @@ import { readDemand, toLoad, type DemandOptions } from '../../demand/read';
 import type { Demand, Timing } from '../../demand/types';
 import { quantile } from '../../forecast/online/errors';
 import { advance, retrain, type Expectation } from '../../forecast/online/forecast';
+import { raiseDay } from '../../forecast/online/surge';
 import { brief, briefSeconds } from '../../values';
 import { askFor, hold, holdOrWake, type Policy, type PolicyResult, type Sample } from '../sample';
 import { TUNED } from './constants';
@@ -93,7 +94,7 @@ export class Planner implements Policy {
 
   private forecast(sample: Sample, demand: Demand, timing: Timing): Expectation {
     const { knowledge } = this;
-    const { backlog, delay = 0 } = demand;
+    const { backlog, delay = 0, censoredSeconds } = demand;
     if (demand.rescaled) {
       retrain(knowledge.forecast);
       knowledge.loads = [];
@@ -104,6 +105,7 @@ export class Planner implements Policy {
     const horizon = backlog ? arrivalSeconds(sample, backlog, timing) : sample.bootSeconds + timing.interval + delay;
     const step = { time: timing.time, elapsed: timing.elapsed, horizon, target: backlog ? 'mean' : 'end' } as const;
     const expected = advance(knowledge.forecast, step, load);
+    if (censoredSeconds) raiseDay(knowledge.forecast.pastDays, timing.time - censoredSeconds, timing.time, load);
     knowledge.spread = expected.spread;
     knowledge.horizon = horizon;
     return expected;

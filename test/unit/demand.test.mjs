@@ -1,0 +1,145 @@
+// The planner on services and queues, against single jobs that arrive at random.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { simulate } from '#support/job-simulator';
+import { plannerWith } from '#support/scaling';
+
+const service = (plant, options) =>
+  simulate(plannerWith(options), { kind: 'requests', jobSeconds: () => 0.1, ...plant });
+const workers = (plant, options) =>
+  simulate(plannerWith(options), { kind: 'queue', min: 0, initial: 0, jobSeconds: () => 1, ...plant });
+const during = (records, from, to = Infinity) => records.filter(({ time }) => time > from && time <= to);
+const highest = (records, field) => Math.max(...records.map((record) => record[field] ?? 0));
+const mean = (records, field) => records.reduce((sum, record) => sum + record[field], 0) / records.length;
+const atMost = (value, limit, what) => assert.ok(value <= limit, `${what}: ${value} is over ${limit}`);
+
+const RATES_ONLY = ['offered', 'served'];
+const WITHOUT_FAILED = [...RATES_ONLY, 'latency', 'concurrency'];
+const BACKLOG_ONLY = ['backlog'];
+const inIncident = (time) => time > 300 && time < 1200;
+
+test('a service that takes one request each 100 ms is answering 45 a second promptly within a minute, on 8 at most', () => {
+  for (const interval of [1, 2, 10]) {
+    for (const seed of [1, 2, 3]) {
+      const start = 3 * seed;
+      const records = service({
+        seconds: 150,
+        rate: (time) => (time > start ? 45 : 0),
+        bootSeconds: 2,
+        interval,
+        seed,
+      });
+      atMost(highest(records, 'count'), 8, `instances at ${interval} s, seed ${seed}`);
+      atMost(mean(during(records, start + 60), 'latency'), 300, `latency at ${interval} s, seed ${seed}`);
+    }
+  }
+});
+
+test('offered and served alone are enough to size it', () => {
+  const records = during(service({ seconds: 900, rate: () => 45, fields: RATES_ONLY }), 120);
+  assert.ok(mean(records, 'served') > 0.99 * mean(records, 'offered'));
+  atMost(highest(records, 'count'), 8, 'instances');
+});
+
+test('a stated capacity sizes it from the first sample', () => {
+  const [first] = service({ seconds: 10, rate: () => 45, initial: 3 }, { requestsPerInstance: 10 });
+  assert.ok(first.count >= 5 && first.count <= 8, `${first.count}`);
+});
+
+test('clients that wait for their answers get instances too', () => {
+  const records = service({ seconds: 400, clients: () => 20 });
+  atMost(highest(during(records, 120), 'latency'), 300, 'latency');
+});
+
+test('a service of 12 s answers is neither starved nor taken to be congested', () => {
+  for (const interval of [2, 10]) {
+    const records = during(service({ seconds: 1500, rate: () => 5, slots: 20, jobSeconds: () => 12, interval }), 200);
+    atMost(mean(records, 'concurrency') / mean(records, 'served'), 14, 'seconds in flight');
+    atMost(mean(records, 'count'), 7, 'instances');
+  }
+});
+
+test('a fleet that is too large shrinks to what its service needs, and a trickle adds nothing', () => {
+  const records = service({ seconds: 900, rate: () => 200, slots: 10, jobSeconds: () => 0.2, initial: 20 });
+  atMost(highest(during(records, 400), 'count'), 6, 'instances');
+  atMost(records.filter(({ longestWait }) => longestWait > 1).length, 5, 'slow samples');
+  assert.equal(highest(service({ seconds: 600, rate: () => 0.2, interval: 2 }), 'count'), 1);
+});
+
+test('instances that do not help are given back, and it says why', () => {
+  const bug = { fails: (time) => (inIncident(time) ? 0.9 : 0) };
+  const database = { jobSeconds: (time, busy) => (inIncident(time) ? 0.1 * busy : 0.1) };
+  for (const [incident, fields, cpu] of [
+    [bug],
+    [bug, WITHOUT_FAILED, 60],
+    [bug, RATES_ONLY],
+    [database],
+    [database, RATES_ONLY],
+  ]) {
+    const records = service({ seconds: 1500, rate: () => 28, initial: 4, fields, cpu, ...incident });
+    atMost(highest(records, 'count'), 10, 'the most instances');
+    const held = during(records, 400, 900);
+    atMost(highest(held, 'count'), 5, 'instances once it has tried');
+    for (const { decision } of held) assert.match(decision.warning, /^check the service.*do not help/);
+    assert.ok(during(records, 1300).every(({ decision }) => !decision.warning));
+  }
+});
+
+test('it keeps as many as a shared database can feed', () => {
+  const plant = { rate: (time) => (time < 300 ? 28 : 150), jobSeconds: (_, busy) => 0.1 * Math.max(1, busy / 6) };
+  assert.equal(service({ seconds: 800, initial: 4, ...plant }).at(-1).count, 6);
+});
+
+test('a steady share of errors neither adds instances nor stops a real rise from adding them', () => {
+  const records = service({ seconds: 1500, rate: (time) => (time < 900 ? 28 : 80), initial: 4, fails: () => 0.05 });
+  atMost(mean(during(records, 200, 900), 'count'), 5, 'instances');
+  assert.ok(mean(during(records, 1000), 'served') > 74);
+});
+
+test('a service that has become slower gets more instances', () => {
+  const jobSeconds = (time) => (time < 300 ? 0.1 : 0.5);
+  const records = during(service({ seconds: 1500, rate: () => 100, slots: 10, initial: 2, jobSeconds }), 420);
+  atMost(mean(records, 'latency'), 700, 'latency');
+  atMost(mean(records, 'count'), 9, 'instances');
+});
+
+test('workers keep the promise through a batch, wake for it, and go when they have been idle', () => {
+  for (const fields of [undefined, BACKLOG_ONLY]) {
+    const plant = { seconds: 300, batch: { at: 25, jobs: 300 }, bootSeconds: 2, interval: 2, fields };
+    const records = workers(plant, { idleSeconds: 100 });
+    assert.equal(highest(during(records, 0, 25), 'count'), 0);
+    atMost(highest(records, 'longestWait'), 30, 'the longest wait');
+    assert.equal(during(records, 120)[0].count, 1);
+    assert.equal(records.at(-1).count, 0);
+  }
+});
+
+test('they keep it through a step, with little idle time, for jobs short and long, one or ten at a time', () => {
+  for (const [plant, busy] of [
+    [{ rate: (time) => (time < 600 ? 2 : 14) }, 8],
+    [{ rate: (time) => (time < 600 ? 2 : 14), fields: BACKLOG_ONLY, interval: 2, bootSeconds: 3 }, 8],
+    [{ rate: () => 0.5, jobSeconds: () => 12, interval: 2 }, 6],
+    [{ rate: () => 0.5, jobSeconds: () => 12, interval: 2, fields: BACKLOG_ONLY }, 6],
+    [{ rate: () => 20, jobSeconds: () => 2, slots: 10, initial: 8 }, 4],
+  ]) {
+    const records = workers({ seconds: 1200, ...plant });
+    const late = records.filter(({ longestWait }) => longestWait > 30).length;
+    atMost(late / records.length, 0.01, `late samples with ${plant.rate}`);
+    atMost(mean(records, 'count'), 1.6 * busy, `workers with ${plant.rate}`);
+  }
+});
+
+test('a job in progress keeps its worker, however short idleSeconds is', () => {
+  const plant = { seconds: 200, batch: { at: 5, jobs: 1 }, jobSeconds: () => 120, interval: 1, bootSeconds: 1 };
+  const records = workers(plant, { idleSeconds: 2 });
+  assert.ok(during(records, 5, 125).every(({ count }) => count >= 1));
+  assert.equal(records.at(-1).count, 0);
+});
+
+test('the estimated wait is near the real one, and a maximum that breaks the promise is named', () => {
+  const records = workers({ seconds: 300, batch: { at: 1, jobs: 1000 }, max: 4, initial: 4 });
+  const { decision, backlog } = during(records, 90)[0];
+  assert.ok(Math.abs(decision.wait / (backlog / 4) - 1) < 0.1, `${decision.wait} for ${backlog}`);
+  assert.equal(decision.maxWait, 30);
+  assert.match(decision.warning, /^raise the fleet's Max/);
+});
