@@ -5,7 +5,7 @@ import { QueueConsumer, type ConsumerOptions } from '../../src/amqp/consumer/con
 import { SINGLE_ACTIVE } from '../../src/amqp/consumer/inspect';
 import type { Progress } from '../../src/amqp/consumer/progress';
 import { LOOK } from '../../src/amqp/consumer/side-queues';
-import { restoreState } from '../../src/amqp/consumer/state';
+import { restoreState, type QueueState } from '../../src/amqp/consumer/state';
 import type { StreamStart } from '../../src/amqp/consumer/stream-position';
 import { parseNumber } from '../../src/values';
 import type { Behaviour, Host } from '../kit/define';
@@ -36,11 +36,11 @@ export async function startLive(broker: Broker, settings: ConsumerSettings, host
       msg._msgid = idPrefix + ++totals.released;
       host.send(msg);
     },
-    failed: (problem, msg) => host.report(problem, msg),
-    parked(problem) {
-      totals.parked++;
-      status.parked(problem);
+    failed(problem, msg) {
+      status.failed(problem);
+      host.report(problem, msg);
     },
+    parked: () => void totals.parked++,
     sample(sample) {
       status.sampled(sample);
       host.send([null, options.observe ? { ...sample, payload: sample.consumer.backlog } : sample]);
@@ -54,7 +54,7 @@ export async function startLive(broker: Broker, settings: ConsumerSettings, host
   let saved = JSON.stringify(consumer.state);
   const save = async (): Promise<void> => {
     const state = JSON.stringify(consumer.state);
-    if (state !== saved) await memory.save(restoreState(JSON.parse((saved = state))));
+    if (state !== saved) await memory.save(JSON.parse((saved = state)) as QueueState);
   };
   const saving = setInterval(() => void save(), SAVE_EVERY_MS);
   const stopTracking = trackDeliveries(host.red);

@@ -19,8 +19,9 @@ interface StatusOptions {
 const OVERDUE = 5;
 /** The rate that is shown follows the samples with this time constant, in seconds, however short they are. */
 const SMOOTHING = 1;
-/** Parked messages with one reason share a line of the log, at most this often. */
+/** Failures are logged at most this often, in at most so many lines. Those with one cause share a line. */
 const LOG_EVERY_MS = 1000;
+const LOG_LINES = 10;
 
 export class ConsumerStatus {
   /** A controller is wired to the input, and has not been heard. */
@@ -52,8 +53,9 @@ export class ConsumerStatus {
   }
 
   /** A Catch node can swallow the error, so the log has it too. */
-  parked(problem: string): void {
-    this.unlogged.set(problem, (this.unlogged.get(problem) ?? 0) + 1);
+  failed(problem: string): void {
+    const line = this.unlogged.has(problem) || this.unlogged.size < LOG_LINES ? problem : 'failures with other causes';
+    this.unlogged.set(line, (this.unlogged.get(line) ?? 0) + 1);
     if (performance.now() - this.loggedAt >= LOG_EVERY_MS) this.flushLog();
   }
 
@@ -77,13 +79,13 @@ export class ConsumerStatus {
     this.logChanges(progress);
 
     const rate = this.rate === undefined ? '' : `${brief(this.rate)}/s, `;
-    const retrying = aside ? `, ${aside} to retry` : '';
-    const flowing = `${rate}${inFlight} of ${prefetch} in flight, ${backlog} waiting${retrying}`;
+    const held = aside ? `, ${aside} to retry` : '';
+    const flowing = `${rate}${inFlight} of ${prefetch} in flight, ${backlog} waiting${held}`;
     const live = this.options.observe ? `${backlog} waiting` : flowing;
 
     const obstacle = this.obstacle(progress);
     const parkedNote = parked ? `${parked} parked${lastParkReason && `: ${shorten(lastParkReason, 40)}`}` : '';
-    const notes = [...this.cautions(progress), parkedNote].filter(Boolean);
+    const notes = [parkedNote, ...this.cautions(progress)].filter(Boolean);
     if (obstacle) status.waiting([obstacle, ...notes].join(' · '));
     else if (notes.length) status.waiting([...notes, live].join(' · '));
     else status.ok(live);
@@ -106,11 +108,12 @@ export class ConsumerStatus {
   }
 
   /** What is amiss beside its work. */
-  private cautions({ unused, keyMissing }: Progress): string[] {
+  private cautions({ unused, keyMissing, retrying }: Progress): string[] {
     return [
       unused ? 'check Queue: it was created, and is unused' : '',
       keyMissing ? `check Order by: msg.${this.options.orderBy} is missing` : '',
       ...this.warnings,
+      retrying ? `retrying: ${shorten(retrying, 40)}` : '',
     ];
   }
 

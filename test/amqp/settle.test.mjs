@@ -249,6 +249,24 @@ describe('streams', { concurrency: 3 }, () => {
   });
 });
 
+test("a message held for nearly the broker's consumer timeout gets a new channel, and keeps its queue and count", async (t) => {
+  const tab = openTab(t, red, 'long');
+  await tab.deploy([
+    ...consuming(rabbit.url, { exchange: 'amq.topic', bindingKeys: 'long' }, ['retry', 'got']),
+    acking('retry', { action: 'requeue', delay: 3 }),
+  ]);
+  await tab.status('consumer', /in flight/);
+  await publish('amq.topic', 'long', 'x');
+  await tab.status('consumer', /^retrying: .* 1 to retry/);
+  await red.evaluate(() => {
+    const now = performance.now.bind(performance);
+    performance.now = () => now() + 26 * 60_000;
+  });
+  await tab.status('consumer', /^[^·]* 1 to retry/);
+  const [, { payload, amqp }] = await tab.take('got', 2);
+  assert.deepEqual([payload, amqp.attempt], ['x', 2]);
+});
+
 test('after a restart a stream gives what was unsettled, then what is new, and nothing else', async () => {
   await rabbit.fill('resumed', 10, { declare: stream });
   await red.deploy(consuming(rabbit.url, { queue: 'resumed', prefetch: 20, streamStart: 'first' }));

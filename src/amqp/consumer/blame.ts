@@ -1,5 +1,5 @@
 import type { Breaker } from './breaker';
-import type { Retry } from './decision';
+import { isRefusal, type Retry } from './decision';
 import type { Delivery } from './delivery';
 
 export interface BlameListener {
@@ -9,6 +9,8 @@ export interface BlameListener {
   excused(delivery: Delivery, retry: Retry): void;
   /** Whether any call is under way or about to be, from which more could be learned. */
   callsPending(): boolean;
+  /** Whether the broker has more messages to send. */
+  messagesPending(): boolean;
 }
 
 interface Suspect {
@@ -18,8 +20,10 @@ interface Suspect {
   counted: boolean;
 }
 
-/** How long a failure waits for other calls to explain it when there are none. Long enough for the broker to send more. */
+/** How long a failure waits for other calls to explain it when there are none. */
 const WAIT_MS = 300;
+/** How long it waits for messages that the broker has, but may never send to this consumer. */
+const BROKER_WAIT_MS = 10_000;
 
 /**
  * Decides whether a failed call was the fault of its message or of the service. One failure cannot tell, so it waits for
@@ -30,6 +34,8 @@ export class Blame {
   readonly suspects = new Map<Delivery, Suspect>();
   /** The release of the latest call that has succeeded. */
   private lastSuccess = -Infinity;
+  /** The end of the last outage. */
+  private recoveredAt = -Infinity;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -37,7 +43,8 @@ export class Blame {
     private readonly listener: BlameListener,
   ) {}
 
-  succeeded({ releasedAt }: Delivery): void {
+  succeeded({ releasedAt }: Delivery, now: number): void {
+    if (this.breaker.outage) this.recoveredAt = now;
     this.breaker.succeeded();
     this.lastSuccess = Math.max(this.lastSuccess, releasedAt);
     if (this.suspects.size) this.resolve(({ failedAt }) => (failedAt <= releasedAt ? 'charged' : undefined));
@@ -46,7 +53,10 @@ export class Blame {
   failed(delivery: Delivery, retry: Retry, now: number): void {
     const { breaker } = this;
     const { failure, reason } = retry;
-    if (failure === 'throttled' || failure === 'unavailable') {
+    if (delivery.releasedAt < this.recoveredAt) {
+      // A call that was made during the outage can time out long after it.
+      this.listener.excused(delivery, retry);
+    } else if (isRefusal(retry)) {
       if (failure === 'unavailable') breaker.unavailable(reason, now);
       this.listener.excused(delivery, retry);
     } else {
@@ -70,9 +80,11 @@ export class Blame {
 
   private resolveUnexplained(): void {
     const now = performance.now();
-    const callsPending = this.listener.callsPending();
+    const { listener } = this;
+    let wait = listener.messagesPending() ? BROKER_WAIT_MS : 0;
+    if (listener.callsPending()) wait = Infinity;
     this.resolve(({ retry, failedAt, counted }) => {
-      if (now - failedAt < WAIT_MS / 2 || (counted && callsPending)) return undefined;
+      if (now - failedAt < Math.max(WAIT_MS / 2, counted ? wait : 0)) return undefined;
       return retry.failure === 'unreachable' ? 'excused' : 'charged';
     });
     this.timer = this.suspects.size ? setTimeout(() => this.resolveUnexplained(), WAIT_MS) : undefined;

@@ -21,7 +21,6 @@ import { Topology, type Prepared, type TopologyOptions } from './topology';
 export interface ConsumerOptions extends SamplingOptions, SessionOptions, TopologyOptions, PlanOptions {
   /** Shown in the broker's list of connections. */
   name: string;
-  observe: boolean;
 }
 
 export interface ConsumerListener extends Pick<SampleListener, 'sample'>, FlowListener {
@@ -164,9 +163,9 @@ export class QueueConsumer implements Consumer {
         released: (msg) => listener.released(msg),
         failed: (problem, msg) => listener.failed(problem, msg),
         sample: (sample) => listener.sample(sample),
-        parked(problem, reason) {
+        parked(reason) {
           state.lastParkReason = reason;
-          listener.parked(problem, reason);
+          listener.parked(reason);
         },
         arrived(message) {
           captureHeaders(model, message);

@@ -32,10 +32,9 @@ export interface DispatcherOptions extends RetryOptions {
 /** The flow's side. */
 export interface FlowListener {
   released(msg: DeliveryMessage): void;
-  /** For Catch: the consumer itself has failed a delivery, or has parked it. */
+  /** For Catch and the log: the consumer itself has failed a delivery, or has parked it. */
   failed(problem: string, msg: DeliveryMessage): void;
-  /** `problem` is a sentence for the log, and `reason` its last part. */
-  parked(problem: string, reason: string): void;
+  parked(reason: string): void;
 }
 
 export interface DispatcherListener extends FlowListener {
@@ -86,6 +85,7 @@ export class Dispatcher {
       charged: (delivery, retry) => this.retries.charge(delivery, retry),
       excused: (delivery, retry) => this.retries.excuse(delivery, retry),
       callsPending: () => this.gate.inFlight.size + this.line.available > 0,
+      messagesPending: () => this.gate.expected > 0,
     });
   }
 
@@ -191,7 +191,7 @@ export class Dispatcher {
     }
 
     this.listener.decided(delivery, decision, now);
-    if (decision.action !== 'requeue') this.blame.succeeded(delivery);
+    if (decision.action !== 'requeue') this.blame.succeeded(delivery, now);
     if (decision.action === 'requeue' || decision.action === 'park') this.stepAside(delivery, decision, now);
     else this.settle(delivery, decision.action, now);
     return 1;
@@ -217,7 +217,10 @@ export class Dispatcher {
     const { attempts } = delivery.marks;
     const what = this.options.parkCopy ? 'parked' : 'rejected';
     const problem = `${what} a message after ${attempts} ${attempts === 1 ? 'attempt' : 'attempts'}: ${reason}`;
-    this.listener.parked(problem, reason);
-    void readLeniently(delivery, delivery.reportAs ?? this.options.body, (msg) => this.listener.failed(problem, msg));
+    this.listener.parked(reason);
+    void readLeniently(delivery, delivery.reportAs ?? this.options.body, (msg) => {
+      msg.amqp.attempt = attempts;
+      this.listener.failed(problem, msg);
+    });
   }
 }

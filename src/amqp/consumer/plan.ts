@@ -34,8 +34,7 @@ export function planFor({ traits, unapplied }: Prepared, options: PlanOptions, m
   const singleActive = options.singleActive || declaration?.arguments[SINGLE_ACTIVE] === true;
   const exclusive = options.exclusive && type === 'classic';
 
-  let resizing: Resizing = quorum && majorVersion >= 4 ? 'renew' : 'overlap';
-  if (!declaration) resizing = 'verify';
+  let resizing: Resizing = declaration ? 'overlap' : 'verify';
   if (stream || singleActive || exclusive) resizing = 'never';
 
   const warnings: string[] = [];

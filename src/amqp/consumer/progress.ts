@@ -17,6 +17,9 @@ export interface Progress {
   aside: number;
   /** Those that the broker would not take a copy of, and its last word on that. */
   uncopied: { count: number; reason: string } | undefined;
+  /** The last failure, while a message waits for its next attempt. */
+  retrying: string | undefined;
+  /** Failed deliveries fill a window that cannot grow. */
   crowdedOut: boolean;
   keyMissing: boolean;
   /** The last failure of a service that is down. */
@@ -50,6 +53,7 @@ export function progressOf(session: Session, limits: Limits, state: QueueState, 
     oldest: oldest ? (now - oldest.aliveAt) / 1000 : 0,
     aside,
     uncopied,
+    retrying: now < retries.pending.until ? retries.pending.reason : undefined,
     crowdedOut: session.crowdedOut,
     keyMissing,
     outage: limits.breaker.outage,

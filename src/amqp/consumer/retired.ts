@@ -11,6 +11,11 @@ export class RetiredConsumers {
   /** `cancel` must not reject. */
   constructor(private readonly cancel: (consumerTag: string) => Promise<void>) {}
 
+  /** The tags of those that are not being cancelled yet. */
+  get live(): string[] {
+    return [...this.unsettled.keys()].filter((consumerTag) => !this.cancelling.has(consumerTag));
+  }
+
   has(consumerTag: string): boolean {
     return this.unsettled.has(consumerTag);
   }

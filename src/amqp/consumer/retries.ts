@@ -52,6 +52,8 @@ export class Retries {
   readonly held = new Map<Delivery, NodeJS.Timeout | undefined>();
   /** Those of them that the broker would not take a copy of, and why. */
   readonly uncopied = new Map<Delivery, string>();
+  /** The last failure that used an attempt, and when the last retry of such failures is due. */
+  pending = { reason: '', until: 0 };
   private readonly copying = new Set<Promise<void>>();
   private ended = false;
 
@@ -67,8 +69,11 @@ export class Retries {
     const { marks } = delivery;
     marks.attempts++;
     marks.excusedAt = undefined;
-    if (marks.attempts >= attempts) this.park(delivery, reason);
-    else this.retry(delivery, retryDelay(marks.attempts, delay));
+    if (marks.attempts >= attempts) return this.park(delivery, reason);
+
+    const seconds = retryDelay(marks.attempts, delay);
+    this.pending = { reason, until: Math.max(this.pending.until, performance.now() + 1000 * seconds) };
+    this.retry(delivery, seconds);
   }
 
   /** Uses none. Each delay is a queue at the broker, so a `Retry-After` there is rounded up to a power of two. */
@@ -98,7 +103,7 @@ export class Retries {
   /** The delivery has left the queue. */
   forget(delivery: Delivery): void {
     if (this.uncopied.size) this.uncopied.delete(delivery);
-    if (delivery.hasFailed) this.heldAttempts.forget(delivery);
+    this.heldAttempts.forget(delivery);
   }
 
   /** The original is rejected, so that a dead-letter exchange gets it as well. */

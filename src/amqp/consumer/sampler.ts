@@ -61,9 +61,9 @@ export class ConsumerSampler {
   /** A controller should hear of a refusal soon. */
   refused(now: number): void {
     if (this.tally.results.refused > 1) return;
-    this.lastEarly = Math.max(now, this.lastEarly + EARLY.gapMs);
-    this.shorten((this.lastEarly - this.since) / 1000);
-    this.lastEarly = Math.min(this.lastEarly, this.end);
+    const earliest = Math.max(now, this.lastEarly + EARLY.gapMs);
+    this.shorten((earliest - this.since) / 1000);
+    this.lastEarly = this.end;
   }
 
   stop(): void {

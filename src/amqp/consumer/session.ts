@@ -21,6 +21,8 @@ export interface SessionOptions extends Pick<
 > {
   queue: string;
   temporary: boolean;
+  /** Sample the backlog, and take no message. */
+  observe: boolean;
   /** Seconds between samples. */
   interval: number;
   /** The window where it cannot change, and how far to read ahead for other keys. */
@@ -80,7 +82,7 @@ export class Session {
     this.subscription = new Subscription(
       channel,
       { ...plan, queue, consumerArguments: this.position?.consumerArguments ?? {} },
-      plan.resizing === 'never' ? options.ceiling : limits.prefetch,
+      plan.resizing === 'never' ? options.ceiling : this.window,
       { received: (message, now) => this.receive(message, now), failed: (error) => listener.broken(error) },
     );
     this.dispatcher = new Dispatcher(
@@ -91,22 +93,24 @@ export class Session {
       {
         released: (msg) => this.release(msg),
         failed: (problem, msg) => listener.failed(problem, msg),
-        parked: (problem, reason) => listener.parked(problem, reason),
+        parked: (reason) => listener.parked(reason),
         decided: (delivery, decision, now) => this.record(delivery, decision, now),
         settled: (message, outcome) => this.settle(message, outcome),
         steppedAside: () => this.widenSoon(),
       },
     );
-    this.sampler = new ConsumerSampler(options.interval, plan.stream ? 0 : backlog, {
+    // A stream counts all that it holds, read or not.
+    const unread = (count: number): number => (plan.stream && !options.observe ? 0 : count);
+    this.sampler = new ConsumerSampler(options.interval, unread(backlog), {
       gate: this.dispatcher.gate,
       limits,
-      // A stream counts all that it holds, read or not.
-      ready: () => channel.checkQueue(queue).then(({ messageCount }) => (plan.stream ? 0 : messageCount)),
+      ready: () => channel.checkQueue(queue).then(({ messageCount }) => unread(messageCount)),
       waiting: () => this.dispatcher.line.available + this.dispatcher.line.blocked,
       polled: () => this.polled(),
       sample: (sample) => listener.sample(sample),
       failed: (error) => listener.broken(error),
     });
+    this.dispatcher.gate.expected = this.sampler.backlog;
     limits.pacer.dropOverdue(performance.now());
   }
 
@@ -131,7 +135,7 @@ export class Session {
 
   limitsChanged(): void {
     this.dispatcher.gate.reconsider();
-    this.subscription.setTarget(Math.min(MAX_PREFETCH, this.context.limits.prefetch + this.allowance));
+    this.subscription.setTarget(this.window);
   }
 
   /** Gives the work in flight `graceMs` to finish, and closes the channel. */
@@ -160,6 +164,15 @@ export class Session {
     this.dispatcher.end();
     this.subscription.end();
     this.position?.record();
+  }
+
+  /** To find other keys, an ordered consumer reads far ahead. That also spares it most changes of subscription. */
+  private get window(): number {
+    return Math.min(MAX_PREFETCH, Math.max(this.context.limits.prefetch, this.readAhead) + this.allowance);
+  }
+
+  private get readAhead(): number {
+    return this.options.orderKey ? this.options.ceiling : 0;
   }
 
   private receive(message: ConsumeMessage, now: number): void {
@@ -203,10 +216,8 @@ export class Session {
 
   private neededAllowance(): number {
     const { line, aside } = this.dispatcher;
-    const behindFailures = line.blockedByFailures;
-    const readAhead = Math.min(line.blocked - behindFailures, this.options.ceiling);
-    const needed = aside + behindFailures + readAhead + (this.context.limits.breaker.outage ? PROBE_CHOICE : 0);
-    const inSteps = needed && 2 ** Math.ceil(Math.log2(needed));
+    const needed = aside + line.blockedByFailures + (this.context.limits.breaker.outage ? PROBE_CHOICE : 0);
+    const inSteps = needed > this.readAhead / 2 ? 2 ** Math.ceil(Math.log2(needed)) : 0;
     return this.subscription.acks.bytes < MOST_HELD_BYTES ? inSteps : Math.min(inSteps, this.allowance);
   }
 

@@ -9,11 +9,9 @@ import { WindowPlanner } from './window';
  * - `overlap`: a new consumer takes over, and only then is the old one cancelled, lest an auto-delete queue vanish.
  * - `verify`: the same, for a queue that may have a single active consumer. Beside others, the old consumer goes only
  *   once the new one has been served.
- * - `renew`: cancel, and subscribe under the same tag. From RabbitMQ 4 on, a quorum queue takes that for the same
- *   consumer with another window.
  * - `never`: a new consumer would be refused, lose its place to a standby, or start elsewhere in a stream.
  */
-export type Resizing = 'overlap' | 'verify' | 'renew' | 'never';
+export type Resizing = 'overlap' | 'verify' | 'never';
 
 export interface SubscriptionOptions {
   queue: string;
@@ -65,7 +63,7 @@ export class Subscription {
     this.retired = new RetiredConsumers((consumerTag) =>
       channel.cancel(consumerTag).then(
         () => this.flushSoon(),
-        (error: Error) => listener.failed(error),
+        (error: Error) => this.fail(error),
       ),
     );
   }
@@ -102,7 +100,9 @@ export class Subscription {
   /** After `end`, hands back all that is unsettled. Unlike a close, that is not counted by every quorum queue. */
   async handBack(): Promise<void> {
     await this.switching;
-    if (this.consumerTag) await this.channel.cancel(this.consumerTag);
+    for (const consumerTag of [this.consumerTag, ...this.retired.live]) {
+      if (consumerTag) await this.channel.cancel(consumerTag);
+    }
     if (this.acks.unsettled.size) this.channel.nackAll(true);
   }
 
@@ -117,14 +117,13 @@ export class Subscription {
     // Acks wait during a switch, or the old consumer would go on filling its window.
     if (this.switching || this.ended) return;
     const window = this.nextWindow(urgent);
-    if (window) this.exchange(() => this.resize(window)).catch((error: Error) => this.listener.failed(error));
+    if (window) this.exchange(() => this.resize(window)).catch((error: Error) => this.fail(error));
     else this.send();
   }
 
   private nextWindow(urgent: boolean): number | undefined {
     const { target, planner, acks } = this;
     if (planner.window === target) return undefined;
-    if (this.options.resizing === 'renew') return target;
 
     const now = performance.now();
     const next = planner.next(target, acks.unsettled.size, acks.unsent, now);
@@ -150,11 +149,6 @@ export class Subscription {
   private async resize(window: number): Promise<void> {
     const { channel, consumerTag: old } = this;
     const { resizing, queue } = this.options;
-    if (resizing === 'renew') {
-      await channel.cancel(old);
-      this.planner.window = window;
-      return this.consume(old, window);
-    }
     if (resizing === 'verify') {
       const { consumerCount, messageCount } = await channel.checkQueue(queue);
       if (consumerCount > 1) return this.resizeIfServed(window, messageCount);
@@ -163,8 +157,7 @@ export class Subscription {
     await this.subscribe(window);
     await this.dismiss(old);
     if (resizing === 'verify' && !this.planner.current && !this.ended) {
-      const nudge = (): void =>
-        void this.exchange(() => this.nudge()).catch((error: Error) => this.listener.failed(error));
+      const nudge = (): void => void this.exchange(() => this.nudge()).catch((error: Error) => this.fail(error));
       this.silence = setTimeout(nudge, SILENCE_MS);
     }
   }
@@ -221,7 +214,7 @@ export class Subscription {
   private receive(message: ConsumeMessage | null): void {
     if (!message) {
       const cause = 'it was deleted, lost its node, or waited too long for an ack';
-      return this.listener.failed(new Error(`the broker cancelled the consumer of ${this.options.queue}: ${cause}`));
+      return this.fail(new Error(`the broker cancelled the consumer of ${this.options.queue}: ${cause}`));
     }
     const { deliveryTag, consumerTag } = message.fields;
     const now = performance.now();
@@ -235,6 +228,11 @@ export class Subscription {
     if (!this.ended) this.listener.received(message, now);
   }
 
+  /** After the end, what was under way fails because the channel has closed. */
+  private fail(error: Error): void {
+    if (!this.ended) this.listener.failed(error);
+  }
+
   private send(): void {
     const { acks } = this;
     if (!acks.unsent) return;
@@ -242,7 +240,7 @@ export class Subscription {
       const sent = acks.send((consumerTag) => !this.ended && this.retired.has(consumerTag));
       this.planner.sent(sent, performance.now());
     } catch (error) {
-      this.listener.failed(error as Error);
+      this.fail(error as Error);
     }
   }
 }
