@@ -13,7 +13,7 @@ import { capturedHeaders } from './wire';
 export type BodyFormat = 'auto' | 'text' | 'json' | 'buffer';
 
 /** `msg.amqp.original`: what lets a publisher tell that a message is untouched, and send it on as it came. */
-export interface Original {
+export interface Original extends ContentLabels {
   /** The body as text, unless the payload is a buffer. */
   text?: string;
   /** Set if the payload was parsed from the text. */
@@ -47,6 +47,8 @@ export function readMessage(message: Message, format: BodyFormat): Incoming | Pr
   const headers = exactHeaders(message);
   const complete = ({ payload, original }: Body): Incoming => {
     const properties: Record<string, unknown> = { ...message.properties };
+    if (labels.contentType !== undefined) original.contentType = labels.contentType;
+    if (labels.contentEncoding !== undefined) original.contentEncoding = labels.contentEncoding;
     if (headers) properties.headers = plainHeaders((original.headers = headers));
     return { payload, properties, original };
   };

@@ -13,6 +13,9 @@ const WHOLE_NUMBER = /^-?\d+(\.0+)?$/;
 const MARK = randomUUID();
 const MARKED_STRING = new RegExp(`"${MARK}([^"]*)"`, 'g');
 
+/** What was last worked out about a source text. The parts of a split delivery all ask about the same one. */
+let lastSource: { text: string; largeNumbers?: Set<string>; rewritten?: string } = { text: '' };
+
 export function parseJson(text: string): unknown {
   const value: unknown = JSON.parse(text);
   if (text.length > 2 * MOST_JSON_LEVELS && isDeeperThan(value, MOST_JSON_LEVELS)) {
@@ -25,8 +28,8 @@ export function parseJson(text: string): unknown {
  * A BigInt is written as a number. So are digits that were a number, under the same key, in the `source` text from which
  * the value was parsed. Returns `undefined` where `JSON.stringify` does.
  */
-export function stringifyJson(value: unknown, source = ''): string | undefined {
-  const wereNumbers = MAY_OVERFLOW.test(source) ? largeNumbersIn(source) : undefined;
+export function stringifyJson(value: unknown, source?: string): string | undefined {
+  const wereNumbers = source ? (notesOn(source).largeNumbers ??= largeNumbersIn(source)) : undefined;
   if (!wereNumbers?.size) {
     try {
       return JSON.stringify(value);
@@ -42,6 +45,16 @@ export function stringifyJson(value: unknown, source = ''): string | undefined {
   return (JSON.stringify(value, mark) as string | undefined)?.replace(MARKED_STRING, '$1');
 }
 
+/** Whether `json`, which `stringifyJson` wrote with no source, holds the value that `source` is parsed to. */
+export function isSameJson(json: string, source: string): boolean {
+  return json === source || json === (notesOn(source).rewritten ??= stringifyJson(parseJson(source)));
+}
+
+function notesOn(text: string): typeof lastSource {
+  if (lastSource.text !== text) lastSource = { text };
+  return lastSource;
+}
+
 function quoteLargeNumbers(text: string, prefix: string): string {
   return text.replace(STRING_OR_NUMBER, (token) => {
     if (token.startsWith('"')) return token;
@@ -53,6 +66,7 @@ function quoteLargeNumbers(text: string, prefix: string): string {
 /** Each as its place followed by its digits. */
 function largeNumbersIn(text: string): Set<string> {
   const found = new Set<string>();
+  if (!MAY_OVERFLOW.test(text)) return found;
   JSON.parse(quoteLargeNumbers(text, MARK), function (this: unknown, key, item: unknown) {
     if (typeof item === 'string' && item.startsWith(MARK)) found.add(placeOf(this, key) + item.slice(MARK.length));
     return item;

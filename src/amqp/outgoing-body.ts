@@ -3,7 +3,7 @@ import { types } from 'node:util';
 import { reasonOf } from '../values';
 import { isJsonType, withUtf8, type ContentLabels } from './content-type';
 import { digestOf, type Original } from './incoming';
-import { parseJson, stringifyJson } from './json';
+import { isSameJson, stringifyJson } from './json';
 
 export interface OutgoingBody extends ContentLabels {
   content: Buffer;
@@ -17,26 +17,31 @@ export function encodeBody(payload: unknown, labels: ContentLabels): OutgoingBod
 
 /** The body of a delivery that is passed on: as it came if the payload is untouched, else with labels that are true. */
 export function encodeDeliveredBody(payload: unknown, labels: ContentLabels, original: Original): OutgoingBody {
-  const { contentType: delivered, contentEncoding } = labels;
-  const { text, bytes, digest } = original;
-  if (types.isUint8Array(payload)) {
-    const content = Buffer.from(bytes && digest && digest === digestOf(payload) ? bytes : payload);
-    const wasDecoded = bytes !== undefined && !content.equals(Buffer.from(bytes));
-    return { content, contentType: delivered, contentEncoding: wasDecoded ? undefined : contentEncoding };
-  }
-  if (text !== undefined && isUntouched(payload, text, original.json)) {
-    return { content: Buffer.from(bytes ?? text), contentType: delivered, contentEncoding };
-  }
-
-  const { content, contentType } = encode(payload, original.json && text);
-  const stillFits = delivered !== undefined && isJsonType(delivered) === isJsonType(contentType);
-  return { content, contentType: stillFits ? withUtf8(delivered) : contentType };
+  const body = unchangedBody(payload, original) ?? changedBody(payload, original);
+  // A label that the flow has changed is its own.
+  if (labels.contentType !== original.contentType) body.contentType = labels.contentType;
+  if (labels.contentEncoding !== original.contentEncoding) body.contentEncoding = labels.contentEncoding;
+  return body;
 }
 
-function isUntouched(payload: unknown, text: string, json = false): boolean {
-  if (!json) return payload === text;
-  const written = writeJson(payload);
-  return written === text || written === stringifyJson(parseJson(text));
+function unchangedBody(payload: unknown, original: Original): OutgoingBody | undefined {
+  const { text, json, bytes, digest, contentType, contentEncoding } = original;
+  let content: Uint8Array | string | undefined;
+  if (types.isUint8Array(payload)) {
+    // Unless the consumer decoded them, the labels are the flow's to keep true.
+    if (!bytes) content = payload;
+    else if (digest === digestOf(payload)) content = bytes;
+  } else if (text !== undefined && (json ? isSameJson(writeJson(payload), text) : payload === text)) {
+    content = bytes ?? text;
+  }
+  return content === undefined ? undefined : { content: Buffer.from(content), contentType, contentEncoding };
+}
+
+function changedBody(payload: unknown, { text, json, contentType: delivered }: Original): OutgoingBody {
+  const { content, contentType } = encode(payload, json && text);
+  if (types.isUint8Array(payload)) return { content, contentType: delivered };
+  const stillFits = delivered !== undefined && isJsonType(delivered) === isJsonType(contentType);
+  return { content, contentType: stillFits ? withUtf8(delivered) : contentType };
 }
 
 function encode(payload: unknown, source?: string): { content: Buffer; contentType: string } {

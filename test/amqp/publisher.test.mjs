@@ -57,6 +57,7 @@ test('among 1,000 good messages each bad one fails alone, and no good one is los
       errors.some((text) => pattern.test(text)),
       `${pattern} in ${errors.join('\n')}`,
     );
+  assert.match(red.log, /is NaN.*1 not published so far/);
   assert.equal(await rabbit.ready('mixed'), 1000);
   assert.deepEqual(bodies(await rabbit.take('mixed', 1000)), numbers(1000));
   assert.equal((await red.status('publisher', /^1000 confirmed, 10 failed$/)).fill, 'green');

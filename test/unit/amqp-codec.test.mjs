@@ -102,3 +102,11 @@ test('header tables are found however the stream is cut into chunks', () => {
     seeded,
   );
 });
+
+test('a label that the flow sets on a delivery is kept', async () => {
+  const message = { content: Buffer.from('a,b'), properties: { contentType: 'text/csv' }, fields: {} };
+  const { properties, original } = await readMessage(message, 'auto');
+  properties.contentType = 'application/json';
+  const sent = outgoingOf({ payload: '["a", "b"]', amqp: { token: 1, properties, original } }, options);
+  assert.deepEqual([String(sent.content), sent.properties.contentType], ['["a", "b"]', 'application/json']);
+});

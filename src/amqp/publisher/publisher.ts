@@ -1,4 +1,6 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Message } from '../../messages';
+import { reasonOf } from '../../values';
 import type { Broker } from '../broker';
 import { deliveryState, keepAlive } from '../consumer/settlement';
 import { fixedRoutingKey, outgoingOf, type Outgoing, type OutgoingOptions } from '../outgoing';
@@ -34,6 +36,8 @@ const MEMORY_BYTES = { store: 64 * 2 ** 20, most: 256 * 2 ** 20 };
 const GRACE_MS = 3000;
 /** Longer than a busy disk or a slow uplink holds up a confirm, and shorter than heartbeats take to notice a dead peer. */
 const STALLED_MS = 5000;
+/** A Catch node can swallow a failure, so the log hears of them too, this far apart at least. */
+const FAILURE_LOG_MS = 60_000;
 
 /** Store and forward: publishes in order, at least once, and keeps on disk what the broker does not confirm promptly. */
 export class Publisher {
@@ -48,8 +52,9 @@ export class Publisher {
   private progressAt = this.now;
   private storing: NodeJS.Immediate | undefined;
   private feeding = false;
-  private stopped = false;
-  private closing: { idle(): void } | undefined;
+  private phase: 'running' | 'finishing' | 'storing' | 'closed' = 'running';
+  private finished: (() => void) | undefined;
+  private failureLoggedAt = -Infinity;
 
   constructor(
     broker: Broker,
@@ -104,29 +109,32 @@ export class Publisher {
   /** Resolves with the number of messages that stay in the outbox. */
   async close(): Promise<number> {
     const { backlog, sender } = this;
-    const idle = new Promise<void>((resolve) => (this.closing = { idle: resolve }));
-    if (backlog.inHand.size && sender.state !== 'away') await waitAtMost(idle, GRACE_MS);
+    this.phase = 'finishing';
+    if (backlog.inHand.size && sender.state !== 'away' && !this.stalled) {
+      await waitAtMost(new Promise<void>((resolve) => (this.finished = resolve)), GRACE_MS);
+    }
+    this.phase = 'storing';
+    // Messages that were already on the wire to this node arrive in the next turn.
+    await Promise.all([sender.close(), nextTurn()]);
     clearInterval(this.timer);
     clearImmediate(this.storing);
-    const closed = sender.close();
-    this.stopped = true;
 
     backlog.reviewHeld();
     while (this.storeBatch(Infinity, true)) await backlog.outbox?.settled();
     backlog.release();
     await backlog.outbox?.settled();
-    const stored = this.abandon(backlog.drain());
-    await closed;
-    return stored + (backlog.outbox?.unread ?? 0);
+    this.phase = 'closed';
+    return this.abandon(backlog.drain()) + (backlog.outbox?.unread ?? 0);
   }
 
   private accept(msg: Message): Outgoing {
     try {
+      if (this.phase === 'closed') throw new Error('Not published: the publisher has stopped');
       const outgoing = outgoingOf(msg, this.options);
       this.makeRoom(outgoing.content.length);
       return outgoing;
     } catch (error) {
-      this.failed++;
+      this.countFailure(reasonOf(error));
       throw error;
     }
   }
@@ -147,10 +155,10 @@ export class Publisher {
   private feed(): void {
     const { backlog, sender, routingKey } = this;
     // The sender settles at once a message that it cannot encode, which would come back here.
-    if (this.feeding || this.stopped) return;
+    if (this.feeding || this.phase === 'storing' || this.phase === 'closed') return;
     this.feeding = true;
     while (backlog.inHand.size < WINDOW.count && backlog.inHandBytes < WINDOW.bytes) {
-      if (this.closing && backlog.outbox?.unread) break;
+      if (this.phase === 'finishing' && backlog.outbox?.unread) break;
       const entry = backlog.next();
       if (!entry) break;
       // A stored message follows the node's present settings, so that mending them gets it through.
@@ -158,7 +166,7 @@ export class Publisher {
       sender.send(entry);
     }
     this.feeding = false;
-    if (!backlog.inHand.size) this.closing?.idle();
+    if (!backlog.inHand.size) this.finished?.();
     this.listener.changed();
   }
 
@@ -171,13 +179,20 @@ export class Publisher {
 
   private end({ msg, done }: Entry, failure: string | undefined): void {
     if (failure) {
-      this.failed++;
+      this.countFailure(failure);
       if (!done) this.listener.failed(failure, msg);
     } else {
       this.confirmed++;
       this.listener.confirmed(msg);
     }
     done?.(failure);
+  }
+
+  private countFailure(reason: string): void {
+    this.failed++;
+    if (this.now - this.failureLoggedAt < FAILURE_LOG_MS) return;
+    this.failureLoggedAt = this.now;
+    this.listener.warn(`${reason} (${this.failed} not published so far)`);
   }
 
   private tick(): void {

@@ -2,6 +2,7 @@
 import { deserialize, serialize } from 'node:v8';
 import type { Options } from 'amqplib';
 import type { Message } from '../../messages';
+import { isRecord } from '../../values';
 import type { Outgoing } from '../outgoing';
 
 export interface Stored {
@@ -19,6 +20,8 @@ export function storedBytes({ outgoing: { routingKey, properties, content }, msg
   if (place !== 'msg') kept.payload = undefined;
   // An `http in` node's, which hold a socket.
   if (kept.res !== undefined) kept.req = kept.res = undefined;
+  // Each part of a split delivery would bring the whole body.
+  if (kept.parts !== undefined && isRecord(kept.amqp)) kept.amqp = { ...kept.amqp, original: undefined };
   try {
     return serialize([routingKey, properties, content, kept, place] satisfies Fields);
   } catch {
