@@ -34,7 +34,7 @@ export class Upload {
   whole(): Buffer | undefined {
     const { request } = this;
     if (this.reading || !request.complete || request.readableLength > KEPT_BYTES) return undefined;
-    if (request.readableLength) this.keep(request.read() as Buffer);
+    if (request.readableLength) this.keep(request.read(request.readableLength) as Buffer);
     return this.kept[0];
   }
 

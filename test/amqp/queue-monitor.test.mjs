@@ -80,9 +80,9 @@ test('a missing queue and a lost broker give no sample, and say why', async () =
 
 test('a simulated fleet of workers needs no broker', async () => {
   await red.deploy([
-    { id: 'simulated', type: 'headroom-fleet', provider: 'simulated', workload: 'queue', speed: 100 },
-    { id: 'monitor', type: 'headroom-queue-monitor', fleet: 'simulated', wires: [['samples']] },
-    { id: 'load', type: 'headroom-load', fleet: 'simulated', profile: 'constant', wires: [[]] },
+    { id: 'model', type: 'headroom-fleet', provider: 'simulated', workload: 'queue', speed: 100 },
+    { id: 'monitor', type: 'headroom-queue-monitor', fleet: 'model', wires: [['samples']] },
+    { id: 'load', type: 'headroom-load', fleet: 'model', profile: 'constant', wires: [[]] },
   ]);
   await red.send('load', { payload: 'start' });
   await sampleWith((queue) => queue?.arrived > 0);

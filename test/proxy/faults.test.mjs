@@ -34,7 +34,7 @@ test('round robin takes the back ends in turn, on kept connections, and the figu
     servers.map(({ opened }) => opened()),
     [1, 1, 1],
   );
-  await until(() => sum(proxy, ({ backends }) => backends[2].requests) === 3 && proxy.totals().served === 9);
+  await until(() => sum(proxy, ({ backends }) => backends[2]?.requests ?? 0) === 3 && proxy.totals().served === 9);
   assert.deepEqual([sum(proxy, (r) => r.requests), sum(proxy, (r) => r.errors), proxy.totals().offered], [9, 0, 9]);
   const { latency } = await until(() => proxy.reports.find((report) => report.latency));
   assert.ok(latency.p50 > 0 && latency.p50 <= latency.p90 && latency.p90 <= latency.p99 && latency.p99 <= latency.max);
