@@ -55,7 +55,7 @@ export function providerContract(kind, setUp, { cpu = [5, 300] } = {}) {
         await second.remove(gone, 1, signal());
         assert.deepEqual(idsOf(await living(second)), kept);
       }
-      await Promise.all(kept.map((id) => second.remove(id, 1, signal())));
+      for (const id of kept) await second.remove(id, 1, signal());
       assert.deepEqual(await living(second), []);
     },
   );

@@ -8,7 +8,10 @@ export interface ProviderTraits {
    * that it has started, and no others. `provider`: the fleet only sets their number.
    */
   healedBy: 'fleet' | 'shared' | 'provider';
-  /** It keeps a count, which others can change too. A listing has exactly that many instances. */
+  /**
+   * It keeps a count, which others can change too. A listing has exactly that many instances, and its calls, other than
+   * `measure`, come one at a time.
+   */
   keepsCount: boolean;
 }
 
