@@ -6,7 +6,16 @@ import { QUOTAS } from './quotas.mjs';
 /** A binary heap of actions by their time. */
 class Agenda {
   now = 0;
+  /** Until when the consumer's process is kept from running. */
+  stalledUntil = 0;
   #heap = [];
+
+  /** As `after`, for what the consumer's process does. */
+  afterInConsumer(seconds, action) {
+    const attempt = () =>
+      this.now < this.stalledUntil ? this.after(this.stalledUntil - this.now + 1e-6, attempt) : action();
+    this.after(seconds, attempt);
+  }
 
   after(seconds, action) {
     const heap = this.#heap;
@@ -42,7 +51,7 @@ export function acceptedLimiter(agenda, changed) {
   const search = new AcceptedLimit();
   const empty = () => ({ released: 0, accepted: 0, refused: 0, failed: 0, sum: 0, squares: 0, inFlight: 0 });
   let [tally, since, lastEarly, samples] = [empty(), 0, -Infinity, 0];
-  const sampleIn = (seconds, number = samples) => agenda.after(seconds, () => number === samples && sample());
+  const sampleIn = (seconds, number = samples) => agenda.afterInConsumer(seconds, () => number === samples && sample());
   const sample = () => {
     const calls = tally.accepted || 1;
     const latency = tally.sum / calls;
@@ -80,13 +89,15 @@ export function acceptedLimiter(agenda, changed) {
  * Plays `phases` of `{ limit, latency }`, each for `settle` seconds and then `measure` more, and returns what was measured:
  * the share of the limit `used`, the share of calls `refused`, and the mean latency over the unloaded one, `stretch`.
  * `spread` is the standard deviation of the latency's logarithm, and `strays` the share refused whatever the load.
+ * The consumer's process pauses about 40 times a second, for `stall` seconds on average.
  */
 export function simulateApi(service, phases, { limiter: create = acceptedLimiter, seed = 1, watch } = {}) {
-  const { kind, spread = 0.3, strays = 0, retryAfter = false, settle = 30, measure = 30 } = service;
+  const { kind, spread = 0.3, strays = 0, stall = 0, retryAfter = false, settle = 30, measure = 30 } = service;
   const [agenda, random, admit] = [new Agenda(), new Random(seed), QUOTAS[kind](service)];
   const trip = () => 0.0003 + 0.001 * random.uniform();
   const waiting = [];
   let [inFlight, working, lastDue, wakeAt] = [0, 0, 0, 0];
+  let [held, heldAt] = [false, 0];
   let phase, counts;
 
   const work = () => {
@@ -104,7 +115,7 @@ export function simulateApi(service, phases, { limiter: create = acceptedLimiter
     const [began, concurrency] = [agenda.now, ++inFlight];
     limiter.began?.();
     const answer = (wait) =>
-      agenda.after(trip(), () => {
+      agenda.afterInConsumer(trip(), () => {
         const latency = agenda.now - began;
         inFlight--;
         counts[wait ? 'refused' : 'accepted']++;
@@ -120,25 +131,32 @@ export function simulateApi(service, phases, { limiter: create = acceptedLimiter
       work();
     });
   };
+  // As a consumer's pacer does, it makes up time lost to a late timer, and none lost to a full window.
   const release = () => {
+    if (held) [held, heldAt] = [false, agenda.now];
     while (inFlight < Math.floor(limiter.concurrency) && limiter.rate > 0) {
       const { now } = agenda;
-      const due = Math.max(lastDue + 1 / limiter.rate, now - 0.005);
+      const due = Math.max(lastDue + 1 / limiter.rate, Math.max(heldAt, now - 0.2) - 0.005);
       if (due > now) {
         if (wakeAt > now && wakeAt <= due + 0.001) return;
         wakeAt = due + 0.001 * random.uniform();
-        return agenda.after(wakeAt - now, release);
+        return agenda.afterInConsumer(wakeAt - now, release);
       }
       lastDue = due;
       call();
     }
+    held = true;
   };
   const limiter = create(agenda, () => {
     watch?.(agenda.now, limiter, counts);
     release();
   });
-  const tick = () => agenda.after(1, tick);
-  tick();
+  const pause = () => {
+    const seconds = -stall * (1 + Math.sin(agenda.now / 2)) * Math.log(random.uniform());
+    agenda.stalledUntil = agenda.now + seconds;
+    agenda.after(seconds + 0.05 * random.uniform(), pause);
+  };
+  pause();
   agenda.after(0, release);
 
   return phases.map((next) => {

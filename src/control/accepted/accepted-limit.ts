@@ -1,3 +1,4 @@
+import { clamp } from '../../values';
 import { ConcurrencySearch } from './concurrency-search';
 import type { CallInterval } from './interval';
 import { LatencyGuard } from './latency-guard';
@@ -8,12 +9,14 @@ import { StrayRefusals } from './stray-refusals';
 
 /** Seconds to the next sample: as a rule, and while calls are being refused. */
 const SAMPLE_SECONDS = { usual: 0.25, refusing: 0.05 };
-/** The means of latency and concurrency are over about this many calls. */
-const MEAN_CALLS = 10;
+/** The running means of calls are over this many, or these seconds if that is more. That of lateness is over samples. */
+const MEAN = { calls: 10, seconds: 0.75, samples: 10 };
+/** Seconds of a call's latency that are put down to this process: a call waits for about four turns of its event loop. */
+const SLACK = { least: 0.005, turns: 4, most: 0.15 };
 /** Clean holds after which a limit on the calls in flight counts as real. */
 const PROVEN_HOLDS = 3;
 /** Until then it must allow this share of the safe rate, which leaves room for noise in the latency. */
-const NO_WORSE = 0.85;
+const NO_WORSE = 0.9;
 /** Seconds of calls that a paced window has room for beyond its own, for the trip to the broker and late timers. */
 const TRANSIT = 0.1;
 
@@ -46,6 +49,8 @@ export class AcceptedLimit {
   private readonly kind = new LimitKind();
   /** Running means over the accepted calls. */
   private readonly usual = { latency: 0, deviation: 0, concurrency: 1 };
+  /** The running mean of the seconds by which samples come later than asked, as they do in a busy process. */
+  private lateness = 0;
   private window = 1;
   private refusing = false;
   private down = false;
@@ -74,6 +79,8 @@ export class AcceptedLimit {
   }
 
   observe(sampled: CallInterval): void {
+    const late = clamp(sampled.seconds - this.limits.nextSample, 0, SLACK.most);
+    this.lateness += (late - this.lateness) / MEAN.samples;
     // The first refusals of an outage are no measure of a quota.
     if (sampled.down && !this.down) this.byRate = new RateSearch(this.byRate.safeRate);
     this.down = sampled.down;
@@ -81,7 +88,7 @@ export class AcceptedLimit {
 
     const interval = this.withoutStrays(sampled);
     this.average(interval);
-    this.guard.observe(interval);
+    this.guard.observe(interval, Math.min(SLACK.most, SLACK.least + SLACK.turns * this.lateness));
     if (this.byConcurrency) this.followConcurrency(this.byConcurrency, interval);
     else this.followRate(interval, sampled);
     this.refusing = interval.refused > 0 || this.lockout.seconds > 0;
@@ -98,7 +105,7 @@ export class AcceptedLimit {
   private withoutStrays(sampled: CallInterval): CallInterval {
     const { strays, lockout, byConcurrency } = this;
     const hadStrays = strays.share > 0;
-    if (!byConcurrency) strays.learn(sampled, !this.byRate.probing && !lockout.active);
+    if (!byConcurrency && !lockout.active) strays.learn(sampled, this.byRate.probing);
     // All that was measured until now took strays for a quota.
     if (strays.share && !hadStrays) this.byRate = new RateSearch();
     return strays.filter(sampled, lockout.seconds || byConcurrency ? 0 : this.byRate.rate, !this.quota);
@@ -107,15 +114,19 @@ export class AcceptedLimit {
   private followRate(interval: CallInterval, sampled: CallInterval): void {
     const { byRate, lockout, usual } = this;
     const { active, seconds } = lockout;
+    const { rate, probing: probed } = byRate;
     lockout.observe(interval, usual.latency);
     if (active) {
       byRate.count(interval);
       if (!lockout.active) byRate.reopen(seconds);
     } else byRate.observe(interval, usual.latency);
 
-    if (!this.kind.isConcurrency(sampled, usual)) return;
+    // The measured number lags behind a probe, and a burst after a pause raises it. Little's law gives one that does not.
+    const concurrency = Math.min(probed ? Infinity : usual.concurrency, 0.5 + rate * usual.latency);
+    const limit = this.kind.concurrencyLimit(sampled, { ...usual, concurrency });
+    if (!limit) return;
     lockout.end();
-    this.byConcurrency = new ConcurrencySearch(sampled.refusedConcurrency! - 1);
+    this.byConcurrency = new ConcurrencySearch(limit);
   }
 
   private followConcurrency(search: ConcurrencySearch, interval: CallInterval): void {
@@ -129,10 +140,10 @@ export class AcceptedLimit {
     if (proven) this.byRate = new RateSearch(concurrency / latency);
   }
 
-  private average({ accepted, latency, deviation, concurrency }: CallInterval): void {
+  private average({ seconds, accepted, latency, deviation, concurrency }: CallInterval): void {
     const { usual } = this;
     if (!accepted) return;
-    const weight = usual.latency ? Math.min(1, accepted / MEAN_CALLS) : 1;
+    const weight = usual.latency ? Math.min(1, accepted / MEAN.calls, seconds / MEAN.seconds) : 1;
     const variance = deviation ** 2 + (usual.latency ? (latency - usual.latency) ** 2 : 0);
     usual.deviation = Math.sqrt((1 - weight) * usual.deviation ** 2 + weight * variance);
     usual.latency += weight * (latency - usual.latency);

@@ -2,17 +2,28 @@ import { roundSeconds, type CallInterval } from './interval';
 
 /** Latency over the unloaded one: what a cut aims at, and from where the service counts as congested. */
 const STRETCH = { aim: 1.15, congested: 1.35 };
-/** Seconds that a busy Node-RED adds to any call, and that are not held against the service. */
-const SLACK = 0.005;
-/** A batch is judged once its mean is known to this share, or else at its most calls. */
-const PRECISION = 0.1;
-const BATCH_CALLS = { fewest: 4, most: 200 };
-/** Batches after a cut before the ceiling is raised again. */
-const REST_BATCHES = 6;
-/** The ceiling rises by this factor for each batch that finds the service unloaded. */
-const RAISE = 1.2;
+/** A batch is judged once its mean is known to this share, or else after so many rounds. */
+const BATCH = { calls: 4, precision: 0.08, rounds: 4 };
+/** Congested batches in a row that lead to a cut. One alone may be a pause, and each cut that was in vain asks for more. */
+const PATIENCE = { least: 2, most: 6 };
+/** Batches before the ceiling is raised: after a raise that congested the service, and while its latency is above the aim. */
+const REST = 6;
+/** The factor of a first raise. Each further one in a row is its square, up to a doubling. */
+const RAISE = 1.15;
+/** A cut that no raise led to goes this far below the aim, so that the unloaded latency shows. */
+const UNDERSHOOT = 0.7;
+/** From this many times the unloaded latency, a batch is not waited out. */
+const SWAMPED = 2;
 /** Below this mean of calls in flight, they do not wait for each other. */
 const ALONE = 1.2;
+
+interface Batch {
+  latency: number;
+  standardError: number;
+  concurrency: number;
+  /** Calls accepted a second. */
+  rate: number;
+}
 
 /**
  * Keeps a service that queues its calls near its unloaded latency, with a ceiling on the calls in flight. By Little's
@@ -25,81 +36,105 @@ const ALONE = 1.2;
  */
 export class LatencyGuard {
   ceiling = 1;
-  private unloaded: number | undefined;
-  private batch = emptyBatch();
-  /** Seconds for which results are still of calls that were made before the last cut. */
+  private unloaded = 0;
+  private sums = emptySums();
+  /** Seconds, at most, for which results may still be of calls that were made before the last cut. */
   private stale = 0;
   private rest = 0;
-  /** The last batch was congested too. One alone may be a pause of this process. */
-  private suspected = false;
-  /** The last batch ended in a cut. The first of a run may lie across the slow-down, so it is not compared with. */
-  private cutting = false;
-  /** Where the second cut of the present run began. */
-  private beforeCuts: { concurrency: number; latency: number } | undefined;
+  private raises = 0;
+  private lastLatency = 0;
+  private congestedBatches = 0;
+  private patience = PATIENCE.least;
+  /** Where the present run of cuts began. */
+  private beforeCuts: Batch | undefined;
 
   /** Whether the ceiling answers a slow-down. */
   get limiting(): boolean {
-    return this.unloaded !== undefined && this.ceiling < Infinity;
+    return this.unloaded > 0 && this.ceiling < Infinity;
   }
 
-  observe({ seconds, accepted, latency, deviation, concurrency }: CallInterval): void {
-    if (this.stale > 0) return void (this.stale -= seconds);
-    const { batch } = this;
-    batch.seconds += seconds;
-    batch.calls += accepted;
-    batch.latency += accepted * latency;
-    batch.squares += accepted * (latency ** 2 + deviation ** 2);
-    batch.concurrency += accepted * concurrency;
-    if (batch.calls < BATCH_CALLS.fewest) return;
+  /** `slack`: the seconds that this process may have added to a call, and that are not held against the service. */
+  observe(interval: CallInterval, slack: number): void {
+    const stale = this.stale > 0 && (!interval.accepted || interval.concurrency > this.ceiling);
+    this.stale = stale ? this.stale - interval.seconds : 0;
+    const batch = stale ? undefined : this.gather(interval, slack);
+    if (!batch) return;
+    const { latency, standardError, concurrency } = batch;
+    if (!this.unloaded) [this.unloaded, this.ceiling] = [Infinity, Infinity];
+    this.unloaded = Math.min(this.unloaded, latency + standardError);
+    if (concurrency < ALONE) this.unloaded = Math.max(this.unloaded, (this.unloaded + latency) / 2);
 
-    const mean = batch.latency / batch.calls;
-    const standardError = Math.sqrt(Math.max(0, batch.squares / batch.calls - mean ** 2) / (batch.calls - 1));
-    if (this.unloaded === undefined) {
-      this.unloaded = mean + 2 * standardError;
-      this.ceiling = Infinity;
-    } else {
-      const precise = standardError <= PRECISION * mean || batch.calls >= BATCH_CALLS.most;
-      if (!precise || batch.seconds < roundSeconds(mean)) return;
-      const concurrency = batch.concurrency / batch.calls;
-      const lowest = Math.min(this.unloaded, mean + 2 * standardError);
-      this.unloaded = concurrency < ALONE ? Math.max(lowest, (lowest + mean) / 2) : lowest;
-      this.judge(mean, standardError, concurrency, this.unloaded);
-    }
-    this.batch = emptyBatch();
+    const aim = STRETCH.aim * this.unloaded + slack / 2;
+    const congested = latency - 2 * standardError > STRETCH.congested * this.unloaded + slack;
+    this.congestedBatches = congested ? this.congestedBatches + 1 : 0;
+    if (!congested) this.relax(batch, aim);
+    else if (this.raises || this.beforeCuts || this.congestedBatches >= this.patience) this.cut(batch, aim);
   }
 
-  private judge(latency: number, standardError: number, concurrency: number, unloaded: number): void {
-    const aim = STRETCH.aim * unloaded + SLACK / 2;
-    const congested = latency - 2 * standardError > STRETCH.congested * unloaded + SLACK;
-    if (congested && (this.suspected || this.limiting)) return this.cut(latency, concurrency, aim);
-    this.suspected = congested;
-    this.cutting = false;
+  private gather(
+    { seconds, accepted, latency, deviation, concurrency }: CallInterval,
+    slack: number,
+  ): Batch | undefined {
+    const { sums } = this;
+    sums.seconds += seconds;
+    sums.calls += accepted;
+    sums.latency += accepted * latency;
+    sums.squares += accepted * (latency ** 2 + deviation ** 2);
+    sums.concurrency += accepted * concurrency;
+    if (sums.calls < BATCH.calls) return undefined;
+
+    const mean = sums.latency / sums.calls;
+    const standardError = Math.sqrt(Math.max(0, sums.squares / sums.calls - mean ** 2) / (sums.calls - 1));
+    const rounds = standardError <= BATCH.precision * mean ? 1 : BATCH.rounds;
+    const swamped = mean - 2 * standardError > SWAMPED * this.unloaded + slack;
+    if (this.unloaded && sums.seconds < (swamped ? roundSeconds(this.unloaded) : rounds * roundSeconds(mean)))
+      return undefined;
+    this.sums = emptySums();
+    return {
+      latency: mean,
+      standardError,
+      concurrency: sums.concurrency / sums.calls,
+      rate: sums.calls / sums.seconds,
+    };
+  }
+
+  private relax({ latency, standardError, concurrency }: Batch, aim: number): void {
+    const raisedFreely = this.raises > 0 && latency < Math.sqrt(RAISE) * this.lastLatency;
+    this.lastLatency = latency;
     this.beforeCuts = undefined;
-    if (this.rest-- > 0 || latency - standardError > aim) return;
-    const binding = concurrency > this.ceiling / 2;
-    this.ceiling = binding ? Math.ceil(RAISE * this.ceiling) : Infinity;
+    if (!this.limiting || this.rest-- > 0) return;
+    if (concurrency < this.ceiling / 2) {
+      [this.ceiling, this.raises] = [Infinity, 0];
+    } else if (latency - standardError <= aim || raisedFreely || this.rest < -REST) {
+      this.ceiling = Math.ceil(this.ceiling * Math.min(2, RAISE ** (2 ** this.raises++)));
+      this.rest = 0;
+    } else this.raises = 0;
   }
 
-  private cut(latency: number, concurrency: number, aim: number): void {
-    const before = this.beforeCuts ?? { concurrency, latency };
+  private cut(batch: Batch, aim: number): void {
+    const { latency, concurrency } = batch;
+    const before = this.beforeCuts ?? batch;
     const halved = concurrency <= 0.6 * before.concurrency;
-    if (concurrency < ALONE || (halved && latency > 0.85 * before.latency)) {
+    const inVain = concurrency < ALONE || (halved && latency > 0.85 * before.latency);
+    if (inVain) {
       this.unloaded = latency;
       this.ceiling = Math.ceil(2 * before.concurrency);
-      this.rest = 0;
+      this.patience = Math.min(PATIENCE.most, this.patience + 1);
       this.beforeCuts = undefined;
     } else {
-      if (halved || (this.cutting && !this.beforeCuts)) this.beforeCuts = { concurrency, latency };
-      this.ceiling = Math.max(1, Math.round(concurrency * Math.max(0.25, aim / latency)));
-      this.rest = REST_BATCHES;
+      if (halved) this.patience = PATIENCE.least;
+      // A batch that follows a raise is cut at once, and may lie across a slow-down, so it is not compared with.
+      this.beforeCuts = this.raises ? undefined : halved ? batch : before;
+      const useful = (this.raises ? 1 : UNDERSHOOT) * aim * Math.max(batch.rate, (0.8 * concurrency) / latency);
+      this.ceiling = Math.max(1, Math.round(Math.min(useful, 0.9 * concurrency)));
     }
-    this.suspected = false;
-    this.cutting = true;
-    this.stale = latency;
+    this.rest = this.raises && !inVain ? REST : 0;
+    this.raises = this.congestedBatches = 0;
+    this.stale = SWAMPED * latency;
   }
 }
 
 /** Sums over the accepted calls. */
-function emptyBatch(): Record<'seconds' | 'calls' | 'latency' | 'squares' | 'concurrency', number> {
+function emptySums(): Record<'seconds' | 'calls' | 'latency' | 'squares' | 'concurrency', number> {
   return { seconds: 0, calls: 0, latency: 0, squares: 0, concurrency: 0 };
 }

@@ -128,19 +128,20 @@ export class RateSearch {
     const { log, spentAt, safeRate: from = 0 } = this;
     const measured = Math.max(from, spentAt ? MARGIN * admittedRate(log.since(spentAt)) : 0);
     if (this.guessed) this.lookBack = Math.max(1, 0.7 * this.lookBack);
+    // A probe that got much further than the last has found a new quota, of which the past says little.
+    const risen = this.rate > MOVED ** 3 * this.lastProbe.peak;
+    const lookBack = Math.max(risen ? 1 : this.lookBack, this.window);
     // At a few calls a second, the rate allowed is more exact than a count of whole calls.
-    const { seconds, admitted, allowed } = log.last(COVERED * Math.max(this.lookBack, this.window));
+    const { seconds, admitted, allowed } = log.last(COVERED * lookBack);
     const guess = (GUESS.share * Math.min(allowed, admitted + 2)) / seconds;
     const worthIt = guess > GUESS.worth * measured;
-    // A probe that got much further than the last has found a new quota, which the next should measure soon.
-    const risen = this.rate > MOVED ** 3 * this.lastProbe.peak;
     const bold = this.rate > MOVED * from;
     this.lastProbe = { from: risen ? 0 : from, peak: this.rate, refused, bold, endedAt: log.now.seconds };
     this.spentBefore = spentAt ?? log.oldest;
     // What looked like a long window may have been an outage, so it shrinks unless lockouts renew it.
     this.window = Math.max(1, 0.95 * this.window);
     this.settleAt(worthIt ? guess : measured);
-    this.guessed = worthIt && from > 0;
+    this.guessed = worthIt && !risen;
   }
 
   /** A refusal at a rate that was thought safe. */

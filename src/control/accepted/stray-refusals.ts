@@ -50,14 +50,16 @@ export class StrayRefusals {
     return { ...interval, refused: beyond, failed: failed + Math.max(0, refused - beyond), starved };
   }
 
-  /** Takes an interval of paced calls. `safe`: their rate was thought to be below the quota. */
-  learn({ seconds, accepted, refused }: CallInterval, safe: boolean): void {
+  /** Takes an interval of paced calls. Refusals that leave room for a probe are too few to matter. */
+  learn({ seconds, accepted, refused }: CallInterval, probing: boolean): void {
     const count = { calls: accepted + refused, refused };
     if (this.trial) this.continueTrial(this.trial, count);
     else if (this.share) {
       this.expectedSinceTrial += this.share * count.calls;
       if (this.expectedSinceTrial > TRIAL.again) this.trial = { share: this.share, calls: 0, refused: 0 };
-    } else if (safe) {
+    } else if (probing) {
+      this.run = undefined;
+    } else {
       this.batch.seconds += seconds;
       add(this.batch, count);
       if (this.batch.refused >= SUSPECT.refusals && this.batch.seconds >= 1) this.closeBatch();
