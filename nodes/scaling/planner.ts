@@ -2,7 +2,7 @@ import { isReset, type Message } from '../../src/messages';
 import { inSlices } from '../../src/runtime/slices';
 import { KNOWLEDGE_VERSION, restoreKnowledge } from '../../src/scaling/planner/knowledge';
 import { Planner } from '../../src/scaling/planner/planner';
-import { readPastDemand } from '../../src/scaling/planner/past-demand';
+import { readPastDemand, type PastDemand } from '../../src/scaling/planner/past-demand';
 import { storeSetting } from '../kit/common';
 import { defineNode } from '../kit/define';
 import { keepSaving } from '../kit/saving';
@@ -74,11 +74,14 @@ export const planner = defineNode({
       return { version: KNOWLEDGE_VERSION, knowledge: structuredClone(policy.knowledge) };
     });
 
-    const learn = async (msg: Message): Promise<void> => {
-      const history = readPastDemand(msg.history);
+    const learn = async (msg: Message, send: Send): Promise<void> => {
+      const history: PastDemand[] = [];
+      for await (const point of inSlices(readPastDemand(msg.history))) history.push(point);
       if (isReset(msg)) reset();
-      for await (const _ of inSlices(policy.learn(history))) changed = true;
-      host.status.idle(`learned from ${history.length} past values`);
+      for await (const learned of inSlices(policy.learn(history)))
+        host.status.idle(() => `learned ${learned} past values`);
+      changed = true;
+      if (msg.fleet !== undefined) deciding.input({ ...msg, history: undefined, reset: undefined }, send);
     };
     // A long history is learned in slices, and the messages that come meanwhile wait behind it.
     let learning: Promise<unknown> | undefined;
@@ -86,7 +89,7 @@ export const planner = defineNode({
       if (learning) return learning.then(() => input(msg, send));
       changed = true;
       if (msg.history == null) return deciding.input(msg, send);
-      const learned = learn(msg).finally(() => (learning = undefined));
+      const learned = learn(msg, send).finally(() => (learning = undefined));
       learning = learned.catch(() => {});
       return learned;
     };

@@ -18,6 +18,8 @@ const LOST_SHARE = 0.02;
 const LOST_REQUESTS = 3;
 /** The share of the unserved requests that still counts a window later, so that a slight overload adds up. */
 const UNSERVED_KEPT = 0.8;
+/** A load within this factor of one that was carried is no new load. */
+const CHANCE_FACTOR = 1.15;
 /** A mean latency of this many requests is trusted in full. */
 const TRUSTED_REQUESTS = 20;
 /** The base latency follows a rise, and the usual share of errors a fall, over this many seconds. */
@@ -62,7 +64,7 @@ export function diagnose(state: CongestionState, sample: Sample, window: Traffic
 
   if (losing) {
     const allAnswered = failed > 0.8 * (offered - served) && slowdown < PROMPT_FACTOR;
-    return allAnswered && offered / sample.ready <= proven ? 'failing' : 'losing';
+    return allAnswered && offered / sample.ready <= CHANCE_FACTOR * proven ? 'failing' : 'losing';
   }
   // With less than one request in flight at each instance, none has waited for another.
   if (latency <= slowLatency(state) || inFlight <= sample.ready || cpu >= BUSY_CPU) return 'calm';

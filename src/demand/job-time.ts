@@ -78,7 +78,9 @@ export function learnJobTime(state: JobTime, interval: QueueInterval): void {
 
 function learnFromRates(state: JobTime, interval: QueueInterval, finished: number): void {
   const { backlog, backlogBefore, inProgress, seconds, workers, steady } = interval;
-  const backlogged = backlog > 0 && backlogBefore > 0 && (inProgress ?? workers) >= 0.9 * workers;
+  // A few messages may be in the queue for a moment though workers idle, but not a whole sample's worth.
+  const standing = Math.min(backlog, backlogBefore);
+  const backlogged = standing > 0 && ((inProgress ?? workers) >= 0.9 * workers || standing > 2 * finished * seconds);
   if (inProgress !== undefined && steady) {
     const held = Math.max(1, inProgress / workers);
     state.slots = backlogged ? held : Math.max(state.slots, held);

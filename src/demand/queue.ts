@@ -17,6 +17,8 @@ import type { Demand, Timing } from './types';
 
 /** While the job time is a guess, the fleet at most doubles, or grows to this. */
 const FIRST_WORKERS = 4;
+/** Arrivals that jump by less than this factor are a new rate, never a batch. */
+const BATCH_FACTOR = 5;
 /** A job time that has changed by this factor makes earlier loads incomparable. */
 const RESCALING_FACTOR = 2;
 
@@ -62,7 +64,11 @@ export function queueDemand(
   // A batch that arrives at once is in the backlog. It is a rate of arrivals only if the next sample has it too.
   const measured = loadOf(interval, jobSeconds, last?.load ?? ready, sample.bootSeconds + timing.interval);
   const spike =
-    last !== null && !last.spike && !rescaled && timing.elapsed >= jobSeconds && measured > last.load + spikeSize;
+    last !== null &&
+    !last.spike &&
+    !rescaled &&
+    timing.elapsed >= jobSeconds &&
+    measured > Math.max(last.load + spikeSize, BATCH_FACTOR * last.load);
   // A long job keeps its worker for many samples, so the load is that of the arrivals over one job time.
   const gain = last && !rescaled ? Math.min(1, timing.elapsed / jobSeconds) : 1;
   const load = spike ? last.load : gain * measured + (1 - gain) * (last?.load ?? 0);

@@ -91,7 +91,10 @@ export function learnService(state: ServiceState, sample: Sample, requests: Requ
   raiseCapacity(state, throughput, window.seconds);
   state.calmWindows = condition === 'calm' ? state.calmWindows + 1 : 0;
   if (condition === 'calm') learnFromCalm(state, window, throughput);
-  const isCongested = (condition === 'losing' || condition === 'queueing') && !trial.ceiling;
+  // Errors begin no trial, but one that is under way must be judged on them.
+  const isOnTrial =
+    condition === 'failing' ? hasGrown(trial, ready) : condition === 'losing' || condition === 'queueing';
+  const isCongested = isOnTrial && !trial.ceiling;
   const isNormal = isCongested && learnFromCongestion(state, window) === 'normal';
   Object.assign(state, { condition: isNormal ? 'calm' : condition, throughput });
 }

@@ -1,97 +1,66 @@
-// The planner against Kubernetes' HPA and the paper's two managers, on a folder of traces. FIGURE names an SVG to draw.
-import { writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { KubernetesHpa } from '#src/scaling/kubernetes';
-import { Planner } from '#src/scaling/planner/planner';
-import { eliot } from '#src/scaling/thresholds';
-import { geometricMean, print } from '#support/bench';
-import { mean } from '#support/experiments';
-import { figure } from '#support/figure';
-import { readTraces, replay, STEP, wholeProliot } from '#support/scaling';
+// The planner with its defaults against the HPA, KEDA and Knative, each at its best setting for each trace of a folder.
+import { geometricMean, print, withLoopDelay } from '#support/bench';
+import { startNodeRed } from '#support/node-red';
+import { readTraces, STEP } from '#support/scaling';
+import { CONTESTS, plannerResult, rivalCost, TRAINING } from '#support/scaling-contests';
 
-if (!process.argv[2]) {
-  console.log('Not run: give a folder of CSV traces, as in npm run bench -- planner <folder>');
-  process.exit();
+/** A plant with a queue takes ten times as long to simulate, and plays this many steps of each trace. */
+const QUEUEING_STEPS = (3 * 86_400) / STEP;
+
+function compare(traces) {
+  const summary = {};
+  for (const [title, contest] of Object.entries(CONTESTS)) {
+    const rows = Object.entries(traces).map(([name, whole]) => {
+      const steps = contest.plant.workload ? whole.slice(0, QUEUEING_STEPS) : whole;
+      const { cost, lostDemand } = plannerResult(contest, steps);
+      const best = rivalCost(contest, steps);
+      return [name, { planner: cost, 'its loss %': lostDemand, [`best ${contest.rival}`]: best, ratio: best / cost }];
+    });
+    print(`${title}: cost`, Object.fromEntries(rows));
+
+    const ratioOver = (chosen) => (chosen.length ? geometricMean(chosen.map(([, { ratio }]) => ratio)) : '');
+    summary[title] = {
+      rival: contest.rival,
+      'held out': ratioOver(rows.filter(([name]) => !TRAINING.includes(name))),
+      training: ratioOver(rows.filter(([name]) => TRAINING.includes(name))),
+      all: ratioOver(rows),
+      worst: Math.min(...rows.map(([, { ratio }]) => ratio)),
+    };
+  }
+  print("The best rival's cost over the planner's", summary);
 }
-const traces = readTraces(process.argv[2]);
-const names = Object.keys(traces);
-const TARGETS = [50, 60, 70, 80, 90];
 
-const planner = (shortfallCost = 20) => new Planner({ saturation: 100, shortfallCost });
-const hpa = (target = 80) => new KubernetesHpa({ target, period: 15, stabilization: 300 });
-const onAll = (policy, plant) => names.map((name) => replay(policy(), traces[name], plant));
-const gain = (theirs, ours) => geometricMean(ours.map(({ cost }, at) => theirs[at].cost / cost));
+/** Runs inside Node-RED, so that passing the input between processes is not counted. */
+async function feed(RED, { points }) {
+  const timestamp = (index) => 1.8e12 + index * 10_000;
+  const history = Array.from({ length: points }, (_, index) => ({ timestamp: timestamp(index), value: index % 9 }));
+  const fleet = { ready: 5, min: 1, max: 20, bootSeconds: 60 };
+  await new Promise((resolve) => setTimeout(resolve, 100));
+  globalThis.delay.reset();
+  RED.nodes.getNode('planner').receive({ history, payload: 50, timestamp: timestamp(points), fleet });
+}
 
-const began = performance.now();
-const results = { planner: onAll(planner) };
-const decisions = Object.values(traces).reduce((sum, { length }) => sum + length, 0);
-console.log(
-  `A decision takes ${((1000 * (performance.now() - began)) / decisions).toFixed(1)} µs, with its step of the model.`,
-);
-results['planner, CPU alone'] = onAll(planner, { requests: false });
-for (const target of TARGETS) results[`HPA ${target} %`] = onAll(() => hpa(target));
-results.Proliot = onAll(wholeProliot);
-results.Eliot = onAll(() => eliot({ upper: 80, lower: 20 }));
+async function timeHistory() {
+  const red = await startNodeRed();
+  const rows = {};
+  try {
+    await red.deploy([{ id: 'planner', type: 'headroom-planner', wires: [['decisions']] }]);
+    for (const points of [100, 50_000, 500_000]) {
+      await red.send('planner', { reset: true });
+      const { result, max } = await withLoopDelay(red, async () => {
+        await red.evaluate(feed, { points });
+        const began = performance.now();
+        await red.next('decisions', 120);
+        return performance.now() - began;
+      });
+      rows[`${points} points`] = { 'until the next decision, ms': result, 'longest hold of the event loop, ms': max };
+    }
+  } finally {
+    await red.stop();
+  }
+  print('msg.history in a deployed planner', rows);
+}
 
-const costs = (at) => ({
-  ...Object.fromEntries(
-    ['planner', 'planner, CPU alone', 'HPA 80 %', 'Proliot', 'Eliot'].map((name) => [name, results[name][at].cost]),
-  ),
-  'best HPA': Math.min(...TARGETS.map((target) => results[`HPA ${target} %`][at].cost)),
-});
-print('Cost', Object.fromEntries(names.map((name, at) => [name, costs(at)])));
-
-const demanded = names.map((name) => 20 * STEP * traces[name].reduce((sum, level) => sum + level));
-const summary = (scores) => ({
-  cost: geometricMean(scores.map(({ cost }) => cost)),
-  "over the planner's": gain(scores, results.planner),
-  'lost demand %': mean(scores.map(({ lostDemand }) => lostDemand)),
-  'paid over demanded': geometricMean(scores.map(({ instanceSeconds }, at) => instanceSeconds / demanded[at])),
-  'actions an hour': mean(scores.map(({ actions }, at) => actions / ((traces[names[at]].length * STEP) / 3600))),
-});
-print('Over all traces', Object.fromEntries(Object.entries(results).map(([name, scores]) => [name, summary(scores)])));
-
-const plants = [
-  { size: 3 },
-  { size: 8 },
-  { size: 60 },
-  { bootSeconds: 30 },
-  { bootSeconds: 300 },
-  { metricDelay: 30 },
-  { metricDelay: 60 },
-  { seed: 2 },
-];
-const variant = (plant) => {
-  const baseline = onAll(hpa, plant);
-  return {
-    'with requests': gain(baseline, onAll(planner, plant)),
-    'CPU alone': gain(baseline, onAll(planner, { ...plant, requests: false })),
-  };
-};
-print(
-  "HPA 80 % over the planner's cost, on other fleets",
-  Object.fromEntries(
-    [{}, ...plants].map((plant) => [Object.entries(plant).flat().join(' ') || 'as above', variant(plant)]),
-  ),
-);
-
-const point = (label, scores) => ({
-  label,
-  x: summary(scores)['paid over demanded'],
-  y: summary(scores)['lost demand %'],
-});
-const file = process.env.FIGURE ?? join(tmpdir(), 'loss-against-spending.svg');
-const lines = {
-  'Planner, by shortfall cost': [5, 10, 20, 50, 100].map((cost) =>
-    point(
-      `${cost}×`,
-      onAll(() => planner(cost)),
-    ),
-  ),
-  'HPA, by target': TARGETS.map((target) => point(`${target} %`, results[`HPA ${target} %`])),
-  Proliot: [point('', results.Proliot)],
-  Eliot: [point('', results.Eliot)],
-};
-writeFileSync(file, figure(lines, { x: 'Instance-seconds paid for each one demanded', y: 'Demand lost, %' }));
-console.log(`Loss against spending is drawn in ${file}`);
+if (process.argv[2]) compare(readTraces(process.argv[2]));
+else console.log('Costs not compared: give a folder of CSV traces, as in npm run bench -- planner <folder>');
+await timeHistory();

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { startNodeRed } from '#support/node-red';
+import { runExperiment } from '#support/experiments';
+import { example, startNodeRed } from '#support/node-red';
 
 const START = Date.UTC(2026, 0, 5);
 const LIMITS = { booting: 0, min: 0, max: 20, bootSeconds: 60 };
@@ -59,5 +60,14 @@ test('neither planner nor decider is green while its fleet is stopped, empty, tr
     assert.equal(await shown({ ready: 1, warning: 'check the image' }, /check the image/), 'yellow');
     assert.equal(await shown({ ready: 1 }, /keep 1/), 'green');
     assert.equal((await red.status(id, /waiting for a sample/, 60)).fill, 'grey');
+  }
+});
+
+test('in the example, the planner costs less than KEDA and Knative on simulated fleets in lock step', async () => {
+  const tables = await runExperiment(red, example('Lab/Planner KEDA and Knative'), 2);
+  for (const rows of tables) {
+    const [best, other] = rows.toSorted((a, b) => a.cost - b.cost);
+    assert.equal(best.run, 'Planner');
+    assert.ok(best.cost > 0 && other.instanceHours > 1);
   }
 });

@@ -50,6 +50,15 @@ export function recordDay(days: PastDays, time: number, demand: number): void {
   means[indexOf(slot)] = before + (demand - before) / ++days.count;
 }
 
+/** Forgets what was recorded for later than `time`, by a clock that has since gone back. */
+export function rewindDays(days: PastDays, time: number): void {
+  const slot = Math.floor(time / SLOT_SECONDS);
+  if (days.slot === null || days.slot <= slot) return;
+  for (let later = Math.min(days.slot, slot + LENGTH); later > slot; later--) days.means[indexOf(later)] = UNSEEN;
+  days.slot = slot;
+  days.count = 0;
+}
+
 /** Corrects the slots between two times, in which the demand was higher than it could be read. */
 export function raiseDay({ means }: PastDays, from: number, to: number, demand: number): void {
   const last = Math.floor(to / SLOT_SECONDS);

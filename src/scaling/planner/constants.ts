@@ -42,7 +42,7 @@ export const TUNED = {
   },
   backlog: {
     /** The share of `maxWait` that is planned with. The rest covers what happens between two samples. */
-    promiseShare: 0.75,
+    promiseShare: 0.65,
     /** New workers get this many boots and this many intervals to catch up. Less takes more of them, each with a boot. */
     catchUpBoots: 0.3,
     catchUpIntervals: 1,

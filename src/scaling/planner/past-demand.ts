@@ -9,8 +9,8 @@ export interface PastDemand {
 /** Eight weeks of 10 s samples. */
 const MOST_POINTS = 500_000;
 
-/** The points in order of time. Those with a `null` value are gaps, and are left out. */
-export function readPastDemand(history: unknown): PastDemand[] {
+/** Yields the points, and throws at a bad one. Those with a `null` value are gaps, and are left out. */
+export function* readPastDemand(history: unknown): Generator<PastDemand> {
   if (!Array.isArray(history)) {
     throw new Error(`msg.history must be an array of { timestamp, value }, but is ${describe(history)}`);
   }
@@ -18,7 +18,6 @@ export function readPastDemand(history: unknown): PastDemand[] {
     throw new Error(`thin msg.history to at most ${MOST_POINTS} points: it has ${history.length}`);
   }
 
-  const points: PastDemand[] = [];
   for (const [index, point] of (history as unknown[]).entries()) {
     if (!isRecord(point))
       throw new Error(`msg.history[${index}] must be { timestamp, value }, but is ${describe(point)}`);
@@ -27,7 +26,6 @@ export function readPastDemand(history: unknown): PastDemand[] {
     if (timestamp === undefined) {
       throw new Error(`msg.history[${index}].timestamp must be in milliseconds, but is ${describe(point.timestamp)}`);
     }
-    points.push({ timestamp, value: readNumber(point.value, `msg.history[${index}].value`, 0) });
+    yield { timestamp, value: readNumber(point.value, `msg.history[${index}].value`, 0) };
   }
-  return points.sort((a, b) => a.timestamp - b.timestamp);
 }

@@ -6,7 +6,7 @@ import { readDemand, toLoad, type DemandOptions } from '../../demand/read';
 import type { Demand, Timing } from '../../demand/types';
 import { quantile } from '../../forecast/online/errors';
 import { advance, retrain, type Expectation } from '../../forecast/online/forecast';
-import { raiseDay } from '../../forecast/online/surge';
+import { raiseDay, rewindDays } from '../../forecast/online/surge';
 import { brief, briefSeconds } from '../../values';
 import { askFor, hold, holdOrWake, type Policy, type PolicyResult, type Sample } from '../sample';
 import { TUNED } from './constants';
@@ -59,36 +59,40 @@ export class Planner implements Policy {
     return this.explain(sample, plan, demand, expected);
   }
 
-  /** Learns from past demand, oldest first. It yields after each point, so that its caller can pause. */
-  *learn(history: PastDemand[]): Generator<void> {
+  /** Learns from past demand. It yields the count so far after each point, so that its caller can pause. */
+  *learn(history: PastDemand[]): Generator<number> {
     const { knowledge } = this;
     const { forecast } = knowledge;
     const horizon = knowledge.horizon ?? USUAL_HORIZON;
-    const { samples, last, jitter, levels, trend } = structuredClone({ ...forecast, cycles: [], pastDays: null });
+    const { samples, last, jitter, levels, trend } = forecast;
+    const present = structuredClone({ samples, last, jitter, levels, trend });
     Object.assign(forecast, { samples: 0, pending: [] });
 
     let before: number | undefined;
-    for (const { timestamp, value } of history) {
+    let learned = 0;
+    for (const { timestamp, value } of history.toSorted((a, b) => a.timestamp - b.timestamp)) {
       const time = timestamp / 1000;
       if (time === before) continue;
       const elapsed = before === undefined ? horizon : time - before;
       advance(forecast, { time, elapsed, horizon, target: 'end' }, toLoad(knowledge.demand, value, this.options));
       before = time;
-      yield;
+      yield ++learned;
     }
     // The past says nothing of the present level.
-    Object.assign(forecast, { samples, last, jitter, levels, trend, pending: [] });
+    Object.assign(forecast, present, { pending: [] });
   }
 
   private advanceClock({ timestamp }: Sample): Timing | undefined {
     const { knowledge } = this;
     const timing = tick(knowledge.clock, timestamp / 1000);
-    if (timing?.turnedBack) {
+    if (!timing) return undefined;
+    rewindDays(knowledge.forecast.pastDays, timing.time);
+    if (timing.turnedBack) {
       knowledge.forecast.pending = [];
       knowledge.demand.cpu.starting.until = 0;
       knowledge.demand.requests.service.trial.ceiling = null;
     }
-    if (timing && timing.elapsed > SILENT_INTERVALS * timing.interval) knowledge.loads = [];
+    if (timing.elapsed > SILENT_INTERVALS * timing.interval) knowledge.loads = [];
     return timing;
   }
 
