@@ -1,11 +1,12 @@
+import * as v from 'valibot';
 import { age } from '../../src/forecast/aging';
 import { marksOf } from '../../src/forecast/topics';
-import { isCommand } from '../../src/messages';
-import { brief, readNumber } from '../../src/values';
+import { readValue } from '../../src/messages/series';
+import { brief } from '../../src/values';
 import { storeSetting } from '../kit/common';
 import { defineNode } from '../kit/define';
 import { choice, number } from '../kit/settings';
-import { about, keepTopics, propertySetting } from './series';
+import { about, isOnlyCommand, keepTopics, propertySetting, SeriesMemory, showCommand, showKept } from './series';
 
 export const aging = defineNode({
   type: 'headroom-aging',
@@ -32,17 +33,25 @@ export const aging = defineNode({
 
   async start(options, host) {
     const { property, weight, start } = options;
-    const { topics, close } = await keepTopics<{ level?: number }>(host, options, () => ({}));
+    const memory = new SeriesMemory(host, options);
+    const { topics, close } = await keepTopics<{ level?: number }>(memory, {
+      schema: v.object({ level: v.pipe(v.number(), v.finite()) }),
+      create: () => ({}),
+      sizeOf: () => 1,
+    });
+    showKept(topics.entries.size, host);
     return {
       input(msg, send) {
         const marks = marksOf(msg);
         const raw = host.property(msg, property);
-        if (isCommand(msg, raw)) {
-          if (marks.reset) host.status.idle(about(marks.topic, 'reset'));
+        const now = Date.now();
+        memory.changed = true;
+        if (isOnlyCommand(msg, raw, now)) {
+          showCommand({ marks }, host);
           return topics.obey(marks);
         }
-        const value = readNumber(raw, `msg.${property}`);
-        const series = topics.seriesFor(marks, Date.now());
+        const value = readValue(raw, `msg.${property}`, now);
+        const series = topics.seriesFor(marks, now);
         const smoothed = series ? (series.level = age(series.level, value, weight, start)) : null;
         if (smoothed === null) host.status.waiting('the fleet is changing');
         else host.status.ok(() => about(marks.topic, brief(smoothed)));

@@ -1,9 +1,8 @@
-import { fewestValues, LONGEST_SEASONAL_LAG, parseOrder, type Method } from '../../src/forecast/method';
+import { fewestValues, parseOrder, type Method } from '../../src/forecast/arima/method';
+import { LONGEST_SERIES } from '../../src/messages/series';
 import { storeSetting } from '../kit/common';
 import { flag, number, text, type Options } from '../kit/settings';
 import { propertySetting } from './series';
-
-export const LONGEST_SERIES = 100_000;
 
 /** Three whole numbers apart by commas or spaces, with or without brackets. */
 const orderPattern = (outer: string, middle: string): string =>
@@ -83,11 +82,6 @@ export function methodOf(options: Options<typeof settings>): Method {
   const { horizon, drift, history, season: period = 0 } = options;
   const seasonal = parseOrder(options.seasonalOrder);
   const season = seasonal && period > 1 && seasonal.p + seasonal.d + seasonal.q ? { ...seasonal, period } : undefined;
-  if (season && period * Math.max(season.p, season.q) > LONGEST_SEASONAL_LAG) {
-    throw new Error(
-      `Season × P or Q may be ${LONGEST_SEASONAL_LAG} at most: for a longer one, use the seasonal order 0,1,0`,
-    );
-  }
   const method = { horizon, drift, season, order: parseOrder(options.order) };
   const needed = fewestValues(method);
   if (history < needed) throw new Error(`History limit must be at least ${needed} for this order and season`);

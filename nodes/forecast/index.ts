@@ -1,5 +1,6 @@
 import type { AnyNode } from '../kit/define';
 import { aging } from './aging';
 import { arima } from './arima';
+import { forecast } from './forecast';
 
-export const nodes: AnyNode[] = [arima, aging];
+export const nodes: AnyNode[] = [forecast, arima, aging];

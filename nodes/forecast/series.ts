@@ -1,13 +1,23 @@
-/** What `arima` and `aging` share: where the value is read, and series that outlive the node. */
-import { Topics, type Entry } from '../../src/forecast/topics';
-import { isRecord } from '../../src/values';
+/** What the forecasting nodes share: where the value is read, and series that outlive the node. */
+import * as v from 'valibot';
+import { entrySchema, marksOf, MOST_TOPICS, Topics, type Entry, type SeriesInput } from '../../src/forecast/topics';
+import { isCommand, type Message } from '../../src/messages';
+import { isBlank, readSeries, readValue, stampOf } from '../../src/messages/series';
+import { inSlices } from '../../src/runtime/slices';
+import type { State } from '../../src/runtime/state-file';
+import { parseNumber } from '../../src/values';
 import type { Host } from '../kit/define';
+import type { Memory } from '../kit/memory';
 import { keepSaving } from '../kit/saving';
 import { text } from '../kit/settings';
 
 const VERSION = 1;
+/** Large state is saved less often than each minute, so that a gateway's memory card takes about 1 GB a day at most. */
+const SAVED_VALUES_PER_SECOND = 600;
+/** But a power cut never costs more than this. */
+const LONGEST_UNSAVED_SECONDS = 1800;
 
-export const MOST_TOPICS = 10_000;
+const stateSchema = v.object({ version: v.literal(VERSION), property: v.string(), entries: v.array(v.unknown()) });
 
 export const propertySetting = text({
   label: 'Property',
@@ -15,22 +25,97 @@ export const propertySetting = text({
   default: 'payload',
 });
 
-/** Restores a node's series, and saves them every minute and on `close`. Those of another property are dropped. */
-export async function keepTopics<Series>(
-  host: Host,
-  { property, store }: { property: string; store: string },
-  create: () => Series,
-  limit = MOST_TOPICS,
-): Promise<{ topics: Topics<Series>; close: () => Promise<void> }> {
-  const memory = host.memory(store);
-  const saved = await memory.load((state) => state);
-  const usable = isRecord(saved) && saved.version === VERSION && saved.property === property;
-  const topics = new Topics(create, limit, usable ? (saved.entries as [string, Entry<Series>][]) : []);
-  host.status.idle(topics.entries.size ? `${topics.entries.size} series kept` : 'no samples yet');
-  return { topics, close: keepSaving(memory, () => ({ version: VERSION, property, entries: [...topics.entries] })) };
+export function readInput(msg: Message, property: string, host: Host): SeriesInput {
+  const [marks, now, where] = [marksOf(msg), Date.now(), `msg.${property}`];
+  const raw = host.property(msg, property);
+  if (Array.isArray(raw)) {
+    if (!raw.length) throw new Error(`${where} is an empty array`);
+    return { marks, now, array: { ...readSeries(raw, where), time: stampOf(msg) ?? now } };
+  }
+  const past = msg.history == null ? undefined : readSeries(msg.history, 'msg.history');
+  if ((past && isBlank(raw, now)) || isOnlyCommand(msg, raw, now)) return { marks, now, past };
+  const value = readValue(raw, where, now);
+  const stamp = stampOf(msg);
+  return { marks, now, past, observation: { value, time: stamp ?? now, stamped: stamp !== undefined } };
+}
+
+/** A reset, or a command that is meant for a node further on, with no value beside it. */
+export function isOnlyCommand(msg: Message, raw: unknown, now: number): boolean {
+  return isCommand(msg, null) && (parseNumber(raw) === undefined || isBlank(raw, now));
+}
+
+export function showCommand({ marks, past }: Pick<SeriesInput, 'marks' | 'past'>, host: Host): void {
+  if (past || marks.reset) host.status.idle(about(marks.topic, past ? `given ${past.values.length} values` : 'reset'));
+}
+
+export function showKept(count: number, host: Host): void {
+  host.status.idle(count ? `${count} series kept` : 'no samples yet');
 }
 
 /** A status text, followed by its topic if it has one. */
 export function about(topic: string, status: string): string {
   return topic ? `${status} · ${topic}` : status;
+}
+
+/** The saved series of one node. Those of another property are dropped. */
+export class SeriesMemory {
+  /** To be set whenever a series changes. */
+  changed = false;
+  private readonly memory: Memory;
+  private readonly property: string;
+
+  constructor(host: Host, { property, store }: { property: string; store: string }) {
+    this.memory = host.memory(store);
+    this.property = property;
+  }
+
+  /** `restore` throws if an entry is damaged. */
+  load<Restored>(restore: (entries: unknown[]) => Promise<Restored>): Promise<Restored | undefined> {
+    return this.memory.load((saved) => {
+      const { property, entries } = v.parse(stateSchema, saved);
+      return restore(property === this.property ? entries : []);
+    });
+  }
+
+  /** The function returned saves once more, and stops. `size` is about how many values there are. */
+  keepSaving(entries: () => State['entries'], size: () => number): () => Promise<void> {
+    let savedAt = performance.now();
+    let closing = false;
+    const stop = keepSaving(this.memory, () => {
+      const seconds = (performance.now() - savedAt) / 1000;
+      const due = closing || seconds >= Math.min(size() / SAVED_VALUES_PER_SECOND, LONGEST_UNSAVED_SECONDS);
+      const all = this.changed && due ? entries() : undefined;
+      if (!all) return undefined;
+      [this.changed, savedAt] = [false, performance.now()];
+      return { version: VERSION, property: this.property, entries: all };
+    });
+    return async () => {
+      closing = true;
+      await stop();
+      await this.memory.written;
+    };
+  }
+}
+
+export interface SeriesKind<Series> {
+  schema: v.GenericSchema<unknown, Series>;
+  create: () => Series;
+  sizeOf: (series: Series) => number;
+  mostTopics?: number;
+}
+
+/** Restores series that live in this thread, and keeps saving them until `close`. */
+export async function keepTopics<Series>(
+  memory: SeriesMemory,
+  { schema, create, sizeOf, mostTopics = MOST_TOPICS }: SeriesKind<Series>,
+): Promise<{ topics: Topics<Series>; close: () => Promise<void> }> {
+  const pair = v.tuple([v.string(), entrySchema(schema)]);
+  const saved = await memory.load(async (entries) => {
+    const checked: [string, Entry<Series>][] = [];
+    for await (const entry of inSlices(entries)) checked.push(v.parse(pair, entry));
+    return checked;
+  });
+  const topics = new Topics(create, mostTopics, saved);
+  const size = (): number => [...topics.entries.values()].reduce((sum, { series }) => sum + sizeOf(series), 0);
+  return { topics, close: memory.keepSaving(() => [...topics.entries], size) };
 }

@@ -1,41 +1,45 @@
-export function mean(values: Float64Array): number {
-  let sum = 0;
-  for (let t = 0; t < values.length; t++) sum += values[t];
-  return sum / values.length;
+export function sum(values: ArrayLike<number>): number {
+  let total = 0;
+  for (let t = 0; t < values.length; t++) total += values[t];
+  return total;
 }
 
-/** Σ (x(t) − centre)(x(t − lag) − centre). */
-export function crossProduct(values: Float64Array, centre: number, lag = 0): number {
-  let sum = 0;
-  for (let t = lag; t < values.length; t++) sum += (values[t] - centre) * (values[t - lag] - centre);
-  return sum;
+export function mean(values: ArrayLike<number>): number {
+  return sum(values) / values.length;
 }
 
-/** The series after x(t) − x(t − lag), for each of `lags` in turn. */
-export function difference(values: Float64Array, lags: number[]): Float64Array {
-  return lags.reduce((series, lag) => series.subarray(lag).map((value, t) => value - series[t]), values);
+export function sorted(values: ArrayLike<number>): Float64Array {
+  return new Float64Array(values).sort();
 }
 
-/** Whether `changes`, a series or its differences, vary by no more than the rounding of `values` explains. */
-export function isConstant(changes: Float64Array, values: Float64Array): boolean {
-  const size = Math.sqrt(crossProduct(values, 0) / values.length);
-  const noise = Math.max(32 * Number.EPSILON * size, 1e-100);
-  return changes.every((change) => Math.abs(change - changes[0]) <= noise);
+/** The value below which this share of `ascending` lies, on a line between the two nearest. Of no values it is 0. */
+export function quantile(ascending: ArrayLike<number>, share: number): number {
+  if (!ascending.length) return 0;
+  const position = share * (ascending.length - 1);
+  const below = ascending[Math.floor(position)];
+  return below + (position % 1) * (ascending[Math.ceil(position)] - below);
 }
 
-const KPSS_5_PERCENT = 0.463;
+export function median(values: ArrayLike<number>): number {
+  return quantile(sorted(values), 0.5);
+}
 
-/**
- * The KPSS test (Kwiatkowski, Phillips, Schmidt and Shin, 1992): Σ S(t)² / (n² σ²), where S sums the deviations from
- * the mean and σ² is their long-run variance under a Bartlett window of ⌊3√n / 13⌋ lags. A trend or a random walk
- * makes it large.
- */
-export function isStationary(values: Float64Array): boolean {
-  const centre = mean(values);
-  const lags = Math.floor((3 * Math.sqrt(values.length)) / 13);
-  let variance = crossProduct(values, centre);
-  for (let lag = 1; lag <= lags; lag++) variance += 2 * (1 - lag / (lags + 1)) * crossProduct(values, centre, lag);
-  let squares = 0;
-  for (let t = 0, sum = 0; t < values.length; t++) squares += (sum += values[t] - centre) * sum;
-  return squares <= KPSS_5_PERCENT * values.length * variance;
+/** The median of the first `count` values, which it reorders. For a handful it is ten times as fast as `median`. */
+export function medianInPlace(values: Float64Array, count: number): number {
+  for (let next = 1; next < count; next++) {
+    const value = values[next];
+    let at = next;
+    for (; at > 0 && values[at - 1] > value; at--) values[at] = values[at - 1];
+    values[at] = value;
+  }
+  return (values[(count - 1) >> 1] + values[count >> 1]) / 2;
+}
+
+export function rangeOf(values: ArrayLike<number>): { lowest: number; highest: number } {
+  let [lowest, highest] = [Infinity, -Infinity];
+  for (let t = 0; t < values.length; t++) {
+    if (values[t] < lowest) lowest = values[t];
+    if (values[t] > highest) highest = values[t];
+  }
+  return { lowest, highest };
 }

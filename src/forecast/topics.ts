@@ -1,7 +1,10 @@
 /** One series for each topic, and the rules by which a series starts again. */
+import * as v from 'valibot';
 import { isReset, type Message } from '../messages';
+import type { Observation, SampleColumns } from '../messages/series';
 import { describe, isRecord, parseNumber } from '../values';
 
+export const MOST_TOPICS = 10_000;
 const LONGEST_NAME = 1000;
 /** At the limit, a topic that has been silent this long gives up its place. */
 const STALE_MS = 3_600_000;
@@ -16,11 +19,26 @@ export interface Marks {
   changing: boolean;
 }
 
+/** What a message brings. With neither an `array` nor an `observation`, it is a command. */
+export interface SeriesInput {
+  marks: Marks;
+  now: number;
+  /** Is forecast at once, and belongs to no series. `time` is that of its last value, if it has no times. */
+  array?: SampleColumns & { time: number };
+  /** Takes the place of the topic's series. */
+  past?: SampleColumns;
+  observation?: Observation;
+}
+
 export interface Entry<Series> {
   series: Series;
   run: string;
   ready?: number;
   seen: number;
+}
+
+export function entrySchema<Series>(series: v.GenericSchema<unknown, Series>): v.GenericSchema<unknown, Entry<Series>> {
+  return v.object({ series, run: v.string(), ready: v.optional(v.number()), seen: v.number() });
 }
 
 export function marksOf(msg: Message): Marks {

@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { age } from '#src/forecast/aging';
-import { autoArima } from '#src/forecast/auto-arima';
-import { predict } from '#src/forecast/model';
+import { autoArima } from '#src/forecast/arima/auto-arima';
+import { predict } from '#src/forecast/arima/model';
 import { marksOf, Topics } from '#src/forecast/topics';
 import { FleetModel } from '#src/lab/fleet-model';
 import { FleetScore } from '#src/lab/fleet-score';

@@ -13,9 +13,6 @@ export interface Season extends Order {
   period: number;
 }
 
-/** Season × P or Q. A seasonal fit's time grows with the fourth power of it, and is some seconds at this limit. */
-export const LONGEST_SEASONAL_LAG = 100;
-
 /** Reads `1,1,0` or `(1, 1, 0)`. A text without numbers, such as `auto`, is no order. */
 export function parseOrder(text: string): Order | undefined {
   const [p, d, q] = text.match(/\d+/g)?.map(Number) ?? [];

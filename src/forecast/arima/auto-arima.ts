@@ -1,8 +1,9 @@
 /** Chooses and fits a non-seasonal ARIMA model: the stepwise algorithm of Hyndman and Khandakar (2008). */
+import { mean } from '../statistics';
 import { Fitter, type Fit, type Shape } from './fit';
 import { lagsOf, plainModel, type Model, type Order } from './model';
 import { rootsBeyond } from './polynomial';
-import { difference, isConstant, isStationary, mean } from './statistics';
+import { difference, isConstant, isStationary } from './statistics';
 
 const MOST_DIFFERENCES = 2;
 const HIGHEST_ORDER = 5;
@@ -37,7 +38,7 @@ export function autoArima(series: Float64Array): Model {
 }
 
 /** The given order, by maximum likelihood. As in R's `Arima`, it has a mean only when d = 0, unless `drift` is set. */
-export function fixedArima(series: Float64Array, { p, d, q }: Order, drift: boolean): Model {
+export function fixedArima(series: Float64Array, { p, d, q }: Order, drift: boolean): Model | undefined {
   const lags = lagsOf(d);
   const changes = difference(series, lags);
   const constant = d === 0 || (d === 1 && drift);
@@ -45,8 +46,7 @@ export function fixedArima(series: Float64Array, { p, d, q }: Order, drift: bool
   const fitter = new Fitter(changes);
   const shape = { p, q, constant };
   const fit = fitter.exact(shape) ?? fitter.exact(shape, new Float64Array(p + q + Number(constant)));
-  if (!fit) throw new Error(`ARIMA(${p},${d},${q}) cannot be fitted to this series: try a lower order, or auto`);
-  return { lags, ar: fit.ar, ma: fit.ma, mean: fit.mean };
+  return fit && { lags, ar: fit.ar, ma: fit.ma, mean: fit.mean };
 }
 
 function searchLong(fitter: Fitter, d: number): Fit | undefined {

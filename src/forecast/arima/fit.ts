@@ -1,9 +1,10 @@
 /** Estimates the coefficients of one ARMA order, on a series that has been differenced already. */
+import { mean } from '../statistics';
 import { Kalman } from './kalman';
 import { LeastSquares } from './least-squares';
 import { differenced, hasVariances, minimise, type Objective } from './minimise';
 import { fromPartials, invertible, toPartials } from './polynomial';
-import { crossProduct, mean } from './statistics';
+import { crossProduct } from './statistics';
 
 export interface Shape {
   p: number;
@@ -64,7 +65,6 @@ export class Fitter {
     return { ...fit, isRegular: () => hasVariances(objective, point) };
   }
 
-  /** −log likelihood for each value, with the variance of the shocks concentrated out. */
   private likelihood(shape: Shape): Objective {
     const { p, q, constant } = shape;
     const values = this.seriesFor(shape);
@@ -72,8 +72,7 @@ export class Fitter {
     return differenced((point) => {
       constrain(point, filter.ar);
       for (let j = 0; j < q; j++) filter.ma[j] = point[p + j];
-      if (!filter.run(values, constant ? point[p + q] * this.meanScale : 0)) return Infinity;
-      return 0.5 * (Math.log(filter.squares / values.length) + filter.logVariances / values.length);
+      return likelihoodOf(filter, values, constant ? point[p + q] * this.meanScale : 0);
     });
   }
 
@@ -89,6 +88,12 @@ export class Fitter {
       deviance: 2 * value * this.values.length,
     };
   }
+}
+
+/** −log likelihood for each value, with the variance of the shocks concentrated out. */
+export function likelihoodOf(filter: Kalman, values: Float64Array, level: number): number {
+  if (!filter.run(values, level)) return Infinity;
+  return 0.5 * (Math.log(filter.squares / values.length) + filter.logVariances / values.length);
 }
 
 /** Writes the AR coefficients that the free parameters at the head of `point` stand for. */

@@ -8,7 +8,7 @@ import { requirePrograms } from '../../.tools/programs.mjs';
 
 requirePrograms(['Rscript']);
 const cases = JSON.parse(
-  execFileSync(findProgram('Rscript'), ['test/bench/forecast.R', process.env.SEED ?? '7'], { maxBuffer: 1e8 }),
+  execFileSync(findProgram('Rscript'), ['test/bench/arima.R', process.env.SEED ?? '7'], { maxBuffer: 1e8 }),
 );
 
 /** Inside Node-RED: sends each batch of messages, and waits for their answers before the next. */

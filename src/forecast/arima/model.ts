@@ -1,4 +1,5 @@
 /** A fitted ARIMA model, and its forecast. */
+import type { Prediction } from '../prediction';
 import { Kalman } from './kalman';
 import { difference } from './statistics';
 
@@ -15,12 +16,9 @@ export interface Model {
   ma: Float64Array;
   /** Of the differenced series. */
   mean: number;
-}
-
-export interface Prediction {
-  values: number[];
-  lower: number[];
-  upper: number[];
+  /** In a seasonal model, whose `ar` and `ma` are products: its plain order, and how many coefficients were fitted. */
+  order?: Order;
+  coefficients?: number;
 }
 
 /** The standard normal's 90th percentile. */
@@ -30,8 +28,8 @@ export function lagsOf(count: number, lag = 1): number[] {
   return Array<number>(count).fill(lag);
 }
 
-export function orderOf({ ar, lags, ma }: Model): Order {
-  return { p: ar.length, d: lags.filter((lag) => lag === 1).length, q: ma.length };
+export function orderOf({ ar, lags, ma, order }: Model): Order {
+  return order ?? { p: ar.length, d: lags.filter((lag) => lag === 1).length, q: ma.length };
 }
 
 /** A model with no AR or MA part: a level, a random walk, a straight line or a repeating season. */
@@ -40,7 +38,7 @@ export function plainModel(lags: number[], mean: number): Model {
 }
 
 /** Forecasts with their 80 % bounds, given the variances of their errors. */
-export function bounded(values: number[], variances: ArrayLike<number>): Prediction {
+function bounded(values: number[], variances: ArrayLike<number>): Prediction {
   const bound = (sign: number): number[] => values.map((value, h) => value + sign * Z_80 * Math.sqrt(variances[h]));
   return { values, lower: bound(-1), upper: bound(1) };
 }
@@ -49,13 +47,14 @@ export function bounded(values: number[], variances: ArrayLike<number>): Predict
  * The next `horizon` values of `series`. The bounds allow for the shocks to come and for what a short series leaves
  * unknown about past ones, but not for error in the coefficients: like R's, they are narrow on few points.
  */
-export function predict({ lags, ar, ma, mean }: Model, series: Float64Array, horizon: number): Prediction {
+export function predict(model: Model, series: Float64Array, horizon: number): Prediction {
+  const { lags, ar, ma, mean, coefficients = ar.length + ma.length } = model;
   const changes = difference(series, lags);
   const filter = new Kalman(ar.length, ma.length);
   filter.ar.set(ar);
   filter.ma.set(ma);
   filter.run(changes, mean);
-  const shock = filter.squares / Math.max(1, changes.length - ar.length - ma.length - (mean ? 1 : 0));
+  const shock = filter.squares / Math.max(1, changes.length - coefficients - (mean ? 1 : 0));
   const ahead = filter.extend(filter.state, horizon).map((value) => value + mean);
 
   // Each future prediction error is independent of the others, and moves the values from its own step on.

@@ -1,0 +1,72 @@
+import type { SeasonalForecast } from '../../src/messages';
+import { brief, briefSeconds } from '../../src/values';
+import { SeasonalTopics } from '../../src/workers/forecast/seasonal-topics';
+import { storeSetting } from '../kit/common';
+import { defineNode } from '../kit/define';
+import { number } from '../kit/settings';
+import { about, propertySetting, readInput, SeriesMemory, showCommand, showKept } from './series';
+
+export const forecast = defineNode({
+  type: 'headroom-forecast',
+  summary: 'Forecasts any sensor, finding its interval and cycles by itself; tells what is unusual, and when a limit is reached.',
+  input: 'a sample, or an array',
+  outputs: ['the message, with msg.forecast'],
+  settings: {
+    property: propertySetting,
+    horizon: number({
+      label: 'Horizon',
+      help: 'How far ahead to forecast, and to look for the limit: 360 is six hours of one sample a minute.',
+      unit: 'samples',
+      default: 15,
+      integer: true,
+      min: 1,
+      max: 20_160,
+    }),
+    limit: number({
+      label: 'Limit',
+      help: 'msg.forecast.reaches is the time at which the forecast first comes to this value, from either side.',
+      placeholder: 'none',
+    }),
+    store: storeSetting,
+  },
+
+  async start(options, host) {
+    const { property, horizon, limit } = options;
+    const memory = new SeriesMemory(host, options);
+    const topics = new SeasonalTopics({ horizon, limit }, (restore) => memory.load(restore));
+    const { requests } = topics;
+    showKept(await topics.load(), host);
+    const stopSaving = memory.keepSaving(
+      () => (topics.loaded ? topics.entries() : undefined),
+      () => topics.savedSamples,
+    );
+
+    return {
+      async input(msg, send) {
+        const input = readInput(msg, property, host);
+        requests.checkRoom((input.array ?? input.past)?.values.length);
+        const forecast = await requests.push(input);
+        memory.changed ||= !input.array || input.marks.reset;
+        if (!forecast) return showCommand(input, host);
+        if (requests.behind) host.status.waiting(() => `falling behind: ${requests.waiting} waiting`);
+        else host.status.ok(() => about(input.marks.topic, summaryOf(forecast)));
+        send(Object.assign(msg, { forecast }));
+      },
+      async close() {
+        await requests.close();
+        await stopSaving();
+        await topics.close();
+      },
+    };
+  },
+});
+
+function summaryOf({ value, values, interval, timestamp, periods, unusual, reaches }: SeasonalForecast): string {
+  const seconds = values.length * interval;
+  const outlook =
+    reaches === null
+      ? `${brief(value)} in ${briefSeconds(seconds)}`
+      : `at the limit in ${briefSeconds(seconds - (timestamp - reaches) / 1000)}`;
+  const cycles = periods.map((period) => briefSeconds(period * interval)).join(', ');
+  return [unusual && 'unusual', outlook, cycles && `cycle ${cycles}`].filter(Boolean).join(' · ');
+}

@@ -1,0 +1,193 @@
+/** Tries every predictor from moments in the series' own past, and weighs them by how they did. */
+import { clamp } from '../../values';
+import { sorted, sum } from '../statistics';
+import type { Predictor } from './predictor';
+import type { Scale } from './scales';
+import { TrimmedMean } from './trimmed-mean';
+
+/** A long horizon is scored at about this many of its steps. */
+const MOST_STEPS = 48;
+/** Each stretch of the horizon is this many times as long as the one before, and has weights of its own. */
+const STRETCH_GROWTH = 3;
+/** The errors of neighbouring steps are much alike, so a band takes this many of them from a trial. */
+const BAND_STEPS = 5;
+/** The most members that have weight in one stretch. More cost time, and add nothing on M4 Hourly. */
+const MOST_MEMBERS = 24;
+const MOST_VARIANTS = 5;
+
+// Halving or doubling any of the following moves the error on M4 Hourly by under 1 %.
+
+/** The trials go back by the longest of these. */
+const SPAN = { horizons: 7, cycles: 14, samples: 300 };
+/** As many trials as make this many steps in all, within these limits. Primes do not fall in step with a cycle. */
+const TRIALS = { steps: 700, fewest: 23, most: 47 };
+const OLDEST_TRIAL_WEIGHT = 0.3;
+/** A score moves this share of the way to that in each neighbouring stretch. */
+const NEIGHBOUR_SHARE = 0.2;
+/** A member's weight is its error to the power of minus the root of the number of trials, up to this. */
+const SHARPEST = 8;
+/** As a share of the best member's weight. */
+const LEAST_WEIGHT = 0.05;
+/** What a member's score rises by if it had too few values for the trials, and the share of them that rules it out. */
+const UNTRIED_PENALTY = 0.3;
+const MOST_UNTRIED = 0.95;
+const WORST_SCORE = 50;
+
+export interface Candidate {
+  predictor: Predictor;
+  scale: Scale;
+}
+
+/** Steps of the horizon that share weights and a band: `steps[from]` to `steps[to - 1]`. */
+export interface Stretch {
+  from: number;
+  to: number;
+  /** The step at its middle, counting from 0. */
+  centre: number;
+  /** About how many trials of it the backtest holds that do not overlap. */
+  independent: number;
+}
+
+/** A member is one variant of one candidate. They are numbered in the candidates' order. */
+export class Backtest {
+  /** How many values each trial was given, the latest trial first. */
+  readonly origins: number[];
+  readonly steps: number[];
+  readonly stretches: Stretch[];
+  /** For each member, its forecasts by trial and step; NaN where it had too few values. */
+  private readonly forecasts: Float64Array[] = [];
+  private readonly boldness: number[] = [];
+  /** What came to pass, by trial and step; NaN in a gap, and beyond the series' end. */
+  private readonly outcomes: Float64Array;
+
+  /** `values` is NaN in gaps. `cycle` is the shortest period, or 0. */
+  constructor(candidates: Candidate[], values: Float64Array, horizon: number, cycle: number) {
+    const origins = (this.origins = originsFor(values.length, horizon, cycle));
+    const reach = Math.min(horizon, values.length - (origins.at(-1) ?? 0));
+    const steps = (this.steps = stepsWithin(reach));
+    this.stretches = stretchesOf(steps, values.length - (origins.at(-1) ?? values.length));
+    this.outcomes = new Float64Array(origins.length * steps.length).map(
+      (_, cell) => values[origins[Math.floor(cell / steps.length)] + steps[cell % steps.length]] ?? NaN,
+    );
+
+    const rows = Array.from({ length: MOST_VARIANTS }, () => new Float64Array(reach));
+    for (const { predictor, scale } of candidates) {
+      const tables = Array.from({ length: predictor.variants }, () => new Float64Array(this.outcomes.length).fill(NaN));
+      for (let trial = 0; trial < origins.length && origins[trial] >= predictor.needs; trial++) {
+        scale.predict(predictor, origins[trial], rows);
+        for (let variant = 0; variant < tables.length; variant++) {
+          const [table, row] = [tables[variant], rows[variant]];
+          for (let at = 0; at < steps.length; at++) table[trial * steps.length + at] = row[steps[at]];
+        }
+      }
+      this.forecasts.push(...tables);
+      this.boldness.push(...tables.map(() => predictor.boldness));
+    }
+  }
+
+  /** For each stretch, a weight for each member. They add up to 1. */
+  weights(): Float64Array[] {
+    const scores = this.stretches.map((stretch) => this.scoresIn(stretch));
+    return scores.map((own, at) => {
+      const [before, after] = [scores[at - 1] ?? own, scores[at + 1] ?? own];
+      const evidence = Math.sqrt(this.stretches[at].independent);
+      const blended = own.map((score, member) => {
+        const pull = NEIGHBOUR_SHARE * (before[member] + after[member] - 2 * score);
+        return score + pull + this.boldness[member] / evidence;
+      });
+
+      const best = Math.min(...blended);
+      const weights = blended.map((score) => Math.exp(Math.min(SHARPEST, evidence) * (best - score)));
+      const least = Math.max(LEAST_WEIGHT, sorted(weights).at(-MOST_MEMBERS) ?? 0);
+      const kept = weights.map((weight) => (weight < least ? 0 : weight));
+      const total = sum(kept);
+      return kept.map((weight) => weight / total);
+    });
+  }
+
+  /** Outcome less weighted forecast, for each trial and step of a stretch, plus what `extra` adds for those two times. */
+  errorsIn({ from, to }: Stretch, weights: Float64Array, extra: (origin: number, t: number) => number): number[] {
+    const { origins, steps, forecasts, outcomes } = this;
+    const members = [...weights.keys()].filter((member) => weights[member]);
+    const mean = new TrimmedMean(members.length);
+    const stride = Math.ceil((to - from) / BAND_STEPS);
+    const errors: number[] = [];
+    for (let trial = 0; trial < origins.length; trial++) {
+      for (let at = from + (trial % stride); at < to; at += stride) {
+        const cell = trial * steps.length + at;
+        for (let index = 0; index < members.length; index++) {
+          const forecast = forecasts[members[index]][cell];
+          mean.set(index, forecast, weights[members[index]]);
+        }
+        const error = outcomes[cell] - mean.value();
+        if (Number.isFinite(error)) errors.push(error + extra(origins[trial], origins[trial] + steps[at]));
+      }
+    }
+    return errors;
+  }
+
+  /**
+   * The logarithm of each member's error over the best member's, in the trials that it took part in. A trial's loss is
+   * the cube root of its error, so that a member is judged by its usual trial and not by its worst.
+   */
+  private scoresIn({ from, to }: Stretch): Float64Array {
+    const { origins, steps, forecasts, outcomes } = this;
+    const losses = forecasts.map((table) => {
+      const byTrial = new Float64Array(origins.length);
+      for (let trial = 0; trial < origins.length; trial++) {
+        let error = 0;
+        for (let cell = trial * steps.length + from, end = cell + to - from; cell < end; cell++) {
+          if (!Number.isNaN(outcomes[cell])) error += Math.abs(outcomes[cell] - table[cell]);
+        }
+        byTrial[trial] = Math.cbrt(error) * (1 - ((1 - OLDEST_TRIAL_WEIGHT) * trial) / origins.length);
+      }
+      return byTrial;
+    });
+    const totals = losses.map(sum);
+    const reference = losses[totals.indexOf(Math.min(...totals.filter(Number.isFinite)))];
+    const floor = 1e-6 * totals[0] + Number.MIN_VALUE;
+
+    return Float64Array.from(losses, (byTrial) => {
+      let [own, others, missed] = [floor, floor, 0];
+      for (let trial = 0; trial < byTrial.length; trial++) {
+        if (Number.isNaN(byTrial[trial])) {
+          missed += reference[trial];
+        } else {
+          own += byTrial[trial];
+          others += reference[trial];
+        }
+      }
+      const untried = missed / (missed + others);
+      const score = 3 * Math.log(own / others) + UNTRIED_PENALTY * untried ** 2;
+      return untried > MOST_UNTRIED ? WORST_SCORE : Math.min(WORST_SCORE, score);
+    });
+  }
+}
+
+/** Evenly spread over the latest part of the series: enough for several horizons and cycles, if it is that long. */
+function originsFor(length: number, horizon: number, cycle: number): number[] {
+  const wanted = Math.max(SPAN.horizons * horizon, SPAN.cycles * cycle, SPAN.samples);
+  const earliest = cycle ? Math.min(cycle + 1, length / 2) : length / 5;
+  const span = Math.min(wanted, length - Math.max(2, earliest));
+  const count = Math.min(Math.floor(span), Math.round(clamp(TRIALS.steps / horizon, TRIALS.fewest, TRIALS.most)));
+  return Array.from({ length: Math.max(0, count) }, (_, trial) => length - 1 - Math.floor((trial * span) / count));
+}
+
+function stepsWithin(reach: number): number[] {
+  const longestStride = Math.ceil(reach / MOST_STEPS);
+  const steps: number[] = [];
+  for (let step = 0; step < reach; step += clamp(step >> 2, 1, longestStride)) steps.push(step);
+  return steps;
+}
+
+function stretchesOf(steps: number[], span: number): Stretch[] {
+  const stretches: Stretch[] = [];
+  for (let from = 0, end = 1; from < steps.length; end = STRETCH_GROWTH * end + 1) {
+    // A short remainder joins the stretch before it.
+    const to = 1.5 * end > steps.at(-1)! && from ? steps.length : steps.filter((step) => step < end).length;
+    const centre = (steps[from] + steps[to - 1]) / 2;
+    stretches.push({ from, to, centre, independent: Math.max(1, span / (1 + centre)) });
+    from = to;
+  }
+  return stretches;
+}

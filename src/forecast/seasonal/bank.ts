@@ -1,0 +1,62 @@
+/** The series of one `forecast` node, which share a bounded number of samples. */
+import type { SeasonalForecast } from '../../messages';
+import type { SampleColumns } from '../../messages/series';
+import { clamp } from '../../values';
+import { MOST_TOPICS, Topics, type SeriesInput } from '../topics';
+import { SensorSeries, type SeriesSettings, type SeriesState } from './series';
+
+/** At 16 bytes each, 80 MB. */
+const MOST_SAMPLES = 5_000_000;
+/** Five weeks of minutes. */
+const LONGEST_KEPT = 50_400;
+/** Its multiples fall evenly between 0 and 1, however many there are. */
+const GOLDEN_RATIO = (Math.sqrt(5) - 1) / 2;
+
+export class SeriesBank {
+  readonly topics: Topics<SensorSeries>;
+  private created = 0;
+  /** What every series was last cut to. */
+  private share = LONGEST_KEPT;
+
+  constructor(private readonly settings: SeriesSettings) {
+    this.topics = new Topics(() => this.create(), MOST_TOPICS);
+  }
+
+  /** A command is answered with `null`. */
+  answer({ marks, now, array, past, observation }: SeriesInput, hurried = false): SeasonalForecast | null {
+    if (array || !(past ?? observation)) {
+      this.topics.obey(marks);
+      return array ? this.create(stateOf(array)).forecast(array.time) : null;
+    }
+    // A load's cycles outlast any change in the fleet that carries it.
+    let series = this.topics.seriesFor({ ...marks, ready: undefined, changing: false }, now)!;
+    if (past) series = this.topics.entries.get(marks.topic)!.series = this.create(stateOf(past));
+    this.limit(series);
+    if (!observation) return null;
+    series.add(observation, hurried);
+    return series.forecast(now);
+  }
+
+  restore({ topic, run, seen }: { topic: string; run: string; seen: number }, state: SeriesState): void {
+    this.topics.entries.set(topic, { series: this.create(state), run, seen });
+  }
+
+  private create(state?: SeriesState): SensorSeries {
+    return new SensorSeries(this.settings, (this.created++ * GOLDEN_RATIO) % 1, state);
+  }
+
+  /** Cuts this series to its share, and the silent ones too whenever new topics have made the share much smaller. */
+  private limit(series: SensorSeries): void {
+    const { entries } = this.topics;
+    const share = Math.floor(clamp(MOST_SAMPLES / entries.size, 1, LONGEST_KEPT));
+    series.samples.limit(share);
+    if (share < 0.9 * this.share) for (const entry of entries.values()) entry.series.samples.limit(share);
+    if (share < 0.9 * this.share || share > this.share) this.share = share;
+  }
+}
+
+function stateOf({ times, values }: SampleColumns): SeriesState {
+  const latest = times.at(-1) ?? NaN;
+  const stampedUntil = Number.isNaN(latest) ? -Number.MAX_VALUE : latest;
+  return { times, values, stampedUntil, everNegative: values.some((value) => value < 0) };
+}

@@ -1,0 +1,174 @@
+/** Takes outliers and level shifts out of a series, so that its shape is learned from what it usually does. */
+import { mean, median, medianInPlace, quantile, rangeOf, sorted } from '../statistics';
+
+/** A departure that ends within this many samples is an outlier. One that lasts longer is a new level. */
+export const LONGEST_OUTLIER = 2;
+/** With fewer values, nothing can be called a jump. */
+const FEWEST_VALUES = 10;
+/** A jump is this many times the 90th percentile of the surprises: five standard deviations, if they are normal. */
+const JUMP_FACTOR = 3;
+/** An unusual value lies this many times beyond the 99.5th percentile of the surprises in its direction. */
+const UNUSUAL = { share: 0.995, factor: 1.25 };
+/** Jumps are a habit of the series, as a tank's refills are, from this many on. */
+const HABITUAL_JUMPS = 3;
+/** In samples: how long a new level must last in a series with no cycle, and how many values measure it. */
+const LASTING = 24;
+const LEVEL_WIDTH = 6;
+
+export interface Tolerance {
+  /** A value that misses its forecast by more is an outlier, or the first of a new level. */
+  jump: number;
+  /** A value is unusual if it lies this far above its forecast, or this far below. */
+  above: number;
+  below: number;
+  /** Most of this series' jumps have been to a new level, so the next is believed at once. */
+  jumpsLast: boolean;
+}
+
+export interface Cleaned {
+  /** Without outliers, and with each earlier level moved to the latest. */
+  values: Float64Array;
+  /** What was added to each value to move its level. */
+  shifts: Float64Array;
+  tolerance: Tolerance;
+}
+
+/** `values` has no gaps; `observed` is the same with NaN where a gap was filled. */
+export function clean(values: Float64Array, observed: Float64Array, periods: number[]): Cleaned {
+  const cleaned = values.slice();
+  const shifts = new Float64Array(values.length);
+  const { surprises, period } = leastSurprises(values, periods);
+  const measured = (): Float64Array => surprises.filter((_, t) => !Number.isNaN(observed[t] + observed[t - 1]));
+  const sizes = measured().map(Math.abs).sort();
+  if (sizes.length < FEWEST_VALUES) {
+    return { values, shifts, tolerance: { jump: Infinity, above: Infinity, below: Infinity, jumpsLast: false } };
+  }
+
+  const { lowest, highest } = rangeOf(values);
+  const rounding = 1e-9 * Math.max(highest, -lowest);
+  // Percentiles of a few values are too low as often as not.
+  const caution = 1 + FEWEST_VALUES / sizes.length;
+  const jump = Math.max(JUMP_FACTOR * caution * quantile(sizes, 0.9), rounding);
+
+  const outliers = removeOutliers(cleaned, surprises, jump);
+  const jumps = [...surprises.keys()].filter((t) => Math.abs(surprises[t]) > jump);
+  const resolution = resolutionOf(cleaned, rounding);
+  const lasting = period ? cyclicShifts(cleaned, surprises, jumps, period) : plainShifts(surprises, jumps);
+  for (const [t, size] of lasting) shifts[t - 1] = size;
+  for (let t = values.length - 2; t >= 0; t--) cleaned[t] += shifts[t] += shifts[t + 1];
+
+  const habitual = jumps.length >= HABITUAL_JUMPS;
+  if (!habitual) for (const t of jumps) surprises[t] = 0;
+  const ordinary = sorted(measured());
+  const limit = (surprise: number): number =>
+    Math.max(UNUSUAL.factor * caution * surprise, 0.7 * jump, habitual || !jumps.length ? 1.5 * resolution : 0);
+  const tolerance = {
+    jump,
+    above: limit(quantile(ordinary, UNUSUAL.share)),
+    below: limit(-quantile(ordinary, 1 - UNUSUAL.share)),
+    jumpsLast: !period && lasting.size > outliers,
+  };
+  return { values: cleaned, shifts, tolerance };
+}
+
+/** The surprises under the cycle that explains the series' changes best. */
+function leastSurprises(values: Float64Array, periods: number[]): { surprises: Float64Array; period: number } {
+  const changes = values.map((value, t) => (t ? value - values[t - 1] : 0));
+  const usable = periods.filter((period) => values.length >= 3 * period);
+  if (!usable.length) {
+    const usual = median(changes.subarray(1));
+    return { surprises: changes.map((change, t) => (t ? change - usual : 0)), period: periods[0] ?? 0 };
+  }
+  const options = usable.map((period) => ({ period, surprises: cyclicSurprises(changes, period) }));
+  const size = ({ surprises }: { surprises: Float64Array }): number => mean(surprises.map(Math.abs));
+  return options.reduce((best, option) => (size(option) < size(best) ? option : best));
+}
+
+/** Each change less the median change at that phase of the nearest other cycles. */
+function cyclicSurprises(changes: Float64Array, period: number): Float64Array {
+  const lags = [-1, 1, -2, 2, -3, 3, -4, 4, -5, 5].map((cycles) => Math.round(cycles * period));
+  const others = new Float64Array(5);
+  return changes.map((change, t) => {
+    let count = 0;
+    for (let at = 0; at < lags.length && count < others.length; at++) {
+      if (t + lags[at] > 0 && t + lags[at] < changes.length) others[count++] = changes[t + lags[at]];
+    }
+    // Of two others, one may be the outlier; the value's own change breaks the tie.
+    if (count === 2) others[count++] = change;
+    return t && count ? change - medianInPlace(others, count) : 0;
+  });
+}
+
+/** Bridges each jump that is undone at once, in both arrays, and counts them. */
+function removeOutliers(values: Float64Array, surprises: Float64Array, jump: number): number {
+  let count = 0;
+  for (let start = 1; start < values.length; start++) {
+    const height = Math.abs(surprises[start]);
+    if (height <= jump) continue;
+    let left = surprises[start];
+    let end = start;
+    while (Math.abs(left) > height / 2 && end < Math.min(start + LONGEST_OUTLIER, values.length - 1)) {
+      left += surprises[++end];
+    }
+    if (Math.abs(left) > height / 2) continue;
+
+    const even = left / (end - start + 1);
+    for (let t = start, excess = 0; t < end; t++) values[t] -= excess += surprises[t] - even;
+    surprises.fill(even, start, end + 1);
+    count++;
+  }
+  return count;
+}
+
+/** By position, the size of each jump that did not fade before the next one, in a series with no cycle. */
+function plainShifts(surprises: Float64Array, jumps: number[]): Map<number, number> {
+  let total = 0;
+  const levels = surprises.map((surprise) => (total += surprise));
+  const shifts = new Map<number, number>();
+  for (const [index, t] of jumps.entries()) {
+    const next = jumps[index + 1] ?? levels.length;
+    const before = mean(levels.subarray(Math.max(jumps[index - 1] ?? 0, t - LEVEL_WIDTH), t));
+    const size = mean(levels.subarray(t, Math.min(next, t + LEVEL_WIDTH))) - before;
+    const end = Math.min(next, t + LASTING);
+    const kept = mean(levels.subarray(Math.max(t, end - LEVEL_WIDTH), end)) - before;
+    if (kept / surprises[t] > 0.6) shifts.set(t, size);
+  }
+  // Where most jumps fade, the few that seem to last are chance.
+  return shifts.size >= 0.75 * jumps.length ? shifts : new Map<number, number>();
+}
+
+/** The same in a series with a cycle. There frequent jumps are edges that come early or late, and shift nothing. */
+function cyclicShifts(
+  values: Float64Array,
+  surprises: Float64Array,
+  jumps: number[],
+  period: number,
+): Map<number, number> {
+  const shifts = new Map<number, number>();
+  const lag = Math.round(period);
+  if (jumps.length > Math.max(2, values.length / period / 5)) return shifts;
+  for (const t of jumps.filter((t) => t > lag)) {
+    const from = Math.max(lag, t - 8 * lag);
+    const rises = sorted(values.subarray(from, t).map((value, at) => value - values[from + at - lag]));
+    // Where one cycle often lies this far from the next, the jump is part of the weather.
+    if (Math.abs(surprises[t]) < 2 * (quantile(rises, 0.9) - quantile(rises, 0.1))) continue;
+
+    const unshifted = (at: number): number =>
+      values[t - lag + (at % lag)] + quantile(rises, 0.5) * (1 + Math.floor(at / lag));
+    const kept = sorted(values.subarray(t, t + 2 * lag).map((value, at) => (value - unshifted(at)) / surprises[t]));
+    if (quantile(kept, 0.1) > 0.5 && quantile(kept, 0.9) < 1.5) shifts.set(t, quantile(kept, 0.5) * surprises[t]);
+  }
+  return shifts;
+}
+
+/** The smallest change that the series has made, which for a coarse sensor is one step of its last digit. */
+function resolutionOf(values: Float64Array, rounding: number): number {
+  let smallest = Infinity;
+  let stays = 0;
+  for (let t = 1; t < values.length; t++) {
+    const change = Math.abs(values[t] - values[t - 1]);
+    if (change <= rounding) stays++;
+    else if (change < smallest) smallest = change;
+  }
+  return stays > values.length / 10 && smallest < Infinity ? smallest : 0;
+}

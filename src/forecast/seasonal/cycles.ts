@@ -1,0 +1,198 @@
+/** Finds a series' cycles: takes the one that repeats best, subtracts it, and looks again in what is left. */
+import { quantile, sorted } from '../statistics';
+import { autocorrelation } from './autocorrelation';
+import { mismatchAt, repetitionOf, type Repetition } from './repetition';
+import { Track } from './track';
+
+/** In samples: a week of minutes, with room for a clock that runs a little fast. */
+export const LONGEST_PERIOD = 10_400;
+const MOST_CYCLES = 3;
+/** A period is looked for only in a series this many times as long. */
+const FEWEST_REPEATS = 1.75;
+/** Each coarser look at the series takes means of this many times more values. */
+const COARSENING = 4;
+const PEAKS_TRIED = 3;
+/** A day of hours, and of 30, 15, 10, 5 and 1 minutes. */
+export const FAMILIAR_DAYS = [24, 48, 96, 144, 288, 1440];
+/** Those days, their weeks, and an hour of minutes, of 10 s and of 1 s. */
+const FAMILIAR_PERIODS = FAMILIAR_DAYS.flatMap((day) => [day, 7 * day]).concat(60, 360, 3600);
+/** An estimate gives way to a round period this near to it, unless that fits this much worse. */
+const ROUNDING = { distance: 0.03, mismatch: 1.25 };
+/** A cycle that is up to this many times another is the true one, and the other its harmonic: 12 hours, of 24. */
+const HIGHEST_HARMONIC = 4;
+/** A period this near to a known one, as a share of it, is only that cycle growing or fading. */
+const SIDEBAND = 0.15;
+/** The highest multiple of its period at which a cycle may be found first. */
+const MOST_PARTS = 24;
+/** A new period must leave less than this share of the old one's mismatch. */
+const CHANGED_MISMATCH = 0.1;
+/** A further cycle must have this share of the variance of the first. Less is left by rounding a fractional period. */
+const LEAST_SHARE = 0.01;
+
+/** The periods in samples, shortest first, not always whole. `expected` are tried in any case, such as a day's. */
+export function findCycles(values: Float64Array, expected: number[]): number[] {
+  let periods: number[] = [];
+  let rest = withoutExtremes(values);
+  let firstVariance = 0;
+  for (let round = 0; round <= MOST_CYCLES && periods.length < MOST_CYCLES; round++) {
+    const period = strongestCycle(new Track(rest), expected, periods);
+    if (!period) break;
+    // A fractional period is whole again after some cycles, which looks like a longer cycle.
+    if (periods.some((other) => other % 1 && divides(other, period) && period / other > HIGHEST_HARMONIC) && !expected.includes(period)) break;
+    const { remainder, variance } = withoutCycle(rest, period);
+    if (variance <= LEAST_SHARE * firstVariance) break;
+    firstVariance ||= variance;
+    rest = remainder;
+    const isHarmonic = (other: number): boolean =>
+      divides(other, period) && Math.round(period / other) <= HIGHEST_HARMONIC && !expected.includes(other);
+    periods = [...periods.filter((other) => !isHarmonic(other)), period];
+  }
+  periods.sort((a, b) => a - b);
+  const changed = periods.length && changedPeriod(values, periods[0]);
+  return changed ? [changed] : periods;
+}
+
+/** The period of the last two cycles, if they plainly keep another than `period`, as a compressor does under a new load. */
+function changedPeriod(values: Float64Array, period: number): number | undefined {
+  const [usual, width] = [Math.round(period), Math.ceil(period / 24)];
+  if (values.length < 4 * period || period < 8) return undefined;
+  const track = new Track(values.subarray(-Math.round(2.6 * usual)));
+  const mismatch = (lag: number): number => mismatchAt(track, lag, width);
+  let [best, least] = [usual, CHANGED_MISMATCH * mismatch(usual)];
+  for (let lag = Math.round(period * 0.75); lag <= period * 1.25; lag += Math.ceil(width / 4)) {
+    const own = mismatch(lag);
+    if (own < least && Math.abs(lag - period) > 0.75) [best, least] = [lag, own];
+  }
+  // A flat stretch matches itself at any lag.
+  return best !== usual && least < CHANGED_MISMATCH * mismatch(best >> 1) ? best : undefined;
+}
+
+function divides(short: number, long: number): boolean {
+  const times = Math.round(long / short);
+  return times >= 1 && Math.abs(long / times - short) <= 0.01 * short;
+}
+
+function strongestCycle(track: Track, expected: number[], known: number[]): number | undefined {
+  const longest = Math.min(LONGEST_PERIOD, track.length / FEWEST_REPEATS);
+  const isNew = (period: number): boolean =>
+    period >= 2 &&
+    period <= longest &&
+    !known.some((other) => divides(period, other) || Math.abs(period / other - 1) < SIDEBAND);
+  const weeks = known.map((period) => 7 * period);
+  const refined = (guess: number): number => refine(track, guess, [...expected, ...weeks, ...FAMILIAR_PERIODS], known);
+
+  const likely = expected.length ? expected : [...FAMILIAR_DAYS, ...weeks];
+  const rough = [...peakLags(track, longest), ...(expected.length ? [] : FAMILIAR_DAYS)];
+  const guesses = new Set([...rough.filter(isNew).map(refined), ...expected, ...weeks]);
+  const repetitions = [...guesses].filter(isNew).map((period) => repetitionOf(track, period, likely.includes(period)));
+  const [best] = repetitions.sort((one, other) => strengthOf(other) - strengthOf(one));
+  if (!best?.score) return undefined;
+
+  const isNearly = (other: Repetition): boolean => strengthOf(other) > 0.6 * strengthOf(best);
+  const day = repetitions.find((other) => other.period === (expected[0] ?? FAMILIAR_DAYS[0]) && isNearly(other));
+  const shortest = fundamentalOf(track, (day ?? best).period, isNew);
+  const period = guesses.has(shortest) ? shortest : refined(shortest);
+  // Beside a day, a cycle of three and a half days is the week's harmonic.
+  const week = weeks.find((week) => isNew(week) && divides(period, week) && period > week / 7);
+  return week ?? (isNew(period) ? period : undefined);
+}
+
+/** Every multiple of a period repeats as well as the period does. Gives the shortest part that matches about as well. */
+function fundamentalOf(track: Track, period: number, isAllowed: (period: number) => boolean): number {
+  for (let parts = Math.min(MOST_PARTS, Math.floor(period / 2)); parts > 1; parts--) {
+    const part = period / parts;
+    if (!isAllowed(part)) continue;
+    const mismatch = (lag: number): number => mismatchAt(track, Math.round(lag), Math.ceil(part / 24));
+    const [whole, inPhase, outOfPhase] = [period, part, part / 2].map(mismatch);
+    if (inPhase - whole < (outOfPhase - whole) / 2 && inPhase < outOfPhase && repetitionOf(track, part, true).score) {
+      return part;
+    }
+  }
+  return period;
+}
+
+function strengthOf({ score, correlation }: Repetition): number {
+  return score * correlation;
+}
+
+/** The lags at which the series' changes correlate most, at each degree of coarseness. */
+function peakLags(track: Track, longest: number): number[] {
+  const lags: number[] = [];
+  for (let width = 1, shortest = 2; width * shortest <= longest; width *= COARSENING, shortest = 5) {
+    const changes = new Float64Array(Math.floor(track.length / width) - 1).map((_, at) => {
+      const edge = (at + 1) * width;
+      return track.mean(edge, edge + width) - track.mean(edge - width, edge);
+    });
+    const correlations = autocorrelation(changes, Math.floor(longest / width) + 1);
+    // Below two standard errors a peak is noise.
+    const floor = 2 / Math.sqrt(changes.length);
+    const peaks: number[] = [];
+    for (let lag = shortest; lag < correlations.length - 1; lag++) {
+      const height = correlations[lag];
+      if (height > floor && height > correlations[lag - 1] && height >= correlations[lag + 1]) peaks.push(lag);
+    }
+    peaks.sort((a, b) => correlations[b] - correlations[a]);
+    lags.push(...peaks.slice(0, PEAKS_TRIED).map((lag) => lag * width));
+  }
+  return lags;
+}
+
+/** Finds the best lag near one period, then near ever more of them: a sample's error over 16 periods is 1/16 in each. */
+function refine(track: Track, guess: number, round: number[], known: number[]): number {
+  const width = Math.ceil(guess / 24);
+  const mostRepeats = Math.max(1, Math.floor(track.length / 2 / guess));
+  let period = guess;
+  let repeats = 1;
+  for (let reach = guess / 12; ; reach = guess / 24) {
+    period = bestLag(track, Math.round(period * repeats), reach, width) / repeats;
+    if (repeats === mostRepeats) break;
+    repeats = Math.min(mostRepeats, repeats * 4);
+  }
+
+  const mismatch = (other: number): number => mismatchAt(track, Math.round(other * repeats), width);
+  const tolerated = ROUNDING.mismatch * mismatch(period);
+  const multiples = known.map((other) => other * Math.round(period / other));
+  const fits = (other: number): boolean =>
+    Math.abs(other - period) <= ROUNDING.distance * period && mismatch(other) <= tolerated;
+  return [...round, ...multiples, Math.round(period)].find(fits) ?? period;
+}
+
+/** Descends from `start` in steps that halve. */
+function bestLag(track: Track, start: number, firstStep: number, width: number): number {
+  let best = start;
+  let least = mismatchAt(track, start, width);
+  for (let step = 2 ** Math.ceil(Math.log2(Math.max(1, firstStep))); step >= 1; step /= 2) {
+    for (const lag of [best - step, best + step]) {
+      const mismatch = lag < 2 ? Infinity : mismatchAt(track, lag, width);
+      if (mismatch < least) [best, least] = [lag, mismatch];
+    }
+  }
+  return best;
+}
+
+/** Subtracts the mean deviation from the trend at each phase, and gives the variance of what was subtracted. */
+function withoutCycle(values: Float64Array, period: number): { remainder: Float64Array; variance: number } {
+  const track = new Track(values);
+  const length = Math.round(period);
+  const phaseOf = (t: number): number => Math.round(((t % period) * length) / period) % length;
+  const totals = new Float64Array(length);
+  const counts = new Float64Array(length);
+  for (let t = length >> 1, from = 0; from + length <= values.length; t++, from++) {
+    totals[phaseOf(t)] += values[t] - track.mean(from, from + length);
+    counts[phaseOf(t)]++;
+  }
+  const profile = totals.map((total, phase) => total / (counts[phase] || 1));
+  const centre = profile.reduce((sum, value) => sum + value) / length;
+  return {
+    remainder: values.map((value, t) => value - profile[phaseOf(t)]),
+    variance: profile.reduce((sum, value) => sum + (value - centre) ** 2, 0) / length,
+  };
+}
+
+/** Limits the rare value that lies further from the bulk than the bulk is wide, since it would drown every cycle. */
+function withoutExtremes(values: Float64Array): Float64Array {
+  const ascending = sorted(values);
+  const [low, high] = [quantile(ascending, 0.02), quantile(ascending, 0.98)];
+  const width = high - low;
+  return width ? values.map((value) => Math.min(high + width, Math.max(low - width, value))) : values;
+}

@@ -1,0 +1,138 @@
+/** A weighted mean of simple predictors, with a band from its own past errors. A new value updates it without a fit. */
+import { clamp } from '../../values';
+import type { Prediction } from '../prediction';
+import { rangeOf } from '../statistics';
+import { autoregressions } from './autoregression';
+import { Backtest, type Candidate } from './backtest';
+import { Band } from './band';
+import type { Cleaned } from './cleaning';
+import { profilePredictors } from './profiles';
+import { Scale } from './scales';
+import { levelPredictors, trendPredictors } from './trends';
+import { TrimmedMean } from './trimmed-mean';
+
+export class Ensemble {
+  /** Those that have any weight, and for each of their variants its weight at each of the `knots`. */
+  private readonly candidates: Candidate[];
+  private readonly weights: number[][] = [];
+  private readonly scales: Scale[];
+  private readonly mean: TrimmedMean;
+  /** The steps at which weights and the band were measured. Between them they lie on a line. */
+  private readonly knots: number[];
+  private readonly band: Band;
+  /** How many values it was fitted to, and the range of all that it has seen. */
+  private readonly fitted: number;
+  private lowest: number;
+  private highest: number;
+
+  /** `observed` is NaN in the series' gaps. `room` is how many values may be pushed. */
+  constructor({ values, shifts }: Cleaned, observed: Float64Array, periods: number[], horizon: number, room: number) {
+    const candidates = candidatesFor(values, periods, horizon);
+    const outcomes = values.map((value, t) => (Number.isNaN(observed[t]) ? NaN : value));
+    const backtest = new Backtest(candidates, outcomes, horizon, periods[0] ?? 0);
+    const weights = backtest.weights();
+    this.knots = backtest.stretches.map(({ centre }) => centre);
+
+    // The band allows for the shifts of level that were taken out.
+    const shiftBetween = (origin: number, t: number): number => shifts[origin - 1] - shifts[t];
+    const errors = backtest.stretches.map((stretch, at) => backtest.errorsIn(stretch, weights[at], shiftBetween));
+    this.band = new Band(backtest.stretches, errors, Math.abs(values[values.length - 1] - values[0]));
+
+    let first = 0;
+    const used = candidates.filter(({ predictor }) => {
+      const own = Array.from({ length: predictor.variants }, () => first++).map((at) => weights.map((row) => row[at]));
+      return own.flat().some(Boolean) && this.weights.push(...own);
+    });
+    // The plain scale is kept in any case, for its latest value.
+    const lookback = Math.max(...used.map(({ predictor }) => predictor.lookback));
+    const wholes = new Set([candidates[0], ...used].map(({ scale }) => scale));
+    const tails = new Map([...wholes].map((whole) => [whole, whole.of(values.subarray(-lookback), room)]));
+    this.scales = [...tails.values()];
+    this.candidates = used.map(({ predictor, scale }) => ({ predictor, scale: tails.get(scale)! }));
+    this.mean = new TrimmedMean(this.weights.length);
+    this.fitted = values.length;
+    ({ lowest: this.lowest, highest: this.highest } = rangeOf(values));
+  }
+
+  get latest(): number {
+    const { track } = this.scales[0];
+    return track.values[track.length - 1];
+  }
+
+  push(value: number): void {
+    for (const scale of this.scales) scale.push(value);
+    this.lowest = Math.min(this.lowest, value);
+    this.highest = Math.max(this.highest, value);
+  }
+
+  /** Takes back the latest values, and gives them. */
+  pop(count: number): Float64Array {
+    for (const { track } of this.scales) track.length -= count;
+    const { values, length } = this.scales[0].track;
+    return values.slice(length, length + count);
+  }
+
+  predict(horizon: number): Prediction {
+    const rows = rowsFor(this.weights.length, horizon);
+    let first = 0;
+    for (const { predictor, scale } of this.candidates) {
+      scale.predict(predictor, scale.track.length, rows.slice(first, (first += predictor.variants)));
+    }
+
+    const positions = Array.from({ length: horizon }, (_, step) => this.positionOf(step));
+    const { weights, mean, lowest, highest } = this;
+    const values = positions.map((position, step) => {
+      for (let member = 0; member < weights.length; member++) {
+        mean.set(member, rows[member][step], between(weights[member], position));
+      }
+      // No member may carry the series further than it could go at twice its fastest pace.
+      const reach = (highest - lowest) * (2 + (2 * step) / this.fitted);
+      const value = mean.value();
+      return Number.isNaN(value) ? this.latest : clamp(value, lowest - reach, highest + reach);
+    });
+
+    const { band, knots } = this;
+    const beyond = (step: number): number => band.wideningBeyond(knots[knots.length - 1], step);
+    return {
+      values,
+      lower: values.map((value, step) => value - between(band.below, positions[step]) * beyond(step)),
+      upper: values.map((value, step) => value + between(band.above, positions[step]) * beyond(step)),
+    };
+  }
+
+  /** A step's place among the knots: 1.5 is halfway from the second to the third. */
+  private positionOf(step: number): number {
+    const { knots } = this;
+    const next = knots.findIndex((knot) => knot > step);
+    return next < 0 ? knots.length - 1 : next - (knots[next] - step) / (knots[next] - knots[next - 1]);
+  }
+}
+
+/** Every ensemble writes its members' forecasts here, since a thousand series cannot each keep or allocate their own. */
+let sharedRows: Float64Array[] = [];
+
+function rowsFor(count: number, length: number): Float64Array[] {
+  if (sharedRows[0]?.length !== length) sharedRows = [];
+  while (sharedRows.length < count) sharedRows.push(new Float64Array(length));
+  return sharedRows;
+}
+
+function between(atKnots: number[], position: number): number {
+  const knot = Math.floor(position);
+  return knot === position ? atKnots[knot] : atKnots[knot] + (position - knot) * (atKnots[knot + 1] - atKnots[knot]);
+}
+
+/** The first is "as now", which needs only one value. The mean of a few logarithms is too like the plain one to add. */
+function candidatesFor(values: Float64Array, periods: number[], horizon: number): Candidate[] {
+  const { length } = values;
+  return Scale.suiting(values).flatMap((scale) => {
+    const { track, logarithmic } = scale;
+    const predictors = [
+      ...levelPredictors(length, horizon).slice(logarithmic ? 2 : 0),
+      ...(logarithmic ? [] : trendPredictors(length)),
+      ...autoregressions(track, periods),
+      ...profilePredictors(track, periods),
+    ];
+    return predictors.filter(({ needs }) => needs <= length).map((predictor) => ({ predictor, scale }));
+  });
+}

@@ -1,0 +1,25 @@
+/** The periods that a series is forecast with: those that it shows, and those that it may well have. */
+import { FAMILIAR_DAYS, LONGEST_PERIOD } from './cycles';
+
+export const DAY_MS = 86_400_000;
+/** With fewer samples than this in a day, the week is the cycle to expect. */
+const SHORTEST_DAY = 3;
+
+/** A day and a week in samples, as far as they can be cycles at this interval. */
+export function calendarPeriods(intervalMs: number | undefined): number[] {
+  if (!intervalMs) return [];
+  const day = Number((DAY_MS / intervalMs).toFixed(3));
+  return [day, 7 * day].filter((period) => period >= SHORTEST_DAY && period <= LONGEST_PERIOD);
+}
+
+/**
+ * One day shows no cycle yet, nor do ten days show a weekly one, but the backtest can tell whether they help. With no
+ * timestamps, a cycle that looks like a day is given a week.
+ */
+export function periodsToTry(found: number[], calendar: number[], length: number): number[] {
+  const guessed = found.filter((period) => FAMILIAR_DAYS.includes(period)).map((day) => 7 * day);
+  const isOpen = (period: number): boolean =>
+    length > 1.05 * period && !found.some((other) => Math.abs(other / period - 1) < 0.01);
+  const untested = (calendar.length ? calendar : guessed).filter(isOpen);
+  return [...found, ...untested].slice(0, 3).sort((a, b) => a - b);
+}

@@ -1,0 +1,192 @@
+/** One topic of the `forecast` node: its samples, their place in time, and a model that is fitted again when due. */
+import type { SeasonalForecast } from '../../messages';
+import type { Observation, SampleColumns } from '../../messages/series';
+import { clamp } from '../../values';
+import { Grid, toSlots } from '../grid';
+import { ASSUMED_INTERVAL_MS, type Prediction } from '../prediction';
+import { SeasonalModel } from './model';
+import { calendarPeriods, DAY_MS } from './periods';
+import { Samples } from './samples';
+import { acrossChange, onPresentClock, type ClockChange, type ClockChanges } from './summer-time';
+
+/** A fit serves until the series has grown by about this share, or by this many samples. */
+const REFIT_GROWTH = 1 / 8;
+const MOST_BETWEEN_FITS = 2000;
+/** A fit that the series has outgrown is replaced sooner, but not before this share of that time. */
+const EARLIEST_REFIT = 1 / 10;
+/** So many samples in a row, all earlier than the latest, mean that the sender's clock was set back. */
+const CLOCK_RESET_RUN = 10;
+/** So many in a row that do not fall in the next slot mean that the interval has changed. */
+const NEW_INTERVAL_RUN = 16;
+/** After the clocks change, the series is fitted this often for two days, until it shows whether it follows them. */
+const REVIEW_MS = 3 * 3_600_000;
+const MOST_SLOTS = 100_000;
+
+export interface SeriesSettings {
+  horizon: number;
+  limit?: number;
+  clockChanges: ClockChanges;
+}
+
+/** What is saved of a series. */
+export interface SeriesState extends SampleColumns {
+  /** Samples after this time bear their time of arrival. */
+  stampedUntil: number;
+  everNegative: boolean;
+}
+
+interface Fit {
+  model: SeasonalModel;
+  grid: Grid;
+  /** Samples since the fit, how many make the next one due, and the time that does. */
+  age: number;
+  lifetime: number;
+  reviewAt: number;
+  /** A change of this machine's clocks that the daily cycle is expected to follow. */
+  coming?: ClockChange;
+}
+
+export class SensorSeries {
+  readonly samples: Samples;
+  private stampedUntil: number;
+  private everNegative: boolean;
+  private fit: Fit | undefined;
+  private unusual = false;
+  private lateRun = 0;
+  private offGridRun = 0;
+
+  /** `stagger`, from 0 to 1, keeps series that began together from all being fitted together. */
+  constructor(
+    private readonly settings: SeriesSettings,
+    private readonly stagger = 0.5,
+    state?: SeriesState,
+  ) {
+    this.samples = new Samples(state);
+    this.stampedUntil = state?.stampedUntil ?? -Number.MAX_VALUE;
+    this.everNegative = state?.everNegative ?? false;
+  }
+
+  get state(): SeriesState {
+    const { samples, stampedUntil, everNegative } = this;
+    return { times: samples.times, values: samples.values, stampedUntil, everNegative };
+  }
+
+  /** When `hurried`, a fit that is merely due is put off. */
+  add({ value, time, stamped }: Observation, hurried = false): void {
+    const { samples } = this;
+    this.everNegative ||= value < 0;
+    this.unusual = false;
+    if (!stamped && time < samples.latestTime) time = samples.latestTime;
+    if (time < samples.latestTime && !this.isClockReset(time)) return samples.insert(samples.placeOf(time), time, value);
+
+    this.lateRun = 0;
+    if (stamped) this.stampedUntil = time;
+    samples.insert(samples.length, time, value);
+    const updated = this.fit !== undefined && this.update(this.fit, value, time, stamped);
+    if (updated) this.unusual = this.fit!.model.unusual;
+    if (updated && (hurried || !this.isDue(this.fit!, time))) return;
+    const { model } = this.refit();
+    if (!updated) this.unusual = model.unusual;
+  }
+
+  /** `now` stands for the time of the latest sample, if that has none. */
+  forecast(now: number): SeasonalForecast {
+    if (!this.fit) this.unusual = this.refit().model.unusual;
+    const { model, grid, coming } = this.fit!;
+    const { horizon, limit } = this.settings;
+    const interval = grid.interval ?? ASSUMED_INTERVAL_MS;
+    const start = Number.isNaN(this.samples.latestTime) ? now : this.samples.latestTime;
+    const timeOf = (step: number): number => start + Math.round((step + 1) * interval);
+
+    let prediction = model.predict();
+    if (coming) {
+      const firstStep = Math.ceil((coming.time - start) / interval) - 1;
+      prediction = acrossChange(prediction, horizon, firstStep, Math.round(coming.shiftMs / interval));
+    }
+    const { values, lower, upper } = this.everNegative ? prediction : atLeastZero(prediction);
+    const crossing = limit === undefined ? -1 : firstCrossing(model.level, values, limit);
+    return {
+      value: values[horizon - 1],
+      timestamp: timeOf(horizon - 1),
+      interval: interval / 1000,
+      values,
+      lower,
+      upper,
+      periods: model.periods.map(Math.round),
+      unusual: this.unusual,
+      reaches: crossing < 0 ? null : timeOf(crossing),
+    };
+  }
+
+  /** A late sample takes its place in the past. A run of them ends what came after, unless they fill an old gap. */
+  private isClockReset(time: number): boolean {
+    const { samples } = this;
+    const at = samples.placeOf(time);
+    const room = samples.times[at] - time;
+    const fillsGap = at > this.lateRun && samples.length - at > CLOCK_RESET_RUN;
+    const overlaps = room <= (this.fit?.grid.interval ?? 0);
+    this.lateRun = fillsGap && !overlaps ? 0 : this.lateRun + 1;
+    if (this.lateRun < CLOCK_RESET_RUN) return false;
+    samples.length = at;
+    this.fit = undefined;
+    return true;
+  }
+
+  /** Gives `false` if the model cannot take the sample. */
+  private update(fit: Fit, value: number, time: number, stamped: boolean): boolean {
+    const { model, grid } = fit;
+    if (stamped && !grid.interval) return false;
+    const steps = grid.advance(time, stamped);
+    fit.age++;
+    this.offGridRun = steps === 1 ? 0 : this.offGridRun + 1;
+    if (steps === 0) return model.revise(value);
+    if (steps > model.room || time >= (fit.coming?.time ?? Infinity)) return false;
+    model.observe(value, steps - 1);
+    return true;
+  }
+
+  private isDue({ model, age, lifetime, reviewAt }: Fit, time: number): boolean {
+    if (age >= lifetime || time >= reviewAt) return true;
+    return age >= Math.max(4, EARLIEST_REFIT * lifetime) && (model.outdated || this.offGridRun >= NEW_INTERVAL_RUN);
+  }
+
+  private refit(): Fit {
+    const { samples, stampedUntil } = this;
+    const { horizon, clockChanges } = this.settings;
+    const { latestTime } = samples;
+    const grid = new Grid(samples.times);
+    const interval = grid.interval ?? ASSUMED_INTERVAL_MS;
+    const calendar = calendarPeriods(latestTime <= stampedUntil || grid.regular ? grid.interval : undefined);
+    let slots = toSlots(grid, samples, { stampedUntil, mostSlots: MOST_SLOTS, cycles: calendar });
+    if (slots.every(Number.isNaN)) throw new Error('Give at least one number after the last long gap in the series');
+
+    const lifetime = clamp(Math.round(REFIT_GROWTH * samples.length * (0.75 + this.stagger / 2)), 1, MOST_BETWEEN_FITS);
+    const span = slots.length * interval;
+    const lookAhead = (horizon + 2 * lifetime) * interval;
+    const changes = calendar.length && span > DAY_MS ? clockChanges(latestTime - span, latestTime + lookAhead) : [];
+    const past = changes.filter(({ time }) => time <= latestTime);
+    slots = onPresentClock(slots, latestTime, interval, past);
+    const next = changes.find(({ time, local }) => local && time > latestTime);
+    const spare = next ? Math.round(Math.abs(next.shiftMs) / interval) : 0;
+
+    const model = new SeasonalModel(slots, calendar, horizon + spare, 2 * lifetime + 32);
+    const daily = model.periods.some((period) => calendar.includes(period));
+    const review = daily ? changes.find(({ time }) => time + 2 * DAY_MS > latestTime) : undefined;
+    const reviewAt = review ? Math.max(review.time, latestTime) + REVIEW_MS : Infinity;
+    const coming = next && { ...next, shiftMs: daily ? next.shiftMs : 0 };
+    this.offGridRun = 0;
+    return (this.fit = { model, grid, age: 0, lifetime, reviewAt, coming });
+  }
+}
+
+function atLeastZero({ values, lower, upper }: Prediction): Prediction {
+  const raised = (all: number[]): number[] => all.map((value) => Math.max(0, value));
+  return { values: raised(values), lower: raised(lower), upper: raised(upper) };
+}
+
+/** The first step at which `values` is at `limit`, or on the other side of it from `level`; or -1. */
+function firstCrossing(level: number, values: number[], limit: number): number {
+  const side = Math.sign(level - limit);
+  const rounding = 1e-9 * Math.abs(level - limit);
+  return values.findIndex((value) => side * (value - limit) <= rounding);
+}

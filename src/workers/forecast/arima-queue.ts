@@ -1,0 +1,71 @@
+/** One `arima` node's way to the threads that all of them share. */
+import type { Method } from '../../forecast/arima/method';
+import type { ArimaSeries, Window } from '../../forecast/arima/series';
+import type { StableFit } from '../../forecast/arima/stable';
+import { Pool } from '../../runtime/pool';
+import type { ArimaJob, ArimaResult, ArimaService } from './arima-worker';
+import { BatchQueue } from './batch-queue';
+import type { Outcome } from './outcomes';
+
+/** More than one even on one core, so that a slow seasonal fit does not hold up a scaling loop. */
+const MOST_THREADS = 4;
+const LONGEST_FIT_SECONDS = 60;
+/** How many samples of a series one fit may serve. */
+const MOST_REUSES = 500;
+
+const pool = new Pool<ArimaService>(require.resolve('./arima-worker'), MOST_THREADS);
+
+export interface ArimaRequest {
+  /** Without one the answer is `null`, but it still waits for its turn. */
+  window?: Window;
+  /** Absent for an array, which belongs to no series. */
+  series?: ArimaSeries;
+  /** Its place among the samples of `series`. */
+  sample: number;
+}
+
+/**
+ * Every sample gets a fit of its own while the threads keep up. When they fall behind, a sample that already has a
+ * successor waiting is forecast from its own values with its series' latest model, which is a hundred times cheaper.
+ */
+export class ArimaQueue {
+  readonly requests = new BatchQueue<ArimaRequest, ArimaResult | null>({
+    run: (requests) => this.run(requests),
+    heldBy: ({ window, series }) => (window && !series ? window.to : 0),
+    passedBy: ({ window }) => (window ? 2 * (window.to - window.from) + 3 * this.method.horizon : 0),
+  });
+  private readonly leavePool = pool.join();
+  private readonly fits = new WeakMap<ArimaSeries, { fit: StableFit; sample: number }>();
+
+  constructor(private readonly method: Method) {}
+
+  async close(): Promise<void> {
+    await this.requests.close();
+    await this.leavePool();
+  }
+
+  private async run(requests: ArimaRequest[]): Promise<Outcome<ArimaResult | null>[]> {
+    const { behind } = this.requests;
+    const jobs = requests.map((request) => this.jobFor(request, behind));
+    const outcomes = await pool.run(async (thread) => {
+      const overdue = new AbortController();
+      const advice = `Use a shorter history, season or order: the fit took over ${LONGEST_FIT_SECONDS} s`;
+      const timer = setTimeout(() => overdue.abort(new Error(advice)), LONGEST_FIT_SECONDS * 1000).unref();
+      return thread.call('forecast', [this.method, jobs], overdue).finally(() => clearTimeout(timer));
+    });
+
+    for (const [at, outcome] of outcomes.entries()) {
+      const { series, sample } = requests[at];
+      const result = 'result' in outcome ? outcome.result : null;
+      if (series && result && !result.reused) this.fits.set(series, { fit: result.fit, sample });
+    }
+    return outcomes;
+  }
+
+  private jobFor({ window, series, sample }: ArimaRequest, behind: boolean): ArimaJob | undefined {
+    if (!window) return undefined;
+    const latest = behind && series && sample < series.samples ? this.fits.get(series) : undefined;
+    const earlier = latest && sample > latest.sample && sample <= latest.sample + MOST_REUSES ? latest.fit : undefined;
+    return { series: new Float64Array(window.source.slice(window.from, window.to)), gap: window.gap, earlier };
+  }
+}

@@ -1,0 +1,90 @@
+/** What an `arima` node does with its input: records it in its topic's series, and has that forecast. */
+import { fewestValues, type Method } from '../../forecast/arima/method';
+import { emptySeries, intervalOf, record, seed, windowOn, type ArimaSeries } from '../../forecast/arima/series';
+import { ASSUMED_INTERVAL_MS } from '../../forecast/prediction';
+import type { Marks, Topics } from '../../forecast/topics';
+import type { ArimaForecast } from '../../messages';
+import { LONGEST_SERIES, type Observation, type SampleColumns } from '../../messages/series';
+import { ArimaQueue, type ArimaRequest } from './arima-queue';
+
+/** An array may end in this many gaps, which are forecast too. */
+const LONGEST_FINAL_GAP = 5000;
+
+export interface ArimaLimits {
+  warmup: number;
+  history: number;
+  /** In seconds, if it is not to be learned. */
+  interval?: number;
+}
+
+export class ArimaTopics {
+  readonly queue: ArimaQueue;
+  /** The first forecast of a series comes with this sample. */
+  readonly warmup: number;
+
+  constructor(
+    private readonly method: Method,
+    private readonly limits: ArimaLimits,
+    private readonly topics: Topics<ArimaSeries>,
+  ) {
+    this.queue = new ArimaQueue(method);
+    this.warmup = Math.max(limits.warmup, fewestValues(method));
+  }
+
+  /** Obeys a reset, and puts `past` in the place of the topic's series. */
+  command(marks: Marks, now: number, past?: SampleColumns): void {
+    if (!past) return this.topics.obey(marks);
+    const series = this.topics.seriesFor(marks, now);
+    if (series) seed(series, past, this.limits.history, this.method.season?.period);
+  }
+
+  /** `time` is that of the array's last value, unless the array has times of its own. */
+  forecastArray(marks: Marks, array: SampleColumns, time: number): Promise<ArimaForecast | null> {
+    const series = emptySeries();
+    seed(series, array, LONGEST_SERIES, this.method.season?.period);
+    const { values, gap = 0 } = series;
+    const fewest = fewestValues(this.method);
+    if (values.length < fewest) {
+      throw new Error(`A forecast needs at least ${fewest} values, but the array has ${values.length}`);
+    }
+    if (gap > LONGEST_FINAL_GAP) throw new Error(`Shorten the array: it ends in over ${LONGEST_FINAL_GAP} gaps`);
+    this.queue.requests.checkRoom(values.length);
+    this.topics.obey(marks);
+    const timed = series.time === undefined ? this.topics.entries.get(marks.topic)?.series : series;
+    return this.forecast({ window: { ...windowOn(values), gap }, sample: 0 }, series.time ?? time, timed);
+  }
+
+  /** `samples` is how many the series has had, or `undefined` while the fleet changes and nothing is recorded. */
+  forecastSample(
+    marks: Marks,
+    observation: Observation,
+    now: number,
+    past?: SampleColumns,
+  ): { samples?: number; forecast: Promise<ArimaForecast | null> } {
+    const { history } = this.limits;
+    this.queue.requests.checkRoom();
+    const series = this.topics.seriesFor(marks, now);
+    if (series && past) seed(series, past, history, this.method.season?.period);
+    if (series) record(series, observation, history);
+
+    const samples = series?.samples;
+    const window = series && series.samples >= this.warmup ? windowOn(series.values, history) : undefined;
+    return { samples, forecast: this.forecast({ window, series, sample: samples ?? 0 }, observation.time, series) };
+  }
+
+  private async forecast(request: ArimaRequest, time: number, timed?: ArimaSeries): Promise<ArimaForecast | null> {
+    const { requests } = this.queue;
+    const learned = (timed && intervalOf(timed)) ?? ASSUMED_INTERVAL_MS;
+    const intervalMs = this.limits.interval ? this.limits.interval * 1000 : learned;
+    const result = request.window || requests.waiting ? await requests.push(request) : null;
+    if (!result) return null;
+    const { prediction, reused } = result;
+    return {
+      value: prediction.values[prediction.values.length - 1],
+      timestamp: time + this.method.horizon * intervalMs,
+      interval: intervalMs / 1000,
+      ...prediction,
+      ...(reused && { reused }),
+    };
+  }
+}

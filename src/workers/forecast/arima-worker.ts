@@ -1,0 +1,35 @@
+/** The thread that fits ARIMA models. It keeps nothing between batches. */
+import type { Method } from '../../forecast/arima/method';
+import { stableArima, type ArimaPrediction, type StableFit } from '../../forecast/arima/stable';
+import { serve } from '../../runtime/serve';
+import { outcomesOf, type Outcome } from './outcomes';
+
+export interface ArimaJob {
+  series: Float64Array;
+  /** How many steps after the series' end the forecast begins. */
+  gap: number;
+  /** A fit to use in place of a new one. */
+  earlier?: StableFit;
+}
+
+export interface ArimaResult {
+  fit: StableFit;
+  prediction: ArimaPrediction;
+  reused: boolean;
+}
+
+function run({ series, gap, earlier }: ArimaJob, method: Method): ArimaResult {
+  const { fit, prediction } = stableArima(series, { ...method, horizon: gap + method.horizon }, earlier);
+  for (const all of [prediction.values, prediction.lower, prediction.upper]) all.splice(0, gap);
+  return { fit, prediction, reused: fit === earlier };
+}
+
+const service = {
+  /** An absent job gives `null`. */
+  forecast: (method: Method, jobs: (ArimaJob | undefined)[]): Outcome<ArimaResult | null>[] =>
+    outcomesOf(jobs, (job) => (job ? run(job, method) : null)),
+};
+
+export type ArimaService = typeof service;
+
+serve(() => service);

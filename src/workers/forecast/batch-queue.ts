@@ -1,0 +1,96 @@
+/** Hands one node's requests to a thread in batches, and answers them in the order in which they came. */
+import { reasonOf } from '../../values';
+import type { Outcome } from './outcomes';
+
+const MOST_WAITING = 100_000;
+const MOST_WAITING_VALUES = 4_000_000;
+/** A batch's answers leave in one turn of the event loop, so it is kept small. */
+const BATCH_REQUESTS = 50;
+const BATCH_VALUES = 50_000;
+/** A request that has waited this long shows that samples are outrunning the forecasts. */
+const PATIENCE_MS = 2000;
+const CLOSING_MS = 5000;
+
+interface Waiting<Request, Result> {
+  request: Request;
+  since: number;
+  resolve(result: Result): void;
+  reject(error: Error): void;
+}
+
+export interface Batching<Request, Result> {
+  /** The outcomes of the first requests: at least one. */
+  run(requests: Request[]): Promise<Outcome<Result>[]>;
+  /** How many values a request holds in memory while it waits, and how many pass to the thread and back. */
+  heldBy(request: Request): number;
+  passedBy(request: Request): number;
+}
+
+export class BatchQueue<Request, Result> {
+  /** The queue is `next`, from its end, then `later`. Two arrays, because taking from the front of a long one copies it. */
+  private next: Waiting<Request, Result>[] = [];
+  private later: Waiting<Request, Result>[] = [];
+  private held = 0;
+  private working: Promise<void> | undefined;
+  private closing = false;
+
+  constructor(private readonly batching: Batching<Request, Result>) {}
+
+  get waiting(): number {
+    return this.next.length + this.later.length;
+  }
+
+  get behind(): boolean {
+    const oldest = this.next.at(-1) ?? this.later.at(0);
+    return this.closing || (oldest !== undefined && performance.now() - oldest.since > PATIENCE_MS);
+  }
+
+  /** Throws if there is no room for a request that holds this many values. */
+  checkRoom(values = 0): void {
+    if (this.waiting < MOST_WAITING && this.held + values <= MOST_WAITING_VALUES) return;
+    throw new Error(`Send fewer messages: they come faster than they can be forecast, and ${this.waiting} are waiting`);
+  }
+
+  push(request: Request): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.held += this.batching.heldBy(request);
+      this.later.push({ request, since: performance.now(), resolve, reject });
+      this.working ??= this.work();
+    });
+  }
+
+  /** Answers what it can in a few seconds, and refuses the rest. */
+  async close(): Promise<void> {
+    this.closing = true;
+    let timer: NodeJS.Timeout | undefined;
+    await Promise.race([this.working, new Promise((resolve) => (timer = setTimeout(resolve, CLOSING_MS)))]);
+    clearTimeout(timer);
+    const stopped = new Error('The node stopped before this message was forecast');
+    for (const waiting of [...this.next.splice(0).reverse(), ...this.later.splice(0)]) waiting.reject(stopped);
+  }
+
+  private async work(): Promise<void> {
+    while (this.waiting) {
+      if (!this.next.length) [this.next, this.later] = [this.later.reverse(), []];
+      const outcomes = await this.batching.run(this.batch()).catch((error) => [{ error: reasonOf(error) }]);
+      for (const outcome of outcomes) {
+        const waiting = this.next.pop();
+        if (!waiting) break;
+        this.held -= this.batching.heldBy(waiting.request);
+        if ('error' in outcome) waiting.reject(new Error(outcome.error));
+        else waiting.resolve(outcome.result);
+      }
+    }
+    this.working = undefined;
+  }
+
+  private batch(): Request[] {
+    const requests: Request[] = [];
+    let values = 0;
+    for (const { request } of this.next.slice(-BATCH_REQUESTS).reverse()) {
+      requests.push(request);
+      if ((values += this.batching.passedBy(request)) > BATCH_VALUES) break;
+    }
+    return requests;
+  }
+}

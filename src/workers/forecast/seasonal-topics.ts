@@ -1,0 +1,87 @@
+/** One `forecast` node's way to its series, which live in the thread that all such nodes share. */
+import * as v from 'valibot';
+import type { SeriesInput } from '../../forecast/topics';
+import type { SeasonalForecast } from '../../messages';
+import { Thread } from '../../runtime/thread';
+import { BatchQueue } from './batch-queue';
+import { savedSeriesSchema, type SavedSeries } from './saved-series';
+import type { BankKey, SeasonalService } from './seasonal-worker';
+
+/** Topics are named to the thread this many at a time. */
+const TOPICS_PER_CALL = 200;
+/** A fit allocates much that is soon garbage. With the default of 48 MB for that, the thread's memory is mostly air. */
+const YOUNG_GENERATION_MB = 16;
+
+const users = new Set<SeasonalTopics>();
+const thread = new Thread<SeasonalService>(require.resolve('./seasonal-worker'), {
+  resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
+  onCrash: () => users.forEach((user) => (user.loaded = false)),
+});
+let opened = 0;
+
+/** Calls `restore` with the saved entries, if there are any, and gives what it returns. */
+export type LoadEntries = (restore: (entries: unknown[]) => Promise<number>) => Promise<number | undefined>;
+
+export class SeasonalTopics {
+  readonly requests: BatchQueue<SeriesInput, SeasonalForecast | null>;
+  /** The thread has what was saved. After a crash it is given that again. */
+  loaded = false;
+  /** About how many samples there were at the last save. */
+  savedSamples = 0;
+  private readonly key: BankKey;
+
+  constructor(
+    settings: Omit<BankKey, 'id'>,
+    private readonly loadEntries: LoadEntries,
+  ) {
+    this.key = { ...settings, id: opened++ };
+    const heldBy = ({ array, past }: SeriesInput): number => (array ?? past)?.values.length ?? 0;
+    this.requests = new BatchQueue({
+      run: async (requests) => {
+        if (!this.loaded) await this.load();
+        return thread.call('answer', [this.key, requests, this.requests.behind]);
+      },
+      heldBy,
+      // A batch is answered only as far as the first slow fit, and the rest is sent again.
+      passedBy: (request) => 10 * heldBy(request) + 3 * settings.horizon,
+    });
+    users.add(this);
+  }
+
+  /** Gives the number of series that were saved. */
+  async load(): Promise<number> {
+    const count = await this.loadEntries(async (entries) => {
+      try {
+        for (const entry of entries) await thread.call('restore', [this.key, v.parse(savedSeriesSchema, entry)]);
+        return entries.length;
+      } catch (error) {
+        await this.discard();
+        throw error;
+      }
+    });
+    this.loaded = true;
+    return count ?? 0;
+  }
+
+  async *entries(): AsyncGenerator<SavedSeries> {
+    const topics = await thread.call('topics', [this.key]);
+    this.savedSamples = 0;
+    for (let done = 0; done < topics.length; ) {
+      const { saved, covered } = await thread.call('save', [this.key, topics.slice(done, done + TOPICS_PER_CALL)]);
+      for (const { values } of saved) this.savedSamples += Buffer.byteLength(values, 'base64') / 8;
+      yield* saved;
+      done += covered;
+    }
+    if (!this.loaded) throw new Error('its thread has stopped');
+  }
+
+  /** Forgets the series, so they are to be saved first. */
+  async close(): Promise<void> {
+    users.delete(this);
+    await (users.size ? this.discard() : thread.terminate());
+  }
+
+  private async discard(): Promise<void> {
+    if (thread.running) await thread.call('close', [this.key]);
+  }
+}
