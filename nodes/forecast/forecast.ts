@@ -8,7 +8,8 @@ import { about, propertySetting, readInput, SeriesMemory, showCommand, showKept 
 
 export const forecast = defineNode({
   type: 'headroom-forecast',
-  summary: 'Forecasts any sensor, finding its interval and cycles by itself; tells what is unusual, and when a limit is reached.',
+  summary:
+    'Forecasts any sensor, finding its interval and cycles by itself; tells what is unusual, and when a limit is reached.',
   input: 'a sample, or an array',
   outputs: ['the message, with msg.forecast'],
   settings: {

@@ -32,9 +32,7 @@ test("orders that a user enters match R's Arima, seasonal or not", () => {
     const ours = season
       ? forecastSeasonal(values, orderOf(order), { ...orderOf(seasonalOrder), period: season }, drift, 30)
       : predict(fixedArima(values, orderOf(order), drift), values, 30);
-    // A seasonal drift is estimated before the fit, where R estimates it within.
-    const allowed = season && drift ? 0.2 : 0.1;
-    assert.ok(gap(ours.values, forecast) < allowed && gap(ours.upper, upper80) < 0.3, `(${order})(${seasonalOrder})`);
+    assert.ok(gap(ours.values, forecast) < 0.1 && gap(ours.upper, upper80) < 0.3, `(${order})(${seasonalOrder})`);
   }
 });
 

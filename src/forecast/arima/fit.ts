@@ -26,14 +26,12 @@ export interface Fit {
 export class Fitter {
   private readonly centre: number;
   private readonly centred: Float64Array;
-  /** Ten standard errors of the mean. In this unit the mean is about as sensitive as the coefficients. */
   private readonly meanScale: number;
 
   constructor(readonly values: Float64Array) {
-    const { length } = values;
     const centre = (this.centre = mean(values));
     this.centred = values.map((value) => value - centre);
-    this.meanScale = 10 * Math.sqrt(crossProduct(values, centre) / (length * (length - 1)));
+    this.meanScale = meanScaleOf(values);
   }
 
   /** By conditional least squares: quick, and close to the likelihood on a long series. */
@@ -88,6 +86,12 @@ export class Fitter {
       deviance: 2 * value * this.values.length,
     };
   }
+}
+
+/** Ten standard errors of the mean. In this unit the mean is about as sensitive as the coefficients. */
+export function meanScaleOf(values: Float64Array): number {
+  const { length } = values;
+  return 10 * Math.sqrt(crossProduct(values, mean(values)) / (length * (length - 1)));
 }
 
 /** −log likelihood for each value, with the variance of the shocks concentrated out. */

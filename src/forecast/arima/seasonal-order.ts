@@ -1,6 +1,6 @@
 /** Fits ARIMA(p,d,q)(P,D,Q) by exact maximum likelihood, as one ARMA process with the two parts multiplied out. */
 import { mean } from '../statistics';
-import { likelihoodOf } from './fit';
+import { likelihoodOf, meanScaleOf } from './fit';
 import { Kalman } from './kalman';
 import type { Season } from './method';
 import { differenced, minimise } from './minimise';
@@ -18,10 +18,13 @@ export function seasonalArima(series: Float64Array, order: Order, season: Season
   const recent = series.subarray(-Math.max(LONGEST_FITTED, FEWEST_CYCLES * season.period));
   const changes = difference(recent, lags);
   const exact = isConstant(changes, recent);
-  const level = exact || !lags.length || (drift && lags.length === 1) ? mean(changes) : 0;
+  const constant = exact || !lags.length || (drift && lags.length === 1);
+  const centre = constant ? mean(changes) : 0;
   const coefficients = order.p + order.q + season.p + season.q;
-  if (exact || !coefficients) return { ...plainModel(lags, level), order };
+  if (exact || !coefficients) return { ...plainModel(lags, centre), order };
 
+  const meanScale = meanScaleOf(changes);
+  const levelAt = (point: Float64Array): number => (constant ? centre + point[coefficients] * meanScale : 0);
   const filter = new Kalman(order.p + season.p * season.period, order.q + season.q * season.period);
   const expand = (point: Float64Array, toMa = (part: Float64Array): Float64Array => part): void => {
     let next = 0;
@@ -33,10 +36,11 @@ export function seasonalArima(series: Float64Array, order: Order, season: Season
   };
   const objective = differenced((point) => {
     expand(point);
-    return likelihoodOf(filter, changes, level);
+    return likelihoodOf(filter, changes, levelAt(point));
   });
 
-  const { point, value } = minimise(objective, new Float64Array(coefficients));
+  const { point, value } = minimise(objective, new Float64Array(coefficients + Number(constant)));
+  const level = levelAt(point);
   expand(point, invertible);
   if (!Number.isFinite(value + likelihoodOf(filter, changes, level))) return undefined;
   return { lags, ar: filter.ar, ma: filter.ma, mean: level, order, coefficients };
@@ -50,7 +54,13 @@ function stationary(free: Float64Array): Float64Array {
 }
 
 /** Writes the coefficients of (1 + sign × Σ aᵢ zⁱ)(1 + sign × Σ bⱼ z^(j × period)), in the same form. */
-function multiply(plain: Float64Array, seasonal: Float64Array, period: number, sign: 1 | -1, product: Float64Array): void {
+function multiply(
+  plain: Float64Array,
+  seasonal: Float64Array,
+  period: number,
+  sign: 1 | -1,
+  product: Float64Array,
+): void {
   product.fill(0).set(plain);
   for (let j = 0; j < seasonal.length; j++) {
     const lag = (j + 1) * period;

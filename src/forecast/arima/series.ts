@@ -8,7 +8,10 @@ const INTERVALS_KEPT = 9;
 
 const count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 /** One test for the whole array is twenty times as fast as a schema for each value. */
-const numbers = v.custom<number[]>((input) => Array.isArray(input) && input.every(Number.isFinite), 'numbers are missing');
+const numbers = v.custom<number[]>(
+  (input) => Array.isArray(input) && input.every(Number.isFinite),
+  'numbers are missing',
+);
 
 export const seriesSchema = v.pipe(
   v.object({

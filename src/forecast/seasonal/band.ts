@@ -7,9 +7,11 @@ import type { Stretch } from './backtest';
  * The weights were chosen on the same trials, and few trials miss the rare ones, so their errors are too small. The band
  * is wider by this over their number, which brings M4 Hourly, load traces and made-up sensors to about 80 %.
  */
-const WIDENING_TRIALS = 2.5;
-/** Each side's width moves this share of the way to the other's, since a lean to one side is partly chance. */
-const EVENING = 0.25;
+const WIDENING_TRIALS = 3;
+/** From this growth of the band on, trials that overlap count as one. */
+const GROWTH_OF_ALIKE_ERRORS = 0.2;
+/** A lean to one side is partly chance, and is half believed after this many trials. */
+const LEAN_TRIALS = 12;
 
 export class Band {
   /** How far it reaches on each side, at the centre of each stretch. */
@@ -20,24 +22,30 @@ export class Band {
 
   /** `guess` is the width at the first step, if the series is too short for any trial. */
   constructor(stretches: Stretch[], errorsByStretch: number[][], guess: number) {
+    const ascending = errorsByStretch.map(sorted);
+    const widths = ascending.map((errors) => quantile(errors, 0.9) - quantile(errors, 0.1));
+    const last = widths.findLastIndex((width) => width > 0);
+    const power = last > 0 ? Math.log(widths[last] / widths[0]) / Math.log(1 + stretches[last].centre) : NaN;
+    this.growth = Number.isFinite(power) ? clamp(power, 0, 1) : 0.5;
+    // The errors of overlapping trials are alike as far as errors build up, which in noise they do not.
+    const alike = Math.min(1, this.growth / GROWTH_OF_ALIKE_ERRORS);
+
     const { below, above } = this;
     for (const [at, { centre, independent }] of stretches.entries()) {
-      const errors = sorted(errorsByStretch[at]);
+      const errors = ascending[at];
       if (!errors.length) {
         const widening = Math.sqrt((1 + centre) / (1 + (stretches[at - 1]?.centre ?? 0)));
         for (const side of [below, above]) side.push(widening * (side.at(-1) ?? guess));
         continue;
       }
-      const widening = 1 + WIDENING_TRIALS / (1 + Math.min(errors.length, independent));
+      const trials = Math.min(errors.length, independent * (1 + centre) ** (1 - alike));
+      const widening = 1 + WIDENING_TRIALS / (1 + trials);
       const low = widening * Math.max(0, -quantile(errors, 0.1));
       const high = widening * Math.max(0, quantile(errors, 0.9));
-      below.push(low + EVENING * (high - low));
-      above.push(high + EVENING * (low - high));
+      const evening = LEAN_TRIALS / (LEAN_TRIALS + trials) / 2;
+      below.push(low + evening * (high - low));
+      above.push(high + evening * (low - high));
     }
-
-    const last = stretches.length - 1;
-    const power = Math.log((below[last] + above[last]) / (below[0] + above[0])) / Math.log(1 + stretches[last].centre);
-    this.growth = Number.isFinite(power) ? clamp(power, 0, 1) : 0.5;
   }
 
   /** What the width at `measured`, the last step that has one, is multiplied by at a later step. */

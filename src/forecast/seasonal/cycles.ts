@@ -6,6 +6,8 @@ import { Track } from './track';
 
 /** In samples: a week of minutes, with room for a clock that runs a little fast. */
 export const LONGEST_PERIOD = 10_400;
+/** Of a shorter period that is not whole, too few samples fall on any one phase. A multiple of it serves. */
+const SHORTEST_FRACTIONAL = 8;
 const MOST_CYCLES = 3;
 /** A period is looked for only in a series this many times as long. */
 const FEWEST_REPEATS = 1.75;
@@ -31,21 +33,32 @@ const LEAST_SHARE = 0.01;
 
 /** The periods in samples, shortest first, not always whole. `expected` are tried in any case, such as a day's. */
 export function findCycles(values: Float64Array, expected: number[]): number[] {
+  const whole = withoutExtremes(values);
   let periods: number[] = [];
-  let rest = withoutExtremes(values);
+  let rest = whole;
   let firstVariance = 0;
   for (let round = 0; round <= MOST_CYCLES && periods.length < MOST_CYCLES; round++) {
     const period = strongestCycle(new Track(rest), expected, periods);
     if (!period) break;
+    const parts = periods.filter((other) => divides(other, period));
+    const harmonics = parts.filter(
+      (other) => Math.round(period / other) <= HIGHEST_HARMONIC && !expected.includes(other),
+    );
     // A fractional period is whole again after some cycles, which looks like a longer cycle.
-    if (periods.some((other) => other % 1 && divides(other, period) && period / other > HIGHEST_HARMONIC) && !expected.includes(period)) break;
+    if (!harmonics.length && parts.some((other) => other % 1) && !expected.includes(period)) break;
     const { remainder, variance } = withoutCycle(rest, period);
     if (variance <= LEAST_SHARE * firstVariance) break;
     firstVariance ||= variance;
-    rest = remainder;
-    const isHarmonic = (other: number): boolean =>
-      divides(other, period) && Math.round(period / other) <= HIGHEST_HARMONIC && !expected.includes(other);
-    periods = [...periods.filter((other) => !isHarmonic(other)), period];
+
+    if (harmonics.length) {
+      // The harmonic's period was measured with the true cycle in the way, so both are measured and subtracted anew.
+      const exact = refine(new Track(whole), period, [...expected, ...FAMILIAR_PERIODS], []);
+      periods = [...periods.filter((other) => !harmonics.includes(other)), exact];
+      rest = periods.reduce((left, other) => withoutCycle(left, other).remainder, whole);
+    } else {
+      periods.push(period);
+      rest = remainder;
+    }
   }
   periods.sort((a, b) => a - b);
   const changed = periods.length && changedPeriod(values, periods[0]);
@@ -55,7 +68,7 @@ export function findCycles(values: Float64Array, expected: number[]): number[] {
 /** The period of the last two cycles, if they plainly keep another than `period`, as a compressor does under a new load. */
 function changedPeriod(values: Float64Array, period: number): number | undefined {
   const [usual, width] = [Math.round(period), Math.ceil(period / 24)];
-  if (values.length < 4 * period || period < 8) return undefined;
+  if (values.length < 4 * period || period < SHORTEST_FRACTIONAL) return undefined;
   const track = new Track(values.subarray(-Math.round(2.6 * usual)));
   const mismatch = (lag: number): number => mismatchAt(track, lag, width);
   let [best, least] = [usual, CHANGED_MISMATCH * mismatch(usual)];
@@ -75,7 +88,7 @@ function divides(short: number, long: number): boolean {
 function strongestCycle(track: Track, expected: number[], known: number[]): number | undefined {
   const longest = Math.min(LONGEST_PERIOD, track.length / FEWEST_REPEATS);
   const isNew = (period: number): boolean =>
-    period >= 2 &&
+    period >= (period % 1 ? SHORTEST_FRACTIONAL : 2) &&
     period <= longest &&
     !known.some((other) => divides(period, other) || Math.abs(period / other - 1) < SIDEBAND);
   const weeks = known.map((period) => 7 * period);

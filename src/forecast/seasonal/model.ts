@@ -94,7 +94,8 @@ export class SeasonalModel {
   observe(value: number, missed: number, horizon = this.horizon): void {
     const { ensemble, tolerance } = this;
     const before = (this.earlier = this.belief);
-    const { values, lower, upper } = missed + 1 < before.prediction.values.length ? before.prediction : ensemble.predict(missed + 2);
+    const { values, lower, upper } =
+      missed + 1 < before.prediction.values.length ? before.prediction : ensemble.predict(missed + 2);
     const halfWidth = (upper[missed] - lower[missed]) / 2;
     const miss = value - before.offset - values[missed];
     const jump = Math.max(tolerance.jump, LEAST_JUMP * halfWidth);
@@ -106,7 +107,8 @@ export class SeasonalModel {
     this.unusual = Math.abs(miss) > limit && !comesBack && !isEdge;
 
     const jumps = Math.abs(miss) > jump;
-    for (let step = 0; step <= missed; step++) ensemble.push(values[step] + (jumps ? 0 : (miss * (step + 1)) / (missed + 1)));
+    for (let step = 0; step <= missed; step++)
+      ensemble.push(values[step] + (jumps ? 0 : (miss * (step + 1)) / (missed + 1)));
     let { offset } = before;
     let suspects: number[] = [];
     const lastJump = jumps && tolerance.jumpsLast ? miss : 0;

@@ -13,7 +13,11 @@ const EVIDENCE = [
   { score: 1.9, correlation: 0.9, bins: 20 },
 ];
 /** A day or a week is one guess and not the best of hundreds, so it needs less. */
-const EVIDENCE_IF_EXPECTED = [...EVIDENCE, { score: 3.6, correlation: 0, bins: 0 }, { score: 2.4, correlation: 0.55, bins: 24 }];
+const EVIDENCE_IF_EXPECTED = [
+  ...EVIDENCE,
+  { score: 3.6, correlation: 0, bins: 0 },
+  { score: 2.4, correlation: 0.55, bins: 24 },
+];
 
 export interface Repetition {
   period: number;
@@ -52,7 +56,8 @@ export function repetitionOf(track: Track, period: number, expected: boolean): R
     const score = products / Math.sqrt(squaredProducts);
     const correlation = products / Math.sqrt(ownSquares * earlierSquares);
     const compared = changes.length - bins;
-    if (!evidence.some((least) => score > least.score && correlation > least.correlation && compared >= least.bins)) continue;
+    if (!evidence.some((least) => score > least.score && correlation > least.correlation && compared >= least.bins))
+      continue;
     best.score = Math.max(best.score, score);
     best.correlation = Math.max(best.correlation, correlation);
   }

@@ -77,7 +77,8 @@ export class SensorSeries {
     this.everNegative ||= value < 0;
     this.unusual = false;
     if (!stamped && time < samples.latestTime) time = samples.latestTime;
-    if (time < samples.latestTime && !this.isClockReset(time)) return samples.insert(samples.placeOf(time), time, value);
+    if (time < samples.latestTime && !this.isClockReset(time))
+      return samples.insert(samples.placeOf(time), time, value);
 
     this.lateRun = 0;
     if (stamped) this.stampedUntil = time;

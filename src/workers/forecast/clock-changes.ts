@@ -2,7 +2,14 @@
 import type { ClockChange } from '../../forecast/seasonal/summer-time';
 
 /** This machine's, and one for each of the rules that most of the world follows. */
-const ZONES = [undefined, 'Europe/Berlin', 'America/Chicago', 'Australia/Sydney', 'Pacific/Auckland', 'America/Santiago'];
+const ZONES = [
+  undefined,
+  'Europe/Berlin',
+  'America/Chicago',
+  'Australia/Sydney',
+  'Pacific/Auckland',
+  'America/Santiago',
+];
 /** No zone changes twice within one period. Changes are looked up and remembered by period. */
 const PERIOD_MS = 28 * 86_400_000;
 const MINUTE_MS = 60_000;
@@ -14,7 +21,11 @@ let formats: Intl.DateTimeFormat[] | undefined;
 
 export function clockChanges(from: number, to: number): ClockChange[] {
   const changes: ClockChange[] = [];
-  for (let period = Math.max(0, Math.floor(from / PERIOD_MS)); period <= Math.min(to / PERIOD_MS, LAST_PERIOD); period++) {
+  for (
+    let period = Math.max(0, Math.floor(from / PERIOD_MS));
+    period <= Math.min(to / PERIOD_MS, LAST_PERIOD);
+    period++
+  ) {
     if (!known.has(period)) known.set(period, changesIn(period));
     changes.push(...known.get(period)!);
   }

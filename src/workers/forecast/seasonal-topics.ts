@@ -66,7 +66,7 @@ export class SeasonalTopics {
   async *entries(): AsyncGenerator<SavedSeries> {
     const topics = await thread.call('topics', [this.key]);
     this.savedSamples = 0;
-    for (let done = 0; done < topics.length; ) {
+    for (let done = 0; done < topics.length;) {
       const { saved, covered } = await thread.call('save', [this.key, topics.slice(done, done + TOPICS_PER_CALL)]);
       for (const { values } of saved) this.savedSamples += Buffer.byteLength(values, 'base64') / 8;
       yield* saved;

@@ -1,0 +1,139 @@
+import assert from 'node:assert/strict';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { after, before, test } from 'node:test';
+import { example, startNodeRed, tap } from '#support/node-red';
+import { seriesOf } from '#support/sensors';
+
+const HOUR = 3_600_000;
+const START = Date.UTC(2026, 5, 1);
+const TYPES = ['forecast', 'arima', 'aging'];
+const userDir = mkdtempSync(join(tmpdir(), 'headroom-'));
+const settings = { contextStorage: { default: { module: 'memory' }, disk: { module: 'localfilesystem' } } };
+const stateFile = (id) => join(userDir, 'headroom', `${id}.state`);
+
+let red;
+before(async () => (red = await startNodeRed({ userDir, settings })));
+after(async () => {
+  await red?.stop();
+  rmSync(userDir, { recursive: true, force: true });
+});
+
+const node = (id, type, rest) => ({ id, type: `headroom-${type}`, ...rest, wires: [['out']] });
+const ramp = (from, length, rest) => Array.from({ length }, (_, step) => ({ payload: from + step, ...rest }));
+async function last(id, ...messages) {
+  await red.send(id, ...messages);
+  return (await red.take('out', messages.length)).at(-1);
+}
+
+test('a sample, an array and a history in either form give the same forecast', async () => {
+  await red.deploy([node('f', 'forecast', { horizon: 24, property: 'payload.t' })]);
+  const values = seriesOf('room', 200).map((value, step) => (step % 17 === 5 ? null : value));
+  const timed = values.map((value, step) => ({ value, timestamp: new Date(START + step * HOUR).toISOString() }));
+  const timestamp = START + 199 * HOUR;
+  const messages = [
+    { payload: { t: values } },
+    { payload: { t: timed } },
+    { payload: { t: String(values[199]) }, history: values.slice(0, -1), topic: 'plain' },
+    { payload: { t: values[199] }, history: timed.slice(0, -1), timestamp, topic: 'timed', mine: 1 },
+  ];
+  await red.send('f', ...messages);
+  const answers = await red.take('out', 4);
+  for (const { forecast } of answers) {
+    assert.deepEqual([forecast.periods, forecast.unusual, forecast.reaches], [[24], false, null]);
+    assert.ok(forecast.values.every((value, step) => Math.abs(value - answers[0].forecast.values[step]) < 0.1));
+  }
+  const { forecast, payload, mine } = answers[3];
+  assert.deepEqual(
+    [forecast.timestamp, forecast.interval, payload, mine],
+    [timestamp + 24 * HOUR, 3600, messages[3].payload, 1],
+  );
+  assert.equal((await red.status('f', /cycle 24 h · timed/)).fill, 'green');
+});
+
+test('topics are apart and in order, until one is reset', async () => {
+  await red.deploy([node('f', 'forecast', { limit: 220 })]);
+  const messages = Array.from({ length: 2000 }, (_, at) => ({
+    topic: at % 10,
+    payload: (at % 10) + Math.floor(at / 10),
+    at,
+  }));
+  await red.send('f', ...messages);
+  const answers = await red.take('out', 2000, 120);
+  assert.ok(answers.every(({ at }, index) => at === index));
+  for (const { topic, forecast } of answers.slice(-10)) {
+    assert.deepEqual([Math.round(forecast.value), forecast.reaches !== null], [214 + topic, topic >= 6]);
+  }
+  await red.send('f', { reset: true, topic: 1, payload: Date.now() });
+  assert.equal((await last('f', { topic: 1, payload: 7 })).forecast.value, 7);
+  assert.equal(Math.round((await last('f', { topic: 2, payload: 202 })).forecast.value), 217);
+});
+
+test('bytes are forecast, and the clock and bad input are refused by name', async () => {
+  await red.deploy(TYPES.map((type) => node(`bytes-${type}`, type)));
+  for (const type of TYPES) {
+    const { forecast, smoothed } = await last(`bytes-${type}`, ...ramp(4e12, 10));
+    assert.equal(Math.round((forecast?.value ?? smoothed) - 4e12), forecast ? 24 : 8);
+    await red.send(`bytes-${type}`, { payload: Date.now() });
+    assert.match((await red.next('catch')).error.message, /^Send a measurement/);
+  }
+  const refusals = [
+    [{ payload: 1, timestamp: 'noon' }, /msg.timestamp must be in milliseconds or an ISO date/],
+    [{ payload: 1, history: [{ timestamp: 1, value: 'on' }] }, /msg.history\[0\].value must be a number/],
+    [{ payload: 1, history: [{ value: 1 }] }, /msg.history\[0\].timestamp/],
+    [{ payload: [null, null] }, /only gaps/],
+  ];
+  for (const [msg, pattern] of refusals) {
+    await red.send('bytes-forecast', msg);
+    assert.match((await red.next('catch')).error.message, pattern);
+  }
+});
+
+test('series survive a restart; those of 0.1.0 open; damaged ones are set aside', async () => {
+  await red.deploy([
+    ...TYPES.flatMap((type) => [node(`kept-${type}`, type), node(`damaged-${type}`, type)]),
+    ...['arima', 'aging'].map((type) => node(`old-${type}`, type, { store: 'disk' })),
+  ]);
+  for (const type of TYPES) for (const id of [`kept-${type}`, `damaged-${type}`]) await last(id, ...ramp(1, 20));
+  await red.stop();
+
+  for (const type of TYPES) {
+    const file = stateFile(`damaged-${type}`);
+    writeFileSync(file, readFileSync(file, 'utf8').replace(/"(values|level)"/, '"other"'));
+  }
+  const old = { arima: { values: [1, 2, 3, 4, 5, 6, 7], samples: 7, intervals: [], time: 5 }, aging: { level: 4 } };
+  mkdirSync(join(userDir, 'context/tab'), { recursive: true });
+  for (const [type, series] of Object.entries(old)) {
+    const state = { version: 1, property: 'payload', entries: [['', { series, run: '', seen: 5 }]] };
+    writeFileSync(join(userDir, `context/tab/old-${type}.json`), JSON.stringify({ state }));
+  }
+  red = await startNodeRed({ userDir, settings });
+
+  const result = async (id, payload) => {
+    const { forecast, smoothed } = await last(id, { payload });
+    return smoothed ?? (forecast && Math.round(forecast.value));
+  };
+  for (const [at, type] of TYPES.entries()) {
+    assert.equal(Math.round(await result(`kept-${type}`, 21)), [36, 36, 20][at]);
+    assert.equal(await result(`damaged-${type}`, 21), [21, null, 21][at]);
+    assert.ok(existsSync(join(userDir, 'headroom', `damaged-${type}.damaged`)));
+  }
+  assert.deepEqual([await result('old-arima', 8), await result('old-aging', 8), red.errors()], [23, 6, []]);
+  assert.equal(red.log.match(/saved state is damaged/g).length, 3);
+});
+
+test('the examples raise their alerts', async () => {
+  const alerts = async (name, count) => {
+    const flow = example(`Beside other nodes/${name}`);
+    for (const { id } of flow.filter(({ wires }) =>
+      wires?.flat().includes(flow.find(({ name }) => name === 'Alert').id),
+    ))
+      tap(flow, id, 'alert');
+    await red.deploy(flow);
+    await red.send(flow.find(({ name }) => name === 'Start').id);
+    return (await red.take('alert', count, 60)).map(({ payload }) => payload).join('\n');
+  };
+  assert.match(await alerts('MQTT sensor forecast', 1), /^sensors\/freezer-2 is at -1[3-7]/);
+  assert.match(await alerts('Forecast a sensor', 2), /room is unusual[^]*tank .* empty/);
+});

@@ -1,0 +1,236 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { SeriesBank } from '#src/forecast/seasonal/bank';
+import { marksOf } from '#src/forecast/topics';
+import { readSeries } from '#src/messages/series';
+import { clockChanges } from '#src/workers/forecast/clock-changes';
+import { randomOf, seriesOf, wave } from '#support/sensors';
+
+const [MINUTE, HOUR] = [60_000, 3_600_000];
+const START = Date.UTC(2026, 5, 1);
+const marks = marksOf({});
+const steps = (length, valueAt) => Array.from({ length }, (_, step) => valueAt(step));
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+const error = (forecast, truthAt) => mean(forecast.values.map((value, step) => Math.abs(value - truthAt(step))));
+const below = (value, most, what = '') => assert.ok(value < most, `${what} ${value} is not below ${most}`);
+const bankOf = (settings) => new SeriesBank({ horizon: 24, clockChanges, ...settings });
+const atOnce = (array, settings) =>
+  bankOf(settings).answer({ marks, now: 0, array: { ...readSeries(array, 'array'), time: 0 } });
+
+/** The forecast after each sample. Plain numbers come an hour apart. */
+function stream(samples, settings) {
+  const bank = bankOf(settings);
+  return samples.map((sample, step) => {
+    const { value, timestamp: time } =
+      typeof sample === 'number' ? { value: sample, timestamp: START + step * HOUR } : sample;
+    return bank.answer({ marks, now: 0, observation: { value, time, stamped: true } });
+  });
+}
+
+const daily = (step) => 20 + 5 * wave(step, 24);
+function noisy(valueAt, length, deviation = 0.2) {
+  const { normal } = randomOf(length);
+  return steps(length, (step) => valueAt(step) + deviation * normal());
+}
+
+test('cycles are found from the values alone, whatever their length and shape', () => {
+  const shapes = {
+    wave,
+    ramp: (step, period) => (step / period) % 1,
+    square: (step, period) => Number((step / period) % 1 < 0.3),
+    'two peaks': (step, period) => 0.5 * wave(step, period) + wave(2 * step, period),
+  };
+  for (const [name, shape] of Object.entries(shapes)) {
+    for (const period of [7, 24, 50, 288, 777, 1440]) {
+      const values = noisy((step) => 10 + step / period / 10 + shape(step, period), Math.max(150, 6 * period), 0.05);
+      assert.deepEqual(atOnce(values).periods, [period], `${name} of ${period}`);
+    }
+  }
+  assert.deepEqual(atOnce(noisy((step) => (step % 60 ? 1 : 9), 600)).periods, [60]);
+  assert.deepEqual(atOnce(noisy((step) => 9 + wave(step, 24) + wave(step, 100), 900, 0.1)).periods, [24, 100]);
+  assert.deepEqual(atOnce(seriesOf('office', 700)).periods, [24, 168]);
+});
+
+test('a week of minutes is found, and its weekend forecast', () => {
+  const values = seriesOf('office', 27 * 1440, { day: 1440 });
+  const forecast = atOnce(values.slice(0, -1440), { horizon: 1440 });
+  assert.deepEqual(forecast.periods, [1440, 10_080]);
+  below(
+    error(forecast, () => 10),
+    1,
+  );
+});
+
+test('noise, random walks and switches have no cycle', () => {
+  const found = ['noise', 'random walk', 'slow drift', 'on/off', 'bursts'].flatMap((name) =>
+    steps(20, (seed) => atOnce(seriesOf(name, 40 + 40 * seed, { seed })).periods),
+  );
+  below(found.filter((periods) => periods.length).length, 4);
+});
+
+test('it forecasts from the first sample, and continues a constant or a line exactly', () => {
+  for (const forecast of stream(Array(40).fill(42))) assert.deepEqual(forecast.upper, Array(24).fill(42));
+  const line = (step) => 5e12 + 1000 * step;
+  for (const [step, forecast] of stream(steps(40, line)).entries()) {
+    if (step >= 3)
+      below(
+        error(forecast, (ahead) => line(step + 1 + ahead)),
+        1,
+        `after ${step + 1} samples`,
+      );
+  }
+});
+
+test('jitter, gaps, repeats and late samples leave the interval, the cycle and its phase', () => {
+  const { uniform } = randomOf(3);
+  const samples = noisy(daily, 500).flatMap((value, step) => {
+    const sample = { value, timestamp: START + Math.round((step + 0.5 * (uniform() - 0.5)) * HOUR) };
+    if (step < 499 && (uniform() < 0.1 || (step > 400 && step < 431))) return [];
+    return uniform() < 0.1 ? [sample, sample] : [sample];
+  });
+  samples.splice(300, 0, ...samples.splice(295, 1));
+  const streamed = stream(samples);
+  for (const forecast of [streamed.at(-1), atOnce(samples.toReversed())]) {
+    assert.deepEqual([forecast.periods, forecast.interval], [[24], 3600]);
+    assert.equal(forecast.timestamp, samples.at(-1).timestamp + 24 * HOUR);
+    below(
+      error(forecast, (step) => daily(500 + step)),
+      0.2,
+    );
+  }
+  below(mean(streamed.map(({ unusual }) => unusual)), 0.01);
+
+  const gapped = noisy(daily, 300).map((value, step) => (step % 11 === 0 || step > 294 ? null : value));
+  below(
+    error(atOnce(gapped), (step) => daily(300 + step)),
+    0.2,
+  );
+});
+
+test('a series goes on after a wrong date, a clock set back, a long silence and a new interval', () => {
+  const at = (timeAt, length = 300) =>
+    noisy(daily, length).map((value, step) => ({ value, timestamp: START + timeAt(step) }));
+  const cases = {
+    'wrong date': at((step) => (step === 250 ? 90_000 : step) * HOUR),
+    'clock set back': at((step) => (step < 200 ? step : step - 96) * HOUR),
+    'long silence': at((step) => (step < 295 ? step : step + 2400) * HOUR),
+  };
+  for (const [name, samples] of Object.entries(cases)) {
+    const forecast = stream(samples).at(-1);
+    assert.equal(forecast.timestamp, samples.at(-1).timestamp + 24 * HOUR, name);
+    below(
+      error(forecast, (step) => daily(300 + step)),
+      0.3,
+      name,
+    );
+  }
+  assert.equal(stream(at((step) => Math.min(step, 200) * HOUR + Math.max(0, step - 200) * MINUTE)).at(-1).interval, 60);
+});
+
+test('an outlier is unusual and changes nothing; a level that lasts is followed', () => {
+  for (const usual of [daily, () => 20]) {
+    const spikes = [100, 150, 151, 230, 299];
+    const spiked = stream(noisy((step) => usual(step) + (spikes.includes(step) ? 8 : 0), 300));
+    assert.deepEqual(
+      [...spiked.keys()].filter((step) => spiked[step].unusual),
+      spikes,
+    );
+    below(
+      error(spiked.at(-1), (step) => usual(300 + step)),
+      0.2,
+    );
+
+    const shifted = stream(noisy((step) => usual(step) + (step >= 200 ? 8 : 0), 300));
+    assert.ok(shifted[200].unusual && !shifted.slice(203).some(({ unusual }) => unusual));
+    for (let step = 202; step < 300; step++) {
+      below(
+        error(shifted[step], (ahead) => usual(step + 1 + ahead) + 8),
+        0.5,
+        `at ${step}`,
+      );
+    }
+  }
+});
+
+test('a tank that is refilled reaches its limit when its drain says, and never goes below empty', () => {
+  const level = (step) => (step < 150 ? 90 - step / 2 : step < 270 ? 175 - step / 2 : 215 - step / 2);
+  const samples = noisy(level, 330);
+  const forecasts = stream(samples, { horizon: 200, limit: 0 });
+  for (const step of [280, 329]) below(Math.abs((forecasts[step].reaches - START) / HOUR - 430), 8, `at ${step}`);
+  assert.equal(Math.min(...forecasts.at(-1).lower), 0);
+  assert.equal(stream(samples, { horizon: 20, limit: 0 }).at(-1).reaches, null);
+  assert.equal(stream([1, 2, 3, 4, 5], { limit: 10 }).at(-1).reaches, START + 9 * HOUR);
+  below(stream([3, 2, 1, 0, -1]).at(-1).value, -20);
+});
+
+test('summer time: a cycle that follows the clocks moves with them, and one that follows the sun does not', () => {
+  for (const [time, shift] of [
+    [Date.UTC(2026, 2, 29, 1), 1],
+    [Date.UTC(2026, 9, 25, 1), -1],
+  ]) {
+    const here = {
+      clockChanges: (from, to) => (from < time && time <= to ? [{ time, shiftMs: shift * HOUR, local: true }] : []),
+    };
+    const after = (hours, moved, settings) => {
+      const truth = (step) => daily(step < 400 ? step : step + moved);
+      const samples = noisy(truth, 400 + hours, 0.1).map((value, step) => ({
+        value,
+        timestamp: time + (step - 400) * HOUR,
+      }));
+      return error(stream(samples, settings).at(-1), (step) => truth(400 + hours + step));
+    };
+    for (const hours of [-6, 2, 30]) below(after(hours, shift, here), 0.2, `${hours} h after this zone's`);
+    below(after(14, 0, here), 0.2, 'the sun');
+    if (!clockChanges(time - HOUR, time + HOUR).some(({ local }) => local))
+      below(after(14, shift), 0.2, "another zone's");
+  }
+});
+
+test('the band holds about 80 % of outcomes, and under 1 % of ordinary values are unusual', () => {
+  for (const name of ['noise', 'random walk', 'room', 'solar', 'bursts']) {
+    const values = seriesOf(name, 1200);
+    const forecasts = stream(values, { horizon: 6 }).slice(0, -6);
+    const held = forecasts
+      .slice(100)
+      .flatMap(({ lower, upper }, at) =>
+        lower.map((low, step) => low <= values[at + 101 + step] && values[at + 101 + step] <= upper[step]),
+      );
+    below(Math.abs(mean(held) - 0.8), 0.06, name);
+    below(mean(forecasts.map(({ unusual }) => unusual)), 0.01, name);
+  }
+});
+
+test('any samples at any times give a whole, finite, ordered forecast', () => {
+  const sample = fc.record({
+    value: fc.integer({ min: 0, max: 9 }),
+    wait: fc.constantFrom(1, 1, 1, 1, 0, 0.3, 3, -2, 80, 1e5),
+  });
+  const sound = (samples, unit, horizon) => {
+    let timestamp = START;
+    const timed = samples.map(({ value, wait }) => ({ value: value * unit, timestamp: (timestamp += wait * HOUR) }));
+    for (const { values, lower, upper } of [...stream(timed, { horizon }), atOnce(timed, { horizon })]) {
+      assert.equal(values.length, horizon);
+      assert.ok(
+        values.every(
+          (value, step) => lower[step] <= value && value <= upper[step] && upper[step] - lower[step] < Infinity,
+        ),
+      );
+      assert.ok(unit < 0 || lower.every((low) => low >= 0));
+    }
+  };
+  const samples = fc.array(sample, { minLength: 1, maxLength: 50, size: 'max' });
+  fc.assert(fc.property(samples, fc.constantFrom(1, -1, 1e-12, 1e90), fc.constantFrom(1, 2, 15), sound), {
+    seed: 1,
+    numRuns: 60,
+  });
+});
+
+test('topics share a bounded number of samples, silent ones included', () => {
+  const bank = bankOf();
+  const past = readSeries(Array(60_000).fill(1), 'past');
+  for (let topic = 0; topic < 300; topic++) bank.answer({ marks: marksOf({ topic }), now: 0, past });
+  const kept = [...bank.topics.entries.values()].map(({ series }) => series.samples.length);
+  below(mean(kept) * kept.length, 5.6e6);
+  assert.ok(Math.min(...kept) > 14_000);
+});
