@@ -1,6 +1,6 @@
 import type { Setup } from '../../src/chart/labels';
 import { runNameOf } from '../../src/chart/run-list';
-import { layoutOf, Scoreboard } from '../../src/lab/scoreboard';
+import { Scoreboard } from '../../src/lab/scoreboard';
 import { isCommand, isReset, timeOf, type Message } from '../../src/messages';
 import { isClock } from '../../src/values';
 import { keepSaved } from '../chart/saving';
@@ -75,7 +75,7 @@ export const scoreNode = defineNode({
     const report = (): Message => {
       const rows = board.rows();
       status.idle(rows.length ? `${rows.length} run${rows.length === 1 ? '' : 's'} scored` : 'waiting for a sample');
-      return { payload: rows, table: { ...layoutOf(rows), source: host.id } };
+      return { payload: rows, table: { ...board.layoutOf(rows), source: host.id } };
     };
     host.action('clear-scores', () => clear());
     report();

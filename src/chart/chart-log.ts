@@ -12,6 +12,9 @@ import type { ChartIndex, RunData, RunSummary } from './types';
 
 /** Nine playings of the thesis's 21 controllers. */
 const MOST_RUNS = 200;
+/** Runs before this many keep fewer points, still over one to a pixel of the sidebar, so that a full chart is quick to save. */
+const DETAILED_RUNS = 20;
+const OLDER_RUN_POINTS = 400;
 
 export class ChartLog {
   live: LiveData | undefined;
@@ -38,7 +41,10 @@ export class ChartLog {
 
     let run = this.runs.continuedBy(name, msg, time);
     if (msg.warmup === true) return;
-    if (!run || time < run.header.start) run = this.runs.begin(name, msg, time, new Drawing(thinEvenly));
+    if (!run || time < run.header.start) {
+      run = this.runs.begin(name, msg, time, new Drawing(thinEvenly));
+      this.runs.runs.at(-DETAILED_RUNS - 1)?.content.reduce(OLDER_RUN_POINTS);
+    }
     run.content.checkRoom(additions);
     run.content.add(additions, limit);
     this.runs.advance(run, msg, time);

@@ -52,6 +52,12 @@ export class Drawing {
     this.revision = nextRevision();
   }
 
+  /** Thins the lines that have more than `limit` points. */
+  reduce(limit: number): void {
+    for (const series of this.series) if (series.times.length > limit) this.thinning(series, limit);
+    this.revision = nextRevision();
+  }
+
   put(series: Series): void {
     this.lines.set(keyOf(series), series);
   }

@@ -14,7 +14,7 @@ export interface ScoreOptions extends FleetScoreOptions {
 
 export type ScoredSample =
   | { plant: 'fleet'; observation: Observation }
-  | { plant: 'control'; timestamp: number; setpoint: number; measured: number };
+  | { plant: 'consumer' | 'other'; timestamp: number; setpoint: number; measured: number };
 
 export type Plant = ScoredSample['plant'];
 
@@ -22,7 +22,7 @@ export type Plant = ScoredSample['plant'];
 export type Figures = Record<string, number | null>;
 
 export const savedScore = v.object({
-  plant: v.picklist(['fleet', 'control']),
+  plant: v.picklist(['fleet', 'consumer', 'other']),
   seen: v.number(),
   scored: v.number(),
   totals: v.record(v.string(), v.number()),
@@ -96,5 +96,6 @@ export function readScoredSample(msg: Message, timestamp: number): ScoredSample 
   const measured = control ? readNumber(control.measured, 'msg.control.measured') : readNumber(msg.payload);
   const setpoint = msg.target ?? (control ? control.setpoint : msg.setpoint);
   if (setpoint === undefined) throw new Error("nothing to score: wire a fleet's samples or a controller's output here");
-  return { plant: 'control', timestamp, setpoint: readNumber(setpoint, 'the setpoint'), measured };
+  const plant = isRecord(msg.consumer) ? 'consumer' : 'other';
+  return { plant, timestamp, setpoint: readNumber(setpoint, 'the setpoint'), measured };
 }

@@ -19,7 +19,10 @@ const VERSION = 1;
 const UNNAMED = 'run';
 
 /** The figure by which runs are ranked, lowest first. */
-const RANKED_BY: Record<Plant, string> = { fleet: 'cost', control: 'rmse' };
+const RANKED_BY: Record<Plant, string> = { fleet: 'cost', consumer: 'rmse', other: 'rmse' };
+
+/** The unit of what a controller measures is known for a consumer only. */
+const RATE = 'msg/s';
 
 /** Key, title and unit, those that matter most first. */
 const COLUMNS = [
@@ -32,8 +35,8 @@ const COLUMNS = [
   ['energy', 'energy', 'inst.·s'],
   ['actions', 'actions', ''],
   ['instanceSeconds', 'paid for', 'inst.·s'],
-  ['rmse', 'RMSE', ''],
-  ['deviation', 'deviation', ''],
+  ['rmse', 'RMSE', RATE],
+  ['deviation', 'deviation', RATE],
   ['overshoot', 'overshoot', '%'],
   ['settling', 'settling', 's'],
   ['unsettled', 'unsettled', 'setpoints'],
@@ -105,19 +108,20 @@ export class Scoreboard {
     });
   }
 
+  /** The columns of its `rows`, with their units. Those for which the paper has a value come first. */
+  layoutOf(rows: Row[]): TableLayout {
+    const has = (key: string): boolean => rows.some((row) => key in row);
+    const isRate = this.list.runs.every(({ content }) => content.plant !== 'other');
+    const columns = COLUMNS.filter(([key]) => has(key))
+      .map(([key, title, unit]) => ({ key, title, unit: unit === RATE && !isRate ? '' : unit }))
+      .sort((a, b) => Number(has(`paper ${b.key}`)) - Number(has(`paper ${a.key}`)));
+    return { columns, best: has('cost') ? 'The lowest cost on its load.' : 'The lowest RMSE on its setpoints.' };
+  }
+
   state(): State {
     const entries = this.list.runs.map(({ header, content }) => ({ header: { ...header }, score: content.state() }));
     return { version: VERSION, entries };
   }
-}
-
-/** The columns of these rows, with their units. Those for which the paper has a value come first. */
-export function layoutOf(rows: Row[]): TableLayout {
-  const has = (key: string): boolean => rows.some((row) => key in row);
-  const columns = COLUMNS.filter(([key]) => has(key))
-    .map(([key, title, unit]) => ({ key, title, unit }))
-    .sort((a, b) => Number(has(`paper ${b.key}`)) - Number(has(`paper ${a.key}`)));
-  return { columns, best: has('cost') ? 'The lowest cost on its load.' : 'The lowest RMSE on its setpoints.' };
 }
 
 function isFinished({ header, content }: KeptRun<RunScore>): boolean {

@@ -134,7 +134,7 @@ for (const { version, colorScheme, platform } of platforms) {
 
       assert.deepEqual(await page.locator('.headroom-chart > header h4').allTextContents(), ['Fleet', 'Queue <b>']);
       assert.deepEqual(await legends('Fleet'), [
-        ...['CPU %', 'CPU', 'aged', 'upper threshold', 'lower threshold', 'forecast'],
+        ...['CPU %', 'CPU', 'aged', 'forecast', 'upper threshold', 'lower threshold'],
         ...['Instances', 'wanted', 'ready'],
       ]);
       assert.deepEqual(await legends('Queue'), ['Messages/s', 'rate', 'setpoint', 'Prefetch', 'prefetch']);

@@ -215,6 +215,23 @@ test('a dry run draws wanted against actual, and marks a decision once', () => {
   assert.equal(log.run('').marks.length, 1);
 });
 
+test('older runs keep fewer points, and their peaks', () => {
+  const log = chart(counting(1500, { run: 'old' }).with(700, { run: 'old', timestamp: 700, payload: 1e6 }), {
+    limit: 2000,
+  });
+  const lengthAfter = (names) =>
+    lineOf(
+      chart(
+        names.flatMap((run) => played(run, 1)),
+        { log },
+      ),
+      'payload',
+      'old',
+    ).values.length;
+  assert.equal(lengthAfter([...'abcdefghijklmnopqrs']), 1500);
+  assert.ok(lengthAfter(['t']) <= 400 && lineOf(log, 'payload', 'old').values.includes(1e6));
+});
+
 test('runs, lines and tables are bounded', () => {
   assert.equal(runsOf(chart(counting(230).map((msg) => ({ ...msg, run: msg.payload })))).length, 200);
   assert.throws(() => chart(counting(41).map((msg) => ({ ...msg, topic: `t${msg.payload}` }))), /at most 40 lines/);

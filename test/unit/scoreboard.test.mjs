@@ -67,6 +67,25 @@ test('the best of the finished runs on each load is marked', () => {
   );
 });
 
+test("columns have their units, and the paper's come first", () => {
+  const columnsOf = (msg) => {
+    const board = new Scoreboard({ ...usual, reference: { run: { overshoot: 1 } } }, noSetup);
+    board.add({ payload: 1, setpoint: 2, ...msg }, 0);
+    return board
+      .layoutOf(board.rows())
+      .columns.slice(0, 2)
+      .map(({ key, unit }) => [key, unit]);
+  };
+  assert.deepEqual(columnsOf({ consumer: {} }), [
+    ['overshoot', '%'],
+    ['rmse', 'msg/s'],
+  ]);
+  assert.deepEqual(columnsOf({}), [
+    ['overshoot', '%'],
+    ['rmse', ''],
+  ]);
+});
+
 test('a warm-up is not scored', () => {
   const [first, ...others] = played('A', 'day', 2);
   const [row] = rowsOf([{ ...first, warmup: true, fleet: { ready: 90 } }, ...others]);

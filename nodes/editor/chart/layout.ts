@@ -87,7 +87,9 @@ export function layOut(runs: ShownRun[]): Panel[] {
 
 /** What the legend lists: each label once. Where colours tell runs apart, the legend tells only the kinds of line. */
 export function legendOf({ strokes }: Panel, plain: string): LegendEntry[] {
-  const listed = strokes.filter(({ role }) => !isEdge(role));
+  const listed = strokes
+    .filter(({ role }) => !isEdge(role))
+    .sort((a, b) => Number(a.role === 'guide') - Number(b.role === 'guide'));
   const entries = listed.map(({ label, role, run, colour }): [string, LegendEntry] => [
     label,
     { label, role, colour: run && role !== 'guide' ? plain : colour },
@@ -95,7 +97,9 @@ export function legendOf({ strokes }: Panel, plain: string): LegendEntry[] {
   return [...new Map(entries).values()];
 }
 
-function isCompared({ role, ahead }: Series, runs: number): boolean {
+function isCompared({ panel, role, ahead }: Series, runs: number): boolean {
+  // In one colour, a run's demand could not be told from its count.
+  if (panel === PANELS.instances) return role === 'count';
   if (role === 'forecast') return !ahead && runs <= MOST_RUNS_WITH_FORECASTS;
   return role === 'signal' || role === 'count' || role === 'guide';
 }

@@ -37,6 +37,8 @@ export class RunPicker {
     if (state === this.drawn) return;
     this.drawn = state;
 
+    // A new run is at the end, and is brought into view.
+    const hasNewRun = runs.length !== this.element.children('button').length;
     const scrolled = this.element.scrollTop() ?? 0;
     this.element.empty();
     if (runs.length === 1 && !runs[0].name && shown.length) return;
@@ -47,7 +49,7 @@ export class RunPicker {
       const members = runs.filter((run) => variantOf(run) === variant);
       this.element.append(members.map((run) => this.switchFor(run, shown.includes(run), runs)));
     }
-    this.element.scrollTop(scrolled);
+    this.element.scrollTop(hasNewRun ? this.element[0].scrollHeight : scrolled);
   }
 
   private switchFor(run: RunSummary, isOn: boolean, runs: RunSummary[]): JQuery {

@@ -17,8 +17,8 @@ const RETRY_MS = 5000;
 
 /** A section for each node that answers the query. One without a name is called by what `nameOf` finds in the editor. */
 const NODE_SECTIONS = [
-  { query: 'instances', title: 'Instances', type: InstancesSection, nameOf: () => '' },
   { query: 'decisions', title: 'Decisions', type: DecisionsSection, nameOf: fleetNameOf },
+  { query: 'instances', title: 'Instances', type: InstancesSection, nameOf: () => '' },
   { query: 'parked', title: 'Parked', type: ParkedSection, nameOf: (node?: EditorNode | null) => node?.queue },
 ];
 
