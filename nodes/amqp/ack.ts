@@ -82,5 +82,5 @@ function decide(msg: Message, { action, delay, attempts }: Options<typeof settin
   if (action === 'reject') return { action };
   if (action === 'result') return decideByResult(msg, { delay, attempts }, Date.now());
   const status = typeof msg.statusCode === 'number' && msg.statusCode >= 300 ? `HTTP ${msg.statusCode}` : undefined;
-  return { action, delay, attempts, reason: errorOf(msg) ?? status ?? `the flow chose ${action}` } as Decision;
+  return { action, delay, attempts, reason: errorOf(msg) ?? status ?? `the flow chose ${action}` };
 }

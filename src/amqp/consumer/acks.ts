@@ -1,4 +1,5 @@
 import type { Channel, ConsumeMessage } from 'amqplib';
+import { ChurnMap } from './churn-map';
 
 /** How a message leaves its queue. */
 export type Outcome = 'ack' | 'reject';
@@ -6,7 +7,7 @@ export type Outcome = 'ack' | 'reject';
 /** The unacked messages of one channel, and the settlements that wait to be sent together. */
 export class Acks {
   /** With the time of arrival, oldest first. */
-  readonly unsettled = new Map<ConsumeMessage, number>();
+  readonly unsettled = new ChurnMap<ConsumeMessage, number>();
   /** The size of their bodies. */
   bytes = 0;
   private acked: ConsumeMessage[] = [];

@@ -1,10 +1,11 @@
+import { ChurnMap } from './churn-map';
 import type { Decision } from './decision';
 
 /** Told what was decided about a claim. Returns the number of deliveries that this settled. */
 type Owner = (decision: Decision) => number;
 
 /** The open claims of all consumers, by token. */
-const open = new Map<number, Claim>();
+const open = new ChurnMap<number, Claim>();
 
 /** Tokens of closed claims whose deliveries will come again, in two generations of this size. */
 const RETURNED_TOKENS = 100_000;

@@ -33,7 +33,7 @@ export class Copier {
   blocked: string | undefined;
   private connection: Connection | undefined;
   private open: Open | undefined;
-  private waiting: { resolve(open: Open): void; reject(error: Error): void }[] = [];
+  private waiting: { resolve: (open: Open) => void; reject: (error: Error) => void }[] = [];
   private failures = 0;
   private readonly refusals = new Map<string, { error: Error; until: number }>();
   private closed = false;

@@ -44,7 +44,7 @@ const DEATH = /^x-((first|last)-)?death(-|$)/;
 const OF_ONE_DELIVERY = ['x-delivery-count', 'x-acquired-count', 'x-stream-offset'];
 
 export function readMarks({ fields, properties }: Message, queue: string): Marks {
-  const headers = properties.headers as Table | undefined;
+  const headers: Table | undefined = properties.headers;
   if (headers?.[HEADERS.queue] !== queue) {
     return {
       isCopy: false,

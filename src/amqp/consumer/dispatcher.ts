@@ -117,8 +117,10 @@ export class Dispatcher {
     this.gate.stop();
     this.retries.end();
     this.blame.stop();
-    for (const { claim } of this.gate.inFlight) claim?.close(this.options.redelivers);
-    this.gate.inFlight.clear();
+    for (const delivery of [...this.gate.inFlight.keys()]) {
+      delivery.claim?.close(this.options.redelivers);
+      this.gate.leave(delivery);
+    }
   }
 
   private admit(delivery: Delivery, now: number): void {

@@ -1,4 +1,5 @@
 import type { Breaker } from './breaker';
+import { ChurnMap } from './churn-map';
 import type { Delivery } from './delivery';
 import type { Line } from './line';
 import type { Pacer } from './pacer';
@@ -26,7 +27,7 @@ const EXPIRY_GAP_MS = 50;
 /** Releases deliveries from the line into the flow, as the limits allow and whatever the broker has sent. */
 export class Gate {
   /** Oldest first. */
-  readonly inFlight = new Set<Delivery>();
+  readonly inFlight = new ChurnMap<Delivery, true>();
   /** Messages that the broker had ready at the last poll, less those that have come since. */
   expected = 0;
   private turn: NodeJS.Timeout | undefined;
@@ -43,7 +44,7 @@ export class Gate {
 
   /** Milliseconds for which the oldest delivery has been in flight. */
   age(now: number): number {
-    const [oldest] = this.inFlight;
+    const [oldest] = this.inFlight.keys();
     return oldest ? now - oldest.releasedAt : 0;
   }
 
@@ -106,7 +107,7 @@ export class Gate {
     const delivery = breaker.outage ? this.line.takeProbe() : this.line.take();
     if (breaker.outage) breaker.probed(now);
 
-    this.inFlight.add(delivery);
+    this.inFlight.set(delivery, true);
     delivery.releasedAt = now;
     delivery.concurrency = this.inFlight.size;
     this.deadline ??= setTimeout(() => this.expire(), this.timeoutMs);
@@ -115,12 +116,14 @@ export class Gate {
 
   private expire(): void {
     const now = performance.now();
-    let next = Infinity;
-    for (const delivery of this.inFlight) {
+    // A timeout frees a slot, so others may be released during this pass.
+    let next = this.timeoutMs;
+    for (const delivery of [...this.inFlight.keys()]) {
       const left = delivery.aliveAt + this.timeoutMs - now;
       if (left > 0) next = Math.min(next, left);
       else this.listener.timedOut(delivery);
     }
-    this.deadline = next < Infinity ? setTimeout(() => this.expire(), Math.max(next, EXPIRY_GAP_MS)) : undefined;
+    if (this.shut || !this.inFlight.size) return void (this.deadline = undefined);
+    this.deadline = setTimeout(() => this.expire(), Math.max(next, EXPIRY_GAP_MS));
   }
 }

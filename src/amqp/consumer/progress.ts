@@ -39,7 +39,7 @@ export interface SideState {
 export function progressOf(session: Session, limits: Limits, state: QueueState, side: SideState): Progress {
   const { gate, retries, aside, keyMissing } = session.dispatcher;
   const now = performance.now();
-  const [oldest] = gate.inFlight;
+  const [oldest] = gate.inFlight.keys();
   const [refusal] = retries.uncopied.values();
 
   let uncopied = refusal ? { count: retries.uncopied.size, reason: refusal } : undefined;
