@@ -11,8 +11,10 @@ import { StrayRefusals } from './stray-refusals';
 const SAMPLE_SECONDS = { usual: 0.25, refusing: 0.05 };
 /** The running means of calls are over this many, or these seconds if that is more. That of lateness is over samples. */
 const MEAN = { calls: 10, seconds: 0.75, samples: 10 };
-/** Seconds of a call's latency that are put down to this process: a call waits for about four turns of its event loop. */
-const SLACK = { least: 0.005, turns: 4, most: 0.15 };
+/** Seconds of a call's latency that are put down to this process: a call waits for about five turns of its event loop. */
+const SLACK = { least: 0.005, turns: 5 };
+/** Many calls in flight make the process late themselves, so the slack of all of them together is bounded, in seconds. */
+const TOTAL_SLACK = 10;
 /** Clean holds after which a limit on the calls in flight counts as real. */
 const PROVEN_HOLDS = 3;
 /** Until then it must allow this share of the safe rate, which leaves room for noise in the latency. */
@@ -79,7 +81,7 @@ export class AcceptedLimit {
   }
 
   observe(sampled: CallInterval): void {
-    const late = clamp(sampled.seconds - this.limits.nextSample, 0, SLACK.most);
+    const late = clamp(sampled.seconds - this.limits.nextSample, 0, 1);
     this.lateness += (late - this.lateness) / MEAN.samples;
     // The first refusals of an outage are no measure of a quota.
     if (sampled.down && !this.down) this.byRate = new RateSearch(this.byRate.safeRate);
@@ -88,7 +90,7 @@ export class AcceptedLimit {
 
     const interval = this.withoutStrays(sampled);
     this.average(interval);
-    this.guard.observe(interval, Math.min(SLACK.most, SLACK.least + SLACK.turns * this.lateness));
+    this.guard.observe(interval, this.slack);
     if (this.byConcurrency) this.followConcurrency(this.byConcurrency, interval);
     else this.followRate(interval, sampled);
     this.refusing = interval.refused > 0 || this.lockout.seconds > 0;
@@ -100,6 +102,10 @@ export class AcceptedLimit {
     if (this.lockout.active && this.lockout.seconds >= 1) return 'refusing';
     if (this.guard.limiting) return 'slow';
     return this.quota ? 'holding' : 'searching';
+  }
+
+  private get slack(): number {
+    return SLACK.least + Math.min(SLACK.turns * this.lateness, TOTAL_SLACK / this.usual.concurrency);
   }
 
   private withoutStrays(sampled: CallInterval): CallInterval {

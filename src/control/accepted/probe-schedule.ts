@@ -2,15 +2,17 @@
 const BUDGET = { most: 0.01, thrifty: 0.003 };
 /** Seconds between probes: at the least, and at the most for the sake of thrift. */
 const HOLD = { shortest: 2, thrifty: 6 };
-/** A probe's first step is small, since the limit has seldom moved. Each further one is larger, up to a doubling. */
-const STEP = { first: 0.01, growth: 1.4, largest: 1 };
+/** A probe's first step is small, since the limit has seldom moved. Each further one is larger, up to a bound. */
+const STEP = { first: 0.01, growth: 1.5, largest: 0.4 };
+/** The first climb has nothing to lose, and doubles. */
+const FIRST_CLIMB = 1;
 
 /**
  * When to look for a higher limit, and how boldly. A probe ends in refusals, and the next one waits until enough calls
  * have been accepted to keep those within the budget.
  */
 export class ProbeSchedule {
-  private step = STEP.largest;
+  private step = FIRST_CLIMB;
   private hold: { least: number; seconds: number; accepted: number; refused: number } | undefined;
 
   get probing(): boolean {
@@ -35,7 +37,7 @@ export class ProbeSchedule {
   /** The factor by which to raise the limit for the next round. */
   nextFactor(): number {
     const { step } = this;
-    this.step = Math.min(STEP.largest, step * STEP.growth);
+    if (step < STEP.largest) this.step = Math.min(STEP.largest, step * STEP.growth);
     return 1 + step;
   }
 
