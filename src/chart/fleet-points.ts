@@ -26,10 +26,10 @@ function addCpu(additions: Additions, msg: Message, fleet: Fields, decision?: Fi
   const panel = PANELS.cpu;
   const cpu = decision ? decision.cpu : readNumber(msg.payload);
   // An empty fleet's 0 % is no reading. One that repeats the last is skipped, since some providers read once in minutes.
-  if (fleet.ready === 0) additions.point(panel, 'CPU', 'signal', null);
-  else if (fleet.cpuStale !== true) additions.point(panel, 'CPU', 'signal', cpu);
+  const reading = (value: unknown): unknown => (fleet.ready === 0 ? null : fleet.cpuStale === true ? undefined : value);
 
-  additions.point(panel, 'aged', 'smoothed', msg.smoothed);
+  additions.point(panel, 'CPU', 'signal', reading(cpu));
+  additions.point(panel, 'aged', 'smoothed', reading(msg.smoothed));
   additions.forecast(panel, 'forecast', msg.forecast);
   additions.point(panel, 'upper threshold', 'guide', decision?.upper);
   additions.point(panel, 'lower threshold', 'guide', decision?.lower);

@@ -20,6 +20,8 @@ export interface Frame {
 const EXPAND_GAPS = 2;
 /** Pixels from the middle of a mark to its edge. */
 const MARK_RADIUS = 4;
+/** Pixels by which the last label of the time axis may reach past the plot. */
+const LABEL_OVERHANG = 26;
 /** A shorter drag, in pixels, is a click. */
 const SHORTEST_DRAG = 4;
 
@@ -69,7 +71,7 @@ export class Plot {
     return {
       width,
       height,
-      padding: [(2 * MARK_RADIUS + 2) * theme.scale, 22 * theme.scale, 0, 0],
+      padding: [(2 * MARK_RADIUS + 2) * theme.scale, LABEL_OVERHANG * theme.scale, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { setScale: false } },
       scales: { x: { time: onClockTime }, y: { range: (_, least, most) => valueRange(this.panel, least, most) } },
