@@ -17,6 +17,8 @@ const BACKLOG_WEIGHT = 10;
 const UNTRIED_ROOM = 1.5;
 /** While a backlog stands without falling, a job time that was read from falls grows by e in this many seconds. */
 const DOUBT_SECONDS = 1800;
+/** Workers beyond the standing load count as spare when the fleet is this many times that load. */
+const SPARE_FACTOR = 1.3;
 /** A job is taken to last this many seconds until something is known. */
 const FIRST_GUESS = 1;
 
@@ -41,6 +43,8 @@ export interface QueueInterval extends QueueReadings {
   /** The mean number of workers, and whether it stayed the same. */
   workers: number;
   steady: boolean;
+  /** The workers that arrivals have kept busy for minutes. */
+  standingLoad: number;
 }
 
 export function newJobTime(): JobTime {
@@ -103,23 +107,28 @@ function learnFromRates(state: JobTime, interval: QueueInterval, finished: numbe
   state.jobs = Math.max(Math.min(1, state.jobs), kept * state.jobs + weight * jobs);
 }
 
-function learnFromFall(state: JobTime, { backlog, backlogBefore, seconds, workers, steady }: QueueInterval): void {
+function learnFromFall(state: JobTime, interval: QueueInterval): void {
+  const { backlog, backlogBefore, seconds, workers, steady, standingLoad } = interval;
   if (backlog && backlogBefore) state.standingSeconds += seconds;
+  else if (backlogBefore) state.standingSeconds /= 2;
   if (state.shortest !== null && backlog && backlog >= backlogBefore) {
     state.shortest *= 1 + Math.min(1, seconds / DOUBT_SECONDS);
   }
-  // A new worker takes its first jobs at once, which says nothing of how long they last.
-  if (!steady || !backlogBefore || backlog > backlogBefore + state.fall.jobs) {
-    state.fall = { jobs: 0, workerSeconds: 0 };
-    return;
-  }
 
-  const { fall } = state;
-  fall.jobs += backlogBefore - backlog;
-  fall.workerSeconds += workers * seconds;
-  for (const span of [fall, { jobs: backlogBefore - backlog, workerSeconds: workers * seconds }]) {
+  // A fall after workers were added is their doing: the others have the arrivals to see to.
+  const spare = workers > SPARE_FACTOR * standingLoad ? workers - standingLoad : workers;
+  const latest = { jobs: backlogBefore - backlog, workerSeconds: spare * seconds };
+  const isFalling = steady && backlogBefore > 0 && state.fall.jobs + latest.jobs >= 0;
+  state.fall = isFalling
+    ? { jobs: state.fall.jobs + latest.jobs, workerSeconds: state.fall.workerSeconds + latest.workerSeconds }
+    : { jobs: 0, workerSeconds: 0 };
+
+  for (const span of [state.fall, latest]) {
     // Each worker may have finished one job that it had all but done before.
-    if (span.jobs < 2 * workers) continue;
-    state.shortest = Math.min(state.shortest ?? Infinity, span.workerSeconds / (span.jobs - workers));
+    if (span.jobs < 2 * spare) continue;
+    const longest = span.workerSeconds / (span.jobs - spare);
+    // A new worker may take many jobs at once, which says little of how long they last.
+    const believed = steady ? longest : Math.max(longest, jobSecondsOf(state) / 2);
+    if (steady || state.shortest !== null) state.shortest = Math.min(state.shortest ?? Infinity, believed);
   }
 }

@@ -19,11 +19,14 @@ import type { Demand, Timing } from './types';
 const FIRST_WORKERS = 4;
 /** Arrivals that jump by less than this factor are a new rate, never a batch. */
 const BATCH_FACTOR = 5;
+/** The standing load follows a rise over this many seconds, and a fall at once. */
+const STANDING_SECONDS = 300;
 /** A job time that has changed by this factor makes earlier loads incomparable. */
 const RESCALING_FACTOR = 2;
 
 export const queueStateSchema = v.object({
   jobTime: jobTimeSchema,
+  standingLoad: amount,
   last: v.nullable(v.object({ backlog: amount, ready: amount, load: amount, jobSeconds: amount, spike: v.boolean() })),
 });
 export type QueueState = v.InferOutput<typeof queueStateSchema>;
@@ -35,7 +38,7 @@ export interface QueueOptions {
 }
 
 export function newQueueState(): QueueState {
-  return { jobTime: newJobTime(), last: null };
+  return { jobTime: newJobTime(), standingLoad: 0, last: null };
 }
 
 export function queueDemand(
@@ -51,6 +54,7 @@ export function queueDemand(
   const interval: QueueInterval = {
     ...queue,
     backlogBefore: last?.backlog ?? backlog,
+    standingLoad: state.standingLoad,
     seconds: timing.elapsed,
     workers: Math.min(ready, (ready + (last?.ready ?? ready)) / 2),
     steady: ready === (last?.ready ?? ready) && !draining,
@@ -72,6 +76,8 @@ export function queueDemand(
   // A long job keeps its worker for many samples, so the load is that of the arrivals over one job time.
   const gain = last && !rescaled ? Math.min(1, timing.elapsed / jobSeconds) : 1;
   const load = spike ? last.load : gain * measured + (1 - gain) * (last?.load ?? 0);
+  const rise = (Math.min(load, ready) - state.standingLoad) * Math.min(1, timing.elapsed / STANDING_SECONDS);
+  state.standingLoad = Math.min(load, state.standingLoad + rise);
   state.last = { backlog, ready, load, jobSeconds, spike };
 
   const busy = Math.min(ready, inProgress === undefined ? (backlog ? ready : 0) : busyWorkers(jobTime, inProgress));
@@ -81,7 +87,13 @@ export function queueDemand(
     capacity: 1,
     idle: backlog + (inProgress ?? 0) + arrived + finished === 0,
     rescaled,
-    backlog: { work: backlog * jobSeconds, jobSeconds, busy, maxWait },
+    backlog: {
+      work: backlog * jobSeconds,
+      jobSeconds,
+      busy,
+      maxWait,
+      isInferred: queue.arrived === undefined && queue.finished === undefined,
+    },
     atLeast: { count: Math.ceil(busy - 1e-9), reason: 'that many have work in progress' },
     atMost: isJobTimeKnown(jobTime) ? undefined : { count: firstWorkers, reason: 'the job time is not yet known' },
   };

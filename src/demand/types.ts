@@ -34,6 +34,8 @@ export interface Backlog {
   /** Instance-seconds in one job, and the instances that have one. */
   jobSeconds: number;
   busy: number;
+  /** The load was inferred from the count of workers, so much of its noise is the planner's own doing. */
+  isInferred: boolean;
   /** Seconds that a job may wait. */
   maxWait: number;
 }

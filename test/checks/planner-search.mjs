@@ -19,7 +19,7 @@ const GROUPS = {
  * start and stop, and a queue that is planned to the last second of its promise breaks it.
  */
 const BOUNDS = {
-  promiseShare: [0.4, 0.65],
+  promiseShare: [0.4, 0.8],
   drainSeconds: [2, 60],
   margin: [1.02, 1.2],
   addAbove: [1.2, 5],

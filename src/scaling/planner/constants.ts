@@ -1,7 +1,8 @@
 /**
- * Every constant of the planner that was chosen by its effect on cost. `node test/checks/planner-search.mjs <traces>`
- * repeats the search: it varies one at a time on the training traces, and keeps a change that saves 0.5 % or more.
- * Constants that follow from a definition or bound a resource stand beside the code that they belong to.
+ * The planner's constants that were chosen by their effect on cost, by varying one at a time on the benchmark's training
+ * traces. `node test/checks/planner-search.mjs <traces>` does that, and keeps a change that saves 0.5 % or more. Where
+ * costs were level, the value that is safer on single, random jobs was taken. Thresholds that tell one condition from
+ * another, and bounds on resources, stand beside the code that they belong to.
  */
 export const TUNED = {
   forecast: {
@@ -41,16 +42,18 @@ export const TUNED = {
     drainSeconds: 3,
   },
   backlog: {
-    /** The share of `maxWait` that is planned with. The rest covers what happens between two samples. */
-    promiseShare: 0.65,
+    /** The share of `maxWait` that is planned with, before one sample interval is taken off. */
+    promiseShare: 0.8,
     /** New workers get this many boots and this many intervals to catch up. Less takes more of them, each with a boot. */
-    catchUpBoots: 0.3,
+    catchUpBoots: 0.12,
     catchUpIntervals: 1,
     /** The chance of more arrivals than planned for, times the shortfall cost, when adding and when removing. */
-    addRisk: 2,
-    removeRisk: 1,
+    addRisk: 1.3,
+    removeRisk: 0.63,
+    /** With the backlog alone: the factor on both chances. */
+    inferredRiskFactor: 2.5,
     /** Boots over which a need for workers fades. */
-    holdBoots: 1,
+    holdBoots: 0.63,
     /** With the backlog alone: boots and intervals in which the load behind an empty queue is taken to fade by e. */
     fadeHorizons: 20,
   },

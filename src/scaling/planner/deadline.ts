@@ -31,24 +31,31 @@ export function newDeadlineState(): DeadlineState {
   return { present: 0, booting: 0, bootSecondsLeft: 0, held: 0 };
 }
 
+/** The wait that is planned with. The rest of the promise covers uneven jobs, and what happens between two samples. */
+function plannedWait({ maxWait }: Backlog, { interval }: Timing): number {
+  return Math.max(0, TUNED.backlog.promiseShare * maxWait - interval);
+}
+
 /** The t of the job that is planned for: the seconds of arrivals that a decision must allow for. */
-export function arrivalSeconds({ bootSeconds }: Sample, { maxWait }: Backlog, { interval }: Timing): number {
-  const { promiseShare, catchUpBoots, catchUpIntervals } = TUNED.backlog;
+export function arrivalSeconds({ bootSeconds }: Sample, backlog: Backlog, timing: Timing): number {
+  const { interval } = timing;
+  const { catchUpBoots, catchUpIntervals } = TUNED.backlog;
   const deadline = bootSeconds * (1 + catchUpBoots) + interval * catchUpIntervals;
-  return Math.max(interval, deadline - promiseShare * maxWait);
+  return Math.max(interval, deadline - plannedWait(backlog, timing));
 }
 
 export function deadlineCount(state: DeadlineState, input: SizingInput, backlog: Backlog, timing: Timing): number {
   const { sample, expected, shortfallCost, recentPeak } = input;
-  const { promiseShare, addRisk, removeRisk, holdBoots } = TUNED.backlog;
+  const { addRisk, removeRisk, inferredRiskFactor, holdBoots } = TUNED.backlog;
   const { bootSeconds } = sample;
   const present = sample.ready + sample.booting;
   followBoots(state, sample, timing);
 
-  const promise = promiseShare * backlog.maxWait;
+  const promise = plannedWait(backlog, timing);
   const arrivals = arrivalSeconds(sample, backlog, timing);
+  const caution = backlog.isInferred ? shortfallCost / inferredRiskFactor : shortfallCost;
   const loadAt = (risk: number): number =>
-    Math.max(0, expected.value + expected.spread * quantile(expected.errors, 1 - Math.min(0.5, risk / shortfallCost)));
+    Math.max(0, expected.value + expected.spread * quantile(expected.errors, 1 - Math.min(0.5, risk / caution)));
   const missingFor = (work: number, deadline: number): number =>
     (work - (present * deadline - state.bootSecondsLeft)) / (deadline - bootSeconds);
 
