@@ -37,12 +37,15 @@ export class ControlLoop {
   readonly checks: HealthChecks;
   /** Why the provider cannot be listed. */
   outage: { reason: string; failures: number } | undefined;
+  /** A round is under way. */
+  running = false;
   private readonly calls = new ProviderCalls();
   private readonly countedOutcomes = new WeakMap<Member, BackendOutcomes>();
   private lastTurn: Promise<unknown> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
+  private pendingChange: NodeJS.Immediate | undefined;
+  private retiring = 0;
   private informed = false;
-  private running = false;
   private woken = false;
 
   constructor(
@@ -54,7 +57,7 @@ export class ControlLoop {
   ) {
     this.checks = new HealthChecks(supervisor, routers, options.healthPath, () => {
       if (!this.informed && supervisor.informed) this.wake();
-      if (supervisor.events.length) this.changed();
+      if (supervisor.events.length) this.changedSoon();
     });
   }
 
@@ -178,6 +181,7 @@ export class ControlLoop {
     const isUnhealthy = fault && (!booted || fault.kind !== 'status');
     const seconds = Math.min(this.options.drainSeconds, isUnhealthy ? UNHEALTHY_DRAIN_SECONDS : Infinity);
     const deadline = monotonicSeconds() + seconds;
+    this.retiring++;
     await calls.within(seconds, () => this.routers.drained(id)).catch(() => {});
 
     const graceSeconds = Math.max(Math.min(1, seconds), deadline - monotonicSeconds());
@@ -190,8 +194,8 @@ export class ControlLoop {
           (error) => supervisor.notRemoved(id, reasonOf(error), monotonicSeconds()),
         );
     });
-    this.changed();
-    if (!supervisor.roster.all().some((other) => !isStaying(other))) this.wake();
+    this.changedSoon();
+    if (--this.retiring === 0) this.wake();
   }
 
   /** Where the provider keeps a count, calls take turns, so that a change by someone else can be told from the fleet's own. */
@@ -200,7 +204,14 @@ export class ControlLoop {
     return (this.lastTurn = this.lastTurn.then(action, action));
   }
 
+  /** Instances often change by the hundred, and the listener looks at all of them each time. */
+  private changedSoon(): void {
+    this.pendingChange ??= setImmediate(() => this.changed());
+  }
+
   private changed(): void {
+    clearImmediate(this.pendingChange);
+    this.pendingChange = undefined;
     if (this.calls.closed) return;
     this.listener.changed();
     if (this.informed || !this.supervisor.informed) return;

@@ -1,19 +1,18 @@
 import type { FleetSample, FleetState } from '../messages';
 import { join } from '../runtime/listeners';
+import { Announcer } from './announcer';
 import { monotonicSeconds } from './clock';
 import { ControlLoop, type ControlLoopListener, type ControlLoopOptions } from './control-loop';
-import { routable } from './core/health';
-import { Supervisor, type SupervisorEvent, type SupervisorOptions } from './core/supervisor';
-import { warningOf, type BootAdvice, type Warning } from './core/warning';
+import { Supervisor, type SupervisorOptions } from './core/supervisor';
+import { warningOf, type BootAdvice } from './core/warning';
 import { FleetSampler } from './fleet-sampler';
 import { NarrowedLimits, type Limits } from './limits';
-import { OutputLog } from './output-log';
 import type { Provider } from './providers/types';
 import type { Router, RouterEvent } from './router';
 import { Routers } from './routers';
 import { SampleFeed } from './sample-feed';
 import { freshState, type SavedFleet } from './saved-state';
-import { countsOf, detailsOf, type InstanceDetails } from './summary';
+import { backendsOf, countsOf, detailsOf, type InstanceDetails } from './summary';
 import {
   USUAL_BOOT_SECONDS,
   type Cause,
@@ -38,20 +37,18 @@ const BOOT_SMOOTHING = 0.3;
 export class LiveFleet implements Fleet {
   private readonly limits: NarrowedLimits;
   private readonly proxies = new Routers((event) => this.hear(event));
-  private readonly sampler = new FleetSampler(() => this.state(), this.proxies);
+  private readonly sampler = new FleetSampler(() => this.currentState(), this.proxies);
   private readonly feed = new SampleFeed(() => this.sampler.measure(this.loop));
-  private readonly output = new OutputLog();
-  private readonly eventListeners = new Set<(event: FleetEvent) => void>();
-  private readonly changeListeners = new Set<() => void>();
+  private readonly announcer = new Announcer();
   private saved = freshState();
   private usage: Usage | undefined;
   private loop: ControlLoop | undefined;
-  private warning: string | undefined;
+  /** As last published or sampled. Every listener asks for the state at every event. */
+  private counts = countsOf([]);
   /** What a dry run last asked for. */
   private rehearsed: number | undefined;
   /** It was told to start, rather than resumed, and no loop has heard of that yet. */
   private startCommanded = false;
-  private publishedSummary = '';
   private closed = false;
 
   /** `save` is given the state to keep, whenever that may have changed. */
@@ -61,7 +58,7 @@ export class LiveFleet implements Fleet {
     private readonly save: (state: SavedFleet) => void,
   ) {
     this.limits = new NarrowedLimits(options);
-    provider.onOutput?.((line) => this.output.add(line));
+    provider.onOutput?.((line) => this.announcer.output.add(line));
   }
 
   get started(): boolean {
@@ -96,13 +93,13 @@ export class LiveFleet implements Fleet {
   }
 
   state(): FleetState {
-    const { wanted, warning } = this;
+    const { warning } = this.announcer;
     return {
-      ...countsOf(this.loop?.supervisor.roster.all() ?? []),
+      ...this.counts,
       min: this.limits.min,
       max: this.limits.max,
       bootSeconds: this.options.bootSeconds ?? this.saved.bootSeconds ?? USUAL_BOOT_SECONDS,
-      wanted,
+      wanted: this.wanted,
       ...(this.usage === 'shadow' && { shadow: true }),
       ...(this.saved.started === false && { stopped: true }),
       ...(warning && { warning }),
@@ -110,7 +107,7 @@ export class LiveFleet implements Fleet {
   }
 
   details(): InstanceDetails[] {
-    return detailsOf(this.loop?.supervisor.roster.all() ?? [], this.output, monotonicSeconds());
+    return detailsOf(this.loop?.supervisor.roster.all() ?? [], this.announcer.output, monotonicSeconds());
   }
 
   start(): void {
@@ -155,15 +152,15 @@ export class LiveFleet implements Fleet {
   }
 
   onEvent(listener: (event: FleetEvent) => void): () => void {
-    return join(this.eventListeners, listener);
+    return join(this.announcer.eventListeners, listener);
   }
 
   onChange(listener: () => void): () => void {
-    return join(this.changeListeners, listener);
+    return join(this.announcer.changeListeners, listener);
   }
 
   onOutput(listener: (output: OutputLine) => void): () => void {
-    return join(this.output.listeners, listener);
+    return join(this.announcer.output.listeners, listener);
   }
 
   attach(router: Router): () => void {
@@ -218,7 +215,7 @@ export class LiveFleet implements Fleet {
     this.loop?.close();
     this.loop = undefined;
     this.rehearsed = undefined;
-    this.warning = undefined;
+    this.announcer.warn(undefined);
   }
 
   private act(): void {
@@ -233,7 +230,7 @@ export class LiveFleet implements Fleet {
     if (location === earlier) return;
     this.endLoop();
     this.saved = { ...freshState(), started: false };
-    this.warn({ text: `Send start to take over ${location}: this fleet was started in ${earlier}` });
+    this.announcer.warn({ text: `Send start to take over ${location}: this fleet was started in ${earlier}` });
     this.publish();
   }
 
@@ -242,57 +239,45 @@ export class LiveFleet implements Fleet {
     if (event.event === 'waiting') this.feed.deliverNow();
   }
 
-  /** Brings the proxies, the listeners and the saved state up to date with the supervisor. */
-  private publish(): void {
-    const { loop, saved } = this;
-    if (this.usage === undefined || this.closed) return;
-    if (loop) this.follow(loop);
-    else this.proxies.route([]);
-    this.save(saved);
-
-    const { ready, booting, unhealthy, draining, wanted, warning } = this.state();
-    const summary = [this.started, this.usage, ready, booting, unhealthy, draining, wanted, warning].join();
-    if (summary === this.publishedSummary) return;
-    this.publishedSummary = summary;
-    for (const listener of this.changeListeners) listener();
+  private currentState(): FleetState {
+    this.counts = countsOf(this.loop?.supervisor.roster.all() ?? []);
+    return this.state();
   }
 
-  private follow({ supervisor, outage }: ControlLoop): void {
-    const { saved, proxies } = this;
-    const { healthPath } = this.options;
-    const members = supervisor.roster.all();
-    if (supervisor.informed) {
-      const withUrl = routable(members).filter(({ url }) => url);
-      proxies.route(withUrl.map(({ id, url }) => ({ id, url: url!, ...(healthPath && { healthPath }) })));
-    }
+  /** Brings the proxies, the listeners and the saved state up to date with the supervisor. */
+  private publish(): void {
+    if (this.usage === undefined || this.closed) return;
+    const { ready, booting, unhealthy, draining } = this.currentState();
+    if (this.loop) this.follow(this.loop);
+    else this.proxies.route([]);
+    this.save(this.saved);
+    this.announcer.state([this.started, this.usage, this.wanted, ready, booting, unhealthy, draining]);
+  }
 
-    for (const event of supervisor.events.splice(0)) this.announce(event);
-    this.warn(
-      outage ? { text: outage.reason, reported: true } : warningOf(supervisor, this.options, monotonicSeconds()),
+  private follow({ supervisor, outage, running }: ControlLoop): void {
+    const { saved, announcer, options } = this;
+    const { roster } = supervisor;
+    if (supervisor.informed) this.proxies.route(backendsOf(roster.all(), options.healthPath));
+
+    for (const { bootSeconds, ...event } of supervisor.events.splice(0)) {
+      if (bootSeconds !== undefined) this.learnBoot(bootSeconds);
+      announcer.event(event, !roster.get(event.id ?? ''));
+    }
+    announcer.warn(
+      outage ? { text: outage.reason, reported: true } : warningOf(supervisor, options, monotonicSeconds()),
     );
 
     saved.checkpoint = supervisor.checkpoint();
-    saved.hasRun ||= supervisor.roster.listed && !supervisor.options.shadow;
-    if (!saved.stopping || !supervisor.roster.listed || supervisor.roster.expecting || members.length) return;
+    saved.hasRun ||= roster.listed && !supervisor.options.shadow;
+    // A round that is under way may be creating instances.
+    const isEmpty = roster.listed && !roster.all().length && !roster.expecting && !running;
+    if (!saved.stopping || !isEmpty) return;
     saved.stopping = false;
     this.endLoop();
   }
 
-  private warn(warning: Warning | undefined): void {
-    const isNew = warning?.text !== this.warning;
-    this.warning = warning?.text;
-    if (isNew && warning && !warning.reported) this.announce({ event: 'warning', reason: warning.text });
-  }
-
-  private announce({ bootSeconds, ...event }: SupervisorEvent): void {
-    if (bootSeconds !== undefined) {
-      const learned = this.saved.bootSeconds ?? bootSeconds;
-      this.saved.bootSeconds = learned + BOOT_SMOOTHING * (bootSeconds - learned);
-    }
-    const { id = '' } = event;
-    const output = event.event === 'failed' ? this.output.lastLines(id) : [];
-    if (!this.loop?.supervisor.roster.get(id)) this.output.forget(id);
-    const stamped = { ...event, ...(output.length > 0 && { output }), timestamp: Date.now() };
-    for (const listener of this.eventListeners) listener(stamped);
+  private learnBoot(seconds: number): void {
+    const learned = this.saved.bootSeconds ?? seconds;
+    this.saved.bootSeconds = learned + BOOT_SMOOTHING * (seconds - learned);
   }
 }

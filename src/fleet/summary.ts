@@ -1,7 +1,9 @@
-/** A fleet's instances as samples and the editor show them. */
+/** A fleet's instances as samples, proxies and the editor see them. */
 import type { FleetState, InstanceState } from '../messages';
+import { routable } from './core/health';
 import type { Member } from './core/member';
 import type { OutputLog } from './output-log';
+import type { Backend } from './router';
 
 export interface InstanceDetails {
   id: string;
@@ -18,6 +20,10 @@ export function countsOf(members: Member[]): Counts {
   for (const { state } of members) counts[state]++;
   const instances = members.map(({ id, state, reading, url }) => ({ id, state, cpu: reading?.cpu, url }));
   return { ...counts, booting: counts.booting + counts.unhealthy, instances };
+}
+
+export function backendsOf(members: Member[], healthPath: string): Backend[] {
+  return routable(members).flatMap(({ id, url }) => (url ? { id, url, ...(healthPath && { healthPath }) } : []));
 }
 
 export function detailsOf(members: Member[], output: OutputLog, now: number): InstanceDetails[] {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { FlowProvider } from '#src/fleet/providers/flow';
-import { providerContract, signal } from '#support/contract';
+import { listed, providerContract, signal } from '#support/contract';
 
 function answeredBy(answer) {
   const provider = new FlowProvider(1);
@@ -25,6 +25,22 @@ providerContract('flow', () => {
     open: (fleet) => answeredBy((operation, payload) => ({ payload: cloud(fleet)[operation](payload) })),
     crash: ({ id }) => machines.delete(id),
   };
+});
+
+test('an instance that is removed before it is listed goes once it shows', async () => {
+  const machines = [];
+  const removed = [];
+  const provider = answeredBy((operation, { id }) => {
+    if (operation === 'remove') removed.push(id);
+    return { payload: machines };
+  });
+  await provider.create(1, undefined, signal());
+  const [provisional] = await listed(provider);
+  const removal = provider.remove(provisional.id, 1, signal());
+  machines.push({ id: 'late' });
+  assert.deepEqual(await listed(provider), []);
+  await removal;
+  assert.deepEqual(removed, ['late']);
 });
 
 test('a failed or malformed reply is an error, never an empty fleet', async () => {

@@ -132,6 +132,16 @@ test('while the provider is unreachable the fleet holds, says so once, and then 
   await steady(4);
 });
 
+test('a stop that comes while an instance is being created removes that one too', async (t) => {
+  const { cloud, fleet, events, steady } = start(t, { min: 0 });
+  await until(() => fleet.sample());
+  const { create } = cloud;
+  cloud.create = (count) => (fleet.stop(), create(count));
+  fleet.resize(1);
+  await until(() => events.some(({ event }) => event === 'removed'));
+  await steady(0);
+});
+
 test('of workers the idle go first, though no monitor has read their CPU', async (t) => {
   const { cloud, fleet, steady } = start(t, {}, ['a', 'b', 'c']);
   await steady(3);

@@ -8,6 +8,8 @@ export type Operation = (typeof OPERATIONS)[number];
 export type Ask = (operation: Operation, msg: Message) => void;
 
 const MOST_ENTRIES = 10_000;
+/** How long an instance that is no longer wanted is waited for, if it has been created and is not listed yet. */
+const UNLISTED_WAIT_MS = 20_000;
 
 let requests = 0;
 
@@ -22,6 +24,8 @@ export class FlowProvider implements Provider {
   private readonly removed = new RemovedInstances();
   private seen = new Set<string>();
   private awaited: string[] = [];
+  /** Each is given the id of an instance that was removed before it had one. */
+  private readonly cancellations = new Set<(id: string) => void>();
 
   constructor(pollSeconds: number) {
     this.traits = { pollSeconds, healedBy: 'shared', keepsCount: false };
@@ -48,7 +52,11 @@ export class FlowProvider implements Provider {
     const instances = entriesOf(await this.call('list', {}, signal), 'list').map(readInstance);
     const ids = new Set(instances.map(({ id }) => id));
     if (ids.size < instances.length) throw new Error('the reply to list has the same id twice');
-    this.awaited.splice(0, [...ids].filter((id) => !this.seen.has(id)).length);
+    for (const id of ids) {
+      if (this.seen.has(id) || this.awaited.shift()) continue;
+      const [cancel] = this.cancellations;
+      cancel?.(id);
+    }
     this.seen = ids;
     const provisional = this.awaited.map((id) => ({ id, running: false, provisional: true }));
     return { instances: [...this.removed.without(instances), ...provisional] };
@@ -61,9 +69,9 @@ export class FlowProvider implements Provider {
     }
   }
 
-  async remove(id: string, graceSeconds: number, signal: AbortSignal): Promise<void> {
-    if (isProvisional(id)) this.awaited = this.awaited.filter((other) => other !== id);
-    if (!this.seen.has(id)) return;
+  async remove(listedId: string, graceSeconds: number, signal: AbortSignal): Promise<void> {
+    const id = isProvisional(listedId) ? await this.cancel(listedId) : listedId;
+    if (!id || !this.seen.has(id)) return;
     await this.call('remove', { id, graceSeconds }, signal, 404);
     this.removed.add(id, graceSeconds);
   }
@@ -81,6 +89,22 @@ export class FlowProvider implements Provider {
 
   close(): Promise<void> {
     return Promise.resolve();
+  }
+
+  /** The id under which a provisional instance comes to be listed, if it does. */
+  private cancel(provisionalId: string): Promise<string | undefined> {
+    if (!this.awaited.includes(provisionalId)) return Promise.resolve(undefined);
+    this.awaited = this.awaited.filter((other) => other !== provisionalId);
+    return new Promise((resolve) => {
+      const settle = (id?: string): void => {
+        clearTimeout(timeout);
+        this.cancellations.delete(settle);
+        if (id) this.removed.add(id, 0);
+        resolve(id);
+      };
+      const timeout = setTimeout(settle, UNLISTED_WAIT_MS).unref();
+      this.cancellations.add(settle);
+    });
   }
 
   private async call(operation: Operation, payload: object, signal: AbortSignal, harmless?: number): Promise<unknown> {

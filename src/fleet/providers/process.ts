@@ -80,7 +80,8 @@ export class ProcessProvider implements Provider {
     const options = this.optionsByVersion.get(version)!;
     for (let started = 0; started < count; started++) {
       // Starting a process holds the event loop for some milliseconds, so each gets a turn of its own.
-      const port = await (options.http ? freePort(promisedUrls) : nextTurn(undefined));
+      await nextTurn();
+      const port = options.http ? await freePort(promisedUrls) : undefined;
       signal.throwIfAborted();
       const id = `process-${++set.lastNumber}`;
       const env = port ? { ...options.env, PORT: String(port) } : options.env;
