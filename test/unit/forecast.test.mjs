@@ -164,6 +164,19 @@ test('a tank that is refilled reaches its limit when its drain says, and never g
   below(stream([3, 2, 1, 0, -1]).at(-1).value, -20);
 });
 
+test('a rise that begins after a long calm is soon carried on, and so is the calm when it ends', () => {
+  const level = (step) => 0.3 * Math.min(60, Math.max(0, step - 400));
+  const forecasts = stream(noisy(level, 490, 0.06));
+  below(
+    error(forecasts[425], (step) => level(426 + step)),
+    1.5,
+  );
+  below(
+    error(forecasts[489], () => 18),
+    0.5,
+  );
+});
+
 test('summer time: a cycle that follows the clocks moves with them, and one that follows the sun does not', () => {
   for (const [time, shift] of [
     [Date.UTC(2026, 2, 29, 1), 1],

@@ -32,6 +32,9 @@ const LEAST_WEIGHT = 0.05;
 const UNTRIED_PENALTY = 0.3;
 const MOST_UNTRIED = 0.95;
 const WORST_SCORE = 50;
+/** Trials from moments unlike the present count this much, if there are at least this many of the other kind. */
+const UNLIKE_TRIAL_WEIGHT = 0.02;
+const FEWEST_ALIKE = 3;
 
 export interface Candidate {
   predictor: Predictor;
@@ -52,6 +55,7 @@ export interface Stretch {
 export class Backtest {
   /** How many values each trial was given, the latest trial first. */
   readonly origins: number[];
+  private readonly alike: boolean[];
   readonly steps: number[];
   readonly stretches: Stretch[];
   /** For each member, its forecasts by trial and step; NaN where it had too few values. */
@@ -60,9 +64,16 @@ export class Backtest {
   /** What came to pass, by trial and step; NaN in a gap, and beyond the series' end. */
   private readonly outcomes: Float64Array;
 
-  /** `values` is NaN in gaps. `cycle` is the shortest period, or 0. */
-  constructor(candidates: Candidate[], values: Float64Array, horizon: number, cycle: number) {
-    const origins = (this.origins = originsFor(values.length, horizon, cycle));
+  /** `values` is NaN in gaps. `isAlike` tells whether the series was at an origin as it is at its end. */
+  constructor(
+    candidates: Candidate[],
+    values: Float64Array,
+    horizon: number,
+    origins: number[],
+    isAlike: (origin: number) => boolean,
+  ) {
+    this.origins = origins;
+    this.alike = origins.map(isAlike);
     const reach = Math.min(horizon, values.length - (origins.at(-1) ?? 0));
     const steps = (this.steps = stepsWithin(reach));
     this.stretches = stretchesOf(steps, values.length - (origins.at(-1) ?? values.length));
@@ -87,7 +98,17 @@ export class Backtest {
 
   /** For each stretch, a weight for each member. They add up to 1. */
   weights(): Float64Array[] {
-    const scores = this.stretches.map((stretch) => this.scoresIn(stretch));
+    // A series that has just begun to move has no long trial of that yet, so its short ones speak for the rest.
+    const scores: Float64Array[] = [];
+    let borrowing = false;
+    for (const stretch of this.stretches) {
+      const alike = this.origins.filter(
+        (_, trial) => this.alike[trial] && !Number.isNaN(this.outcomes[trial * this.steps.length + stretch.from]),
+      );
+      const enough = alike.length >= FEWEST_ALIKE;
+      scores.push(borrowing && !enough ? scores.at(-1)! : this.scoresIn(stretch, enough));
+      borrowing ||= enough && this.alike.includes(false);
+    }
     return scores.map((own, at) => {
       const [before, after] = [scores[at - 1] ?? own, scores[at + 1] ?? own];
       const evidence = Math.sqrt(this.stretches[at].independent);
@@ -130,8 +151,13 @@ export class Backtest {
    * The logarithm of each member's error over the best member's, in the trials that it took part in. A trial's loss is
    * the cube root of its error, so that a member is judged by its usual trial and not by its worst.
    */
-  private scoresIn({ from, to }: Stretch): Float64Array {
+  private scoresIn({ from, to }: Stretch, onlyAlike: boolean): Float64Array {
     const { origins, steps, forecasts, outcomes } = this;
+    const importance = origins.map(
+      (_, trial) =>
+        (1 - ((1 - OLDEST_TRIAL_WEIGHT) * trial) / origins.length) *
+        (onlyAlike && !this.alike[trial] ? UNLIKE_TRIAL_WEIGHT : 1),
+    );
     const losses = forecasts.map((table) => {
       const byTrial = new Float64Array(origins.length);
       for (let trial = 0; trial < origins.length; trial++) {
@@ -139,7 +165,7 @@ export class Backtest {
         for (let cell = trial * steps.length + from, end = cell + to - from; cell < end; cell++) {
           if (!Number.isNaN(outcomes[cell])) error += Math.abs(outcomes[cell] - table[cell]);
         }
-        byTrial[trial] = Math.cbrt(error) * (1 - ((1 - OLDEST_TRIAL_WEIGHT) * trial) / origins.length);
+        byTrial[trial] = Math.cbrt(error) * importance[trial];
       }
       return byTrial;
     });
@@ -164,13 +190,17 @@ export class Backtest {
   }
 }
 
-/** Evenly spread over the latest part of the series: enough for several horizons and cycles, if it is that long. */
-function originsFor(length: number, horizon: number, cycle: number): number[] {
+/**
+ * Spread over the latest part of the series: enough for several horizons and cycles, if it is that long. `cycle` is the
+ * shortest period, or 0. Unless `even`, trials lie closer towards the present.
+ */
+export function originsFor(length: number, horizon: number, cycle: number, even: boolean): number[] {
   const wanted = Math.max(SPAN.horizons * horizon, SPAN.cycles * cycle, SPAN.samples);
   const earliest = cycle ? Math.min(cycle + 1, length / 2) : length / 5;
   const span = Math.min(wanted, length - Math.max(2, earliest));
   const count = Math.min(Math.floor(span), Math.round(clamp(TRIALS.steps / horizon, TRIALS.fewest, TRIALS.most)));
-  return Array.from({ length: Math.max(0, count) }, (_, trial) => length - 1 - Math.floor((trial * span) / count));
+  const back = (trial: number): number => trial + Math.floor((span - count) * (trial / count) ** (even ? 1 : 2.5));
+  return Array.from({ length: Math.max(0, count) }, (_, trial) => length - 1 - back(trial));
 }
 
 function stepsWithin(reach: number): number[] {

@@ -14,6 +14,7 @@ const HABITUAL_JUMPS = 3;
 /** In samples: how long a new level must last in a series with no cycle, and how many values measure it. */
 const LASTING = 24;
 const LEVEL_WIDTH = 6;
+const SHORTEST_RAMP = 4;
 
 export interface Tolerance {
   /** A value that misses its forecast by more is an outlier, or the first of a new level. */
@@ -51,7 +52,9 @@ export function clean(values: Float64Array, observed: Float64Array, periods: num
   const jump = Math.max(JUMP_FACTOR * caution * quantile(sizes, 0.9), rounding);
 
   const outliers = removeOutliers(cleaned, surprises, jump);
-  const jumps = [...surprises.keys()].filter((t) => Math.abs(surprises[t]) > jump);
+  const jumps = [...surprises.subarray(0, startOfRamp(surprises, jump)).keys()].filter(
+    (t) => Math.abs(surprises[t]) > jump,
+  );
   const resolution = resolutionOf(cleaned, rounding);
   const lasting = period ? cyclicShifts(cleaned, surprises, jumps, period) : plainShifts(surprises, jumps);
   for (const [t, size] of lasting) shifts[t - 1] = size;
@@ -118,6 +121,13 @@ function removeOutliers(values: Float64Array, surprises: Float64Array, jump: num
     count++;
   }
   return count;
+}
+
+/** Where a steep rise or fall began that is still going on, and so is no shift of level; else the series' length. */
+function startOfRamp(surprises: Float64Array, jump: number): number {
+  const direction = Math.sign(surprises[surprises.length - 1]);
+  const start = 1 + surprises.findLastIndex((surprise) => direction * surprise <= jump / 4);
+  return surprises.length - start >= SHORTEST_RAMP ? start : surprises.length;
 }
 
 /** By position, the size of each jump that did not fade before the next one, in a series with no cycle. */

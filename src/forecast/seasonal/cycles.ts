@@ -33,7 +33,15 @@ const LEAST_SHARE = 0.01;
 
 /** The periods in samples, shortest first, not always whole. `expected` are tried in any case, such as a day's. */
 export function findCycles(values: Float64Array, expected: number[]): number[] {
-  const whole = withoutExtremes(values);
+  const limited = withoutExtremes(values);
+  let periods = cyclesIn(limited, expected);
+  // The extremes may be the cycle, as when a job runs once an hour.
+  if (!periods.length && limited.some((value, t) => value !== values[t])) periods = cyclesIn(values, expected);
+  const changed = periods.length && changedPeriod(values, periods[0]);
+  return changed ? [changed] : periods;
+}
+
+function cyclesIn(whole: Float64Array, expected: number[]): number[] {
   let periods: number[] = [];
   let rest = whole;
   let firstVariance = 0;
@@ -60,9 +68,7 @@ export function findCycles(values: Float64Array, expected: number[]): number[] {
       rest = remainder;
     }
   }
-  periods.sort((a, b) => a - b);
-  const changed = periods.length && changedPeriod(values, periods[0]);
-  return changed ? [changed] : periods;
+  return periods.sort((a, b) => a - b);
 }
 
 /** The period of the last two cycles, if they plainly keep another than `period`, as a compressor does under a new load. */

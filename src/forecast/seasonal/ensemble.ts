@@ -3,13 +3,23 @@ import { clamp } from '../../values';
 import type { Prediction } from '../prediction';
 import { rangeOf } from '../statistics';
 import { autoregressions } from './autoregression';
-import { Backtest, type Candidate } from './backtest';
+import { Backtest, originsFor, type Candidate } from './backtest';
 import { Band } from './band';
 import type { Cleaned } from './cleaning';
+import { MOTION_SPANS, motionAt, roughnessOf } from './motion';
 import { profilePredictors } from './profiles';
 import { Scale } from './scales';
 import { levelPredictors, trendPredictors } from './trends';
 import { TrimmedMean } from './trimmed-mean';
+
+/** In samples: how long a motion must have lasted for the backtest to have tried it. */
+const PROVEN_MOTION = 16;
+
+interface Cycles {
+  /** The periods to try, shortest first, and whether any of them has shown in the series. */
+  periods: number[];
+  cyclic: boolean;
+}
 
 export class Ensemble {
   /** Those that have any weight, and for each of their variants its weight at each of the `knots`. */
@@ -24,12 +34,28 @@ export class Ensemble {
   private readonly fitted: number;
   private lowest: number;
   private highest: number;
+  private readonly roughness: number;
+  /** The series' motion at the fit, and whether that had only just begun. */
+  private readonly motion: number;
+  private readonly unproven: boolean;
 
   /** `observed` is NaN in the series' gaps. `room` is how many values may be pushed. */
-  constructor({ values, shifts }: Cleaned, observed: Float64Array, periods: number[], horizon: number, room: number) {
+  constructor(
+    { values, shifts }: Cleaned,
+    observed: Float64Array,
+    { periods, cyclic }: Cycles,
+    horizon: number,
+    room: number,
+  ) {
     const candidates = candidatesFor(values, periods, horizon);
     const outcomes = values.map((value, t) => (Number.isNaN(observed[t]) ? NaN : value));
-    const backtest = new Backtest(candidates, outcomes, horizon, periods[0] ?? 0);
+    // A cycle explains its own rises and falls. In another series, one that is under way is likely to go on.
+    this.roughness = cyclic ? Infinity : roughnessOf(values);
+    this.motion = motionAt(values, values.length, this.roughness);
+    const origins = originsFor(values.length, horizon, periods[0] ?? 0, cyclic);
+    const isAlike = (origin: number): boolean => motionAt(values, origin, this.roughness) === this.motion;
+    this.unproven = !isAlike(Math.max(1, values.length - PROVEN_MOTION));
+    const backtest = new Backtest(candidates, outcomes, horizon, origins, isAlike);
     const weights = backtest.weights();
     this.knots = backtest.stretches.map(({ centre }) => centre);
 
@@ -44,7 +70,10 @@ export class Ensemble {
       return own.flat().some(Boolean) && this.weights.push(...own);
     });
     // The plain scale is kept in any case, for its latest value.
-    const lookback = Math.max(...used.map(({ predictor }) => predictor.lookback));
+    const lookback = Math.max(
+      ...MOTION_SPANS.map((span) => span + 1),
+      ...used.map(({ predictor }) => predictor.lookback),
+    );
     const wholes = new Set([candidates[0], ...used].map(({ scale }) => scale));
     const tails = new Map([...wholes].map((whole) => [whole, whole.of(values.subarray(-lookback), room)]));
     this.scales = [...tails.values()];
@@ -52,6 +81,12 @@ export class Ensemble {
     this.mean = new TrimmedMean(this.weights.length);
     this.fitted = values.length;
     ({ lowest: this.lowest, highest: this.highest } = rangeOf(values));
+  }
+
+  /** The series has started or stopped moving since the fit, or too shortly before it to be weighed well. */
+  get outdated(): boolean {
+    const { values, length } = this.scales[0].track;
+    return this.unproven || motionAt(values, length, this.roughness) !== this.motion;
   }
 
   get latest(): number {

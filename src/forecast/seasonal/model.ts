@@ -57,7 +57,7 @@ export class SeasonalModel {
     const cleaned = clean(fillGaps(observed, this.periods[0]), observed, this.periods);
     room += values.length - end;
     this.tolerance = cleaned.tolerance;
-    this.ensemble = new Ensemble(cleaned, observed, periods, horizon, room);
+    this.ensemble = new Ensemble(cleaned, observed, { periods, cyclic: this.periods.length > 0 }, horizon, room);
     // The withheld values need only the next two steps.
     const prediction = this.ensemble.predict(end < values.length ? 2 : horizon);
     this.belief = { offset: 0, suspects: [], lastJump: 0, meanMiss: 0, room, prediction };
@@ -76,7 +76,7 @@ export class SeasonalModel {
 
   /** The series has changed its ways since the fit. */
   get outdated(): boolean {
-    return this.broken || this.belief.meanMiss > OUTDATED_MISS;
+    return this.broken || this.ensemble.outdated || this.belief.meanMiss > OUTDATED_MISS;
   }
 
   /** Where the series stands: its latest value, unless that is taken for an outlier. */

@@ -12,8 +12,8 @@ import { acrossChange, onPresentClock, type ClockChange, type ClockChanges } fro
 /** A fit serves until the series has grown by about this share, or by this many samples. */
 const REFIT_GROWTH = 1 / 8;
 const MOST_BETWEEN_FITS = 2000;
-/** A fit that the series has outgrown is replaced sooner, but not before this share of that time. */
-const EARLIEST_REFIT = 1 / 10;
+/** A fit that the series has outgrown goes after this many samples; the next such after half as many more, and so on. */
+const EARLIEST_REFIT = 4;
 /** So many samples in a row, all earlier than the latest, mean that the sender's clock was set back. */
 const CLOCK_RESET_RUN = 10;
 /** So many in a row that do not fall in the next slot mean that the interval has changed. */
@@ -52,6 +52,7 @@ export class SensorSeries {
   private everNegative: boolean;
   private fit: Fit | undefined;
   private unusual = false;
+  private earliestRefit = EARLIEST_REFIT;
   private lateRun = 0;
   private offGridRun = 0;
 
@@ -148,7 +149,7 @@ export class SensorSeries {
 
   private isDue({ model, age, lifetime, reviewAt }: Fit, time: number): boolean {
     if (age >= lifetime || time >= reviewAt) return true;
-    return age >= Math.max(4, EARLIEST_REFIT * lifetime) && (model.outdated || this.offGridRun >= NEW_INTERVAL_RUN);
+    return age >= this.earliestRefit && (model.outdated || this.offGridRun >= NEW_INTERVAL_RUN);
   }
 
   private refit(): Fit {
@@ -176,6 +177,8 @@ export class SensorSeries {
     const reviewAt = review ? Math.max(review.time, latestTime) + REVIEW_MS : Infinity;
     const coming = next && { ...next, shiftMs: daily ? next.shiftMs : 0 };
     this.offGridRun = 0;
+    const hasty = this.fit !== undefined && this.fit.age < Math.min(this.fit.lifetime, 4 * this.earliestRefit);
+    this.earliestRefit = hasty ? Math.min(1.5 * this.earliestRefit, lifetime) : EARLIEST_REFIT;
     return (this.fit = { model, grid, age: 0, lifetime, reviewAt, coming });
   }
 }

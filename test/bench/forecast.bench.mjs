@@ -1,0 +1,211 @@
+// The deployed forecast node with no settings. The folder holds load traces, and it or its parent m4-hourly-train.csv.
+// PARTS=m4,traces,sensors,load chooses among the four tables.
+import { execFileSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { footprint, geometricMean, print, withLoopDelay } from '#support/bench';
+import { startNodeRed } from '#support/node-red';
+import { sensors, seriesOf } from '#support/sensors';
+import { findProgram } from '#tools/find-program';
+
+const M4_FILE = 'm4-hourly-train.csv';
+const [HOUR, DAY] = [3_600_000, 86_400_000];
+const START = Date.UTC(2026, 5, 1);
+const folder = process.argv[2];
+
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+const meanError = (outcomes, forecastAt) => mean(outcomes.map((value, step) => Math.abs(value - forecastAt(step))));
+const held = (outcomes, { lower, upper }) =>
+  100 * mean(outcomes.map((y, step) => lower[step] <= y && y <= upper[step]));
+const linesOf = (file) => readFileSync(file, 'utf8').trim().split(/\r?\n/).slice(1);
+const columnMeans = (rows) =>
+  Object.fromEntries(Object.keys(rows[0]).map((key) => [key, mean(rows.map((row) => row[key]))]));
+
+const red = await startNodeRed();
+let deployed = 0;
+
+/** Deploys a fresh node, and gives a function that sends it messages one after another and gives their forecasts. */
+async function forecaster(horizon) {
+  const id = `forecast-${++deployed}`;
+  await red.deploy([
+    { id, type: 'headroom-forecast', horizon, wires: [['sink']] },
+    { id: 'sink', type: 'change', rules: [], wires: [[]] },
+  ]);
+  const run = async (RED, { id, messages }) => {
+    const [node, sink] = [id, 'sink'].map(RED.nodes.getNode);
+    const results = [];
+    for (const msg of messages) {
+      const began = performance.now();
+      const { forecast } = await new Promise((resolve) => {
+        sink.receive = resolve;
+        node.receive(msg);
+      });
+      results.push({ ...forecast, ms: performance.now() - began });
+    }
+    return results;
+  };
+  return (messages) => red.evaluate(run, { id, messages });
+}
+
+async function m4() {
+  const file = folder && [folder, join(folder, '..')].map((place) => join(place, M4_FILE)).find(existsSync);
+  if (!file) return console.log(`M4 Hourly is left out: there is no ${M4_FILE} in or beside the folder.`);
+  const all = linesOf(file).map((line) => line.replaceAll('"', '').split(',').slice(1).filter(Boolean).map(Number));
+  const forecast = await forecaster(48);
+  const casesAt = (back) => all.map((y) => ({ past: y.slice(0, -back), outcomes: y.slice(-back).slice(0, 48) }));
+  const mase = (cases, forecastAt) =>
+    mean(
+      cases.map(
+        ({ past, outcomes }, at) =>
+          meanError(outcomes, (step) => forecastAt(at, step, past)) / meanError(past.slice(24), (step) => past[step]),
+      ),
+    );
+
+  const rows = {};
+  for (const back of [48, 96, 144]) {
+    const cases = casesAt(back);
+    const ours = await forecast(cases.map(({ past }) => ({ payload: past })));
+    rows[`from ${back} h before the end`] = {
+      Headroom: mase(cases, (at, step) => ours[at].values[step]),
+      'as yesterday': mase(cases, (at, step, past) => past.at((step % 24) - 24)),
+      'as now': mase(cases, (at, step, past) => past.at(-1)),
+      'in the band, %': mean(cases.map(({ outcomes }, at) => held(outcomes, ours[at]))),
+    };
+  }
+  print('M4 Hourly, 48 steps of its training part held out: MASE', { ...rows, mean: columnMeans(Object.values(rows)) });
+
+  const rscript = findProgram('Rscript');
+  if (!rscript) return console.log("R's stlf is left out: install r-cran-forecast.");
+  const cases = casesAt(48).filter((_, at) => at % 6 === 0);
+  const input = cases.map(({ past }) => `${past}\n`).join('');
+  const lines = execFileSync(rscript, ['test/bench/forecast.R'], { input, encoding: 'utf8' }).trim().split('\n');
+  const theirs = lines.map((line) => line.trim().split(' ').map(Number)).map(([ms, ...values]) => ({ ms, values }));
+  const ours = await forecast(cases.map(({ past }) => ({ payload: past })));
+  const row = (results) => ({
+    ms: mean(results.map(({ ms }) => ms)),
+    MASE: mase(cases, (at, step) => results[at].values[step]),
+  });
+  print('A first fit, on every sixth series', { Headroom: row(ours), "R's stlf, told the periods": row(theirs) });
+}
+
+async function traces() {
+  if (!folder) return console.log('The load traces are left out: give their folder.');
+  const rows = {};
+  for (const name of readdirSync(folder).filter((file) => file.endsWith('.csv') && file !== M4_FILE)) {
+    const samples = linesOf(join(folder, name)).map((line) => line.split(',').map(Number));
+    const values = samples.map(([, value]) => value);
+    const horizon = Math.round((6 * 3600) / (samples[1][0] - samples[0][0]));
+    const day = 4 * horizon;
+    const first = values.length > 2 * day ? day + horizon : horizon;
+    if (values.length < first + horizon) continue;
+    const origins = Array.from({ length: 30 }, (_, at) =>
+      Math.round(first + ((values.length - horizon - first) * at) / 29),
+    );
+    const timed = samples.map(([seconds, value]) => ({ timestamp: START + seconds * 1000, value }));
+    const ours = await (await forecaster(horizon))(origins.map((origin) => ({ payload: timed.slice(0, origin) })));
+
+    const ratioFrom = (from) => {
+      const error = (forecastAt) =>
+        mean(
+          origins.map((origin, at) =>
+            meanError(values.slice(origin + from, origin + horizon), (step) => forecastAt(origin, from + step, at)),
+          ),
+        );
+      const yesterday = first > day ? error((origin, step) => values[origin + step - day]) : Infinity;
+      return (
+        error((origin, step, at) => ours[at].values[step]) /
+        Math.min(
+          yesterday,
+          error((origin) => values[origin - 1]),
+        )
+      );
+    };
+    rows[name.slice(0, -4) + (first > day ? '' : ' (no yesterday)')] = {
+      'all six hours': ratioFrom(0),
+      'the last half hour': ratioFrom(Math.floor((11 * horizon) / 12)),
+      'in the band, %': mean(origins.map((origin, at) => held(values.slice(origin, origin + horizon), ours[at]))),
+    };
+  }
+  const long = Object.keys(rows)
+    .filter((name) => !name.endsWith(')'))
+    .map((name) => rows[name]);
+  const overall = Object.keys(long[0] ?? {}).map((key) => [key, geometricMean(long.map((row) => row[key]))]);
+  rows['geometric mean, of those with a yesterday'] = Object.fromEntries(overall);
+  print('Load traces: error over that of the better of "as now" and "as yesterday"', rows);
+}
+
+async function madeUpSensors() {
+  const [length, horizon, first] = [1500, 24, 100];
+  const forecast = await forecaster(horizon);
+  const rows = {};
+  for (const topic of Object.keys(sensors)) {
+    const values = seriesOf(topic, length + horizon, { seed: Number(process.env.SEED ?? 7) });
+    const ours = await forecast(
+      values.slice(0, length).map((payload, at) => ({ topic, payload, timestamp: START + at * HOUR })),
+    );
+    const score = (of) =>
+      mean(
+        ours
+          .slice(first)
+          .map((one, index) => of(values.slice(first + index + 1).slice(0, horizon), first + index, one)),
+      );
+    const error = (forecastAt) =>
+      score((outcomes, at, one) => meanError(outcomes, (step) => forecastAt(at, step, one)));
+    const baseline = Math.min(
+      error((at) => values[at]),
+      error((at, step) => values[at + 1 + step - DAY / HOUR]),
+    );
+    rows[topic] = {
+      error: error((at, step, one) => one.values[step]) / baseline,
+      'in the band, %': score((outcomes, at, one) => held(outcomes, one)),
+      'unusual, %': 100 * mean(ours.map(({ unusual }) => unusual)),
+      cycles: ours.at(-1).periods.join(', '),
+    };
+  }
+  print('Made-up sensors, a sample at a time, a day ahead: error over that of the better baseline', rows);
+}
+
+/** Inside Node-RED: each topic has a sample every second, ten topics at a time. */
+async function feed(RED, { id, series, from, seconds, topics }) {
+  const [node, sink] = [id, 'sink'].map(RED.nodes.getNode);
+  const delays = [];
+  sink.receive = ({ sent }) => delays.push(performance.now() - sent);
+  const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+  const [began, cpu] = [performance.now(), process.cpuUsage()];
+  for (let count = 0; count < seconds * topics; count++) {
+    if (count % 10 === 0) await pause(began + (1000 * count) / topics - performance.now());
+    const [topic, step] = [count % topics, from + Math.floor(count / topics)];
+    node.receive({ topic, payload: series[topic % series.length][step], sent: performance.now() });
+  }
+  while (delays.length < seconds * topics) await pause(10);
+  const { user, system } = process.cpuUsage(cpu);
+  const p99 = delays.sort((a, b) => a - b)[Math.floor(0.99 * delays.length)];
+  return { 'CPU, % of a core': (user + system) / 1e4 / seconds, 'answer p99, ms': p99 };
+}
+
+async function load() {
+  const [topics, seconds, past] = [1000, 20, 1000];
+  const series = Object.keys(sensors).map((name) => seriesOf(name, past + seconds, { day: 60 }));
+  const rows = {};
+  for (const from of [0, past]) {
+    const forecast = await forecaster(15);
+    const seedOf = (topic, own = series[topic % series.length]) => ({
+      topic,
+      history: own.slice(0, past - 1),
+      payload: own[past - 1],
+    });
+    if (from) await forecast(Array.from({ length: topics }, (_, topic) => seedOf(topic)));
+    const run = () => red.evaluate(feed, { id: `forecast-${deployed}`, series, from, seconds, topics });
+    const { result, p99, max } = await withLoopDelay(red, run);
+    const { rss } = await footprint(red);
+    rows[`after ${from} samples`] = { ...result, 'loop held p99, ms': p99, 'longest, ms': max, 'resident, MB': rss };
+  }
+  print('1,000 topics at a sample a second each: all of Node-RED', rows);
+}
+
+try {
+  const parts = { m4, traces, sensors: madeUpSensors, load };
+  for (const name of process.env.PARTS?.split(',') ?? Object.keys(parts)) await parts[name]();
+} finally {
+  await red.stop();
+}
