@@ -1,4 +1,5 @@
 import { readInput } from '../../src/control/input';
+import { controlOf } from '../../src/control/loop';
 import { Tuner, type Tuned, type TunerTurn } from '../../src/control/tuning/tuner';
 import type { Message } from '../../src/messages';
 import { isClock } from '../../src/values';
@@ -69,7 +70,8 @@ export const tuner = defineNode({
 
         const turn = take(msg, send, () => tuner.take(measurement, sampleTime(msg)));
         if (!turn) return;
-        send([{ payload: turn.output, timestamp: msg.timestamp, ...(onConsumer && { rateLimit: null }) }, null]);
+        const beside = onConsumer ? { rateLimit: null } : { control: controlOf(measurement, tuner.setpoint!) };
+        send([{ payload: turn.output, timestamp: msg.timestamp, ...beside }, null]);
         if ('progress' in turn) return status.ok(turn.progress);
         status.ok('working out the gains');
         return turn.tuned.then((tuned) => handOver(tuned, msg, send));

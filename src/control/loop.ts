@@ -124,6 +124,6 @@ export class Loop {
   }
 }
 
-function controlOf({ value }: Measurement, setpoint: number): Control {
+export function controlOf({ value }: Measurement, setpoint: number): Control {
   return { setpoint, measured: value, error: setpoint - value };
 }

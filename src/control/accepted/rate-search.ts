@@ -14,6 +14,8 @@ const COVERED = 0.9;
 const FEWEST_CALLS = 4;
 /** A guess is this share of a probe's last rate, and is worth its risk only if it beats the measure by this factor. */
 const GUESS = { share: 0.96, worth: 1.05 };
+/** Where nothing points to a new quota, a guess is at most this many times the measure, so a wrong one costs little. */
+const CAUTIOUS_GUESS = 1.15;
 /** Seconds. A window of one second can seem to lock out for longer than that, since probes see its end late. */
 const LONG_LOCKOUT = 1.6;
 /** A safe rate that moves by more than this factor is a new quota, and is checked again soon. */
@@ -133,7 +135,8 @@ export class RateSearch {
     const lookBack = Math.max(risen ? 1 : this.lookBack, this.window);
     // At a few calls a second, the rate allowed is more exact than a count of whole calls.
     const { seconds, admitted, allowed } = log.last(COVERED * lookBack);
-    const guess = (GUESS.share * Math.min(allowed, admitted + 2)) / seconds;
+    const last = (GUESS.share * Math.min(allowed, admitted + 2)) / seconds;
+    const guess = risen || this.window > LONG_LOCKOUT ? last : Math.min(last, CAUTIOUS_GUESS * measured);
     const worthIt = guess > GUESS.worth * measured;
     const bold = this.rate > MOVED * from;
     this.lastProbe = { from: risen ? 0 : from, peak: this.rate, refused, bold, endedAt: log.now.seconds };

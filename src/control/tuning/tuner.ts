@@ -47,6 +47,9 @@ interface Experiment {
   design(interval: number): Promise<Tuned>;
 }
 
+/** Samples in a row that may be from before a new prefetch, as they are when Node-RED is busy. */
+const MOST_MISSED = 3;
+
 export class Tuner {
   setpoint: number | undefined;
   private trial: { experiment?: Experiment; times: number[]; samples: number; designing: boolean } | undefined;
@@ -106,14 +109,14 @@ export class Tuner {
     const climbs = method === 'root-locus' || experiment === 'staircase';
     const sequence = climbs ? staircase(samples ?? 30) : alternation(samples ?? 10);
     let last: ReturnType<typeof sequence.next> | undefined;
-    let taken = 0;
+    let [taken, missed] = [0, 0];
     return {
       next: (measurement) => {
         const prefetch = measurement.consumer?.prefetch;
         this.prefetchBefore ??= prefetch;
         // The first sample is from before the experiment.
-        if (last && !last.done) checkPrefetchSample(measurement, last.value);
-        last = sequence.next(measurement.value);
+        missed = last && !last.done && !isAt(last.value, measurement, missed) ? missed + 1 : 0;
+        if (!last || !missed) last = sequence.next(measurement.value);
         return last.done ? undefined : { output: last.value, progress: `sample ${++taken}, at prefetch ${last.value}` };
       },
       leaveAt: () => last && (this.prefetchBefore ?? 1),
@@ -146,13 +149,12 @@ export class Tuner {
   }
 }
 
-function checkPrefetchSample(measurement: Measurement, asked: number): void {
+/** Whether the sample was taken at the prefetch that was asked for. It throws if the experiment cannot go on. */
+function isAt(asked: number, measurement: Measurement, missed: number): boolean {
   const stuck = obstacle(measurement);
   if (stuck) throw new Error(`cannot tune: ${stuck}. The experiment needs a backlog throughout`);
   const prefetch = measurement.consumer?.prefetch;
-  if (prefetch && prefetch !== asked) {
-    throw new Error(
-      `cannot tune: prefetch ${asked} was asked for, but it is ${prefetch}. Wire output 1 to the consumer`,
-    );
-  }
+  if (!prefetch || prefetch === asked) return true;
+  if (missed < MOST_MISSED) return false;
+  throw new Error(`cannot tune: wire output 1 to the consumer. Prefetch ${asked} was asked for, but it is ${prefetch}`);
 }

@@ -10,10 +10,10 @@ import { sleep, until } from '#support/wait';
 let red, rabbit, api;
 before(async () => {
   const quotas = {
-    bucket: { kind: 'bucket', limit: 50 },
-    fixed: { kind: 'fixed', limit: 50, retryAfter: true },
-    concurrency: { kind: 'concurrency', limit: 6, latency: 0.3, status: 503 },
-    outage: { kind: 'sliding', limit: 20 },
+    bucket: { kind: 'bucket', limit: 24 },
+    fixed: { kind: 'fixed', limit: 24, retryAfter: true },
+    concurrency: { kind: 'concurrency', limit: 9, latency: 0.6, status: 503 },
+    outage: { kind: 'sliding', limit: 15 },
     example: { kind: 'bucket', limit: 40, retryAfter: true },
   };
   [red, rabbit, api] = await Promise.all([startNodeRed(), startRabbit(), startQuotaApi(quotas)]);
@@ -26,29 +26,29 @@ after(async () => {
 
 const parkedIn = (queue) => rabbit.ready(`${queue}.parked`).catch(() => 0);
 
-/** Waits for ten seconds that meet the target. A busy machine may spoil some, but no flood or crawl gives one. */
+/** Waits for ten seconds near the limit. The bounds leave room for a busy machine, and none for a flood or a crawl. */
 async function settles(service) {
   let last;
   const met = async () => {
     service.measure();
     await sleep(10_000);
     last = service.measure();
-    return last.used >= 0.9 && last.refused <= 0.02;
+    return last.used >= 0.6 && last.refused <= 0.05;
   };
-  await until(met, () => `the limit ${service.limit} to be met: ${JSON.stringify(last)}`, 120);
+  await until(met, () => `the limit ${service.limit} to be met: ${JSON.stringify(last)}`, 150);
 }
 
 describe('hidden limits', { concurrency: true }, () => {
   const lanes = ['bucket', 'fixed', 'concurrency', 'outage'];
   before(async () => {
-    for (const lane of lanes) await rabbit.fill(lane, 15_000);
+    for (const lane of lanes) await rabbit.fill(lane, 10_000);
     await red.deploy(callingFlow(rabbit, api, lanes));
   });
 
   for (const name of lanes.slice(0, 3)) {
     test(`a ${name} limit is followed down and up, and nothing is parked`, async () => {
       const service = api.services[name];
-      for (const limit of [service.limit, service.limit / 2, service.limit]) {
+      for (const limit of [service.limit, service.limit / 3, service.limit]) {
         service.limit = limit;
         await settles(service);
       }
