@@ -124,13 +124,15 @@ export class ConsumerStatus {
 
   private logChanges(progress: Progress): void {
     const { host, before } = this;
-    const { uncopied, outage } = progress;
+    const { uncopied, outage, parked } = progress;
     this.before = progress;
     if (performance.now() - this.loggedAt >= LOG_EVERY_MS) this.flushLog();
     if (uncopied && uncopied.reason !== this.lastRefusal) {
       host.warn(`Holding failed messages unacked: ${this.copyAdvice(uncopied.reason)}`);
       this.lastRefusal = uncopied.reason;
     }
+    if (parked > (before?.parked ?? 0))
+      host.log(`${parked} parked in ${this.options.stem}.parked: send unpark to retry`);
     if (outage && !before?.outage) host.warn(`The service is down, and gets only probes: ${outage}`);
     if (!outage && before?.outage) host.log('The service is back');
   }

@@ -125,6 +125,20 @@ describe('deploys', () => {
   });
 });
 
+test("the guide's flow holds its rate from the first delivery, also when only the consumer is redeployed", async (t) => {
+  const tab = openTab(t, red, 'guide');
+  await rabbit.fill('guide', 2000);
+  for (const name of ['first', 'second']) {
+    const since = Date.now();
+    await tab.deploy([
+      ...consuming(rabbit.url, { queue: 'guide', interval: 60, name }, ['ack', name]),
+      node('samples', 'headroom-adaptive', { setpoint: 20 }, 'consumer'),
+    ]);
+    await tab.take(name, 21);
+    assert.ok(Date.now() - since >= 900);
+  }
+});
+
 describe('the queue', { concurrency: 4 }, () => {
   test('one that was created says so until a message comes', async (t) => {
     const tab = openTab(t, red, 'typo');
