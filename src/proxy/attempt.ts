@@ -90,7 +90,7 @@ export class Attempt implements ResponseListener {
     if (!head) return this.fail(INVALID_RESPONSE);
     if (status < 200) return this.owner.reply.inform(head);
     this.response = head;
-    process.nextTick(Attempt.afterRead, this);
+    this.gateway.afterReads(this);
   }
 
   onBody(chunk: Buffer): boolean {
@@ -107,7 +107,7 @@ export class Attempt implements ResponseListener {
   onEnd(trailers: RawHeaders): void {
     if (this.over || !this.response || this.trailers) return;
     this.trailers = trailers;
-    if (this.committed || this.holding) process.nextTick(Attempt.afterRead, this);
+    if (this.committed || this.holding) this.gateway.afterReads(this);
   }
 
   onSwitch(statusText: string, headers: RawHeaders, socket: Socket): void {
@@ -125,18 +125,13 @@ export class Attempt implements ResponseListener {
     if (!this.trailers) this.fail(causeOf(error));
   }
 
-  /**
-   * Runs when all that one read brought has been parsed. A small response is whole by then and leaves in one write, and
-   * nothing that follows from its end runs inside the parser.
-   */
-  private static afterRead(this: void, attempt: Attempt): void {
-    if (attempt.over) return;
-    if (attempt.trailers) attempt.finish(attempt.trailers);
-    else if (!attempt.committed) attempt.hold();
-  }
-
-  private hold(): void {
-    this.holding = setTimeout(() => this.deliver(), this.owner.repeatable ? HOLD_MS : 0);
+  /** A small response is whole by now and leaves in one write. Nothing that follows from its end runs inside a parser. */
+  flush(): void {
+    if (this.over) return;
+    if (this.trailers) return this.finish(this.trailers);
+    if (this.committed) return;
+    if (this.owner.repeatable) this.holding = setTimeout(() => this.deliver(), HOLD_MS);
+    else this.deliver();
   }
 
   /** Writes what has been held back. False when the client has to catch up. */

@@ -15,6 +15,7 @@ export class Gateway {
   aborted = 0;
   /** No connection is kept for another request. */
   closing = false;
+  private due: { flush(): void }[] = [];
   private measuredSince = performance.now();
 
   constructor(
@@ -31,6 +32,11 @@ export class Gateway {
     this.sticky = sticky === 'cookie' ? new StickyCookie(stickySecret) : undefined;
     if (tlsChanged) for (const target of this.balancer.targets) target.changeTls(this.backendTls);
     this.balancer.refresh();
+  }
+
+  /** Calls `flush` when all that is readable has been read. A peer is then woken once for many writes. */
+  afterReads(writer: { flush(): void }): void {
+    if (this.due.push(writer) === 1) setImmediate(this.flushDue);
   }
 
   offered(): void {
@@ -56,4 +62,10 @@ export class Gateway {
     const backends = this.balancer.statistics(seconds);
     return { ...this.traffic.take(seconds), retries, aborted, connections, waiting, backends };
   }
+
+  private readonly flushDue = (): void => {
+    const { due } = this;
+    this.due = [];
+    for (const writer of due) writer.flush();
+  };
 }

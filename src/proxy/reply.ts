@@ -4,6 +4,7 @@ import type { Socket } from 'node:net';
 import { forwardTrailers, headText, type RawHeaders } from './headers';
 import type { RequestHead } from './request-head';
 import { isBodiless, type ResponseHead } from './response-head';
+import { onWritten } from './transport/large-reads';
 
 export interface Reply {
   /** A 1xx response. */
@@ -52,7 +53,7 @@ export class ServerReply implements Reply {
   }
 
   write(chunk?: Buffer): boolean {
-    return chunk ? this.response.write(chunk) : this.response.write('', 'latin1');
+    return chunk ? this.response.write(chunk, onWritten(chunk)) : this.response.write('', 'latin1');
   }
 
   end(chunk?: Buffer, trailers?: RawHeaders): void {

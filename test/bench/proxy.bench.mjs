@@ -1,4 +1,4 @@
-// The deployed proxy against http-proxy, a flow of core nodes and HAProxy, before the same two nginx back ends.
+// The deployed proxy against http-proxy, @fastify/http-proxy, core nodes and HAProxy, before two nginx back ends.
 import { once } from 'node:events';
 import http from 'node:http';
 import net from 'node:net';
@@ -11,12 +11,9 @@ import { answers, serve, startBackends, write, wrk } from '#support/proxy-bench'
 import { freePort } from '#support/wait';
 
 const backends = await startBackends();
-const [port, peerPort, limitPort, streamPort] = [
-  await freePort(),
-  await freePort(),
-  await freePort(),
-  await freePort(),
-];
+const [port, peerPort, fastifyPort, limitPort, streamPort] = await Promise.all(
+  Array.from({ length: 5 }, () => freePort()),
+);
 
 const peer = `
   const agent = new http.Agent({ keepAlive: true, maxFreeSockets: 2000 });
@@ -24,6 +21,13 @@ const peer = `
   const targets = ${JSON.stringify(backends)}.map((url) => ({ target: require('url').parse(url) }));
   let turn = 0;
   http.createServer((request, response) => proxy.web(request, response, targets[turn++ % 2])).listen(${peerPort}, '127.0.0.1', 4096);`;
+const fastify = `
+  const backends = ${JSON.stringify(backends)};
+  let turn = 0;
+  const replyOptions = { getUpstream: () => backends[turn++ % 2] };
+  require('fastify')()
+    .register(require('@fastify/http-proxy'), { upstream: '', replyOptions, undici: { connections: null } })
+    .listen({ port: ${fastifyPort}, host: '127.0.0.1', backlog: 4096 });`;
 const limit = `
 global
   nbthread 1
@@ -39,9 +43,9 @@ listen bench
   bind 127.0.0.1:${limitPort}
 ${backends.map((url, index) => `  server s${index} ${new URL(url).host}\n`).join('')}`;
 
-/** Echoes a POST, and never answers anything else. */
+/** Never answers a GET, and echoes anything else. */
 const echo = http
-  .createServer((request, response) => request.method === 'POST' && request.pipe(response))
+  .createServer((request, response) => request.method !== 'GET' && request.pipe(response))
   .listen(0, '127.0.0.1');
 await once(echo, 'listening');
 
@@ -71,6 +75,7 @@ try {
   const servers = {
     Headroom: ours,
     'http-proxy': await serve(process.execPath, ['--no-deprecation', '-e', peer], peerPort),
+    fastify: await serve(process.execPath, ['-e', fastify], fastifyPort),
     'core nodes': { url: `${red.url}/via`, pid: red.child.pid },
     HAProxy: await serve(findProgram('haproxy'), ['-q', '-f', write('haproxy.cfg', limit)], limitPort),
   };
@@ -85,11 +90,12 @@ try {
     const failed = new Set();
     const contender = ([who, server]) => [
       who,
-      () => wrk(server, { seconds: 4, ...load }).then((result) => (result.failed && failed.add(who), result.rate)),
+      () => wrk(server, { seconds: 3, ...load }).then((result) => (result.failed && failed.add(who), result.rate)),
     ];
     const rates = await inTurns(Object.fromEntries(Object.entries(servers).map(contender)));
     const ratios = {
       '× http-proxy': rates.Headroom / rates['http-proxy'],
+      '× fastify': rates.Headroom / rates.fastify,
       '× core nodes': rates.Headroom / rates['core nodes'],
     };
     rows[name] = { ...rates, ...ratios, 'had failures': [...failed].join() };
@@ -120,14 +126,14 @@ try {
   clearInterval(watch);
   memory[`peak during ${bytes / 2 ** 30} GB each way`] = { rss: peak };
   for (const half of [1, 2]) {
-    for (let requests = 0; requests < 500_000;) requests += (await wrk(ours, { seconds: 3 })).requests;
-    for (let aborts = 0; aborts < 5000; aborts++) {
+    for (let requests = 0; requests < 150_000;) requests += (await wrk(ours, { seconds: 3 })).requests;
+    for (let aborts = 0; aborts < 2000; aborts++) {
       const client = net.connect(streamPort, '127.0.0.1');
       client.write('GET / HTTP/1.1\r\nHost: bench\r\n\r\n');
       await once(echo, 'request');
       client.resetAndDestroy();
     }
-    memory[`after ${half * 500_000} requests and ${half * 5000} aborts`] = await footprint(red);
+    memory[`after ${half * 150_000} requests and ${half * 2000} aborts`] = await footprint(red);
   }
   print('Memory, MB', memory);
 } finally {

@@ -3,11 +3,12 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
+import { buffer } from 'node:stream/consumers';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { WebSocket, WebSocketServer } from 'ws';
 import { backend, call, certificate, echo, named, raw, rawBackend, startProxy } from '#support/proxy';
-import { until } from '#support/wait';
+import { sleep, until } from '#support/wait';
 
 async function proxied(t, handler, options) {
   const server = await backend(t, handler);
@@ -157,6 +158,24 @@ test('a flood of pipelined requests is answered up to a limit, and a bad one aft
   const get = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
   assert.deepEqual(statuses(await raw(t, proxy.port, get.repeat(400)).all()), Array(256).fill(200));
   assert.deepEqual(statuses(await raw(t, proxy.port, `${get}${get}?\r\n`).all()), [200, 200, 400]);
+});
+
+test('large responses to many clients at once, fast and slow, each keep their own bytes', async (t) => {
+  const bodies = Array.from({ length: 12 }, (_, i) => randomBytes(200_000 + 700_000 * (i % 6)));
+  const { proxy } = await proxied(t, (request, response) => {
+    const index = Number(request.url.slice(1));
+    if (index % 4) response.setHeader('content-length', bodies[index].length);
+    response.write(bodies[index], () => response.end());
+  });
+  const download = async (index, slow) => {
+    const [response] = await once(http.get(`${proxy.url}/${index}`), 'response');
+    if (slow) await sleep(300);
+    assert.ok(bodies[index].equals(await buffer(response)), `response ${index}`);
+  };
+  const client = async (_, first) => {
+    for (let turn = 0; turn < 4; turn++) await download((first + turn) % bodies.length, first % 3 === 0);
+  };
+  await Promise.all(bodies.map(client));
 });
 
 test('HEAD, 204 and 304 have no body, keep their length and keep the connection', async (t) => {

@@ -5,6 +5,7 @@ import { Client, type buildConnector, type Dispatcher } from 'undici';
 import type { RawHeaders } from '../headers';
 import type { Upload } from '../upload';
 import type { Endpoint } from './endpoint';
+import { connectForLargeReads } from './large-reads';
 import { RESPONSE_HEADER_BYTES, type OutgoingRequest, type ResponseListener, type Transfer } from './types';
 
 /** Below the 5 s after which Node, Apache and uvicorn close an idle connection. */
@@ -151,7 +152,7 @@ class PooledConnection implements Transfer, Dispatcher.DispatchHandlers {
   private connect(callback: buildConnector.Callback): void {
     const { endpoint } = this.pool;
     const failed = (error: Error): void => callback(error, null);
-    const socket = endpoint.connect();
+    const socket = connectForLargeReads(endpoint);
     this.socket = socket;
     this.reused = false;
     socket.once('error', failed).once(endpoint.openEvent, () => {

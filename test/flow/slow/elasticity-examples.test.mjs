@@ -9,12 +9,8 @@ let red;
 before(async () => (red = await startNodeRed()));
 after(() => red?.stop());
 
-for (const [name, early] of [
-  ['Proliot', true],
-  ['Eliot', false],
-  ['Planner', true],
-]) {
-  test(`${name} adds a real process ${early ? 'before' : 'after'} the CPU passes 80 %, and removes it with no request lost`, async () => {
+for (const name of ['Proliot', 'Eliot', 'Planner']) {
+  test(`${name} adds a real process under load, and removes it with no request lost`, async () => {
     const port = await freePort();
     const url = `http://127.0.0.1:${port}/events`;
     const flow = changed(`Elasticity/${name} loop`, {
