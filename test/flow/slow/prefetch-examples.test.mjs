@@ -21,7 +21,7 @@ for (const mode of ['simulated', 'amqp']) {
     const flow = changed('Prefetch/HPA on a schedule', {
       broker: { mode, url: rabbit.url, pace: 'lockstep' },
       consumer: { interval: 0.4 },
-      schedule: { samples: 8 },
+      schedule: { samples: 8, ...(mode === 'amqp' && { setpoints: '1000000, 1' }) },
     });
     tap(flow, idOf(flow, 'hpa'), 'steps');
     await red.deploy(flow);
