@@ -56,9 +56,11 @@ export function readDemand(
   if (!requests) return cpuDemand(state.cpu, sample, timing, { saturation, spikeSize });
 
   const traffic = sample.ready ? requests : overInterval(requests, timing);
+  // The first rates after a silence were measured over about one interval, and do not stand for all of it.
+  const measured = { ...timing, elapsed: Math.min(timing.elapsed, 2 * timing.interval) };
   return tighterOf(
     cpuDemand(state.cpu, { ...sample, requests: traffic }, timing, { saturation, spikeSize }),
-    requestsDemand(state.requests, sample, traffic, timing, options.requestsPerInstance),
+    requestsDemand(state.requests, sample, traffic, measured, options.requestsPerInstance),
   );
 }
 

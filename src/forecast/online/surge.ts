@@ -87,6 +87,10 @@ export function surgeAhead({ means }: PastDays, time: number, due: number, least
     }
     if (from === Infinity || to === UNSEEN) continue;
     seen++;
+    // What a fleet was asked for while it woke could not be measured until it had.
+    for (let slot = last + 1; !from && to && slot <= last + LATE_SLOTS; slot++) {
+      to = Math.max(to, means[indexOf(slot - back)]);
+    }
     if (to - from > (from ? least : 0)) surges.push({ from, to });
   }
 

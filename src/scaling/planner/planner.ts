@@ -45,7 +45,6 @@ export class Planner implements Policy {
 
   decide(sample: Sample): PolicyResult {
     const { knowledge, options } = this;
-    if (sample.stopped) return hold(sample, 'the fleet is stopped');
     const isCpuOnly = !sample.requests && !sample.queue && !options.perInstance;
     if (isCpuOnly && !sample.ready) return hold(sample, 'no instance is ready');
     const timing = this.advanceClock(sample);
