@@ -1,4 +1,5 @@
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
+import * as v from 'valibot';
 import type { Backend } from '../../src/fleet/router';
 import { claim, closeUnclaimed, park } from '../../src/proxy/handover';
 import { metricsOf } from '../../src/proxy/metrics';
@@ -10,6 +11,8 @@ import { defineNode, type Host } from '../kit/define';
 import type { Options } from '../kit/settings';
 import { settings } from './settings';
 import { logVerdicts, showProxy } from './status';
+
+const savedSchema = v.object({ version: v.literal(1), stickySecret: v.pipe(v.string(), v.minLength(16)) });
 
 export const proxyNode = defineNode({
   type: 'headroom-proxy',
@@ -71,10 +74,7 @@ export const proxyNode = defineNode({
 /** With the same secret after a restart, clients stay with their back ends through it. */
 async function keepStickySecret(proxy: ReverseProxy, host: Host): Promise<void> {
   const memory = host.memory();
-  const saved = await memory.load(async (state) => {
-    const v = await import('valibot');
-    return v.parse(v.object({ version: v.literal(1), stickySecret: v.pipe(v.string(), v.minLength(16)) }), state);
-  });
+  const saved = await memory.load((state) => v.parse(savedSchema, state));
   if (saved) proxy.configure({ stickySecret: saved.stickySecret });
   else await memory.save({ version: 1, stickySecret: proxy.settings.stickySecret });
 }

@@ -8,6 +8,9 @@ import type { Endpoint } from './transport/endpoint';
 /** How long a back end may take to accept a connection, or to close one. Linux sends its second SYN after 1 s. */
 export const CONNECT_MS = 3000;
 
+/** `selfReported`: it is the answer of the health path. */
+export type CheckFault = BackendFault & { selfReported?: boolean };
+
 export const HUNG: BackendFault = { kind: 'hung', reason: 'it does not answer' };
 
 export function causeOf({ code, message }: NodeJS.ErrnoException): string {
@@ -29,7 +32,7 @@ export async function checkHttp(
   endpoint: Endpoint,
   healthPath: string | undefined,
   timeoutMs: number,
-): Promise<BackendFault | undefined> {
+): Promise<CheckFault | undefined> {
   const socket = await open(endpoint);
   if ('kind' in socket) return socket;
   const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
@@ -43,7 +46,7 @@ export async function checkHttp(
     question.on('error', () => {}).end();
     const [{ statusCode = 0 }] = (await once(question, 'response', { signal })) as [IncomingMessage];
     const healthy = !healthPath || (statusCode >= 200 && statusCode < 300);
-    return healthy ? undefined : { kind: 'errors', reason: `${healthPath} answered ${statusCode}` };
+    return healthy ? undefined : { kind: 'errors', reason: `${healthPath} answered ${statusCode}`, selfReported: true };
   } catch (error) {
     return signal.aborted ? HUNG : { kind: 'errors', reason: causeOf(error as Error) };
   } finally {

@@ -44,7 +44,8 @@ export class ClientConnection implements ClientSide {
     socket.destroySoon = () => socket.end();
     socket
       .on('drain', () => this.queue.at(0)?.resume())
-      .on('end', () => this.ended())
+      // Node's server answers a client's end with its own, after which the connection cannot be reset.
+      .prependListener('end', () => this.ended())
       .on('error', () => {})
       .on('close', () => this.abandonAll());
   }
@@ -90,7 +91,7 @@ export class ClientConnection implements ClientSide {
   /** Where only the end of the connection ends a response, an orderly close would pass it off as whole. */
   cut(): void {
     const head = this.queue.at(0)?.head;
-    if ((head?.http10 || head?.upgrade) && !this.tcp.destroyed) this.tcp.resetAndDestroy();
+    if ((head?.http10 || head?.upgrade) && this.socket.writable && !this.tcp.destroyed) this.tcp.resetAndDestroy();
     this.socket.destroy();
   }
 

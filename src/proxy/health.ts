@@ -1,7 +1,7 @@
 /** Whether a back end is fit for requests, judged by the requests that it gets and by checks. Times are milliseconds. */
 import type { BackendFault } from '../fleet/router';
 import { backoffSeconds, type Backoff } from '../runtime/backoff';
-import { HUNG } from './check';
+import { HUNG, type CheckFault } from './check';
 
 /** One request may fail by its own fault, so it takes several. */
 const FAILURES_IN_A_ROW = 5;
@@ -9,7 +9,7 @@ const FAILURES_IN_A_ROW = 5;
 const RECHECK: Backoff = { first: 1, longest: 10 };
 /** A back end that has said nothing for this long has its port tried. That leaves no line in its access log. */
 const PORT_CHECK_MS = 2000;
-/** After this long it is asked over HTTP, if there is cause for doubt or a health path. */
+/** After this long it is asked over HTTP, if there is cause for doubt. A health path is asked this often in any case. */
 const HTTP_CHECK_MS = 5000;
 /** How long a check may go unanswered, unless the last one has shown the back end to be slow with everything. */
 const HUNG_MS = 5000;
@@ -23,6 +23,8 @@ export class BackendHealth {
   /** It has failed requests although it may pass checks, so only a request can show that it has recovered. */
   private failsRequests = false;
   private trialDue = false;
+  /** Its health path says so, which outweighs the requests that it serves. */
+  private reportsUnwell = false;
   /** It left the last connection to its port open, as a hung server does, and some healthy ones. */
   private suspect = false;
   private rechecks = 0;
@@ -53,7 +55,7 @@ export class BackendHealth {
     this.answeredAt = now;
     if (status >= 500) return this.failed({ kind: 'errors', reason: `it answered ${status}` }, now);
     this.failuresInARow = 0;
-    if (this.fault) this.recover();
+    if (this.fault && !this.reportsUnwell) this.recover();
   }
 
   failed(fault: BackendFault, now: number): void {
@@ -65,19 +67,19 @@ export class BackendHealth {
     this.takeOut(fault);
   }
 
-  /** The check to begin now, if any, whose result is owed to `checked`. `wantsHttp`: its port alone would not tell enough. */
-  nextCheck(now: number, wantsHttp: boolean): CheckKind | undefined {
+  /** The check to begin now, if any, whose result is owed to `checked`. `owesAnswer`: a request waits for it. */
+  nextCheck(now: number, hasHealthPath: boolean, owesAnswer: boolean): CheckKind | undefined {
     if (this.check) {
       const silence = now - Math.max(this.check.since, this.answeredAt);
       if (silence > this.hungAfterMs && this.fault?.kind !== 'hung') this.takeOut(HUNG);
       return undefined;
     }
-    const kind = this.dueCheck(now, wantsHttp || this.suspect);
+    const kind = this.dueCheck(now, hasHealthPath, owesAnswer || this.suspect);
     if (kind) this.check = { kind, since: now };
     return kind;
   }
 
-  checked(fault: BackendFault | undefined, now: number): void {
+  checked(fault: CheckFault | undefined, now: number): void {
     if (!this.check) return;
     const { kind, since } = this.check;
     this.check = undefined;
@@ -88,19 +90,21 @@ export class BackendHealth {
 
     this.suspect = kind === 'port' && fault === HUNG;
     if (this.suspect) return;
+    this.reportsUnwell = fault?.selfReported === true;
     if (fault) {
-      if (this.answeredAt < since) this.takeOut(fault);
+      if (this.reportsUnwell || this.answeredAt < since) this.takeOut(fault);
     } else if (this.fault && kind === 'http') {
       if (this.failsRequests && this.fault.kind === 'errors') this.trialDue = true;
       else this.recover();
     }
   }
 
-  private dueCheck(now: number, wantsHttp: boolean): CheckKind | undefined {
+  private dueCheck(now: number, hasHealthPath: boolean, inDoubt: boolean): CheckKind | undefined {
     if (this.fault)
       return now - this.checkedAt >= 1000 * backoffSeconds(this.rechecks + 1, RECHECK) ? 'http' : undefined;
+    if (hasHealthPath && now - this.httpCheckedAt >= HTTP_CHECK_MS) return 'http';
     const quietSince = (checkedAt: number): number => now - Math.max(checkedAt, this.answeredAt);
-    if (wantsHttp && quietSince(this.httpCheckedAt) >= HTTP_CHECK_MS) return 'http';
+    if (inDoubt && quietSince(this.httpCheckedAt) >= HTTP_CHECK_MS) return 'http';
     return quietSince(this.checkedAt) >= PORT_CHECK_MS ? 'port' : undefined;
   }
 

@@ -66,7 +66,7 @@ export class Target {
     const { health, pool } = this;
     const { healthPath } = this.backend;
     pool.closeIdle(now);
-    const kind = health.nextCheck(now, this.unanswered > 0 || Boolean(healthPath));
+    const kind = health.nextCheck(now, Boolean(healthPath), this.unanswered > 0);
     if (!kind) return;
     const check = kind === 'port' ? checkPort(pool.endpoint) : checkHttp(pool.endpoint, healthPath, checkTimeoutMs);
     void check.then((fault) => health.checked(fault, performance.now()));

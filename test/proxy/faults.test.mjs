@@ -141,6 +141,16 @@ test('an HTTP/1.0 client sees an error where a response breaks off, also over TL
   }
 });
 
+test('an HTTP/1.0 client that closes its sending side in a response sees an error too', async (t) => {
+  const server = await holding(t);
+  const proxy = await startProxy(t, [server]);
+  const client = raw(t, proxy.port, 'GET / HTTP/1.0\r\n\r\n');
+  (await until(() => server.held[0])).write('half');
+  await client.hears(/half/);
+  await assert.rejects(once(client.end(), 'end'), { code: 'ECONNRESET' });
+  await proxy.reporting(({ connections, backends }) => connections + backends[0].inFlight === 0);
+});
+
 test('a reset is not the proper end of a response that states no length', async (t) => {
   const server = await rawBackend(t, (socket) => socket.write('HTTP/1.0 200 OK\r\n\r\nhalf'));
   const client = raw(t, (await startProxy(t, [server])).port, GET);

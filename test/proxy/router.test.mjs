@@ -88,11 +88,13 @@ describe('the proxy as a router', { concurrency: true }, () => {
     assert.deepEqual([proxy.faults.size, healthy.checks.length, healthy.seen.length], [0, 0, 0]);
   });
 
-  test('a health path takes a back end out and brings it back', async (t) => {
+  test('a health path takes a back end out although it serves requests, and brings it back', async (t) => {
     let status = 503;
     const server = await backend(t, named(''), { onCheck: (_, response) => response.writeHead(status).end() });
     const proxy = await startProxy(t, [{ url: server.url, healthPath: '/health' }]);
-    assert.equal((await heard(proxy, 'failing')).fault.reason, '/health answered 503');
+    await until(async () => (await call(proxy.url)) && proxy.events.length > 1);
+    const verdicts = new Set(proxy.events.map(({ fault }) => fault?.reason));
+    assert.deepEqual([...verdicts], ['/health answered 503']);
     status = 200;
     await heard(proxy, 'recovered');
   });
