@@ -61,7 +61,8 @@ describe('a fleet of processes', { concurrency: true }, () => {
   test('replaces a worker that is suspended', async (t) => {
     const fleet = await deployFleet(t, { role: 'worker', command: 'echo pid $$; exec sleep 600' });
     process.kill((await pidsOf(fleet, 1))['process-1'], 'SIGSTOP');
-    assert.equal((await fleet.event('failed')).id, 'process-1');
+    const { id, reason } = await fleet.event('failed');
+    assert.equal(id, 'process-1', reason);
     await fleet.status(/^1 ready$/);
   });
 

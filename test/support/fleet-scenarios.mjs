@@ -25,7 +25,7 @@ export function scenariosIn(red) {
       fleet,
       node('allocator', 'headroom-allocator', [[id('events')], [id('output')]], allocator),
       node('monitor', 'headroom-cpu-monitor', [[id('samples'), ...(policy ? [id('policy')] : [])]], {
-        interval: 1,
+        interval: 2,
         ...monitor,
       }),
       ...(policy ? [{ id: id('policy'), ...policy, wires: [[id('allocator')]] }] : []),

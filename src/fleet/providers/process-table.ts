@@ -1,7 +1,9 @@
 /** What the system's table of processes says of process groups. */
 import { execFile } from 'node:child_process';
-import { readdir, readFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { promisify } from 'node:util';
+import { inSlices } from '../../runtime/slices';
 
 interface ProcessEntry {
   pid: number;
@@ -14,7 +16,6 @@ interface ProcessEntry {
 
 /** Linux reports CPU time to programs in hundredths of a second, whatever its own tick. */
 const TICKS = 100;
-const FILES_AT_ONCE = 16;
 
 /** The CPU seconds used so far by each of these group leaders with all that it has started. */
 export async function cpuSeconds(leaders: number[]): Promise<Map<number, number>> {
@@ -44,17 +45,24 @@ function readTable(): Promise<ProcessEntry[]> {
 async function fromProc(): Promise<ProcessEntry[]> {
   const pids = (await readdir('/proc')).filter((name) => /^\d+$/.test(name));
   const all: ProcessEntry[] = [];
-  const reader = async (): Promise<void> => {
-    for (let pid; (pid = pids.pop());) {
-      const stat = await readFile(`/proc/${pid}/stat`, 'latin1').catch(() => '');
-      if (!stat) continue;
-      const [state, parent, group, ...rest] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 15);
-      const seconds = rest.slice(-4).reduce((sum, ticks) => sum + Number(ticks), 0) / TICKS;
-      all.push({ pid: Number(pid), parent: Number(parent), group: Number(group), seconds, suspended: state === 'T' });
-    }
-  };
-  await Promise.all(Array.from({ length: FILES_AT_ONCE }, reader));
+  for await (const pid of inSlices(pids)) {
+    const stat = readStat(pid);
+    if (!stat) continue;
+    const [state, parent, group, ...rest] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 15);
+    const seconds = rest.slice(-4).reduce((sum, ticks) => sum + Number(ticks), 0) / TICKS;
+    all.push({ pid: Number(pid), parent: Number(parent), group: Number(group), seconds, suspended: state === 'T' });
+  }
   return all;
+}
+
+/** These files come from memory, and reading them through the thread pool costs several times as much. */
+function readStat(pid: string): string | undefined {
+  try {
+    return readFileSync(`/proc/${pid}/stat`, 'latin1');
+  } catch {
+    // The process has ended since it was listed.
+    return undefined;
+  }
 }
 
 export async function fromPs(): Promise<ProcessEntry[]> {

@@ -48,7 +48,8 @@ export class ProcessProvider implements Provider {
   private readonly version: string;
   private readonly optionsByVersion: Map<string, ProcessOptions>;
   private readonly counters = new CpuCounters((ids) => this.readCounters(ids));
-  private suspended = { groups: new Set<number>(), checkedAt: monotonicSeconds() };
+  private suspended = new Set<number>();
+  private nextWorkerCheck = monotonicSeconds() + WORKER_CHECK_SECONDS;
 
   constructor(private readonly options: ProcessOptions) {
     if (process.platform === 'win32') {
@@ -61,17 +62,17 @@ export class ProcessProvider implements Provider {
     this.optionsByVersion.set(this.version, options);
   }
 
-  async list(): Promise<Listing> {
+  list(): Promise<Listing> {
     const { children } = this.set;
-    await this.findSuspendedWorkers();
+    void this.findSuspendedWorkers();
     const now = monotonicSeconds();
     const instances = [...children].map(([id, { process, url, version, startedAt }]) => {
       const { ended, pid = -1 } = process;
       if (ended) children.delete(id);
-      const running = !ended && !this.suspended.groups.has(pid);
+      const running = !ended && !this.suspended.has(pid);
       return { id, url, running, ended, version, outdated: version !== this.version, ageSeconds: now - startedAt };
     });
-    return { instances };
+    return Promise.resolve({ instances });
   }
 
   async create(count: number, wantedVersion: string | undefined, signal: AbortSignal): Promise<void> {
@@ -116,11 +117,13 @@ export class ProcessProvider implements Provider {
     return Promise.resolve();
   }
 
+  /** A listing does not wait for this. Where the table cannot be read, no worker is taken to be suspended. */
   private async findSuspendedWorkers(): Promise<void> {
-    const checkedAt = monotonicSeconds();
-    if (checkedAt < this.suspended.checkedAt + WORKER_CHECK_SECONDS) return;
+    if (monotonicSeconds() < this.nextWorkerCheck) return;
+    this.nextWorkerCheck = Infinity;
     const groups = [...this.set.children.values()].flatMap(({ url, process }) => (url ? [] : (process.pid ?? [])));
-    this.suspended = { groups: groups.length ? await suspendedGroups(groups) : new Set(), checkedAt };
+    this.suspended = new Set(groups.length ? await suspendedGroups(groups).catch(() => []) : []);
+    this.nextWorkerCheck = monotonicSeconds() + WORKER_CHECK_SECONDS;
   }
 
   private async readCounters(ids: string[]): Promise<Map<string, CpuCounter>> {
