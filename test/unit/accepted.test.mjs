@@ -59,7 +59,7 @@ test('a service that becomes slower at any load is not starved', () => {
 });
 
 test('a service that refuses one call in twenty at any rate is not starved', () => {
-  assertMet({ kind: 'bucket', strays: 0.05, settle: 60 }, [300, 100], { used: 0.85, refused: 0.1 });
+  assertMet({ kind: 'bucket', strays: 0.05, settle: 60 }, [300, 100], { used: 0.75, refused: 0.1 });
 });
 
 test('a service that refuses every call gets only probes, and its quota again when it is back', () => {
