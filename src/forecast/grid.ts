@@ -17,6 +17,8 @@ export class Grid {
   readonly interval: number | undefined;
   /** Whether arrivals are so even that a long wait for one means that some were missed. */
   readonly regular: boolean;
+  /** How many waits the interval was measured from. */
+  readonly measured: number;
   /** The time of the latest slot, and how many samples have placed it. */
   private phase = NaN;
   private placed = 0;
@@ -25,6 +27,7 @@ export class Grid {
   constructor(times: Float64Array) {
     const waits = recentWaits(times);
     const usual = (this.interval = usualInterval(waits)) ?? 0;
+    this.measured = waits.length;
     this.regular = isRegular([...waits], usual);
   }
 

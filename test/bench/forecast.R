@@ -1,6 +1,6 @@
 # Reads hourly series, one to a line. Prints for each the milliseconds that forecast::stlf takes, and its 48 forecasts.
 suppressMessages(library(forecast))
-series <- lapply(strsplit(readLines(file("stdin")), ","), as.numeric)
+series <- lapply(strsplit(readLines("stdin"), ","), as.numeric)
 run <- function(y) stlf(msts(y, seasonal.periods = c(24, 168)), h = 48, level = 80)$mean
 invisible(run(series[[1]]))
 for (y in series) {

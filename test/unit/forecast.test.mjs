@@ -128,6 +128,13 @@ test('a series goes on after a wrong date, a clock set back, a long silence and 
   assert.equal(stream(at((step) => Math.min(step, 200) * HOUR + Math.max(0, step - 200) * MINUTE)).at(-1).interval, 60);
 });
 
+test('after a history with no times, the interval is that of the first arrivals', () => {
+  const bank = bankOf();
+  bank.answer({ marks, now: 0, past: readSeries(noisy(daily, 600), 'past') });
+  const arrivals = steps(3, (step) => ({ value: daily(600 + step), time: START + step * MINUTE, stamped: false }));
+  assert.deepEqual(arrivals.map((observation) => bank.answer({ marks, now: 0, observation }).interval), [10, 60, 60]);
+});
+
 test('an outlier is unusual and changes nothing; a level that lasts is followed', () => {
   for (const usual of [daily, () => 20]) {
     const spikes = [100, 150, 151, 230, 299];

@@ -20,6 +20,8 @@ const CLOCK_RESET_RUN = 10;
 const NEW_INTERVAL_RUN = 16;
 /** After the clocks change, the series is fitted this often for two days, until it shows whether it follows them. */
 const REVIEW_MS = 3 * 3_600_000;
+/** An interval from fewer waits, as after a history with no times, is measured again whenever they have doubled. */
+const SURE_WAITS = 12;
 const MOST_SLOTS = 100_000;
 
 export interface SeriesSettings {
@@ -147,8 +149,9 @@ export class SensorSeries {
     return true;
   }
 
-  private isDue({ model, age, lifetime, reviewAt }: Fit, time: number): boolean {
+  private isDue({ model, grid, age, lifetime, reviewAt }: Fit, time: number): boolean {
     if (age >= lifetime || time >= reviewAt) return true;
+    if (grid.measured < SURE_WAITS && age > grid.measured) return true;
     return age >= this.earliestRefit && (model.outdated || this.offGridRun >= NEW_INTERVAL_RUN);
   }
 
