@@ -72,7 +72,7 @@ test('an exact repeat adds nothing, and a run that is stopped is marked unfinish
 
   const flow = await deploy({ bootSeconds: 60, pace: 'timed', speed: 20 });
   await press(red, flow);
-  await red.status(score, /\d+ samples/);
+  await until(async () => (await runs()).some(({ unfinished }) => unfinished), 'the first sample');
   await press(red, flow, 'Stop');
   const { payload: rows } = await red.next('rows');
   assert.deepEqual([rows.length, rows.at(-1).mark], [13, 'unfinished']);
