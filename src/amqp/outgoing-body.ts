@@ -5,8 +5,15 @@ import { isJsonType, withUtf8, type ContentLabels } from './content-type';
 import { digestOf, type Original } from './incoming';
 import { isSameJson, stringifyJson } from './json';
 
+/** Text stays text until it is sent: buffers that outlive a round trip set off full garbage collections. */
+export type Content = Buffer | string;
+
 export interface OutgoingBody extends ContentLabels {
-  content: Buffer;
+  content: Content;
+}
+
+export function bytesOf(content: Content): Buffer {
+  return typeof content === 'string' ? Buffer.from(content) : content;
 }
 
 /** Text and buffers are sent as they are, and anything else as JSON. The flow's own labels come first. */
@@ -34,7 +41,8 @@ function unchangedBody(payload: unknown, original: Original): OutgoingBody | und
   } else if (text !== undefined && (json ? isSameJson(writeJson(payload), text) : payload === text)) {
     content = bytes ?? text;
   }
-  return content === undefined ? undefined : { content: Buffer.from(content), contentType, contentEncoding };
+  if (content === undefined) return undefined;
+  return { content: typeof content === 'string' ? content : Buffer.from(content), contentType, contentEncoding };
 }
 
 function changedBody(payload: unknown, { text, json, contentType: delivered }: Original): OutgoingBody {
@@ -44,11 +52,11 @@ function changedBody(payload: unknown, { text, json, contentType: delivered }: O
   return { content, contentType: stillFits ? withUtf8(delivered) : contentType };
 }
 
-function encode(payload: unknown, source?: string): { content: Buffer; contentType: string } {
-  if (typeof payload === 'string') return { content: Buffer.from(payload), contentType: 'text/plain' };
+function encode(payload: unknown, source?: string): { content: Content; contentType: string } {
+  if (typeof payload === 'string') return { content: payload, contentType: 'text/plain' };
   // A copy, since the flow may reuse its buffer while this one waits to be sent.
   if (types.isUint8Array(payload)) return { content: Buffer.from(payload), contentType: 'application/octet-stream' };
-  return { content: Buffer.from(writeJson(payload, source)), contentType: 'application/json' };
+  return { content: writeJson(payload, source), contentType: 'application/json' };
 }
 
 function writeJson(payload: unknown, source?: string): string {

@@ -4,11 +4,11 @@ import type { Message } from '../messages';
 import { describe, isRecord, parseNumber } from '../values';
 import { publishedHeaders } from './headers';
 import type { Original } from './incoming';
-import { encodeBody, encodeDeliveredBody } from './outgoing-body';
+import { encodeBody, encodeDeliveredBody, type Content } from './outgoing-body';
 
 export interface Outgoing {
   routingKey: string;
-  content: Buffer;
+  content: Content;
   properties: Options.Publish;
 }
 

@@ -8,6 +8,7 @@ import { NACKED } from './errors';
 import { missingExchange } from './exchange';
 import { readMessage, type BodyFormat, type Incoming } from './incoming';
 import { DIRECT_REPLY_TO, explainReturn, outgoingOf, type Outgoing } from './outgoing';
+import { bytesOf } from './outgoing-body';
 import { captureHeaders, writeInBatches } from './wire';
 
 export interface RequesterOptions {
@@ -148,7 +149,7 @@ export class Requester {
     const { routingKey, content, properties } = call.outgoing;
     call.outgoing = undefined;
     try {
-      session.channel.publish(this.options.exchange, routingKey, content, properties, (nack) => {
+      session.channel.publish(this.options.exchange, routingKey, bytesOf(content), properties, (nack) => {
         if (nack && session === this.session) this.nacked(id, session);
       });
       session.batchWrites();

@@ -58,7 +58,7 @@ test('whatever is read goes out again byte for byte, under the same labels', asy
       const message = { content: Buffer.from(body), properties, fields: {} };
       const { payload, ...amqp } = await readMessage(message, 'auto');
       const sent = outgoingOf({ payload, amqp: { token: 1, ...amqp } }, options);
-      assert.deepEqual(sent.content, message.content);
+      assert.deepEqual(Buffer.from(sent.content), message.content);
       assert.equal(sent.properties.contentType, properties.contentType);
       assert.equal(sent.properties.contentEncoding, properties.contentEncoding);
     }),

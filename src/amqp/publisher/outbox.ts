@@ -15,6 +15,10 @@ export interface OutboxListener {
 
 /** After a failure the disk is left alone for this long. */
 const DISK_RETRY_MS = 1000;
+/** More than a flow can make in the turns of the event loop that one write takes. */
+const MOST_SEGMENTS_AT_ONCE = 64;
+/** A disk that is this far behind is slower than the flow, and memory must not make up for it without end. */
+const MOST_UNWRITTEN_BYTES = 512 * 2 ** 20;
 
 /** A queue of records on disk. Its methods return at once; the disk follows, one operation at a time. */
 export class Outbox {
@@ -31,6 +35,8 @@ export class Outbox {
   private released: number;
   private readonly scheduled = new Set<string>();
   private work: Promise<void> = Promise.resolve();
+  /** Segments for the next write. It starts small, as writes that share the last of a disk's space all fail. */
+  private width = 1;
   private failedAt = -Infinity;
 
   constructor(
@@ -59,6 +65,10 @@ export class Outbox {
     if (performance.now() - this.failedAt < DISK_RETRY_MS) return undefined;
     if (this.bytes + recordSize(body) > this.limitBytes) {
       this.setFault(`Raise Outbox limit: the outbox is full at ${Math.round(this.limitBytes / 2 ** 20)} MB`);
+      return undefined;
+    }
+    if (this.unwrittenBytes > MOST_UNWRITTEN_BYTES) {
+      this.setFault('Publish more slowly, or use a faster disk: the outbox cannot keep up');
       return undefined;
     }
     if (inHand && !this.unread) this.cursor++;
@@ -102,22 +112,30 @@ export class Outbox {
   }
 
   private async write(): Promise<void> {
-    const batch: OutboxRecord[] = [];
-    let bytes = 0;
-    while (this.unwritten.length && bytes < SEGMENT_BYTES) {
-      batch.push(this.unwritten.shift()!);
-      bytes += recordSize(batch.at(-1)!.body);
-    }
-    if (!batch.length) return;
+    const { segments } = this;
+    const batches: OutboxRecord[][] = [];
+    while (this.unwritten.length && batches.length < this.width) batches.push(this.nextBatch());
+    if (!batches.length) return;
+    const before = segments.bytes;
     try {
-      await this.segments.append(batch);
+      await segments.append(batches);
     } catch (error) {
+      this.listener.written(segments.end);
       return this.rollBack(error);
     }
-    this.unwrittenBytes -= bytes;
+    this.width = Math.min(MOST_SEGMENTS_AT_ONCE, 2 * batches.length);
+    this.unwrittenBytes -= segments.bytes - before;
     if (this.bytes + SEGMENT_BYTES < this.limitBytes) this.fault = undefined;
     if (this.unwritten.length) this.schedule('write', () => this.write());
-    this.listener.written(this.segments.end);
+    this.listener.written(segments.end);
+  }
+
+  private nextBatch(): OutboxRecord[] {
+    const batch: OutboxRecord[] = [];
+    for (let bytes = 0; this.unwritten.length && bytes < SEGMENT_BYTES; bytes += recordSize(batch.at(-1)!.body)) {
+      batch.push(this.unwritten.shift()!);
+    }
+    return batch;
   }
 
   private rollBack(error: unknown): void {
@@ -126,6 +144,7 @@ export class Outbox {
     this.end = this.segments.end;
     this.cursor = Math.min(this.cursor, this.end);
     this.released = Math.min(this.released, this.end);
+    this.width = 1;
     this.failedAt = performance.now();
     const isFull = /ENOSPC|EDQUOT|EFBIG/.test(reasonOf(error));
     this.setFault(isFull ? 'Free disk space: the disk is full' : `Check the headroom folder: ${reasonOf(error)}`);

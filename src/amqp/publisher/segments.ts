@@ -46,24 +46,33 @@ export class Segments {
     return opened;
   }
 
-  /** The records are on the disk itself when this resolves. If it rejects, none of them is kept. */
-  async append(records: OutboxRecord[]): Promise<void> {
+  /**
+   * Writes each batch to a segment, all at once, since a write takes several turns of the event loop however small it
+   * is. They are on the disk itself when this resolves. If it rejects, only those before `end` are kept.
+   */
+  async append(batches: OutboxRecord[][]): Promise<void> {
     const last = this.segments.at(-1);
     const continues = last !== undefined && !last.sealed && last.bytes < SEGMENT_BYTES;
-    const segment = continues ? last : { first: this.end, end: this.end, bytes: 0, sealed: false };
-    const [file, bytes] = [this.fileOf(segment), writeRecords(records)];
-    try {
-      await mkdir(this.folder, { recursive: true, mode: 0o700 });
-      await writeFile(file, bytes, { flag: continues ? 'a' : 'w', flush: true, mode: 0o600 });
-    } catch (error) {
-      segment.sealed = true;
-      await (continues ? truncate(file, segment.bytes) : rm(file)).catch(() => {});
-      throw error;
+    const targets = batches.map(([{ sequence }], index): Segment =>
+      index === 0 && continues ? last : { first: sequence, end: sequence, bytes: 0, sealed: false },
+    );
+    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    const results = await Promise.allSettled(targets.map((segment, index) => this.write(segment, batches[index])));
+
+    let failure: PromiseRejectedResult | undefined;
+    for (const [index, result] of results.entries()) {
+      const segment = targets[index];
+      if (result.status === 'rejected') failure ??= result;
+      if (failure || result.status === 'rejected') {
+        await this.undoWrite(segment);
+        continue;
+      }
+      if (segment !== last) this.segments.push(segment);
+      this.end = segment.end += batches[index].length;
+      segment.bytes += result.value;
+      this.bytes += result.value;
     }
-    if (!continues) this.segments.push(segment);
-    this.end = segment.end += records.length;
-    segment.bytes += bytes.length;
-    this.bytes += bytes.length;
+    if (failure) throw failure.reason;
   }
 
   /** The whole records from `from` to the `end` of its segment. */
@@ -84,6 +93,18 @@ export class Segments {
     if (this.segments.length) await writeFile(join(this.folder, SENT_NAME), String(sent));
     else await rm(this.folder, { recursive: true, force: true });
     this.sent = sent;
+  }
+
+  private async write(segment: Segment, records: OutboxRecord[]): Promise<number> {
+    const bytes = writeRecords(records);
+    await writeFile(this.fileOf(segment), bytes, { flag: segment.bytes ? 'a' : 'w', flush: true, mode: 0o600 });
+    return bytes.length;
+  }
+
+  private async undoWrite(segment: Segment): Promise<void> {
+    segment.sealed = true;
+    const file = this.fileOf(segment);
+    await (segment.bytes ? truncate(file, segment.bytes) : rm(file)).catch(() => {});
   }
 
   private async take(firsts: number[], sent: number): Promise<void> {

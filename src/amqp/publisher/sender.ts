@@ -8,6 +8,7 @@ import { ACCESS_REFUSED, brokerWords, isAboutMessage, NACKED, NOT_FOUND, type Am
 import { missingExchange } from '../exchange';
 import { Fifo } from '../fifo';
 import { explainReturn, type Outgoing } from '../outgoing';
+import { bytesOf } from '../outgoing-body';
 import { writeInBatches } from '../wire';
 import { Window } from './window';
 
@@ -162,7 +163,7 @@ export class Sender<Item extends Parcel> {
       const item = queue.shift()!;
       const { routingKey, content, properties } = item.outgoing;
       try {
-        channel.publish(this.options.exchange, routingKey, content, properties, (nack) => {
+        channel.publish(this.options.exchange, routingKey, bytesOf(content), properties, (nack) => {
           if (channel === this.channel) this.answered(session, item, nack !== null);
         });
       } catch (error) {

@@ -3,6 +3,7 @@ import type { Message } from 'amqplib';
 import type { Table } from '../field-table';
 import { plainHeaders } from '../headers';
 import type { Outgoing } from '../outgoing';
+import { bytesOf } from '../outgoing-body';
 
 /** The most that is sent ahead of the confirms, and so the most that a lost connection can duplicate. */
 export const WINDOW = { count: 2000, bytes: 8 * 2 ** 20 };
@@ -70,7 +71,8 @@ export class Window<Item extends { outgoing: Outgoing }> {
     let sameBody: Item | undefined;
     for (const item of this.items) {
       const { outgoing } = item;
-      if (outgoing.routingKey !== fields.routingKey || known.has(item) || !outgoing.content.equals(content)) continue;
+      if (outgoing.routingKey !== fields.routingKey || known.has(item) || !bytesOf(outgoing.content).equals(content))
+        continue;
       if (JSON.stringify(plainHeaders((outgoing.properties.headers ?? {}) as Table)) === headers) return item;
       sameBody ??= item;
     }

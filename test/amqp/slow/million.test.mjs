@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { publishing, relay } from '#support/amqp';
 import { footprint } from '#support/bench';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
-import { until } from '#support/wait';
+import { sleep, until } from '#support/wait';
 
 const MILLION = 1_000_000;
 
@@ -16,6 +18,7 @@ test('memory stays flat with a million messages waiting, and they all arrive in 
   network.down();
   await red.deploy(publishing(network.url, { routingKey: 'million', persistent: false, wires: [[]] }));
 
+  const outbox = join(red.userDir, 'headroom/publisher.outbox');
   const publish = async (RED, [from, to]) => {
     for (let index = from; index < to; index++) {
       RED.nodes.getNode('publisher').receive({ payload: String(index).padEnd(200) });
@@ -25,7 +28,9 @@ test('memory stays flat with a million messages waiting, and they all arrive in 
   const after = async (range) => {
     await red.evaluate(publish, range);
     await red.status('publisher', new RegExp(`^${range[1]} waiting`));
-    await new Promise((resolve) => setTimeout(resolve, 1500));
+    const last = String(range[1] - 1).padEnd(200);
+    await until(() => readFileSync(join(outbox, readdirSync(outbox).sort().at(-1))).includes(last));
+    await sleep(1000);
     return footprint(red);
   };
   const [early, late] = [await after([0, 200_000]), await after([200_000, MILLION])];
