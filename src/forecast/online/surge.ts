@@ -11,6 +11,8 @@ const DAYS = 7;
 const UNSEEN = -1;
 /** A rise is measured from the lowest of this many slots up to now, so it is still awaited when it is 10 minutes late. */
 const LATE_SLOTS = 5;
+/** A rise by less than this factor is left to the trend and the cycles. */
+const SHARP_FACTOR = 1.5;
 /** A surge is expected once it has come on two days, and on this share of the days seen. */
 const SHARE_OF_DAYS = 0.4;
 
@@ -91,7 +93,7 @@ export function surgeAhead({ means }: PastDays, time: number, due: number, least
     for (let slot = last + 1; !from && to && slot <= last + LATE_SLOTS; slot++) {
       to = Math.max(to, means[indexOf(slot - back)]);
     }
-    if (to - from > (from ? least : 0)) surges.push({ from, to });
+    if (to > SHARP_FACTOR * from && to - from > (from ? least : 0)) surges.push({ from, to });
   }
 
   const needed = Math.max(2, Math.ceil(SHARE_OF_DAYS * seen));

@@ -21,7 +21,7 @@ export const TUNED = {
     /** Spreads by which a rise is taken to last, whatever the weights say. */
     lastingSpreads: 2,
     /** Spreads by which a daily surge must stand out. */
-    surgeSpreads: 3,
+    surgeSpreads: 6,
     /** Spreads from the last reading beyond which a reading is believed only when the next agrees. */
     spikeSpreads: 8,
   },
