@@ -56,8 +56,8 @@ export class QueueMonitor {
 
   private async measure(): Promise<FleetSample | string> {
     this.fetching ??= this.fetchActivity().finally(() => (this.fetching = undefined));
-    // An API that was out of reach the last time holds up nothing.
-    if (!this.managementProblem) await waitAtMost(this.fetching, MANAGEMENT_WAIT_MS);
+    // A sample does not wait for an API that was out of reach the last time, nor while it may have a fleet to wake.
+    if (!this.managementProblem && !(this.activity && this.atZero)) await waitAtMost(this.fetching, MANAGEMENT_WAIT_MS);
     if (!this.activity) this.managementProblem ??= 'it is slow to answer';
     const backlog = await this.depth.read();
     if (typeof backlog === 'string') return backlog;
