@@ -51,7 +51,8 @@ export const publisher = defineNode({
 });
 
 /** An outbox that has been turned off stays in use until a start finds it empty. */
-async function openOutbox({ store, id, red, status, warn }: Host, wanted: boolean): Promise<Segments | undefined> {
+async function openOutbox(host: Host, wanted: boolean): Promise<Segments | undefined> {
+  const { store, id, red, status } = host;
   try {
     if (red.settings.readOnly) throw new Error('readOnly is set in settings.js');
     if (wanted) await store.prepare();
@@ -59,7 +60,7 @@ async function openOutbox({ store, id, red, status, warn }: Host, wanted: boolea
     return wanted || segments.end > segments.sent ? segments : undefined;
   } catch (error) {
     if (!wanted) return undefined;
-    warn(`Make ${store.folder} writable, or waiting messages are lost at a restart: ${reasonOf(error)}`);
+    host.warn(`Make ${store.folder} writable, or waiting messages are lost at a restart: ${reasonOf(error)}`);
     status.caution('state in memory only');
     return undefined;
   }

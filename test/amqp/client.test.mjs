@@ -7,7 +7,7 @@ import { scratchFolder } from '#support/install';
 import { startNodeRed } from '#support/node-red';
 import { certificate } from '#support/proxy';
 import { startRabbit } from '#support/rabbitmq';
-import { freePort, sleep, until } from '#support/wait';
+import { freePort, sleep } from '#support/wait';
 
 const [folder, tlsPort] = [scratchFolder(), await freePort()];
 const files = certificate('IP:127.0.0.1');

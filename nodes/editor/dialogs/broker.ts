@@ -41,7 +41,7 @@ extend('headroom-broker', {
   save: (_node, form) => moveLogin(form),
   label({ mode, url, vhost }) {
     if (mode === 'simulated') return undefined;
-    const typed = [url ?? []].flat().join().trim() || 'localhost:5672';
+    const typed = [(url ?? []) as string | string[]].flat().join().trim() || 'localhost:5672';
     const [first, ...others] = typed.split(BETWEEN_URLS);
     const address = first.replace(/^.*(@|:\/\/)/s, '');
     const [, host, path = ''] = /^([^/?]*)(?:\/([^?]*))?/.exec(address)!;
