@@ -126,12 +126,11 @@ test('series survive a restart; those of 0.1.0 open; damaged ones are set aside'
 test('the examples raise their alerts', async () => {
   const alerts = async (name, count) => {
     const flow = example(`Beside other nodes/${name}`);
-    for (const { id } of flow.filter(({ wires }) =>
-      wires?.flat().includes(flow.find(({ name }) => name === 'Alert').id),
-    ))
-      tap(flow, id, 'alert');
+    const idOf = (label) => flow.find((node) => node.name === label).id;
+    const alerting = flow.filter(({ wires }) => wires?.flat().includes(idOf('Alert')));
+    for (const { id } of alerting) tap(flow, id, 'alert');
     await red.deploy(flow);
-    await red.send(flow.find(({ name }) => name === 'Start').id);
+    await red.send(idOf('Start'));
     return (await red.take('alert', count, 60)).map(({ payload }) => payload).join('\n');
   };
   assert.match(await alerts('MQTT sensor forecast', 1), /^sensors\/freezer-2 is at -1[3-7]/);

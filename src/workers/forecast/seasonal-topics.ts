@@ -11,6 +11,8 @@ import type { BankKey, SeasonalService } from './seasonal-worker';
 const TOPICS_PER_CALL = 200;
 /** A fit allocates much that is soon garbage. With the default of 48 MB for that, the thread's memory is mostly air. */
 const YOUNG_GENERATION_MB = 16;
+/** With this many messages waiting, fits are put off. It is a count, so that a slow machine gives the same forecasts. */
+const HURRIED_BACKLOG = 20_000;
 
 const users = new Set<SeasonalTopics>();
 const thread = new Thread<SeasonalService>(require.resolve('./seasonal-worker'), {
@@ -39,7 +41,7 @@ export class SeasonalTopics {
     this.requests = new BatchQueue({
       run: async (requests) => {
         if (!this.loaded) await this.load();
-        return thread.call('answer', [this.key, requests, this.requests.behind]);
+        return thread.call('answer', [this.key, requests, this.requests.waiting > HURRIED_BACKLOG]);
       },
       heldBy,
       // A batch is answered only as far as the first slow fit, and the rest is sent again.
