@@ -48,7 +48,7 @@ export default ts.config(
   { files: ['src/lab/**'], rules: forbid(adapters, threads) },
   { files: ['src/runtime/**'], rules: forbid(adapters, parts) },
   {
-    files: ['src/{control,demand,forecast,scaling}/**', 'src/fleet/{reconcile,health,rollout}{.ts,/**}'],
+    files: ['src/{control,demand,forecast,scaling}/**', 'src/fleet/core/**'],
     rules: { ...forbid(adapters, lab, io), 'no-restricted-globals': ['error', ...clocks] },
   },
 );

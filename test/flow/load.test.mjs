@@ -9,7 +9,7 @@ before(async () => (red = await startNodeRed()));
 after(() => red.stop());
 
 const flow = (port, url) => [
-  { id: 'fleet', type: 'headroom-fleet', provider: 'process', service: 'demo', demoBootSeconds: 0 },
+  { id: 'fleet', type: 'headroom-fleet', provider: 'process', service: 'demo', demoBoot: 0 },
   { id: 'proxy', type: 'headroom-proxy', fleet: 'fleet', port, wires: [[]] },
   {
     id: 'load',

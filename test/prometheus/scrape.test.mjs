@@ -49,7 +49,7 @@ test('Prometheus scrapes every kind of node with a token, and the alert rules fi
   const statusOf = async (path, options) => (await fetch(red.url + path, options)).status;
 
   const flow = [
-    { id: 'fleet', type: 'headroom-fleet', provider: 'process', service: 'demo', demoBootSeconds: 0 },
+    { id: 'fleet', type: 'headroom-fleet', provider: 'process', service: 'demo', demoBoot: 0 },
     { id: 'monitor', type: 'headroom-cpu-monitor', fleet: 'fleet', interval: 1, wires: [['planner']] },
     { id: 'planner', type: 'headroom-planner', wires: [[]] },
     { id: 'proxy', type: 'headroom-proxy', fleet: 'fleet', port: 0, wires: [[]] },

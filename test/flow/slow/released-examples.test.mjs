@@ -24,7 +24,7 @@ async function released(name) {
     'headroom-broker': () => ({ url: rabbit.url }),
     'headroom-proxy': ({ backends }) => ({ port, ...(backends && { backends: `http://127.0.0.1:${nobody}` }) }),
     'headroom-load': ({ url }) => url && { url: url.replace(/:\d+/, `:${port}`) },
-    'headroom-fleet': () => ({ demoBootSeconds: 0 }),
+    'headroom-fleet': () => ({ demoBoot: 0 }),
   };
   const flow = JSON.parse(readFileSync(join(FOLDER, `${name}.json`), 'utf8'));
   return flow.map((node) => ({ ...node, ...changes[node.type]?.(node) }));
