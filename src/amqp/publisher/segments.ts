@@ -5,6 +5,7 @@
 import { mkdir, readdir, readFile, rm, stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readRecords, recordSize, writeRecords, type OutboxRecord } from './records';
+import { WINDOW } from './window';
 
 interface Segment {
   first: number;
@@ -15,7 +16,7 @@ interface Segment {
   sealed: boolean;
 }
 
-/** A segment is read whole, so this is the memory that draining takes: some thousand small messages, a few ms to check. */
+/** A segment is read whole, so it is small: some thousand small messages, which take a few ms to check. */
 export const SEGMENT_BYTES = 2 ** 19;
 
 const SEGMENT_NAME = /^(\d+)\.log$/;
@@ -75,20 +76,29 @@ export class Segments {
     if (failure) throw failure.reason;
   }
 
-  /** The whole records from `from` to the `end` of its segment. */
+  /** The whole records from `from` to the `end` of its segment, or of several if they hold few. */
   async read(from: number): Promise<{ records: OutboxRecord[]; end: number }> {
-    const segment = this.segments.find(({ end }) => end > from)!;
-    segment.sealed = true;
-    const records = readRecords(await readFile(this.fileOf(segment)).catch(ifMissing(Buffer.alloc(0))));
-    return { records: records.filter(({ sequence }) => sequence >= from && sequence < segment.end), end: segment.end };
+    const start = this.segments.findIndex(({ end }) => end > from);
+    const wanted: Segment[] = [];
+    let bytes = 0;
+    for (const segment of this.segments.slice(start)) {
+      segment.sealed = true;
+      wanted.push(segment);
+      bytes += segment.bytes;
+      if (bytes >= WINDOW.bytes || segment.end - from >= WINDOW.count) break;
+    }
+    const recordsOf = async (segment: Segment): Promise<OutboxRecord[]> => {
+      const records = readRecords(await readFile(this.fileOf(segment)).catch(ifMissing(Buffer.alloc(0))));
+      return records.filter(({ sequence }) => sequence >= from && sequence < segment.end);
+    };
+    return { records: (await Promise.all(wanted.map(recordsOf))).flat(), end: wanted.at(-1)!.end };
   }
 
   /** Frees what lies before `sent`. With nothing left, the folder goes. */
   async release(sent: number): Promise<void> {
-    while (this.segments.length && this.segments[0].end <= sent) {
-      await rm(this.fileOf(this.segments[0]), { force: true });
-      this.bytes -= this.segments.shift()!.bytes;
-    }
+    const spent = this.segments.filter(({ end }) => end <= sent);
+    await Promise.all(spent.map((segment) => rm(this.fileOf(segment), { force: true })));
+    for (const { bytes } of this.segments.splice(0, spent.length)) this.bytes -= bytes;
     // A note that is torn or missing is a lower number, which sends messages again and loses none.
     if (this.segments.length) await writeFile(join(this.folder, SENT_NAME), String(sent));
     else await rm(this.folder, { recursive: true, force: true });
