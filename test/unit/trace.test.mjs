@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { afterWarmup, levelAt, profileLoad } from '#src/lab/load/profiles';
 import { parseTrace } from '#src/lab/trace/parse';
 import { readTrace } from '#src/lab/trace/read';
+import { EXPORTS, LEVELS } from '#support/trace-exports';
 
 const defaults = { step: 300, speed: 1 };
 const plain = ({ times, levels, seconds }) => ({ times: [...times], levels: [...levels], seconds });
@@ -94,6 +95,8 @@ test('an export with several series asks which, and then plays it', () => {
   }
   assert.deepEqual(exported('locust-full', { series: '/a', column: 'Requests/s' }).levels, [3, 4]);
   assert.throws(() => exported('k6', { series: 'vu' }), /has no series "vu"/);
+  assert.deepEqual(exported('ha-unavailable', { series: 'sensor.cpu' }).levels, [12, 12, 15]);
+  assert.throws(() => exported('ha-unavailable', { series: 'sensor.heat' }), /^Error: Empty the Series/);
 });
 
 test('an export with one reading plays as its tool meant it', () => {
@@ -108,6 +111,23 @@ test('an export with one reading plays as its tool meant it', () => {
   ]) {
     assert.deepEqual(exported(name, { column }), { times, levels, seconds }, name);
   }
+});
+
+for (const [tool, { text, answers }] of Object.entries(EXPORTS)) {
+  test(`a whole export plays as it was made: ${tool}`, () => {
+    if (answers) assert.throws(() => read(text), /^Error: Set the (Series|Column)/);
+    const trace = read(text, answers);
+    const played = LEVELS.map((_, minute) => levelAt(trace, 60 * minute));
+    assert.deepEqual([played, trace.seconds], [LEVELS, 60 * LEVELS.length]);
+  });
+}
+
+test("k6's series are its metrics, and its requests are counted by the second", () => {
+  assert.throws(() => read(EXPORTS.k6.text), /one of "http_reqs", "http_req_duration", "checks", "vus", "vus_max", or/);
+  assert.equal(read(EXPORTS.k6.text, { series: 'http_req_duration' }).levels.length, 2 * LEVELS.length);
+  const requests = [0, 0, 0, 1, 3, 3].map((second) => `http_reqs,${1_767_607_200 + second},1.000000`);
+  const text = ['metric_name,timestamp,metric_value', 'vus,1767607200,5', ...requests].join('\n');
+  assert.deepEqual(read(text, { series: 'http_reqs' }), { times: [0, 1, 2, 3], levels: [3, 1, 0, 2], seconds: 4 });
 });
 
 test('a damaged export is refused at its line', () => {

@@ -57,8 +57,9 @@ export function joinDateAndClock(columns: Column[]): Column[] {
   return columns.map((column) => (column === date || column === clock ? { ...column, cells } : column));
 }
 
-export function loadCandidates(columns: Column[]): Column[] {
-  const numeric = columns.filter((column) => holds(column, isNumber));
+/** The column with the heading `known` counts whatever it holds. */
+export function loadCandidates(columns: Column[], known?: string): Column[] {
+  const numeric = columns.filter((column) => column.heading === known || holds(column, isNumber));
   const called = numeric.filter(({ heading }) => /^(_|metric_)?value$/i.test(heading));
   if (called.length) return called;
   // A first column without a heading, in a table that has them, numbers the rows.

@@ -11,20 +11,27 @@ const MONTH = `(?:${MONTHS.join('|')})[a-z]{0,6}`;
 export const WEEKDAY = '(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}';
 const DATE = `(?:${WEEKDAY},? )?(\\d{1,4}|${MONTH})[-/. ]{1,2}(\\d\\d?|${MONTH})(?:st|nd|rd|th)?[-/., ]{1,2}(\\d{1,4})`;
 const CLOCK = '(\\d{1,4}):([0-5]\\d)(?::([0-5]\\d(?:[.,]\\d+)?))?\\s?([ap]m)?';
-const ZONE = '\\s?(?:z|utc|gmt)?(?:([+-])(\\d\\d):?(\\d\\d)?)?';
-const MOMENT = new RegExp(`^'?(?:${DATE}(?:$|[t:,\\s]{1,3}))?(?:${CLOCK}${ZONE})?$`, 'i');
+const ZONE = '\\s?(?:z|utc|gmt)?(?:([+-])(\\d\\d):?(\\d\\d)?)?(?: [a-z]{3,5}| \\(.{1,60}\\))?';
+const MOMENT = new RegExp(`^'?(?:${DATE}(?:$|[t:,@\\s]{1,3}))?(?:${CLOCK}${ZONE})?$`, 'i');
+
+/** As the `date` command writes it: "Thu Jan 15 10:00:00 UTC 2026". */
+const YEAR_LAST = /^([a-z]{3} [a-z]{3} +\d\d?) ([\d:]+(?: \S+){0,2}) (\d{4})$/i;
+
+function partsOf(cell: string): RegExpExecArray | null {
+  return cell.length > 1 ? MOMENT.exec(cell.replace(YEAR_LAST, '$1 $3 $2')) : null;
+}
 
 export function isMoment(cell: string): boolean {
-  return cell.length > 1 && MOMENT.test(cell);
+  return partsOf(cell) !== null;
 }
 
 export function isClockTime(cell: string): boolean {
-  return isMoment(cell) && MOMENT.exec(cell)?.[1] === undefined;
+  return isMoment(cell) && partsOf(cell)?.[1] === undefined;
 }
 
 /** Whether a time is a wall clock's, which jumps when summer time begins and ends. */
 export function lacksZone(cell: string): boolean {
-  return !/(z|utc|gmt|:.*[+-]\d\d:?(\d\d)?)$/i.test(cell);
+  return !/z$|utc|gmt|:.*[+-]\d\d/i.test(cell);
 }
 
 /** Seconds from 1970 to the date's midnight, or NaN if it is no date in this order. */
@@ -41,7 +48,7 @@ function readInOrder(cells: string[], order: DateOrder): Float64Array | number {
   const seconds = new Float64Array(cells.length);
   const dated = !isClockTime(cells[0]);
   for (const [row, cell] of cells.entries()) {
-    const match = cell ? MOMENT.exec(cell) : null;
+    const match = partsOf(cell);
     if (!match || dated !== (match[1] !== undefined)) return row;
     const [hours = '0', minutes = '0', second = '0', half, sign, zoneHours = '0', zoneMinutes = '0'] = match.slice(4);
     const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);

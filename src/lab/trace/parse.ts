@@ -1,10 +1,12 @@
 /** From a table to the load that it plays. */
 import { isDeepStrictEqual } from 'node:util';
-import { describe, LARGEST } from '../../values';
+import { describe } from '../../values';
 import { peakOf, type Load } from '../load/profiles';
 import * as choose from './choose';
-import { damageAt, listOf, pick, type Column } from './column';
-import { findDecimalMark, readNumbers, type DecimalMark } from './numbers';
+import { listOf, pick, varies, type Column } from './column';
+import { eventLogOf } from './event-logs';
+import { checkOneSeries, loadOf, readLevels, sumEachSecond, withoutDuplicates } from './levels';
+import { findDecimalMark, type DecimalMark } from './numbers';
 import { readTable, type Table } from './table';
 import { readTimes, type TimeFormat } from './times';
 
@@ -33,9 +35,6 @@ export interface Trace extends Load {
   gaps: number;
 }
 
-/** Past this share of rows at times that an earlier block of rows had, the trace holds several series without names. */
-const MOST_REPEATED = 0.25;
-
 export function parseTrace(source: string | unknown[], options: TraceOptions): Trace {
   return traceOf(readTable(source, options.decimal), options);
 }
@@ -59,7 +58,7 @@ export function traceOf(table: Table, options: TraceOptions): Trace {
 /** The names that the Series setting can take. */
 export function seriesIn(table: Table, options: TraceOptions): string[] {
   const [times] = timeColumnsOf(table, options);
-  return [...new Set(choose.seriesNames(labelsOf(table, times, options), times))];
+  return [...new Set(choicesOf(table, times, options).names)];
 }
 
 function timeColumnsOf({ columns: given }: Table, { timeColumn, column }: TraceOptions): Column[] {
@@ -70,38 +69,67 @@ function timeColumnsOf({ columns: given }: Table, { timeColumn, column }: TraceO
   return choose.timeCandidates(columns).filter((candidate) => candidate !== values);
 }
 
-function labelsOf({ columns }: Table, times: Column | undefined, { column }: TraceOptions): Column[] {
-  const values = column ? choose.findColumn(columns, column, 'Column') : undefined;
-  return columns.filter((candidate) => candidate !== values && candidate.name !== times?.name);
+interface Choices {
+  /** The columns that may hold the load. */
+  loads: Column[];
+  /** The columns that may name a series. */
+  labels: Column[];
+  /** The name of each row's series, if there are several. */
+  names?: string[];
+}
+
+function choicesOf({ columns }: Table, times: Column | undefined, { column, series }: TraceOptions): Choices {
+  const log = eventLogOf(columns);
+  const others = columns.filter(({ name }) => name !== times?.name);
+  const loads = column ? [choose.findColumn(columns, column, 'Column')] : choose.loadCandidates(others, log?.values);
+  if (!log) {
+    const labels = loads.length === 1 ? others.filter((other) => other !== loads[0]) : others;
+    return { loads, labels, names: choose.seriesNames(labels, times) };
+  }
+  const label = choose.findColumn(columns, log.series, 'Series');
+  const isShared = loads.length === 1 && loads[0].heading === log.shared && !series;
+  return { loads, labels: [label], names: varies(label) && !isShared ? label.cells : undefined };
 }
 
 function read(table: Table, allTimes: Column | undefined, options: TraceOptions): Trace {
-  const labels = labelsOf(table, allTimes, options);
-  const candidates = options.column
-    ? [choose.findColumn(table.columns, options.column, 'Column')]
-    : choose.loadCandidates(labels);
-  const rows = rowsOfSeries(
-    candidates.length === 1 ? labels.filter((label) => label !== candidates[0]) : labels,
-    allTimes,
-    options.series,
-  );
-  if (!candidates.length) throw new Error('Choose a trace with a column of numbers: this one has only times and text');
-  if (candidates.length > 1) {
-    throw new Error(`Set the Column to the series to play, one of ${listOf(candidates.map(({ name }) => name))}`);
+  const choices = choicesOf(table, allTimes, options);
+  const { loads, labels } = choices;
+  const rows = rowsOfSeries(choices, options.series);
+  if (!loads.length) throw new Error('Choose a trace with a column of numbers: this one has only times and text');
+  if (loads.length > 1) {
+    throw new Error(`Set the Column to the series to play, one of ${listOf(loads.map(({ name }) => name))}`);
   }
-  const [values, times] = [candidates[0], allTimes].map((column) => (column && rows ? pick(column, rows) : column));
-  return readSeries(values!, times, table.delimiter, options);
+  const values = rows ? pick(loads[0], rows) : loads[0];
+  const times = allTimes && rows ? pick(allTimes, rows) : allTimes;
+
+  const mark = options.decimal ?? findDecimalMark(times ? [values, times] : [values], table.delimiter);
+  const timed = times
+    ? readTimes(times, mark, options)
+    : values.cells.map((_, row) => ({ row, seconds: row * options.step }));
+  const all = readLevels(values, timed, mark);
+
+  const log = eventLogOf(table.columns);
+  const isCounter = times && log?.counters?.includes(labels[0].cells[rows?.[0] ?? 0]);
+  const isAllRows = options.series === choose.ALL_SERIES;
+  const played = isCounter && !isAllRows ? sumEachSecond(all) : withoutDuplicates(all);
+  if (times && !log && !isAllRows) checkOneSeries(played, times);
+
+  const gaps = played.filter(({ level }) => Number.isNaN(level)).length;
+  return { ...loadOf(played, options.step), gaps, timeColumn: times?.name, column: values.name };
 }
 
 /** The rows of the chosen series, or `undefined` for all. */
-function rowsOfSeries(labels: Column[], times: Column | undefined, series = ''): number[] | undefined {
-  const names = series === choose.ALL_SERIES ? undefined : choose.seriesNames(labels, times);
-  if (!names) return undefined;
+function rowsOfSeries({ labels, names }: Choices, series = ''): number[] | undefined {
+  if (series === choose.ALL_SERIES) return undefined;
+  const matches = (name: string): boolean => name.toLowerCase() === series.toLowerCase();
+  if (!names) {
+    if (!series || labels.some(({ cells }) => cells.some(matches))) return undefined;
+    throw new Error(`Empty the Series: the trace holds only one, and it is not named ${describe(series)}`);
+  }
   const question = (among: string[], cause: string): Error =>
     new Error(`Set the Series to one of ${listOf([...new Set(among)])}, or to * for all rows: ${cause}`);
   if (!series) throw question(names, 'the trace holds several');
 
-  const matches = (name: string): boolean => name.toLowerCase() === series.toLowerCase();
   const exact = [...names.keys()].filter((row) => matches(names[row]));
   const rows = exact.length
     ? exact
@@ -110,59 +138,4 @@ function rowsOfSeries(labels: Column[], times: Column | undefined, series = ''):
   const chosen = rows.map((row) => names[row]);
   if (chosen.some((name) => name !== chosen[0])) throw question(chosen, `${describe(series)} fits several`);
   return rows;
-}
-
-function readSeries(values: Column, times: Column | undefined, delimiter: string, options: TraceOptions): Trace {
-  const mark = options.decimal ?? findDecimalMark(times ? [values, times] : [values], delimiter);
-  const all = times
-    ? readTimes(times, mark, options)
-    : values.cells.map((_, row) => ({ row, seconds: row * options.step }));
-  const levels = readNumbers(values, mark);
-  const wrong = levels.findIndex((level) => level < 0 || level > LARGEST);
-  if (wrong >= 0) throw damageAt(values, wrong, 'is not a load from 0 to 10¹²');
-
-  const begin = all.findIndex(({ row }) => !Number.isNaN(levels[row]));
-  if (begin < 0) throw new Error(`Set another Column or Series: ${describe(values.name)} has no values here`);
-  const end = all.findLastIndex(({ row }) => !Number.isNaN(levels[row]));
-  const isRepeat = (index: number): boolean =>
-    all[index].seconds === all[index - 1]?.seconds && levels[all[index].row] === levels[all[index - 1].row];
-  const entries = all.filter((_, index) => index >= begin && index <= end && !isRepeat(index));
-
-  const repeated = entries.filter(
-    ({ row, seconds }, index) => seconds === entries[index - 1]?.seconds && Math.abs(row - entries[index - 1].row) > 1,
-  );
-  if (times && options.series !== choose.ALL_SERIES && repeated.length > MOST_REPEATED * entries.length) {
-    throw damageAt(
-      times,
-      repeated[0].row,
-      'has been before, with another value. A trace holds one series, or names them',
-    );
-  }
-
-  let held = 0;
-  return {
-    ...spread(
-      Float64Array.from(entries, ({ seconds }) => seconds - entries[0].seconds),
-      options.step,
-    ),
-    levels: Float64Array.from(entries, ({ row }) => (held = Number.isNaN(levels[row]) ? held : levels[row])),
-    gaps: entries.filter(({ row }) => Number.isNaN(levels[row])).length,
-    timeColumn: times?.name,
-    column: values.name,
-  };
-}
-
-/** Rows that share a time share the interval up to the next. The last time holds as long as the one before it did. */
-function spread(given: Float64Array, step: number): Pick<Load, 'times' | 'seconds'> {
-  const last = given[given.length - 1];
-  const beforeLast = given.findLast((time) => time < last);
-  const seconds = last + (beforeLast === undefined ? step : last - beforeLast);
-
-  const times = new Float64Array(given.length);
-  for (let first = 0, next = 0; first < given.length; first = next) {
-    while (given[next] === given[first]) next++;
-    const share = ((given[next] ?? seconds) - given[first]) / (next - first);
-    for (let row = first; row < next; row++) times[row] = given[first] + (row - first) * share;
-  }
-  return { times, seconds };
 }

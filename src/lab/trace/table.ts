@@ -127,7 +127,8 @@ function findHeader(head: Row[]): { header: string[]; start: number } {
   const { cells: first } = head[start];
 
   // A first row with a bad or missing value, or a time that a spreadsheet has lost, is data all the same.
-  const lead = first.findIndex((cell) => isFigure(cell));
+  const dateColumn = first.findIndex((cell) => isMoment(cell));
+  const lead = dateColumn >= 0 ? dateColumn : first.findIndex((cell) => isFigure(cell));
   const isData = ({ cells }: Row): boolean => cells.length > 1 && (isFigure(cells[lead]) || /^##+$/.test(cells[lead]));
   while (start > 0 && isData(head[start - 1])) start--;
 
@@ -146,7 +147,7 @@ function withoutFooter(body: Row[]): Row[] {
   for (; end > 1; end--) {
     const { cells } = body[end - 1];
     const [label] = cells;
-    const isWord = /^\p{L}/u.test(label) && !isGap(label) && !/^(invalid|nat$)/i.test(label);
+    const isWord = /^(\p{L}|\(\d+ rows?\)$)/u.test(label) && !isGap(label) && !/^(invalid|nat$)/i.test(label);
     const labelsData = lead > 0 && label === body[0].cells[0];
     if (body[0].cells.length === 1 || isFigure(cells[lead]) || !isWord || labelsData) break;
     // The same word twice is no total, but what a tool wrote for times that it could not show.

@@ -22,6 +22,11 @@ export interface TimeFormat {
   timeUnit?: TimeUnit;
 }
 
+export interface TimedRow {
+  row: number;
+  seconds: number;
+}
+
 /** A row that lies this many usual steps from its neighbours, which lie close together, has a mistyped time. */
 const STRAY_STEPS = 20;
 
@@ -43,7 +48,7 @@ export function namesTime(heading: string): boolean {
 }
 
 /** The rows in the order of play, each with its time in seconds. */
-export function readTimes(column: Column, mark: DecimalMark, format: TimeFormat): { row: number; seconds: number }[] {
+export function readTimes(column: Column, mark: DecimalMark, format: TimeFormat): TimedRow[] {
   const numeric = holds(column, isNumber);
   const seconds = numeric ? readCounts(column, mark, format.timeUnit) : readMoments(column, format.dateOrder);
   const entries = Array.from(seconds, (seconds, row) => ({ row, seconds }));
@@ -66,8 +71,6 @@ export function readTimes(column: Column, mark: DecimalMark, format: TimeFormat)
   if (stray) throw damageAt(column, stray.row, 'is far from the times around it');
   return sorted;
 }
-
-type Entry = ReturnType<typeof readTimes>[number];
 
 function readCounts(column: Column, mark: DecimalMark, given: TimeUnit | undefined): Float64Array {
   const counts = readNumbers(column, mark);
@@ -93,7 +96,7 @@ function scaleBySize({ heading, cells, place }: Column, [first, second]: Float64
 }
 
 /** Moves each time by all that `shiftOf` has made of the jumps up to it. */
-function removeJumps(entries: Entry[], shiftOf: (jump: number, at: number) => number): void {
+function removeJumps(entries: TimedRow[], shiftOf: (jump: number, at: number) => number): void {
   let previous = entries[0].seconds;
   let shift = 0;
   for (const entry of entries) {
@@ -113,7 +116,7 @@ function summerTimeShift(jump: number, at: number, step: number): number {
 }
 
 /** A row far out of line between two that follow each other. */
-function findStray(entries: Entry[], step: number): Entry | undefined {
+function findStray(entries: TimedRow[], step: number): TimedRow | undefined {
   const far = Math.max(STRAY_STEPS * step, 10 * MINUTE);
   return entries.find(({ seconds }, index) => {
     const [before, after] = [entries[index - 1]?.seconds, entries[index + 1]?.seconds];
@@ -122,7 +125,7 @@ function findStray(entries: Entry[], step: number): Entry | undefined {
 }
 
 /** The nearest of the fewer rows beyond a gap of weeks that is longer than all the rest of the trace. */
-function findRemote(sorted: Entry[], step: number): Entry | undefined {
+function findRemote(sorted: TimedRow[], step: number): TimedRow | undefined {
   const span = sorted.at(-1)!.seconds - sorted[0].seconds;
   const longest = Math.max(span / 2, 20 * DAY, STRAY_STEPS * step);
   const beyond = sorted.findIndex(({ seconds }, index) => seconds - sorted[index - 1]?.seconds > longest);
