@@ -59,7 +59,7 @@ export class Exchange implements Applicant, AttemptOwner {
   }
 
   get maxIdleMs(): number {
-    return this.failure ? 0 : this.head.idempotent ? Infinity : SAFELY_IDLE_MS;
+    return this.failure ? 0 : this.head.idempotent && !this.upload ? Infinity : SAFELY_IDLE_MS;
   }
 
   get tunnelling(): boolean {

@@ -69,7 +69,11 @@ export class Target {
     const kind = health.nextCheck(now, Boolean(healthPath), this.unanswered > 0);
     if (!kind) return;
     const check = kind === 'port' ? checkPort(pool.endpoint) : checkHttp(pool.endpoint, healthPath, checkTimeoutMs);
-    void check.then((fault) => health.checked(fault, performance.now()));
+    void check.then((fault) => {
+      // A server that serves one connection at a time may only be waiting on an idle one of the proxy's.
+      if (fault) pool.closeIdle();
+      health.checked(fault, performance.now());
+    });
   }
 
   /** Requests from here on take connections made with these options. */

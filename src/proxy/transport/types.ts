@@ -36,5 +36,5 @@ export interface OutgoingRequest {
   readonly maxIdleMs: number;
 }
 
-/** A request that cannot be repeated takes no connection that its back end might be about to close. */
+/** A request that may not be repeatable takes no connection that its back end might be about to close. */
 export const SAFELY_IDLE_MS = 500;

@@ -8,8 +8,8 @@ import type { Endpoint } from './endpoint';
 import { connectForLargeReads } from './large-reads';
 import { RESPONSE_HEADER_BYTES, type OutgoingRequest, type ResponseListener, type Transfer } from './types';
 
-/** Below the 5 s after which Node, Apache and uvicorn close an idle connection. */
-const IDLE_MS = 4000;
+/** Long enough to span the pause between two bursts. A request that meets a back end's own close is sent again. */
+const IDLE_MS = 30_000;
 
 const CLIENT_OPTIONS: Client.Options = {
   maxHeaderSize: RESPONSE_HEADER_BYTES,
@@ -37,9 +37,9 @@ export class UndiciPool {
   constructor(readonly endpoint: Endpoint) {}
 
   send(request: OutgoingRequest, listener: ResponseListener, now: number): Transfer {
-    const latest = this.idle.at(-1);
+    const latest = this.idle.pop();
     const connection = latest && now - latest.idleSince < request.maxIdleMs ? latest : new PooledConnection(this);
-    if (connection === latest) this.idle.pop();
+    if (connection !== latest) latest?.destroy();
     connection.send(request, listener);
     return connection;
   }
