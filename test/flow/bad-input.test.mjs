@@ -1,16 +1,25 @@
 // Every node that has an input, given what it should never be given.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { after, before, test } from 'node:test';
 import { startNodeRed } from '#support/node-red';
 import { declarations } from '#support/pack';
 import { until } from '#support/wait';
 
+/** A request node takes no simulated broker. This one hangs up, so every request ends at its timeout. */
+const deadBroker = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+await once(deadBroker, 'listening');
+
 let red;
 before(async () => (red = await startNodeRed()));
-after(() => red?.stop());
+after(() => {
+  deadBroker.close();
+  return red?.stop();
+});
 
 /** A monitor takes any message as its cue, and a publisher any payload as its body. */
-const TAKE_ANYTHING = ['headroom-cpu-monitor', 'headroom-publisher'];
+const TAKE_ANYTHING = ['headroom-cpu-monitor', 'headroom-queue-monitor', 'headroom-publisher'];
 const PAYLOADS = [null, '', NaN, Infinity, 'word', 'x'.repeat(1e6), true, { a: 1 }, -1e300];
 const PROPERTIES = [
   'timestamp',
@@ -37,20 +46,26 @@ const configs = [
   { id: 'model', type: 'headroom-fleet', provider: 'simulated' },
   { id: 'cloud', type: 'headroom-fleet', provider: 'flow', autoStart: false },
   { id: 'broker', type: 'headroom-broker', mode: 'simulated' },
+  { id: 'dead', type: 'headroom-broker', url: `amqp://127.0.0.1:${deadBroker.address().port}` },
 ];
+
+const OWN_SETTINGS = {
+  'headroom-provider': { fleet: 'cloud' },
+  'headroom-request': { broker: 'dead', routingKey: 'rpc', timeout: 0.2 },
+};
 
 for (const { type, outputs } of declarations.filter(({ input }) => input)) {
   test(`${type} answers bad input through Catch, and outlives a flood`, async () => {
-    const fleet = type === 'headroom-provider' ? 'cloud' : 'model';
     const node = {
       id: 'node',
       type,
-      fleet,
+      fleet: 'model',
       broker: 'broker',
       setpoint: 100,
       kp: 0.01,
       policy: 'eliot',
       wires: outputs.map(() => []),
+      ...OWN_SETTINGS[type],
     };
     const done = { id: 'done', type: 'complete', scope: ['node'], wires: [['completed']] };
     await red.deploy([...configs, node, done]);
