@@ -1,7 +1,7 @@
 import { monotonicSeconds } from './clock';
 import { isReady, type Fault, type Member } from './core/member';
 import type { Supervisor } from './core/supervisor';
-import { probePath, probePort } from './probe';
+import { askPath, tryPort } from './probe';
 import type { Routers } from './routers';
 
 /** Seconds between checks. A request may be waiting for an instance that boots, and a trial needs answers to compare. */
@@ -89,14 +89,14 @@ export class HealthChecks {
 
   /** A server that has never closed a connection in return may just not do so, and is asked over HTTP. */
   private async checkPort({ url }: Member, schedule: Schedule): Promise<Fault | undefined> {
-    const fault = await probePort(url!);
+    const fault = await tryPort(url!);
     schedule.hasPassed ||= !fault;
     if (fault?.kind !== 'hung' || schedule.hasPassed) return fault;
-    return typeof (await probePath(url!, '/')) === 'number' ? undefined : fault;
+    return typeof (await askPath(url!, '/')) === 'number' ? undefined : fault;
   }
 
   private async checkHealthPath({ url, booted }: Member, schedule: Schedule): Promise<Fault | undefined> {
-    const status = await probePath(url!, this.healthPath);
+    const status = await askPath(url!, this.healthPath);
     if (typeof status !== 'number') return status;
     if (status >= 200 && status < 300) return void (schedule.hasPassed = true);
 
@@ -111,8 +111,8 @@ export class HealthChecks {
   private async checkAgainstPeer(member: Member): Promise<Fault | undefined> {
     const peer = this.supervisor.roster.all().find((other) => other !== member && isReady(other) && other.url);
     if (!peer) return undefined;
-    const own = await probePath(member.url!, '/');
-    if (!isError(own) || isError(await probePath(peer.url!, '/'))) return undefined;
+    const own = await askPath(member.url!, '/');
+    if (!isError(own) || isError(await askPath(peer.url!, '/'))) return undefined;
     return typeof own === 'number' ? { kind: 'status', reason: `it answers ${own} where others do not` } : own;
   }
 
@@ -121,7 +121,7 @@ export class HealthChecks {
     const { rollout } = this.supervisor;
     const isOnTrial = rollout.isCandidate(member) && !member.proven;
     if (!isReady(member) || !(isOnTrial || member === rollout.predecessor)) return false;
-    const failed = Number(isError(await probePath(member.url!, '/')));
+    const failed = Number(isError(await askPath(member.url!, '/')));
     rollout.count(member, 'probes', { served: 1 - failed, failed });
     return true;
   }

@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
+import { CONNECT_MS } from '../runtime/probe';
 import { Attempt, type AttemptOwner } from './attempt';
 import type { Applicant } from './balancer';
-import { CONNECT_MS } from './check';
 import type { Gateway } from './gateway';
 import type { RawHeaders } from './headers';
 import { finalRecipientAnswer, refusalAnswer, type OwnAnswer, type Refusal } from './own-answers';

@@ -1,9 +1,9 @@
 import type { ConnectionOptions } from 'node:tls';
 import type { Backend, BackendFault, BackendOutcomes, RouterEvent } from '../fleet/router';
+import { Endpoint } from '../runtime/endpoint';
 import { checkHttp, checkPort } from './check';
 import { BackendHealth } from './health';
 import { TrafficRecorder } from './traffic-recorder';
-import { Endpoint } from './transport/endpoint';
 import { NodeClient } from './transport/node-client';
 import type { OutgoingRequest, ResponseListener, Transfer } from './transport/types';
 import { undiciCanSend, UndiciPool } from './transport/undici';

@@ -3,7 +3,7 @@
  * response of 1 MB that and the collection of it cost as much as all the rest.
  */
 import type { Socket } from 'node:net';
-import type { Endpoint } from './endpoint';
+import type { Endpoint } from '../../runtime/endpoint';
 
 /** Every connection starts by reading into this one buffer, and copies out what has come. */
 const SHARED_BUFFER = Buffer.allocUnsafeSlow(64 * 1024);

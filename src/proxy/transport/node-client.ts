@@ -2,9 +2,9 @@
 import http, { type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import type { Socket } from 'node:net';
+import type { Endpoint } from '../../runtime/endpoint';
 import { forwardTrailers } from '../headers';
 import type { Upload } from '../upload';
-import type { Endpoint } from './endpoint';
 import { RESPONSE_HEADER_BYTES, SAFELY_IDLE_MS } from './types';
 import type { OutgoingRequest, ResponseListener, Transfer } from './types';
 

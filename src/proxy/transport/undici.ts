@@ -2,9 +2,9 @@
 import type { Socket } from 'node:net';
 import { PassThrough } from 'node:stream';
 import { Client, type buildConnector, type Dispatcher } from 'undici';
+import type { Endpoint } from '../../runtime/endpoint';
 import type { RawHeaders } from '../headers';
 import type { Upload } from '../upload';
-import type { Endpoint } from './endpoint';
 import { connectForLargeReads } from './large-reads';
 import { RESPONSE_HEADER_BYTES, type OutgoingRequest, type ResponseListener, type Transfer } from './types';
 

@@ -1,7 +1,7 @@
 import { connect, isIP, type Socket, type TcpNetConnectOpts } from 'node:net';
 import { connect as connectTls, type ConnectionOptions } from 'node:tls';
 
-/** Where a back end listens, and how to connect to it. */
+/** Where an HTTP server listens, and how to connect to it. */
 export class Endpoint {
   readonly origin: string;
   readonly secure: boolean;
@@ -13,7 +13,7 @@ export class Endpoint {
     this.origin = url.origin;
     this.secure = url.protocol === 'https:';
     const address = { host, port: Number(url.port) || (this.secure ? 443 : 80) };
-    // The certificate must bear the back end's own name, whatever Host the client has asked for.
+    // The certificate must bear the server's own name, whatever Host the client has asked for.
     this.options = this.secure ? { servername: isIP(host) ? '' : host, ...tls, ...address } : address;
   }
 
