@@ -12,6 +12,7 @@ import type { Status } from '../kit/status';
 import { progress, readiness } from './controller';
 import { controllerMetrics } from './metrics';
 import { sampleTime } from './sample-time';
+import { rememberSetpoint } from './setpoint-memory';
 
 const prefetch = { integer: true, max: MAX_PREFETCH };
 
@@ -22,6 +23,14 @@ const stateSchema = v.object({
 
 /** For each running node, the function that sends its opening message. */
 const openers = new Set<() => void>();
+/** How often flows have started. */
+let starts = 0;
+
+/** Any deploy may have restarted a consumer, which releases nothing until it has heard from its controller. */
+function flowsStarted(): void {
+  starts++;
+  for (const open of openers) open();
+}
 
 export const adaptive = defineNode({
   type: 'headroom-adaptive',
@@ -47,21 +56,25 @@ export const adaptive = defineNode({
     min: number({ ...prefetch, label: 'Min prefetch', help: 'The lowest that it sends.', default: 1, min: 1 }),
     max: number({ ...prefetch, label: 'Max prefetch', help: 'The highest that it sends.', default: 1000, min: 'min' }),
   },
-  // Any deploy may have restarted a consumer, which releases nothing until it has heard from its controller.
-  setup: (red) => void red.events.on('flows:started', () => openers.forEach((open) => open())),
+  setup: (red) => void red.events.on('flows:started', flowsStarted),
   async start(options, host) {
     const { status } = host;
     const controller = new Adaptive(options);
+    const startsBefore = starts;
+    const setpointMemory = options.goal === 'rate' ? await rememberSetpoint(controller, host) : undefined;
     let last: Partial<Pacing> & { measured?: number } = {};
     const rest = (): void =>
       status.idle(options.goal === 'rate' ? readiness(controller.setpoint) : 'waiting for a sample');
     rest();
 
-    const leave = join(openers, () => {
+    const open = (): void => {
       const pacing = controller.opening();
       if (pacing) host.send(messageOf(pacing));
-    });
+    };
     const stopSaving = options.goal === 'accepted' ? await rememberQuota(controller, host) : undefined;
+    const leave = join(openers, open);
+    // The flows may have started while the state was being read.
+    if (startsBefore !== starts) open();
 
     host.metrics(() => [
       ...controllerMetrics(controller.setpoint, { ...last, output: last.prefetch }),
@@ -79,6 +92,7 @@ export const adaptive = defineNode({
         if (input.enable !== undefined)
           throw new Error('send the consumer stop or start: this node has no manual mode');
         const pacing = controller.take(input, sampleTime(msg));
+        setpointMemory?.note(input);
         const measured = input.measurement?.value;
         if (measured === undefined) rest();
         if (!pacing) return;
@@ -89,7 +103,7 @@ export const adaptive = defineNode({
       },
       async close() {
         leave();
-        await stopSaving?.();
+        await Promise.all([stopSaving?.(), setpointMemory?.close()]);
       },
     };
   },

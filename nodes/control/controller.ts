@@ -3,7 +3,8 @@ import { readInput } from '../../src/control/input';
 import type { Gains, Law } from '../../src/control/law';
 import { Loop, type LoopOptions, type LoopOutput } from '../../src/control/loop';
 import type { Control } from '../../src/messages';
-import { brief } from '../../src/values';
+import { SilenceWatch } from '../../src/runtime/silence';
+import { brief, briefSeconds } from '../../src/values';
 import { defineNode, type Behaviour, type FlowNode, type Host } from '../kit/define';
 import { choice, number, type Options, type Settings } from '../kit/settings';
 import { rememberLoop } from './loop-memory';
@@ -49,7 +50,7 @@ function outputSettings(onProcess: boolean): Settings {
     }),
     initial: number({
       label: 'Initial output',
-      help: 'The output taken to be in force before the first sample, and after a reset.',
+      help: 'The output taken to be in force before the very first sample, and after a reset.',
       placeholder: "the sample's prefetch, else Min output",
       advanced: true,
     }),
@@ -88,13 +89,17 @@ export function readiness(setpoint: number | undefined): string {
   return setpoint === undefined ? 'waiting for a setpoint' : `setpoint ${brief(setpoint)}, waiting for a sample`;
 }
 
+export function noSample(seconds: number): string {
+  return `check the sensor: no sample for ${briefSeconds(seconds)}`;
+}
+
 export function describeGains({ kp, ki, kd }: Gains): string {
   return `kp ${brief(kp)}, ki ${brief(ki)}, kd ${brief(kd)}`;
 }
 
 async function run(loop: Loop, options: LoopOptions, host: Host): Promise<Behaviour> {
   const { status } = host;
-  const save = await rememberLoop(loop, options, host);
+  const memory = await rememberLoop(loop, options, host);
   let last: LoopOutput | undefined;
   let warned = false;
 
@@ -106,6 +111,9 @@ async function run(loop: Loop, options: LoopOptions, host: Host): Promise<Behavi
     else status.ok(() => progress(result.control!, result.output));
   };
   show();
+  const silence = new SilenceWatch((seconds) => {
+    if (!loop.manual) status.waiting(`${noSample(seconds)}, so the output stays at ${brief(last!.output)}`);
+  });
   host.metrics(() => [
     ...controllerMetrics(loop.setpoint, { ...last, measured: last?.control?.measured }),
     { name: 'controller_manual', help: '1 in manual mode.', value: Number(loop.manual) },
@@ -114,9 +122,11 @@ async function run(loop: Loop, options: LoopOptions, host: Host): Promise<Behavi
   return {
     input(msg, send) {
       const input = readInput(msg);
+      const wasManual = loop.manual;
       const result = loop.take(input, options.timeBase === 'seconds' ? sampleTime(msg) : undefined);
-      // Gains that ride on every measurement would wear out a memory card, and are saved at the close.
-      if (input.enable !== undefined || !input.measurement) void save();
+      // What rides on every measurement would wear out a memory card, and is saved by the minute.
+      if (loop.manual !== wasManual || !input.measurement) void memory.save();
+      if (input.measurement) silence.heard();
       last = result ?? last;
       show(result);
       if (!result) return;
@@ -128,6 +138,9 @@ async function run(loop: Loop, options: LoopOptions, host: Host): Promise<Behavi
       const { output, control } = result;
       send(input.measurement ? Object.assign(msg, { payload: output, control }) : { payload: output });
     },
-    close: save,
+    close() {
+      silence.stop();
+      return memory.close();
+    },
   };
 }

@@ -25,7 +25,7 @@ const onProcess = only(
     }),
     timeLimit: number({
       label: 'Time limit',
-      help: 'The experiment is given up after this long.',
+      help: 'The experiment is given up when one swing, or the way to the setpoint, takes longer.',
       unit: 's',
       default: 14_400,
       above: 0,

@@ -2,12 +2,14 @@ import { readInput } from '../../src/control/input';
 import { controlOf } from '../../src/control/loop';
 import { Tuner, type Tuned, type TunerTurn } from '../../src/control/tuning/tuner';
 import type { Message } from '../../src/messages';
+import { SilenceWatch } from '../../src/runtime/silence';
 import { isClock } from '../../src/values';
 import { threadedDesigner } from '../../src/workers/tuning';
 import { defineNode } from '../kit/define';
 import type { Send } from '../kit/red';
-import { describeGains } from './controller';
+import { describeGains, noSample } from './controller';
 import { sampleTime } from './sample-time';
+import { rememberSetpoint } from './setpoint-memory';
 import { tunerSettings } from './tuner-settings';
 
 const IDLE = 'send start to tune';
@@ -19,10 +21,16 @@ export const tuner = defineNode({
   outputs: ["to the plant: the experiment's outputs", 'to the PID: measurements and gains'],
   labelledBy: 'method',
   settings: tunerSettings,
-  start(options, host) {
+  async start(options, host) {
     const { status } = host;
     const tuner = new Tuner(options, threadedDesigner);
     const onConsumer = options.plant === 'consumer';
+    const setpointMemory = onConsumer ? undefined : await rememberSetpoint(tuner, host);
+    // Without this, a sensor that dies would leave a heater at full power.
+    const silence = new SilenceWatch((seconds) => {
+      stop({}, host.send);
+      host.report(new Error(`${noSample(seconds)}, so the experiment is given up`));
+    }, options.timeLimit);
 
     const start = (): void => {
       tuner.start();
@@ -30,6 +38,7 @@ export const tuner = defineNode({
     };
     const stop = ({ timestamp }: Message, send: Send): void => {
       const output = tuner.stop();
+      silence.stop();
       status.idle(IDLE);
       if (output !== undefined) send([{ payload: output, timestamp }, null]);
     };
@@ -63,7 +72,9 @@ export const tuner = defineNode({
           start();
           return onConsumer ? send([{ payload: 'start' }, null]) : undefined;
         }
-        const { measurement, reset, setpoint, enable } = readInput(msg);
+        const input = readInput(msg);
+        const { measurement, reset, setpoint, enable } = input;
+        setpointMemory?.note(input);
         tuner.setpoint = setpoint ?? tuner.setpoint;
         if (tuner.running && ((reset && !measurement) || enable === false)) stop(msg, send);
         if (!tuner.running || !measurement) return send([null, msg]);
@@ -72,11 +83,19 @@ export const tuner = defineNode({
         if (!turn) return;
         const beside = onConsumer ? { rateLimit: null } : { control: controlOf(measurement, tuner.setpoint!) };
         send([{ payload: turn.output, timestamp: msg.timestamp, ...beside }, null]);
-        if ('progress' in turn) return status.ok(turn.progress);
+        if ('progress' in turn) {
+          if (!onConsumer) silence.heard();
+          return status.ok(turn.progress);
+        }
+        silence.stop();
         status.ok('working out the gains');
         return turn.tuned.then((tuned) => handOver(tuned, msg, send));
       },
-      close: () => void tuner.stop(),
+      close() {
+        silence.stop();
+        if (tuner.stop() !== undefined) host.warn('Send start again: a deploy or a restart has ended the experiment');
+        return setpointMemory?.close();
+      },
     };
   },
 });

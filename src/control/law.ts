@@ -1,5 +1,6 @@
 /** What all controllers have in common. In their formulas r is the setpoint, y the measurement, and u the output. */
 import type { Control } from '../messages';
+import type { Gap } from './sample-spacing';
 
 export interface Gains {
   kp: number;
@@ -10,8 +11,8 @@ export interface Gains {
 /** The unit of time in `ki` and `kd`. */
 export type TimeBase = 'seconds' | 'samples';
 
-/** One sample as a law sees it. A subscript counts samples back. */
-export interface LawInput extends Control {
+/** One sample as a law sees it. A subscript counts samples back, and Δt is `seconds`. */
+export interface LawInput extends Control, Gap {
   /** u₁: the last output, within the limits but not rounded. */
   previous: number;
   /** u₁ as it was sent. */
@@ -19,8 +20,6 @@ export interface LawInput extends Control {
   min: number;
   max: number;
   gains: Gains;
-  /** Δt: seconds since the last sample, or 0 if none can be told. */
-  seconds: number;
   /** Something else has set the output until now, and the law is to carry on from u₁ without a jump. */
   takingOver: boolean;
 }

@@ -2,7 +2,7 @@ import type { Control } from '../messages';
 import { clamp } from '../values';
 import { obstacle, type ControllerInput, type GainsOrigin, type Measurement } from './input';
 import type { Gains, Law, TimeBase } from './law';
-import { SampleSpacing } from './sample-spacing';
+import { SampleSpacing, type Gap } from './sample-spacing';
 
 const ROUNDINGS = { nearest: Math.round, down: Math.floor, up: Math.ceil };
 
@@ -24,6 +24,14 @@ export interface LoopOutput {
   held?: string;
 }
 
+/** All that a loop has learned of its plant. */
+export interface OperatingPoint {
+  output: number;
+  /** The law's. */
+  memory: Record<string, number>;
+  takingOver: boolean;
+}
+
 export const NO_SETPOINT = 'no setpoint: enter one in the node, or send msg.setpoint';
 
 /** Runs a control law: keeps the setpoint, the gains and the mode, and limits and rounds the output. */
@@ -33,11 +41,11 @@ export class Loop {
   manual = false;
   manualOutput: number | undefined;
   private previous: number | undefined;
-  private memory = {};
+  private memory: OperatingPoint['memory'] = {};
   private takingOver = false;
   /** The last measurement was a consumer's sample. */
   private onConsumer = false;
-  private readonly spacing = new SampleSpacing();
+  private spacing = new SampleSpacing();
 
   constructor(
     private readonly law: Law,
@@ -58,13 +66,28 @@ export class Loop {
     return this.options.kp !== undefined;
   }
 
+  get operatingPoint(): OperatingPoint | undefined {
+    const { previous, memory, takingOver } = this;
+    return previous === undefined ? undefined : { output: previous, memory, takingOver };
+  }
+
+  resume({ output, memory, takingOver }: OperatingPoint): void {
+    [this.previous, this.memory, this.takingOver] = [output, memory, takingOver];
+  }
+
+  /** The law is to take over from this output without a jump. */
+  carryOnFrom(output: number): void {
+    const { min, max } = this.range;
+    this.resume({ output: clamp(output, min, max), memory: {}, takingOver: true });
+  }
+
   /** A command has no output, unless it sets the manual one. `time` is in milliseconds. */
   take(input: ControllerInput, time = 0): LoopOutput | undefined {
     const { reset, setpoint = this.setpoint, gains, tuning, enable, manualOutput, measurement } = input;
     const manual = enable === undefined ? this.manual : !enable;
     if (measurement && setpoint === undefined && !manual) throw new Error(NO_SETPOINT);
 
-    if (reset) [this.previous, this.memory, this.takingOver] = [undefined, {}, false];
+    if (reset) this.forget();
     if (gains) this.gains = { ...this.gains, ...(tuning ? this.converted(gains, tuning) : gains) };
     if (gains && tuning?.output !== undefined) this.carryOnFrom(tuning.output);
     this.setpoint = setpoint;
@@ -72,8 +95,8 @@ export class Loop {
     this.manualOutput = manualOutput ?? this.manualOutput;
     if (measurement) this.onConsumer = measurement.consumer !== undefined;
 
-    const seconds = measurement ? this.spacing.secondsAt(time) : 0;
-    if (!manual) return measurement && this.step(measurement, setpoint!, seconds);
+    const gap = measurement && this.spacing.gapAt(time, this.integralTime);
+    if (!manual) return measurement && this.step(measurement, setpoint!, gap);
     if (!measurement && enable === undefined && manualOutput === undefined) return undefined;
     const output = this.limited(this.manualOutput ?? 0);
     this.carryOnFrom(output);
@@ -86,7 +109,14 @@ export class Loop {
     return { min, max: Math.max(min, this.options.max) };
   }
 
-  private step(measurement: Measurement, setpoint: number, seconds: number): LoopOutput {
+  /** Over a shorter gap, an error adds less to the integral than it does to the proportional term. */
+  private get integralTime(): number {
+    const { kp, ki } = this.gains;
+    return ki ? Math.abs(kp / ki) : 0;
+  }
+
+  /** A sample without a `gap` is older than the last, and leaves the output as it is. */
+  private step(measurement: Measurement, setpoint: number, gap: Gap | undefined): LoopOutput {
     const { gains, takingOver } = this;
     const { min, max } = this.range;
     // A PID adds its terms to where it began, so one whose range spans zero begins there, not at full reverse.
@@ -95,16 +125,23 @@ export class Loop {
     const applied = this.limited(previous);
 
     const control = controlOf(measurement, setpoint);
+    if (!gap) return { output: applied, control };
+
     const memory = { ...this.memory };
-    const wanted = this.law({ ...control, previous, applied, min, max, gains, seconds, takingOver }, memory);
+    const { seconds, afterBreak } = gap;
+    const wanted = this.law(
+      { ...control, previous, applied, min, max, gains, seconds, afterBreak, takingOver },
+      memory,
+    );
     const held = wanted > previous ? obstacle(measurement) : undefined;
     if (!held) [this.memory, this.takingOver] = [memory, false];
     this.previous = clamp(held ? previous : wanted, min, max);
     return { output: this.limited(this.previous), control, held };
   }
 
-  private carryOnFrom(output: number): void {
-    [this.previous, this.memory, this.takingOver] = [output, {}, true];
+  private forget(): void {
+    [this.previous, this.memory, this.takingOver] = [undefined, {}, false];
+    this.spacing = new SampleSpacing();
   }
 
   /** A tuner's gains, in this loop's unit of time. */

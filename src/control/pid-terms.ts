@@ -40,10 +40,12 @@ export const perSample: TermsOf = ({ error, takingOver }, memory) => {
  * term sees only that share of a change of the setpoint, and leaves the rest to the integral.
  */
 export function perSecond(setpointWeight = 1): TermsOf {
-  return ({ error, measured, setpoint, seconds, gains: { kp, ki, kd } }, memory) => {
-    const { measured: before = measured, slope: slopeBefore = 0, firstSetpoint = setpoint } = memory;
+  return ({ error, measured, setpoint, seconds, afterBreak, gains: { kp, ki, kd } }, memory) => {
+    const { measured: before = measured, slope: slopeBefore = 0 } = afterBreak ? {} : memory;
+    const { firstSetpoint = setpoint } = memory;
     const filterSeconds = kp ? Math.abs(kd / kp) / FILTER : seconds;
-    const slope = seconds ? (filterSeconds * slopeBefore + measured - before) / (filterSeconds + seconds) : slopeBefore;
+    const span = filterSeconds + seconds;
+    const slope = span ? (filterSeconds * slopeBefore + measured - before) / span : slopeBefore;
     Object.assign(memory, { measured, slope, firstSetpoint });
     const withheld = ki ? (1 - setpointWeight) * (setpoint - firstSetpoint) : 0;
     return { proportional: error - withheld, integrand: error * seconds, derivative: -slope };

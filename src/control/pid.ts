@@ -4,8 +4,10 @@ import { inBand, type Law } from './law';
 import { perSample, type TermsMemory, type TermsOf } from './pid-terms';
 
 interface Positional extends TermsMemory {
-  /** The output at rest: where the loop began, moved by each retuning. */
+  /** The output at rest: where the loop began. */
   bias: number;
+  /** What takes up the step of a takeover or a retuning. */
+  transfer: number;
   /** Σ ki·ΔI rather than Σ ΔI, so that a new ki does not rescale the past. */
   integral: number;
   /** The last sample's weight(e) × P, and its kp. */
@@ -13,26 +15,37 @@ interface Positional extends TermsMemory {
   kp: number;
 }
 
+/** With no integral to work it off, a transfer would be a lasting error. It then fades by this factor in each sample. */
+const TRANSFER_FADING = 0.9;
+
 /**
- *     u = bias + weight(e) × (kp·P + Σ ki·ΔI + kd·D)
+ *     u = bias + transfer + weight(e) × (kp·P + Σ ki·ΔI + kd·D)
  *
  * With anti-windup the integral grows only until the output reaches a limit, so the output leaves the limit as soon as
- * the error turns. A new kp would step the output by its change × P₁, and a takeover by kp·P; the bias takes that up.
+ * the error turns. A new kp would step the output by its change × P₁, and a takeover by kp·P; the transfer takes that up.
  */
 function positional(antiWindup: boolean, termsOf: TermsOf, weight: (error: number) => number): Law<Positional> {
   return (input, memory) => {
-    const { error, previous, min, max, takingOver, gains } = input;
+    const { error, previous, min, max, takingOver, afterBreak, gains } = input;
     const { kp, ki, kd } = gains;
     const { integral = 0, weighted = 0, kp: kp1 = kp } = memory;
     const { proportional, integrand, derivative } = termsOf(input, memory);
     const scale = weight(error);
     const terms = scale * (kp * proportional + integral + kd * derivative);
-    const bias = takingOver ? previous - terms : (memory.bias ?? previous) + (kp1 - kp) * weighted;
-    const base = bias + terms;
+
+    let { bias = previous, transfer = 0 } = memory;
+    if (!ki) transfer *= TRANSFER_FADING;
+    const retuning = (kp1 - kp) * weighted;
+    if (takingOver) transfer = -terms;
+    // In the thesis's form a retuning lasts. In seconds, a P₁ from before a break says nothing of the step.
+    else if (termsOf === perSample) bias += retuning;
+    else if (!afterBreak) transfer += retuning;
+
+    const base = bias + transfer + terms;
     const growth = takingOver ? 0 : ki * integrand;
     const kept =
       antiWindup && growth ? clamp(growth, Math.min(0, min - base) / scale, Math.max(0, max - base) / scale) : growth;
-    Object.assign(memory, { bias, integral: integral + kept, weighted: scale * proportional, kp });
+    Object.assign(memory, { bias, transfer, integral: integral + kept, weighted: scale * proportional, kp });
     return base + scale * growth;
   };
 }

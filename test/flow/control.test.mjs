@@ -49,6 +49,51 @@ test('gains and manual mode survive a deploy and a kill, until the gains are edi
   }
 });
 
+test('a heater keeps its setpoint and its integral over a deploy and a restart, until they are edited', async () => {
+  const flow = (settings) => [heater('warm', { ki: 0.1, kd: 5, ...settings })];
+  await red.deploy(flow());
+  await red.send('warm', { topic: 'setpoint', payload: '70' });
+  await answer('warm', { payload: 60, timestamp: 0 });
+  assert.equal(await answer('warm', { payload: 60, timestamp: 40_000 }), 50);
+
+  await red.deploy(flow());
+  assert.equal(await answer('warm', { payload: '60' }), 50);
+  await red.stop();
+  red = await startNodeRed({ userDir });
+  assert.equal(await answer('warm', { payload: 55 }), 55);
+
+  await red.deploy(flow({ setpoint: 65 }));
+  assert.equal(await answer('warm', { payload: 55 }), 50);
+  await red.deploy(flow({ setpoint: 65, max: 20 }));
+  assert.equal(await answer('warm', { payload: 55 }), 20);
+  await red.deploy(flow({ setpoint: 65, max: 20, initial: 0 }));
+  assert.equal(await answer('warm', { payload: 55 }), 10);
+});
+
+test('adaptive opens at the rate that it was sent, until its own is edited', async () => {
+  const opening = async (setpoint) => {
+    await red.deploy([{ id: 'pace', type: 'headroom-adaptive', setpoint, wires: [['pace-out']] }]);
+    return (await red.next('pace-out')).rateLimit;
+  };
+  assert.equal(await opening(100), 100);
+  await answer('pace', { topic: 'setpoint', payload: 20 });
+  assert.equal(await opening(100), 20);
+  assert.equal(await opening(50), 50);
+  assert.equal(await opening(100), 100);
+});
+
+test('a sensor that dies during an experiment does not leave the heater on', async () => {
+  const tuner = { id: 'tuner', type: 'headroom-tuner', plant: 'process', setpoint: 60, timeLimit: 0.2 };
+  await red.deploy([{ ...tuner, wires: [['heater'], []] }]);
+  await red.send('tuner', { payload: 'start' }, { payload: 20 });
+  assert.deepEqual(
+    (await red.take('heater', 2)).map(({ payload }) => payload),
+    [100, 0],
+  );
+  assert.match((await red.next('catch')).error.message, /check the sensor/);
+  assert.equal((await red.status('tuner', /check the sensor/)).fill, 'red');
+});
+
 test('a timestamp may be in milliseconds or Unix seconds, and a flow without the setting counts samples', async () => {
   const integrating = { kp: 0, ki: 0.5 };
   await red.deploy([

@@ -45,6 +45,56 @@ test('a silent sensor or a clock that goes back does not move the integral', () 
   near(give(loop, { payload: 59 }, 10), 0.3);
 });
 
+test('a second outage counts as little as the first, and a sensor that slows down is followed', () => {
+  const flapping = heaterLoop({ ki: 0.1 });
+  for (const seconds of [0, 1, 2, 3600, 3601]) give(flapping, { payload: 59 }, seconds);
+  assert.ok(give(flapping, { payload: 59 }, 7200) < 3);
+
+  const slowing = heaterLoop({ ki: 0.01 });
+  for (const seconds of [0, 1, 2, 62]) give(slowing, { payload: 59 }, seconds);
+  near(give(slowing, { payload: 59 }, 122), 0.01 * (3 + 60));
+});
+
+test('a gap within the integral time counts in full, however short those before it were', () => {
+  const loop = heaterLoop({ kp: 2, ki: 0.01 });
+  for (const seconds of [0, 0.5]) give(loop, { payload: 59 }, seconds);
+  near(give(loop, { payload: 59 }, 100), 2 + 1);
+});
+
+test('what the plant did during an outage does not kick the derivative', () => {
+  const loop = heaterLoop({ kp: 1, kd: 40 });
+  for (const seconds of [0, 1, 2]) give(loop, { payload: 60 }, seconds);
+  near(give(loop, { payload: 50 }, 3600), 10);
+});
+
+test('late and repeated samples change nothing, and a clock that is set back is followed', () => {
+  const unmoved = (extras, which) => {
+    const [clean, dirty] = [0, 1].map(() => heaterLoop({ kp: 2, ki: 0.01, kd: 30 }, lawsOf(perSecond())[which]));
+    const sampleAt = (at) => [{ payload: 59 + Math.sin(at) / 2 }, 10 * at];
+    for (const [at, age] of extras.entries()) {
+      const output = give(clean, ...sampleAt(at));
+      near(give(dirty, ...sampleAt(at)), output);
+      near(give(dirty, ...sampleAt(at - age)), output);
+    }
+  };
+  fc.assert(fc.property(fc.array(fc.nat(5), { maxLength: 40 }), fc.nat(3), unmoved), { seed: 1 });
+
+  const loop = heaterLoop({ ki: 1 });
+  const outputs = [5000, 5001, 0, 1, 2, 3].map((seconds) => give(loop, { payload: 59 }, seconds));
+  assert.deepEqual(outputs, [0, 1, 1, 1, 1, 2]);
+});
+
+test('without an integral, the return from manual mode leaves no lasting offset', () => {
+  for (const terms of [perSecond(), perSample]) {
+    const loop = heaterLoop({ kp: 2 }, pid(true, terms));
+    give(loop, { payload: 20, enable: 0 });
+    let output = give(loop, { payload: 20, enable: 1 }, 1);
+    assert.equal(output, 0);
+    for (let seconds = 2; seconds < 100; seconds++) output = give(loop, { payload: 20 }, seconds);
+    near(output, 80, 0.01);
+  }
+});
+
 test('a new setpoint does not reach the derivative, nor with weight 0 the proportional term', () => {
   for (const [weight, step] of [
     [1, 20],
@@ -127,11 +177,11 @@ const relay = {
   timeLimit: 14_400,
 };
 
-async function tune(plant, options, measurementOf = (value) => ({ value })) {
+async function tune(plant, { secondsEach = 1, ...options } = {}, measurementOf = (value) => ({ value })) {
   const tuner = new Tuner({ ...relay, ...options }, designer);
   tuner.start();
   for (let seconds = 0, turn = { output: 0 }; ; seconds++) {
-    turn = tuner.take(measurementOf(plant(turn.output)), 1000 * seconds);
+    turn = tuner.take(measurementOf(plant(turn.output)), 1000 * secondsEach * seconds);
     if (turn.tuned) return turn.tuned;
   }
 }
@@ -154,6 +204,23 @@ test('the relay experiment finds the gain, the lag and the dead time', async () 
   near(tuning.gain, 0.8, 0.03);
   near(tuning.lag, 200, 8);
   near(tuning.delay, 10, 1);
+});
+
+test('it finds them in a room that takes hours, through a flickering sensor, and through glitches', async () => {
+  near((await tune(plantOf({}), { secondsEach: 60 })).tuning.delay, 600, 60);
+
+  const flickering = plantOf({ lag: 2000, delay: 40, resolution: 1, noise: 0.05 });
+  near((await tune(flickering, { setpoint: 60.5 })).tuning.delay, 40, 3);
+
+  let count = 0;
+  const glitching = (value) => ({ value: ++count % 50 ? value : -127 });
+  near((await tune(plantOf({ noise: 0.05 }), {}, glitching)).tuning.delay, 10, 1);
+});
+
+test('its gains settle a level, which integrates, within thirty dead times', async () => {
+  const filling = plantOf({ gain: 1e5, lag: 2e7 });
+  const tank = (inflow) => filling(inflow - 40);
+  near(errorAfter(300, tank, await tune(tank), 62), 0, 0.05);
 });
 
 test('its gains hold any heater or cooler at a new setpoint, through noise and a coarse sensor', async () => {

@@ -18,6 +18,8 @@ const GRID = { side: 11, rounds: 7, shrink: 0.45 };
 const LEAST_FIT = 0.7;
 /** The rules divide by the delay. One below this share of the lag would give gains that only amplify noise. */
 const LEAST_DELAY = 0.02;
+/** An integrating plant, such as a level, has an endless lag. This share of a swing of the relay is then clear of the noise. */
+const LEAST_DELAY_SWINGS = 0.5;
 
 export function designForProcess(points: RelayPoint[], switches: number[], method: Rule, form: Form): ProcessDesign {
   const { fit, ...model } = fitModel(points, switches);
@@ -26,7 +28,9 @@ export function designForProcess(points: RelayPoint[], switches: number[], metho
   }
   // An output that is held until the next sample acts half an interval late.
   const interval = points[points.length - 1].seconds / (points.length - 1);
-  const delay = Math.max(model.delay + interval / 2, interval, LEAST_DELAY * model.lag);
+  const swing = (points[points.length - 1].seconds - points[switches[0]].seconds) / (switches.length - 1);
+  const leastDelay = Math.min(LEAST_DELAY * model.lag, LEAST_DELAY_SWINGS * swing);
+  const delay = Math.max(model.delay + interval / 2, interval, leastDelay);
   // A lag below that cannot be told from none, and would leave the rules no proportional gain.
   const lag = Math.max(model.lag, delay / 10);
   return { method, form, gains: gainsForProcess(method, form, { gain: model.gain, delay, lag }), ...model, fit };

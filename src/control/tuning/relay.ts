@@ -1,4 +1,5 @@
 import { brief, briefSeconds } from '../../values';
+import { SampleSpacing } from '../sample-spacing';
 
 export interface RelayOptions {
   setpoint: number;
@@ -9,7 +10,7 @@ export interface RelayOptions {
   effect: 'raises' | 'lowers';
   /** How far past the setpoint it switches. By default, clear of the noise. */
   band?: number;
-  /** Seconds. */
+  /** Seconds that may pass without a switch. */
   timeLimit: number;
 }
 
@@ -26,6 +27,10 @@ export const SWITCHES = 7;
 const MOST_POINTS = 200_000;
 /** The band in standard deviations of the noise: clear of chance, with a swing that a model can be fitted to. */
 const BAND_DEVIATIONS = 4;
+/** And in steps of the sensor, so that a reading that flickers between two of them cannot cross both edges. */
+const BAND_STEPS = 0.75;
+/** A single reading that jumps by this many times the largest change so far is a glitch of the sensor. */
+const GLITCH_CHANGES = 10;
 /** Samples before the first switch, from which the noise is known. */
 const FEWEST_POINTS = 8;
 /** A measurement has levelled off if the second half of so many samples, or more, brought under this share of its way. */
@@ -39,10 +44,14 @@ export class RelayExperiment {
   readonly points: RelayPoint[] = [];
   /** Indexes of the points at which the output switched. */
   readonly switches: number[] = [];
-  private began: number | undefined;
+  private readonly spacing = new SampleSpacing();
+  private seconds = 0;
   private rising: boolean | undefined;
   private roughness = 0;
+  private changes = 0;
   private smallestChange = Infinity;
+  private largestChange = 0;
+  private doubted = false;
 
   constructor(private readonly options: RelayOptions) {}
 
@@ -63,11 +72,11 @@ export class RelayExperiment {
   next(measured: number, time: number): number {
     const { points } = this;
     const { setpoint, low, high, effect } = this.options;
-    const seconds = Math.max((time - (this.began ??= time)) / 1000, points.at(-1)?.seconds ?? 0);
-    const [second, last] = points.slice(-2);
-    if (last) this.roughness += Math.abs(measured - 2 * last.measured + second.measured);
-    const change = Math.abs(measured - (points.at(-1)?.measured ?? measured));
-    if (change) this.smallestChange = Math.min(this.smallestChange, change);
+    // The plant goes on through an outage, so every gap counts in full.
+    const gap = this.spacing.gapAt(time, Infinity);
+    this.seconds += gap?.seconds ?? 0;
+    if (!gap || this.doubts(measured)) return points[points.length - 1].output;
+    this.studySensor(measured);
 
     this.rising ??= measured < setpoint;
     const past = this.rising ? measured - setpoint : setpoint - measured;
@@ -76,9 +85,28 @@ export class RelayExperiment {
       this.switches.push(points.length);
     }
     const output = this.rising === (effect === 'raises') ? high : low;
-    points.push({ seconds, measured, output });
+    points.push({ seconds: this.seconds, measured, output });
     this.checkProgress();
     return output;
+  }
+
+  /** A jump is believed once the next reading bears it out. */
+  private doubts(measured: number): boolean {
+    const { points, largestChange } = this;
+    const known = points.length >= FEWEST_POINTS && largestChange > 0;
+    const jumps = known && Math.abs(measured - points[points.length - 1].measured) > GLITCH_CHANGES * largestChange;
+    return (this.doubted = jumps && !this.doubted);
+  }
+
+  private studySensor(measured: number): void {
+    const [last, secondLast] = [this.points.at(-1), this.points.at(-2)];
+    if (!last) return;
+    if (secondLast) this.roughness += Math.abs(measured - 2 * last.measured + secondLast.measured);
+    const change = Math.abs(measured - last.measured);
+    if (!change) return;
+    this.changes++;
+    this.smallestChange = Math.min(this.smallestChange, change);
+    this.largestChange = Math.max(this.largestChange, change);
   }
 
   /** Of white noise, the mean absolute second difference is 1.95 standard deviations. */
@@ -87,7 +115,9 @@ export class RelayExperiment {
   }
 
   private get band(): number {
-    return this.options.band ?? BAND_DEVIATIONS * this.noise;
+    // A plant that settles within a sample leaps at each switch. A sensor's steps come more often than that.
+    const step = this.changes > this.switches.length + 1 ? this.smallestChange : 0;
+    return this.options.band ?? Math.max(BAND_DEVIATIONS * this.noise, BAND_STEPS * step);
   }
 
   private checkProgress(): void {
@@ -95,13 +125,12 @@ export class RelayExperiment {
     const { setpoint, timeLimit } = this.options;
     const { seconds, measured, output } = points[points.length - 1];
     if (points.length > MOST_POINTS) throw new Error(`send samples less often: ${MOST_POINTS} were not enough to tune`);
-    if (seconds > timeLimit) {
-      throw new Error(
-        `check that output 1 drives the plant, or raise Time limit: ${briefSeconds(timeLimit)} have passed`,
-      );
+    const from = this.switches.at(-1) ?? 0;
+    if (seconds - points[from].seconds > timeLimit) {
+      const advice = 'check that output 1 drives the plant as More output says, or raise Time limit';
+      throw new Error(`${advice}: no swing in ${briefSeconds(timeLimit)}`);
     }
 
-    const from = this.switches.at(-1) ?? 0;
     const count = points.length - from;
     // After a switch the measurement goes on for a dead time, which is shorter than the half cycle before.
     if (count < Math.max(LEVEL.points, 4 * (from - (this.switches.at(-2) ?? 0)))) return;

@@ -1,0 +1,32 @@
+import * as v from 'valibot';
+import type { ControllerInput } from '../../src/control/input';
+import type { Host } from '../kit/define';
+
+const stateSchema = v.object({ version: v.literal(1), entered: v.optional(v.number()), sent: v.optional(v.number()) });
+
+export interface SetpointMemory {
+  /** Keeps a command's setpoint. One that rides on a sample comes again with the next, and leaves none to keep. */
+  note(input: ControllerInput): void;
+  close(): Promise<void>;
+}
+
+/** Gives `holder` the setpoint that it was sent before a deploy or a restart, unless the entered one has been edited. */
+export async function rememberSetpoint(holder: { setpoint: number | undefined }, host: Host): Promise<SetpointMemory> {
+  const entered = holder.setpoint;
+  const memory = host.memory(undefined, 'setpoint');
+  const saved = await memory.load((state) => v.parse(stateSchema, state));
+
+  let sent = saved?.sent;
+  const keep = (setpoint: number | undefined): void => {
+    if (setpoint !== sent) void memory.save({ version: 1, entered, sent: (sent = setpoint) });
+  };
+  if (saved?.entered !== entered) keep(undefined);
+  holder.setpoint = sent ?? entered;
+  return {
+    note({ setpoint, measurement }) {
+      if (setpoint === undefined || (measurement && setpoint === sent)) return;
+      keep(measurement ? undefined : setpoint);
+    },
+    close: () => memory.written,
+  };
+}
