@@ -13,7 +13,7 @@ const [red, rabbit] = await Promise.all([startNodeRed(), startRabbit()]);
 
 /** Seconds in a sample, and samples at each setpoint. The thesis has 5 and 60, which take 25 minutes. */
 const INTERVAL = Number(process.env.INTERVAL ?? 2);
-const SAMPLES = Number(process.env.SAMPLES ?? 10);
+const SAMPLES = Number(process.env.SAMPLES ?? 6);
 const SETPOINTS = [17_000, 10_000, 20_000, 5000, 8000];
 /** The mean seconds of work, which varies by half of that either way. */
 const WORK = 0.023;
@@ -22,13 +22,14 @@ const WORK = 0.023;
  * Runs lanes side by side: a consumer, its work and its controller. Each of `count` results has the consumer's prefetch,
  * and the rates at which the work `began` and `ended` between two samples, by the work's own count and clock.
  * `work` is a function node's code that calls `finish(msg)`, and `control(id)` gives the nodes that a sample goes through.
+ * A queue is filled for its lane's `rate`.
  */
-async function runLanes(lanes, interval, count, rate) {
+async function runLanes(lanes, interval, count, usualRate) {
   const flow = [
     { id: 'broker', type: 'headroom-broker', url: rabbit.url },
     { id: 'ack', type: 'headroom-ack', wires: [] },
   ];
-  for (const [lane, { work, prefetch, control = () => [] }] of lanes.entries()) {
+  for (const [lane, { work, prefetch, rate = usualRate, control = () => [] }] of lanes.entries()) {
     const id = (name) => `${name}-${lane}`;
     await rabbit.fill(id('queue'), Math.ceil(rate * interval * (count + 2)));
     const counts = `const counts = flow.get('${id('counts')}') ?? { began: 0, ended: 0, since: Date.now() };
@@ -101,7 +102,11 @@ async function rateGoal() {
       { id: id('law'), ...node, max, wires: [[id('consumer')]] },
     ],
   }));
-  const runs = await runLanes(lanes, INTERVAL, 5 * SAMPLES, 1.2 * mean(setpoints));
+  // A cap is fair only if the setpoints lie within it, so one more lane shows what it allows during the run itself.
+  const atCap = { work, prefetch: 10, rate: 10 / WORK };
+  const runs = await runLanes([...lanes, atCap], INTERVAL, 5 * SAMPLES, 1.2 * mean(setpoints));
+  const reachable = runs.at(-1).map((result) => result.ended);
+  const outOfReach = reachable.filter((rate, at) => at >= 2 && rate < setpoints[Math.floor(at / SAMPLES)]).length;
 
   // The first two samples are left out, since the others start from prefetch 1 and adaptive from its setpoint.
   const rmse = (results, key) =>
@@ -119,11 +124,17 @@ async function rateGoal() {
     return [`${name}, prefetch up to ${max}`, row];
   });
   print(`Goal rate, in messages/s, on setpoints ${setpoints.join(', ')}`, Object.fromEntries(rows));
+  console.log(`Prefetch 10 gave ${Math.round(range[1])}/s before the run, and ${Math.round(mean(reachable))}/s in it.`);
+  if (outOfReach) {
+    console.log(
+      `Repeat this on a quiet machine: in ${outOfReach} samples the setpoint was out of any controller's reach.`,
+    );
+  }
 }
 
 /** Services of so many places that each take 20 ms, whose number changes midway. */
 async function throughputGoal(...changes) {
-  const [count, interval] = [120, 0.5];
+  const [count, interval] = [120, 0.25];
   const lanes = changes.flatMap(([from, to]) => {
     const work = `const pool = (context.pool ??= { busy: 0, waiting: [] });
       const serve = () => {

@@ -115,7 +115,8 @@ test('the tuner tunes on a real queue, and refuses one that is empty or limited 
 });
 
 test('Find my prefetch settles where the rate stops rising', async () => {
-  const flow = changed('Prefetch/Find my prefetch', { broker: { speed: 2000 } });
+  // On a clock, a busy process would answer samples late, and the search would see its steps take no effect.
+  const flow = changed('Prefetch/Find my prefetch', { broker: { pace: 'lockstep' } });
   tap(flow, idOf(flow, 'consumer'), 'samples', 1);
   await red.deploy(flow);
   await press(red, flow);
