@@ -1,7 +1,7 @@
 /** Finds the header table of each delivery in the bytes that a broker sends. The layouts are those of AMQP 0-9-1, 4.2. */
 
 /** A frame is its type, channel and size, then its payload, then an end mark. */
-const FRAME = { channelAt: 1, sizeAt: 3, payloadAt: 7, overhead: 8 };
+const FRAME = { channelAt: 1, sizeAt: 3, payloadAt: 7, overhead: 8, endMark: 0xce };
 const FRAME_TYPE = { method: 1, contentHeader: 2 };
 /** The class and the method, as one number. */
 const METHOD = { deliver: 0x003c_003c, getOk: 0x003c_0047 };
@@ -22,6 +22,7 @@ export class HeaderScanner {
   /** What is still to come of a frame that is of no interest, such as a body's. */
   private toSkip = 0;
 
+  /** Throws on bytes that are no frames, and is of no use after that. */
   scan(chunk: Buffer): void {
     const bytes = this.unfinished.length ? Buffer.concat([this.unfinished, chunk]) : chunk;
     let at = this.toSkip;
@@ -30,6 +31,7 @@ export class HeaderScanner {
       const end = at + FRAME.overhead + bytes.readUInt32BE(at + FRAME.sizeAt);
       if (type === FRAME_TYPE.method || type === FRAME_TYPE.contentHeader) {
         if (end > bytes.length) break;
+        if (bytes[end - 1] !== FRAME.endMark) throw new Error('a frame does not end where it should');
         const channel = bytes.readUInt16BE(at + FRAME.channelAt);
         if (type === FRAME_TYPE.method) this.methods[channel] = { bytes, at: at + FRAME.payloadAt };
         else this.keepTable(channel, bytes, at + FRAME.payloadAt);
@@ -55,8 +57,10 @@ export class HeaderScanner {
     if (flags & FLAG.contentType) at += 1 + bytes[at];
     if (flags & FLAG.contentEncoding) at += 1 + bytes[at];
     const length = bytes.readUInt32BE(at);
-    const key = length > 0 && this.keyOfDelivery(channel);
+    // Tags begin again on each channel, so an empty table must still displace one that nobody took.
+    const key = (length > 0 || this.tables.size > 0) && this.keyOfDelivery(channel);
     if (!key) return;
+    if (!length) return void this.tables.delete(key);
 
     if (this.tables.size >= MOST_TABLES) this.tables.delete(this.tables.keys().next().value!);
     // A copy, which does not keep the whole chunk in memory.

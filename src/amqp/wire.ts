@@ -9,7 +9,13 @@ import { HeaderScanner } from './header-scanner';
 
 const NEW_SOCKET = 'net.client.socket';
 
-const wires = new WeakMap<ChannelModel, { socket: Socket; scanner: HeaderScanner }>();
+interface Wire {
+  socket: Socket;
+  /** One that has lost its place is dropped. Headers are then amqplib's, and refused where it may have rounded them. */
+  scanner: HeaderScanner | undefined;
+}
+
+const wires = new WeakMap<ChannelModel, Wire>();
 const tables = new WeakMap<Message, Buffer>();
 
 /** `connect` must make its socket before it returns. */
@@ -22,10 +28,16 @@ export async function watchSocket(connect: () => Promise<ChannelModel>): Promise
 
   const model = await connecting;
   if (!socket) return model;
-  const scanner = new HeaderScanner();
+  const wire: Wire = { socket, scanner: new HeaderScanner() };
   // amqplib reads on 'readable', so this listener takes nothing away, and sees each chunk just before amqplib does.
-  socket.on('data', (chunk: Buffer) => scanner.scan(chunk));
-  wires.set(model, { socket, scanner });
+  socket.on('data', (chunk: Buffer) => {
+    try {
+      wire.scanner?.scan(chunk);
+    } catch {
+      wire.scanner = undefined;
+    }
+  });
+  wires.set(model, wire);
   return model;
 }
 
@@ -33,7 +45,7 @@ export async function watchSocket(connect: () => Promise<ChannelModel>): Promise
 export function captureHeaders(model: ChannelModel, message: Message): void {
   if (!message.properties.headers) return;
   const { consumerTag = '', deliveryTag } = message.fields;
-  const table = wires.get(model)?.scanner.take(consumerTag, deliveryTag);
+  const table = wires.get(model)?.scanner?.take(consumerTag, deliveryTag);
   if (table) tables.set(message, table);
 }
 

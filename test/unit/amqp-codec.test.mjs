@@ -71,20 +71,21 @@ test('a header that amqplib may have rounded is refused when its bytes are not k
   assert.throws(() => readMessage(message, 'auto'), /cannot read a header above 2⁵³ exactly/);
 });
 
+const sized = (bytes) => Buffer.concat([Buffer.from([0, 0, bytes.length >> 8, bytes.length & 255]), bytes]);
+const frame = (type, channel, ...parts) =>
+  Buffer.concat([
+    Buffer.from([type, 0, channel]),
+    sized(Buffer.concat(parts.map((part) => Buffer.from(part)))),
+    Buffer.from([0xce]),
+  ]);
+const framesOf = ({ channel, table, body }, tag) => [
+  frame(1, channel, [0, 60, 0, 60, 1], 'c', [0, 0, 0, 0, 0, 0, 0, tag, 0, 0, 0]),
+  frame(8, 0),
+  frame(2, channel, Buffer.alloc(12), [0xa0, 0, 3], 'a/b', sized(Buffer.from(table))),
+  frame(3, channel, body),
+];
+
 test('header tables are found however the stream is cut into chunks', () => {
-  const sized = (bytes) => Buffer.concat([Buffer.from([0, 0, bytes.length >> 8, bytes.length & 255]), bytes]);
-  const frame = (type, channel, ...parts) =>
-    Buffer.concat([
-      Buffer.from([type, 0, channel]),
-      sized(Buffer.concat(parts.map((part) => Buffer.from(part)))),
-      Buffer.from([0xce]),
-    ]);
-  const framesOf = ({ channel, table, body }, tag) => [
-    frame(1, channel, [0, 60, 0, 60, 1], 'c', [0, 0, 0, 0, 0, 0, 0, tag, 0, 0, 0]),
-    frame(8, 0),
-    frame(2, channel, Buffer.alloc(12), [0xa0, 0, 3], 'a/b', sized(Buffer.from(table))),
-    frame(3, channel, body),
-  ];
   const delivery = fc.record({
     channel: fc.integer({ min: 1, max: 3 }),
     table: fc.uint8Array({ minLength: 1 }),
@@ -101,6 +102,17 @@ test('header tables are found however the stream is cut into chunks', () => {
     }),
     seeded,
   );
+});
+
+test('a table that nobody took is not given to a later message with the same tags', () => {
+  const scanner = new HeaderScanner();
+  scanner.scan(Buffer.concat(framesOf({ channel: 1, table: 'stale', body: '' }, 1)));
+  scanner.scan(Buffer.concat(framesOf({ channel: 2, table: '', body: '' }, 1)));
+  assert.equal(scanner.take('c', 1), undefined);
+});
+
+test('a scanner that is out of step says so', () => {
+  assert.throws(() => new HeaderScanner().scan(frame(1, 1, 'text').fill(0, 11)), /does not end/);
 });
 
 test('a label that the flow sets on a delivery is kept', async () => {
