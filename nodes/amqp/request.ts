@@ -19,6 +19,7 @@ export const request = defineNode({
       unit: 's',
       default: 30,
       above: 0,
+      max: 7 * 86_400,
     }),
     body: choice({
       label: 'Reply as',

@@ -28,8 +28,8 @@ export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
 const SHORT_BYTES = 255;
 
 const TEXTS = ['contentType', 'contentEncoding', 'correlationId', 'replyTo', 'messageId', 'type', 'userId', 'appId'];
-/** Each with its highest value. */
-const WHOLE_NUMBERS = Object.entries({ priority: 255, timestamp: 2 ** 64, expiration: 2 ** 32 - 1 });
+/** Each with its highest value. RabbitMQ lets a message live for ten years. */
+const WHOLE_NUMBERS = Object.entries({ priority: 255, timestamp: 2 ** 64, expiration: 315_360_000_000 });
 
 /** Throws if the message cannot be published, so that it fails alone. */
 export function outgoingOf(msg: Message, options: OutgoingOptions): Outgoing {

@@ -1,6 +1,6 @@
 // A publisher whose broker is away.
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { consuming, numbers, publishing, relay } from '#support/amqp';
@@ -171,4 +171,54 @@ test('without an outbox the buffer is the limit, and what a stop loses is in the
   assert.match(red.log, /2 were still unconfirmed when the publisher stopped/);
   assert.doesNotMatch(red.log, /Error stopping node/);
   assert.deepEqual(segments(), []);
+});
+
+test('a few large messages past the limit go to Catch too, and do not wait in memory', async (t) => {
+  const network = await outage(t, 'few');
+  const flow = publishing(network.url, { routingKey: 'few', outboxLimit: 1 });
+  await red.deploy(flow);
+  await publish(numbers(15).map((number) => String(number).padEnd(100_000)));
+  const refused = await red.take('catch', 5, 20);
+  assert.deepEqual(
+    refused.map(({ payload }) => Number(payload)),
+    numbers(5, 10),
+  );
+  assert.match(refused[0].error.message, /^Raise Outbox limit/);
+  await red.deploy(flow);
+  await network.up();
+  assert.deepEqual(await arrived('few', 10), numbers(10));
+  await emptied();
+  assert.equal(await rabbit.ready('few'), 0);
+});
+
+test('stored messages wait for the binding of their one key, or go when they are made a broadcast', async (t) => {
+  const network = await outage(t, 'unbound');
+  const route = { exchange: 'amq.direct', routingKey: 'unbound' };
+  await red.deploy(publishing(network.url, route));
+  await publish(numbers(5));
+  await red.status('publisher', /^5 waiting: Start/);
+  await network.up();
+  await red.status('publisher', /^5 waiting: Bind a queue/);
+  // Past the time that a consumer is given to declare.
+  await sleep(12_500);
+  assert.deepEqual(red.errors(), []);
+
+  await red.deploy(publishing(network.url, { ...route, destination: 'broadcast' }));
+  await red.take('confirmed', 5);
+  await emptied();
+});
+
+test('where the store cannot be written the status says so, and messages wait in memory', async (t) => {
+  const network = await outage(t, 'unstored');
+  const store = join(userDir, 'headroom');
+  rmSync(store, { recursive: true, force: true });
+  writeFileSync(store, '');
+  t.after(() => rmSync(store));
+  await red.deploy(publishing(network.url, { routingKey: 'unstored' }));
+  await publish(numbers(3000));
+  await red.status('publisher', /^3000 waiting: .*state in memory only$/);
+  assert.match(red.log, /Make .*headroom writable/);
+  await network.up();
+  assert.deepEqual(await arrived('unstored', 3000), numbers(3000));
+  assert.equal((await red.status('publisher', /^3000 confirmed · state in memory only$/)).fill, 'yellow');
 });

@@ -1,7 +1,7 @@
 // A publisher whose broker is there: what fails, fails alone and says why.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { numbers, publishing } from '#support/amqp';
+import { numbers, publishing, relay } from '#support/amqp';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
 
@@ -77,6 +77,41 @@ test('a message that the broker refuses without warning is found among those in 
     numbers(40).toSpliced(20, 1),
   );
   assert.doesNotMatch(red.log, /limited|secret/);
+});
+
+test('messages that have waited out an outage wait for the right to write, whatever the exchange is called', async (t) => {
+  const allow = (write) => rabbit.api('PUT', 'permissions/%2F/gateway', { configure: '', write, read: '' });
+  await declare('amq.topic', 'readings', 'reading');
+  await rabbit.api('PUT', 'users/gateway', { password: 'secret', tags: '' });
+  await allow('');
+  const network = await relay(t, rabbit.port);
+  network.down();
+  await red.deploy(publishing(network.url.replace('//', '//gateway:secret@'), { exchange: 'amq.topic' }));
+  await red.send('publisher', ...numbers(5).map((payload) => ({ payload, topic: 'reading' })));
+  await red.status('publisher', /^5 waiting: Start/);
+  await network.up();
+  await red.status('publisher', /^5 waiting: Check the user's write permission/, 20);
+  await allow('.*');
+  assert.deepEqual(bodies(await rabbit.take('readings', 5)), numbers(5));
+  assert.deepEqual(red.errors(), []);
+});
+
+test('a message just over the size limit, after one just under it, doubles none of its neighbours', async () => {
+  await rabbit.fill('sized', 0);
+  await red.deploy(publishing(rabbit.url, { routingKey: 'sized' }));
+  const sizes = { 0: 900_000, 150: 1_100_000 };
+  await red.send('publisher', ...numbers(300).map((number) => ({ payload: `${number}`.padEnd(sizes[number]) })));
+  assert.match(await caught(), /refused it: message size/);
+  await red.take('confirmed', 299);
+  assert.equal(await rabbit.ready('sized'), 299);
+});
+
+test('a message may live for a year', async () => {
+  const expiration = String(365 * 86_400_000);
+  await rabbit.fill('lasting', 0);
+  await red.deploy(publishing(rabbit.url, { routingKey: 'lasting' }));
+  await red.send('publisher', { payload: 1, amqp: { properties: { expiration } } });
+  assert.equal((await rabbit.take('lasting', 1, 20))[0].properties.expiration, expiration);
 });
 
 test('a missing exchange is red before any message, and publishing begins when it is created', async () => {

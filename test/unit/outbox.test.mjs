@@ -169,3 +169,42 @@ test('past its limit the outbox refuses new messages, and has room again when th
   await box.store();
   assert.deepEqual(await box.sendAll(), [5]);
 });
+
+test('a delivery that is acked while in hand, with stored messages behind it, is sent once', async () => {
+  const box = await open(newFolder());
+  box.add(0, { state: 'unacked' });
+  const delivery = await box.next();
+  box.add(1);
+  await box.store();
+  delivery.msg.state = 'gone';
+  await box.store();
+  box.backlog.remove(delivery);
+  box.add(2);
+  assert.deepEqual(await box.sendAll(), [1, 2]);
+});
+
+test('held deliveries keep their order when the older ones are acked', async () => {
+  const box = await open(newFolder());
+  numbers(4).forEach((id) => box.add(id, { state: 'unacked' }));
+  await box.store();
+  box.backlog.reviewHeld()[1].msg.state = 'gone';
+  assert.equal(box.backlog.reviewHeld().length, 3);
+  await box.store();
+  assert.deepEqual(await box.sendAll(), numbers(4));
+});
+
+test('a disk that takes nothing at all is named in each refusal, and once in the log', async () => {
+  const folder = newFolder();
+  const box = await open(folder);
+  writeFileSync(folder, '');
+  for (const id of numbers(2)) {
+    box.add(id);
+    await box.store();
+    box.backlog.release();
+    await box.store();
+    await sleep(1100);
+    box.backlog.release();
+  }
+  for (const [, reason] of box.refused) assert.match(reason, /^Check the headroom folder/);
+  assert.equal(box.warnings.length, 1);
+});

@@ -128,20 +128,24 @@ export class Backlog {
     return true;
   }
 
-  /** Lets go of the held deliveries that will come again, and makes fresh those that have been acked. Returns the rest. */
+  /**
+   * Lets go of the held deliveries that will come again, and returns those that are unacked. One that has been acked is
+   * fresh again, to be stored, and so are those behind it, which must not overtake it.
+   */
   reviewHeld(): Entry[] {
-    const [unacked, acked]: Entry[][] = [[], []];
+    const [unacked, stillHeld, freshAgain]: Entry[][] = [[], [], []];
     for (let entry = this.held.shift(); entry; entry = this.held.shift()) {
       const state = this.listener.deliveryState(entry.msg);
-      if (state !== 'returned') {
-        (state === 'unacked' ? unacked : acked).push(entry);
-      } else {
+      if (state === 'returned') {
         this.count(entry, -1);
         entry.done?.();
+        continue;
       }
+      if (state === 'unacked') unacked.push(entry);
+      (state === 'gone' || freshAgain.length ? freshAgain : stillHeld).push(entry);
     }
-    for (const entry of unacked) this.held.push(entry);
-    for (const entry of acked.reverse()) this.fresh.unshift(entry);
+    for (const entry of stillHeld) this.held.push(entry);
+    for (const entry of freshAgain.reverse()) this.fresh.unshift(entry);
     return unacked;
   }
 

@@ -32,12 +32,16 @@ export class Outbox {
   private unwrittenBytes = 0;
   private readonly loaded = new Fifo<OutboxRecord>();
   private loadedEnd = 0;
+  /** Safety copies that lie among the unread records, and are passed over. */
+  private readonly copies = new Set<number>();
   private released: number;
   private readonly scheduled = new Set<string>();
   private work: Promise<void> = Promise.resolve();
   /** Segments for the next write. It starts small, as writes that share the last of a disk's space all fail. */
   private width = 1;
   private failedAt = -Infinity;
+  /** The last fault in the log, until a write leaves room. */
+  private logged: string | undefined;
 
   constructor(
     private readonly segments: Segments,
@@ -59,10 +63,10 @@ export class Outbox {
 
   /**
    * Returns the record's sequence number, or `undefined` if there is no room. A record that is `inHand` is a safety copy
-   * of a message being sent, and is not read in this run unless others wait before it.
+   * of a message being sent, and is not read in this run.
    */
   append(body: Buffer, inHand = false): number | undefined {
-    if (performance.now() - this.failedAt < DISK_RETRY_MS) return undefined;
+    if (this.isResting) return undefined;
     if (this.bytes + recordSize(body) > this.limitBytes) {
       this.setFault(`Raise Outbox limit: the outbox is full at ${Math.round(this.limitBytes / 2 ** 20)} MB`);
       return undefined;
@@ -71,7 +75,8 @@ export class Outbox {
       this.setFault('Publish more slowly, or use a faster disk: the outbox cannot keep up');
       return undefined;
     }
-    if (inHand && !this.unread) this.cursor++;
+    if (inHand && this.unread) this.copies.add(this.end);
+    else if (inHand) this.cursor++;
     this.unwritten.push({ sequence: this.end, body });
     this.unwrittenBytes += recordSize(body);
     this.schedule('write', () => this.write());
@@ -80,8 +85,11 @@ export class Outbox {
 
   /** The next record, if it is at hand. Otherwise it is fetched, and the listener told. */
   read(): OutboxRecord | undefined {
-    const record = this.loaded.shift();
-    if (record) this.cursor = this.loaded.length ? record.sequence + 1 : this.loadedEnd;
+    let record: OutboxRecord | undefined;
+    do {
+      record = this.loaded.shift();
+      if (record) this.cursor = this.loaded.length ? record.sequence + 1 : this.loadedEnd;
+    } while (record && this.copies.delete(record.sequence));
     if (!this.loaded.length && this.unread) this.schedule('load', () => this.load());
     return record;
   }
@@ -89,7 +97,7 @@ export class Outbox {
   /** The records before this one, which have all been read, need no keeping. */
   release(sequence: number): void {
     this.released = sequence;
-    if (!this.bytes) this.fault = undefined;
+    if (!this.bytes && !this.isResting) this.fault = undefined;
     if (sequence <= this.segments.sent) return;
     this.schedule('release', async () => {
       // What is not noted as sent is only sent again, and the next call tries anew.
@@ -100,6 +108,10 @@ export class Outbox {
   /** Resolves when the disk has caught up. */
   async settled(): Promise<void> {
     for (let awaited; awaited !== this.work;) await (awaited = this.work);
+  }
+
+  private get isResting(): boolean {
+    return performance.now() - this.failedAt < DISK_RETRY_MS;
   }
 
   private schedule(name: string, operation: () => Promise<void>): void {
@@ -125,7 +137,7 @@ export class Outbox {
     }
     this.width = Math.min(MOST_SEGMENTS_AT_ONCE, 2 * batches.length);
     this.unwrittenBytes -= segments.bytes - before;
-    if (this.bytes + SEGMENT_BYTES < this.limitBytes) this.fault = undefined;
+    if (this.bytes + SEGMENT_BYTES < this.limitBytes) this.fault = this.logged = undefined;
     if (this.unwritten.length) this.schedule('write', () => this.write());
     this.listener.written(segments.end);
   }
@@ -144,6 +156,7 @@ export class Outbox {
     this.end = this.segments.end;
     this.cursor = Math.min(this.cursor, this.end);
     this.released = Math.min(this.released, this.end);
+    for (const sequence of this.copies) if (sequence >= this.end) this.copies.delete(sequence);
     this.width = 1;
     this.failedAt = performance.now();
     const isFull = /ENOSPC|EDQUOT|EFBIG/.test(reasonOf(error));
@@ -168,7 +181,7 @@ export class Outbox {
   }
 
   private setFault(fault: string): void {
-    if (!this.fault) this.listener.warn(fault);
-    this.fault = fault;
+    if (!this.fault && fault !== this.logged) this.listener.warn(fault);
+    this.fault = this.logged = fault;
   }
 }

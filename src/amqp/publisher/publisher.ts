@@ -64,7 +64,7 @@ export class Publisher {
     this.routingKey = fixedRoutingKey(options);
     this.backlog = new Backlog(options.disk, {
       deliveryState,
-      refused: (entry, reason) => this.end(entry, `${reason}, so this message is not published`),
+      refused: (entry, reason) => this.end(entry, noRoom(reason)),
       changed: () => this.feed(),
       warn: (text) => listener.warn(text),
     });
@@ -163,6 +163,7 @@ export class Publisher {
       if (!entry) break;
       // A stored message follows the node's present settings, so that mending them gets it through.
       if (routingKey) entry.outgoing.routingKey = routingKey;
+      if (this.options.destination === 'broadcast') entry.outgoing.properties.mandatory = false;
       sender.send(entry);
     }
     this.feeding = false;
@@ -209,6 +210,7 @@ export class Publisher {
       // The wait for this broker is no fault of a delivery, and must not use up its attempts.
       for (const { msg } of [...backlog.inHand, ...backlog.reviewHeld()]) keepAlive(msg);
       this.storeOverdue(overdue);
+      if (sender.state === 'away') this.refuseUnstored(overdue);
     } else {
       this.progressAt = this.now;
     }
@@ -219,6 +221,18 @@ export class Publisher {
   private storeOverdue(acceptedBy: number): void {
     clearImmediate(this.storing);
     if (this.storeBatch(acceptedBy)) this.storing = setImmediate(() => this.storeOverdue(acceptedBy));
+  }
+
+  /** Those in hand that the outbox had no room for go to Catch as fresh ones do, since a crash would lose them unseen. */
+  private refuseUnstored(acceptedBy: number): void {
+    const fault = this.backlog.outbox?.fault;
+    if (!fault) return;
+    const isUnstored = ({ sequence, acceptedAt, msg }: Entry): boolean =>
+      sequence === undefined && acceptedAt <= acceptedBy && deliveryState(msg) === 'gone';
+    for (const entry of this.sender.withdraw(isUnstored)) {
+      this.backlog.remove(entry);
+      this.end(entry, noRoom(fault));
+    }
   }
 
   /** Returns whether there may be more to store. */
@@ -243,6 +257,10 @@ export class Publisher {
     for (const entry of entries) entry.done?.(lost.has(entry) ? `${advice}: the publisher stopped first` : undefined);
     return entries.filter(({ sequence }) => sequence !== undefined).length;
   }
+}
+
+function noRoom(fault: string): string {
+  return `${fault}, so this message is not published`;
 }
 
 function isReturned(msg: Message): boolean {

@@ -203,8 +203,8 @@ export class Sender<Item extends Parcel> {
   private deservesRetry(session: Session, { delayed }: Item, nacked: boolean): boolean {
     const connectedMs = performance.now() - session.openedAt;
     if (nacked) return delayed || (session.afterOutage && connectedMs < FAILOVER_MS);
-    // When every message goes to the one queue that is missing, waiting for it holds up no other.
-    if (delayed && !this.options.exchange && this.options.routingKey) return true;
+    // When every message has the one key that leads nowhere, waiting for its queue holds up no other.
+    if (delayed && this.options.routingKey) return true;
     return !session.proven && connectedMs < DECLARING_MS[delayed ? 'afterOutage' : 'atStart'];
   }
 
@@ -215,7 +215,7 @@ export class Sender<Item extends Parcel> {
     const advice = error.code === ACCESS_REFUSED ? "Check the user's write permission" : 'Check the message';
     const failure = `${advice}, since the broker refused it: ${words}`;
     const alone = this.window.size === 1;
-    const refusesAll = error.code === ACCESS_REFUSED && !words.includes('topic');
+    const refusesAll = error.code === ACCESS_REFUSED && !/^(write )?access to topic /.test(words);
     this.takeBack(!alone);
     this.report(this.state, failure);
     if (!alone) return;

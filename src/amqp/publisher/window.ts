@@ -11,6 +11,8 @@ export const WINDOW = { count: 2000, bytes: 8 * 2 ** 20 };
 const GROWTH = 7;
 /** No broker is set to refuse a message this small. */
 const SURELY_ACCEPTED_BYTES = 4096;
+/** Below any usual size limit. A larger message is trusted only when one of its size has been accepted. */
+const SMALL_BYTES = 2 ** 16;
 
 /**
  * The broker refuses a message by closing the channel, without saying which one it was. So a message that it might
@@ -79,8 +81,9 @@ export class Window<Item extends { outgoing: Outgoing }> {
     return sameBody;
   }
 
-  /** Half as large again leaves a stream of growing messages few round trips to wait for. */
   private isRisk({ content, properties: { userId } }: Outgoing): boolean {
-    return content.length > 1.5 * this.acceptedBytes || (userId !== undefined && userId !== this.acceptedUser);
+    // Half as large again leaves a stream of small, growing messages few round trips to wait for.
+    const trustedBytes = Math.max(this.acceptedBytes, Math.min(1.5 * this.acceptedBytes, SMALL_BYTES));
+    return content.length > trustedBytes || (userId !== undefined && userId !== this.acceptedUser);
   }
 }
