@@ -86,6 +86,10 @@ test('a result is read from msg.error and msg.statusCode', () => {
     [{ statusCode: 429, headers: { 'Retry-After': '7' } }, 'throttled', 7],
     [{ statusCode: 429, headers: { 'retry-after': 'soon' } }, 'throttled'],
     [{ statusCode: 503, headers: { 'retry-after': 'Thu, 01 Jan 2026 00:02:00 GMT' } }, 'unavailable', 120],
+    [{ error: { message: 'RequestError', code: 'ECONNREFUSED' } }, 'unreachable'],
+    [{ error: { message: 'RequestError: certificate has expired', code: 'CERT_HAS_EXPIRED' } }, 'unreachable'],
+    [{ statusCode: 'DEPTH_ZERO_SELF_SIGNED_CERT' }, 'unreachable'],
+    [{ statusCode: 'ERR_TLS_CERT_ALTNAME_INVALID' }, 'unreachable'],
   ];
   for (const [msg, expected, seconds] of cases) {
     const { action, failure, retryAfter } = decideByResult(msg, { delay: 1 }, now);

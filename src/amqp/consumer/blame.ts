@@ -28,12 +28,16 @@ const BROKER_WAIT_MS = 10_000;
 /**
  * Decides whether a failed call was the fault of its message or of the service. One failure cannot tell, so it waits for
  * the next calls: if a later one succeeds the message is charged, and if the breaker opens it is excused. With no more
- * calls to go by, it is charged unless the service could not be reached.
+ * calls to go by, it is charged, unless the service could not be reached or has failed another message in the same way.
  */
 export class Blame {
   readonly suspects = new Map<Delivery, Suspect>();
   /** The release of the latest call that has succeeded. */
   private lastSuccess = -Infinity;
+  /** When the last success came back. */
+  private workingAt = -Infinity;
+  /** The last failure since then, and whether another message had failed for the same reason just before. */
+  private lastFailure: { reason: string; body: Buffer; shared: boolean } | undefined;
   /** The end of the last outage. */
   private recoveredAt = -Infinity;
   private timer: NodeJS.Timeout | undefined;
@@ -46,6 +50,8 @@ export class Blame {
   succeeded({ releasedAt }: Delivery, now: number): void {
     if (this.breaker.outage) this.recoveredAt = now;
     this.breaker.succeeded();
+    this.workingAt = now;
+    this.lastFailure = undefined;
     this.lastSuccess = Math.max(this.lastSuccess, releasedAt);
     if (this.suspects.size) this.resolve(({ failedAt }) => (failedAt <= releasedAt ? 'charged' : undefined));
   }
@@ -62,6 +68,7 @@ export class Blame {
     } else {
       const counted = failure === 'unreachable' || !this.failedWhileServiceWorked(delivery, now);
       if (counted) breaker.failed(reason, now);
+      if (counted && delivery.releasedAt >= this.workingAt) this.compare(delivery, reason);
       this.suspects.set(delivery, { retry, failedAt: now, counted });
       this.timer ??= setTimeout(() => this.resolveUnexplained(), WAIT_MS);
     }
@@ -78,14 +85,21 @@ export class Blame {
     return excusedAt !== undefined && Date.now() - excusedAt > now - this.lastSuccess;
   }
 
+  private compare({ message: { content } }: Delivery, reason: string): void {
+    const last = this.lastFailure;
+    const shared = last?.reason === reason && (last.shared || !last.body.equals(content));
+    this.lastFailure = { reason, body: content, shared };
+  }
+
   private resolveUnexplained(): void {
     const now = performance.now();
-    const { listener } = this;
+    const { listener, breaker, lastFailure } = this;
     let wait = listener.messagesPending() ? BROKER_WAIT_MS : 0;
     if (listener.callsPending()) wait = Infinity;
     this.resolve(({ retry, failedAt, counted }) => {
       if (now - failedAt < Math.max(WAIT_MS / 2, counted ? wait : 0)) return undefined;
-      return retry.failure === 'unreachable' ? 'excused' : 'charged';
+      if (lastFailure?.shared) breaker.trip(lastFailure.reason, now);
+      return breaker.outage || retry.failure === 'unreachable' ? 'excused' : 'charged';
     });
     this.timer = this.suspects.size ? setTimeout(() => this.resolveUnexplained(), WAIT_MS) : undefined;
   }

@@ -42,7 +42,8 @@ export class Breaker {
     this.nextProbe = now + 1000 * backoffSeconds(++this.probes, PROBES);
   }
 
-  private trip(reason: string, now: number): void {
+  /** Opens the breaker, if it is not open. */
+  trip(reason: string, now: number): void {
     if (!this.outage) this.probed(now);
     this.outage = reason;
   }

@@ -31,17 +31,27 @@ export const ACK: Decision = { action: 'ack' };
 
 /** A longer `Retry-After` is more likely a wrong clock or unit than meant. Trying early costs only another refusal. */
 const LONGEST_RETRY_AFTER_SECONDS = 86_400;
-const UNREACHABLE = /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH)\b/;
+/** Node's codes for a connection that was never made, or for a certificate that ended it before the request was sent. */
+const UNREACHABLE =
+  /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|\w*CERT_[A-Z_]+|[A-Z_]+_CERT|UNABLE_TO_VERIFY_\w+)\b/;
 
 export function isRefusal({ failure }: Retry): boolean {
   return failure === 'throttled' || failure === 'unavailable';
 }
 
-/** The text of `msg.error`, which Catch sets to an object and a function node to whatever it likes. */
+/**
+ * The text of `msg.error`, which Catch sets to an object and a function node to whatever it likes. Its code is added:
+ * a host with several addresses, such as `localhost`, fails with no other word of the cause.
+ */
 export function errorOf({ error }: Message): string | undefined {
   if (!error) return undefined;
-  const text = isRecord(error) ? error.message : error;
-  return typeof text === 'string' && text ? text : 'msg.error is set';
+  const { message, code } = isRecord(error) ? error : { message: error, code: undefined };
+  const [text, codeText] = [textOf(message) ?? 'msg.error is set', textOf(code)];
+  return codeText && !text.includes(codeText) ? `${text} (${codeText})` : text;
+}
+
+function textOf(value: unknown): string | undefined {
+  return typeof value === 'string' && value ? value : undefined;
 }
 
 /** Decides by `msg.error` and `msg.statusCode`. `now` is the time of day, for a `Retry-After` that is a date. */
@@ -56,7 +66,7 @@ export function decideByResult(msg: Message, policy: RetryPolicy, now: number): 
   }
 
   // With no answer at all, `http request` puts the code of the error where the status would be.
-  const code = status === undefined && typeof statusCode === 'string' && statusCode ? statusCode : undefined;
+  const code = status === undefined ? textOf(statusCode) : undefined;
   const error = errorOf(msg) ?? code;
   if (error) return retry(UNREACHABLE.test(error) ? 'unreachable' : 'error', error);
 
