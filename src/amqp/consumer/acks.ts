@@ -4,14 +4,17 @@ import { ChurnMap } from './churn-map';
 /** How a message leaves its queue. */
 export type Outcome = 'ack' | 'reject';
 
+/** All of a message that its settlement needs. The body can be collected while that waits. */
+type Receipt = Pick<ConsumeMessage, 'fields'>;
+
 /** The unacked messages of one channel, and the settlements that wait to be sent together. */
 export class Acks {
   /** With the time of arrival, oldest first. */
   readonly unsettled = new ChurnMap<ConsumeMessage, number>();
   /** The size of their bodies. */
   bytes = 0;
-  private acked: ConsumeMessage[] = [];
-  private rejected: ConsumeMessage[] = [];
+  private acked: Receipt[] = [];
+  private rejected: Receipt[] = [];
 
   constructor(private readonly channel: Channel) {}
 
@@ -31,7 +34,7 @@ export class Acks {
   settle(message: ConsumeMessage, outcome: Outcome): void {
     this.unsettled.delete(message);
     this.bytes -= message.content.length;
-    (outcome === 'ack' ? this.acked : this.rejected).push(message);
+    (outcome === 'ack' ? this.acked : this.rejected).push({ fields: message.fields });
   }
 
   /**
@@ -42,19 +45,19 @@ export class Acks {
     const { channel, acked, rejected, unsent } = this;
     const [oldest] = this.unsettled.keys();
     let oldestTag = oldest?.fields.deliveryTag ?? Infinity;
-    const waits = ({ fields }: ConsumeMessage): boolean => mustWait(fields.consumerTag);
+    const waits = ({ fields }: Receipt): boolean => mustWait(fields.consumerTag);
     this.acked = acked.filter(waits);
     this.rejected = rejected.filter(waits);
     for (const { fields } of [...this.acked, ...this.rejected]) oldestTag = Math.min(oldestTag, fields.deliveryTag);
 
-    for (const message of rejected) if (!waits(message)) channel.reject(message, false);
-    let upTo: ConsumeMessage | undefined;
-    for (const message of acked) {
-      const tag = message.fields.deliveryTag;
-      if (tag < oldestTag) upTo = upTo && upTo.fields.deliveryTag > tag ? upTo : message;
-      else if (!waits(message)) channel.ack(message);
+    for (const receipt of rejected) if (!waits(receipt)) channel.reject(receipt as ConsumeMessage, false);
+    let upTo: Receipt | undefined;
+    for (const receipt of acked) {
+      const tag = receipt.fields.deliveryTag;
+      if (tag < oldestTag) upTo = upTo && upTo.fields.deliveryTag > tag ? upTo : receipt;
+      else if (!waits(receipt)) channel.ack(receipt as ConsumeMessage);
     }
-    if (upTo) channel.ack(upTo, true);
+    if (upTo) channel.ack(upTo as ConsumeMessage, true);
     return unsent - this.unsent;
   }
 }

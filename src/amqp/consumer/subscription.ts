@@ -27,6 +27,11 @@ export interface SubscriptionListener {
   failed(error: Error): void;
 }
 
+/**
+ * While less than this share of the window is unacked, the broker is not waiting for acks, and they gather for so long.
+ * Each write costs both sides more than a small message does.
+ */
+const GATHER = { share: 1 / 3, ms: 5 };
 /** A small shortfall waits this long for more to join it. */
 const TOP_UP_MS = 20;
 /** A new consumer that has had nothing for this long has been overlooked, or is a standby. */
@@ -46,6 +51,7 @@ export class Subscription {
   private lastTag = 0;
   private lastTagAtChange = 0;
   private flushing: NodeJS.Immediate | undefined;
+  private gathering: NodeJS.Timeout | undefined;
   private recheck: NodeJS.Timeout | undefined;
   private silence: NodeJS.Timeout | undefined;
   private unverifiedUntil = 0;
@@ -86,12 +92,14 @@ export class Subscription {
     if (deliveryTag > this.lastTagAtChange) this.planner.turnover++;
     this.acks.settle(message, outcome);
     this.retired.count(consumerTag, -1);
-    this.flushSoon();
+    if (this.hasRoom) this.gathering ??= setTimeout(() => this.flush(false), GATHER.ms);
+    else this.flushSoon();
   }
 
   /** Sends what has been settled, if the channel still can. */
   end(): void {
     this.ended = true;
+    clearTimeout(this.gathering);
     clearTimeout(this.recheck);
     clearTimeout(this.silence);
     this.send();
@@ -106,6 +114,11 @@ export class Subscription {
     if (this.acks.unsettled.size) this.channel.nackAll(true);
   }
 
+  private get hasRoom(): boolean {
+    const { acks, planner, target } = this;
+    return planner.window === target && acks.unsettled.size + acks.unsent < GATHER.share * target;
+  }
+
   private flushSoon(): void {
     this.flushing ??= setImmediate(() => {
       this.flushing = undefined;
@@ -114,6 +127,8 @@ export class Subscription {
   }
 
   private flush(urgent: boolean): void {
+    clearTimeout(this.gathering);
+    this.gathering = undefined;
     // Acks wait during a switch, or the old consumer would go on filling its window.
     if (this.switching || this.ended) return;
     const window = this.nextWindow(urgent);
