@@ -73,7 +73,7 @@ const taking = only(
     }),
     ceiling: number({
       label: 'Ceiling',
-      help: 'How many messages an exclusive, single active or stream consumer holds, and how far Order by reads ahead.',
+      help: 'The highest prefetch of an exclusive, single active or stream consumer, and how far it or Order by reads ahead.',
       unit: 'messages',
       default: 1000,
       integer: true,

@@ -97,7 +97,7 @@ export class ConsumerStatus {
     if (uncopied) return `holding ${uncopied.count}: ${this.copyAdvice(uncopied.reason)}`;
     if (this.awaitingController) return `waiting for the adaptive node to set a rate, ${backlog} waiting`;
     if (outage) return `service down, probing: ${outage}`;
-    if (progress.crowdedOut) return `raise Ceiling, or mend the work: ${progress.aside} failing hold up the rest`;
+    if (progress.crowdedOut) return `mend the work: ${progress.aside} failing hold up the rest`;
     if (inFlight && !anyAckNode()) return `${inFlight} unacked: add an ack node after the work`;
     if (oldest >= Math.min(OVERDUE, this.options.ackTimeout / 2)) {
       return `${inFlight} unacked, one for ${Math.round(oldest)} s: does every path reach an ack node?`;

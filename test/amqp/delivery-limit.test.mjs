@@ -54,6 +54,19 @@ describe('delivery limits', { concurrency: true }, () => {
     await drain(tab, 'deploys', 300);
   });
 
+  test('nor do redeploys under a low limit that a policy sets', async (t) => {
+    const tab = openTab(t, red, 'policy');
+    await rabbit.ctl('set_policy', 'limit', '^policy$', '{"delivery-limit": 3}');
+    await rabbit.fill('policy', 5, { declare: quorum() });
+    for (const round of upTo(8)) {
+      await tab.deploy(
+        consuming(rabbit.url, { queue: 'policy', prefetch: 5, name: `round ${round}` }, [`got${round}`]),
+      );
+      await tab.take(`got${round}`, 5);
+    }
+    await drain(tab, 'policy', 5);
+  });
+
   test('more lost connections than the limit lose nothing', async (t) => {
     const tab = openTab(t, red, 'cuts');
     const network = await relay(t, rabbit.port);

@@ -237,6 +237,35 @@ describe('ack by result', { concurrency: 4 }, () => {
     });
   }
 
+  test('an outage uses no attempts of two messages either', async (t) => {
+    const tab = openTab(t, red, 'few');
+    let down = true;
+    const service = await startService(t, () => (down ? 500 : 200));
+    await rabbit.fill('few', 2);
+    await tab.deploy(calling('few', service, {}, { attempts: 1 }));
+    await tab.status('consumer', /^service down, probing: HTTP 500/);
+    await until(() => service.calls.length >= 4);
+    down = false;
+    await until(() => accepted(service).size === 2);
+    assert.deepEqual(new Set(attempts(tab.received('sent'))), new Set([1]));
+  });
+
+  test('two bad messages that end after the good ones beside them are parked', async (t) => {
+    const tab = openTab(t, red, 'last');
+    await rabbit.fill('last', 4);
+    const work = `
+      const held = [...(context.get('held') ?? []), msg];
+      const waits = msg.amqp.attempt === 1 && held.length < 4;
+      context.set('held', waits ? held : []);
+      return waits ? null : [held.map((one) => ({ ...one, statusCode: one.payload < 2 ? 200 : 500 }))];`;
+    await tab.deploy([
+      ...consuming(rabbit.url, { queue: 'last', prefetch: 4 }, ['work']),
+      script('work', work, ['result']),
+      acking('result', { action: 'result', delay: 0.1, attempts: 2 }),
+    ]);
+    await holds('last.parked', 2);
+  });
+
   test('bad messages in a row are not taken for an outage for long', async (t) => {
     const tab = openTab(t, red, 'row');
     const service = await startService(t, (body) => (Number(body) < 12 ? 500 : 200));
@@ -290,6 +319,28 @@ describe('order by key', { concurrency: 3 }, () => {
     assert.deepEqual(byDevice(done, 0), indices(3000, 2, 0));
     assert.ok(done[0].amqp.attempt > 1);
   });
+
+  for (const [kind, declare] of Object.entries({
+    classic: { arguments: { 'x-single-active-consumer': true } },
+    quorum: quorum({ 'x-single-active-consumer': true }),
+    stream: { arguments: { 'x-queue-type': 'stream' } },
+  })) {
+    test(`${kind}, with a window that cannot change: a failing key delays only itself past the ceiling`, async (t) => {
+      const [queue, tab] = [`past-${kind}`, openTab(t, red, `past${kind}`)];
+      const settings = { queue, prefetch: 4, orderBy: 'payload.device', ceiling: 10, streamStart: 'first' };
+      await rabbit.fill(queue, 400, { body: reading(2), declare, properties: json });
+      await tab.deploy([
+        ...consuming(rabbit.url, settings, ['work']),
+        ...failing("msg.payload.index === 0 && !flow.get('mended')", { delay: 0.05, attempts: 1000 }),
+        script('mend', "flow.set('mended', true);"),
+      ]);
+      assert.deepEqual(byDevice(await tab.take('done', 200), 1), indices(400, 2, 1));
+      await tab.send('mend', {});
+      const done = await tab.take('done', 200, 120);
+      assert.deepEqual(byDevice(done, 0), indices(400, 2, 0));
+      assert.deepEqual(attempts(tab.received('failed')), upTo(done[0].amqp.attempt).slice(1));
+    });
+  }
 
   test('a property that is missing is said', async (t) => {
     const tab = openTab(t, red, 'typo');

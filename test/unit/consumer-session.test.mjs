@@ -72,7 +72,8 @@ class Run {
       released: (msg) => this.onRelease(msg),
     };
     const all = { ...options, orderKey, attempts: ATTEMPTS, ceiling: CEILING };
-    this.session = new Session(broker.channel(), all, { plan, limits, state, target: broker.target() }, 0, listener);
+    const context = { plan, limits, state, target: broker.target(), fixedWindow: CEILING };
+    this.session = new Session(broker.channel(), all, context, 0, listener);
     await this.session.subscribe();
   }
 

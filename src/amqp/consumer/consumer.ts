@@ -52,6 +52,7 @@ export class QueueConsumer implements Consumer {
   private readonly topology: Topology;
   private readonly copier: Copier;
   private wantedPrefetch: number;
+  private fixedWindow: number;
   private nextSample: number | undefined;
   private plan: Plan | undefined;
   private connection: Connection | undefined;
@@ -68,6 +69,7 @@ export class QueueConsumer implements Consumer {
   ) {
     const { prefetch, rateLimit, name } = options;
     this.wantedPrefetch = prefetch;
+    this.fixedWindow = options.ceiling;
     this.limits = { prefetch, pacer: new Pacer(rateLimit ?? Infinity), breaker: new Breaker(), pausedUntil: 0 };
     this.topology = new Topology(options);
     this.copier = new Copier(broker, `${name} (retries)`);
@@ -148,7 +150,9 @@ export class QueueConsumer implements Consumer {
     const polled = (): void => {
       listener.progress(progressOf(session, limits, state, this.sideState()));
       this.countParked(model);
-      if (session.heldFor(performance.now()) < REOPEN.afterMs || 1000 * options.ackTimeout >= REOPEN.afterMs) return;
+      const window = this.nextWindow(session);
+      if (window === undefined) return;
+      this.fixedWindow = window;
       session
         .close(REOPEN.graceMs)
         .then(() => (isLive() ? this.openSession(model, fail, isLive) : undefined))
@@ -157,7 +161,7 @@ export class QueueConsumer implements Consumer {
     const session: Session = new Session(
       channel,
       options,
-      { plan, limits, state, target: this.sideQueues },
+      { plan, limits, state, target: this.sideQueues, fixedWindow: this.fixedWindow },
       messageCount,
       {
         released: (msg) => listener.released(msg),
@@ -181,6 +185,14 @@ export class QueueConsumer implements Consumer {
     if (options.observe) state.unused &&= messageCount === 0;
     else await session.subscribe();
     if (isLive()) polled();
+  }
+
+  /** If a session is to make way for another, the fixed window of that one. */
+  private nextWindow(session: Session): number | undefined {
+    const { ackTimeout, ceiling } = this.options;
+    const overdue = session.heldFor(performance.now()) >= REOPEN.afterMs && 1000 * ackTimeout < REOPEN.afterMs;
+    if (!overdue) return session.widerWindow;
+    return session.dispatcher.aside ? this.fixedWindow : ceiling;
   }
 
   private sideState(): SideState {

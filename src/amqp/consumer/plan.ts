@@ -14,6 +14,8 @@ export interface PlanOptions {
 export interface Plan {
   stream: boolean;
   resizing: Resizing;
+  /** Whether the queue outlasts a moment with no consumer. */
+  lasting: boolean;
   retire: boolean;
   exclusive: boolean;
   /** Retries keep their message unacked. */
@@ -26,6 +28,12 @@ export interface Plan {
   /** Settings that this queue does not honour, with advice. */
   warnings: string[];
 }
+
+/**
+ * A policy can set a delivery limit that cannot be seen, and 3 and 5 are common ones. A copy goes to the end of the queue,
+ * so it is made this early only where nothing asks for order.
+ */
+const RETURNS_WHERE_UNORDERED = 3;
 
 export function planFor({ traits, unapplied }: Prepared, options: PlanOptions, majorVersion: number): Plan {
   const { type, declaration, deliveryLimit } = traits;
@@ -43,16 +51,20 @@ export function planFor({ traits, unapplied }: Prepared, options: PlanOptions, m
     warnings.push(`untick Exclusive: a ${quorum ? 'quorum queue' : 'stream'} ignores it`);
   }
 
+  // Half the limit leaves room for closes that come before the copy is confirmed.
+  let renewAt = Math.max(1, Math.ceil(Math.min(deliveryLimit, DEFAULT_DELIVERY_LIMIT) / 2));
+  if (!options.ordered && !singleActive) renewAt = Math.min(renewAt, RETURNS_WHERE_UNORDERED);
+
   return {
     stream,
     resizing,
+    lasting: !options.temporary && !declaration?.autoDelete,
     retire: quorum,
     exclusive,
     inPlace: options.ordered || options.temporary || stream,
     // A reject keeps nothing where the dead-letter exchange that the user counts on is known to be missing.
     parkCopy: options.parkCopy || stream || unapplied.includes(DEAD_LETTER_EXCHANGE),
-    // Half the limit leaves room for closes that come before the copy is confirmed. A policy may set a limit unseen.
-    renewAt: quorum ? Math.max(1, Math.ceil(Math.min(deliveryLimit, DEFAULT_DELIVERY_LIMIT) / 2)) : Infinity,
+    renewAt: quorum ? renewAt : Infinity,
     // RabbitMQ 3 counts a nack as it does a close, and would give a standby later messages first.
     handBack: quorum && majorVersion >= 4,
     warnings,

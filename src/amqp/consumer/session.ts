@@ -25,7 +25,7 @@ export interface SessionOptions extends Pick<
   observe: boolean;
   /** Seconds between samples. */
   interval: number;
-  /** The window where it cannot change, and how far to read ahead for other keys. */
+  /** The first window where it cannot change, and how far to read ahead for other keys. */
   ceiling: number;
   streamStart: StreamStart;
 }
@@ -36,6 +36,8 @@ export interface SessionContext {
   limits: Limits;
   state: QueueState;
   target: CopyTarget;
+  /** The window where it cannot change: the ceiling, unless failures have filled that in an earlier session. */
+  fixedWindow: number;
 }
 
 export interface SessionListener extends FlowListener {
@@ -52,6 +54,8 @@ export interface SessionListener extends FlowListener {
 export const MAX_PREFETCH = 65_535;
 /** The window stops growing for failed deliveries when the unacked bodies come to this. */
 const MOST_HELD_BYTES = 256 * 2 ** 20;
+/** Each widening of a fixed window hands all that is held back to the queue, so it is done in few steps. */
+const WIDENING = 8;
 /** While the service is down, so many more deliveries are taken, among which to choose probes. */
 const PROBE_CHOICE = 50;
 /** How often a stop looks whether the work in flight has finished. */
@@ -82,7 +86,7 @@ export class Session {
     this.subscription = new Subscription(
       channel,
       { ...plan, queue, consumerArguments: this.position?.consumerArguments ?? {} },
-      plan.resizing === 'never' ? options.ceiling : this.window,
+      plan.resizing === 'never' ? context.fixedWindow : this.window,
       { received: (message, now) => this.receive(message, now), failed: (error) => listener.broken(error) },
     );
     this.dispatcher = new Dispatcher(
@@ -120,13 +124,24 @@ export class Session {
     return now - since;
   }
 
-  /** Whether deliveries outside the flow fill a window that cannot grow. */
+  /** Whether deliveries outside the flow fill a window that this session cannot widen. */
   get crowdedOut(): boolean {
     const { gate, line, aside } = this.dispatcher;
     const { acks } = this.subscription;
-    const most = this.context.plan.resizing === 'never' ? this.options.ceiling : MAX_PREFETCH;
+    const { plan, fixedWindow } = this.context;
+    const most = plan.resizing === 'never' ? fixedWindow : MAX_PREFETCH;
     const full = acks.unsettled.size >= most || acks.bytes >= MOST_HELD_BYTES;
     return full && aside > 0 && !gate.inFlight.size && !line.available;
+  }
+
+  /** The fixed window with which a new session could read past the failures that fill this one's, if there is one. */
+  get widerWindow(): number | undefined {
+    const { plan, fixedWindow } = this.context;
+    if (plan.resizing !== 'never' || !plan.lasting || !this.crowdedOut) return undefined;
+    const { unsettled, bytes } = this.subscription.acks;
+    const fitting = Math.floor((MOST_HELD_BYTES * unsettled.size) / bytes);
+    const wider = Math.min(WIDENING * fixedWindow, MAX_PREFETCH, fitting);
+    return wider >= 2 * fixedWindow || (wider === MAX_PREFETCH && wider > fixedWindow) ? wider : undefined;
   }
 
   subscribe(): Promise<void> {
