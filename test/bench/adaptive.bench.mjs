@@ -13,7 +13,7 @@ const [red, rabbit] = await Promise.all([startNodeRed(), startRabbit()]);
 
 /** Seconds in a sample, and samples at each setpoint. The thesis has 5 and 60, which take 25 minutes. */
 const INTERVAL = Number(process.env.INTERVAL ?? 2);
-const SAMPLES = Number(process.env.SAMPLES ?? 6);
+const SAMPLES = Number(process.env.SAMPLES ?? 5);
 const SETPOINTS = [17_000, 10_000, 20_000, 5000, 8000];
 /** The mean seconds of work, which varies by half of that either way. */
 const WORK = 0.023;
