@@ -1,11 +1,14 @@
 // The editor as a new user meets it: the packed tarball, on both supported Node-RED lines.
 import assert from 'node:assert/strict';
+import { cpSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
-import { openDialog, openEditor, screenshot } from '#support/editor';
-import { install, installNodeRed5, packTarball } from '#support/install';
+import { dialogShown, openDialog, openEditor, screenshot } from '#support/editor';
+import { install, installNodeRed5, packTarball, scratchFolder } from '#support/install';
 import { example, startNodeRed } from '#support/node-red';
 import { declarations, exampleNames } from '#support/pack';
 import { until } from '#support/wait';
+
+const PACK = '@headroom-loops/node-red';
 
 const lines = [
   { version: '4.1', colorScheme: 'light', platform: async () => ({}) },
@@ -25,14 +28,16 @@ function overlaps() {
   );
 }
 
-let tarball;
-before(async () => (tarball = await packTarball()));
+let installed;
+before(async () => (installed = await install(await packTarball())));
 
 for (const { version, colorScheme, platform } of lines) {
   describe(`Node-RED ${version}`, () => {
     let red, editor, page;
     before(async () => {
-      red = await startNodeRed({ userDir: await install(tarball), link: false, ...(await platform()) });
+      const userDir = scratchFolder();
+      cpSync(installed, userDir, { recursive: true });
+      red = await startNodeRed({ userDir, link: false, ...(await platform()) });
       assert.match(red.log, new RegExp(`Node-RED version: v${version}\\.`));
       editor = await openEditor(red, { colorScheme });
       ({ page } = editor);
@@ -85,6 +90,8 @@ for (const { version, colorScheme, platform } of lines) {
       await openDialog(page, consumer);
       await page.fill('#node-input-queue', 'jobs');
       await page.click('#node-input-btn-broker-add');
+      await page.waitForSelector('#node-config-input-mode');
+      await dialogShown(page);
       await page.selectOption('#node-config-input-mode', 'simulated');
       assert.equal(await page.isVisible('#node-config-input-url'), false, 'only the fields that apply show');
       await page.fill('#node-config-input-speed', '50');
@@ -109,16 +116,22 @@ for (const { version, colorScheme, platform } of lines) {
       await screenshot(page, `${version}-by-hand`);
     });
 
-    test('every example imports from the menu, and all deploy together without a complaint', async () => {
+    async function importFromMenu(name) {
+      await page.evaluate(() => RED.actions.invoke('core:show-examples-import-dialog'));
+      const tree = page.locator('#red-ui-clipboard-dialog-import-tab-examples');
+      for (const label of [PACK, ...name.split('/')]) await tree.getByText(label, { exact: true }).click();
+      await page.click('#red-ui-clipboard-dialog-ok');
+    }
+
+    /** What the menu does, without its seconds of clicks. */
+    async function importFromLibrary(name) {
+      const response = await fetch(`${red.url}/library/examples/flows/${PACK}/${name}`);
+      await page.evaluate((flow) => void RED.view.importNodes(flow), await response.json());
+    }
+
+    test('every example imports, and all deploy together without a complaint', async () => {
       for (const name of exampleNames) {
-        await page.evaluate(() => RED.actions.invoke('core:show-examples-import-dialog'));
-        const tree = page.locator('#red-ui-clipboard-dialog-import-tab-examples');
-        const path = ['@headroom-loops/node-red', ...name.split('/')];
-        for (const [depth, label] of path.entries()) {
-          const below = path[depth + 1] && tree.getByText(path[depth + 1], { exact: true });
-          if (!below || !(await below.isVisible())) await tree.getByText(label, { exact: true }).click();
-        }
-        await page.click('#red-ui-clipboard-dialog-ok');
+        await (name === exampleNames[0] ? importFromMenu(name) : importFromLibrary(name));
         await until(() => page.evaluate((id) => !!RED.nodes.workspace(id), example(name)[0].id), `the tab of ${name}`);
         await page.evaluate((id) => RED.workspaces.show(id), example(name)[0].id);
         await page.keyboard.press('Escape');

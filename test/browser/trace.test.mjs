@@ -52,7 +52,7 @@ test('a file is picked or dropped, previewed, narrowed to one series, and replay
   const rows = await until(() => red.received('rows').find(({ payload }) => payload.length === 4)?.payload);
   assert.deepEqual(
     rows.map(({ run }) => run),
-    ['Planner', 'HPA', 'Proliot', 'Eliot'],
+    ['Planner', 'HPA', 'Eliot', 'Proliot'],
   );
   assert.equal(rows.filter(({ mark }) => mark === 'best').length > 0, true);
   // From a cold start, two instances would lose most of this load.

@@ -5,6 +5,9 @@ import { findProgram } from '#tools/find-program';
 /** Node-RED 5 throws this from the timer of its own tips, in any editor that stays open for a while. */
 const TIPS_FAULT = /\(reading 'html'\)\s+at \w+ \(\S+\/red\.min\.js\S+$/;
 
+/** For any one step. A busy machine has taken over 30 s to load the editor. */
+const PATIENCE_MS = 90_000;
+
 /**
  * Opens the editor, logged in with `token` if there is one. `complaints` collects what the page writes to its console as a
  * warning or error, or throws.
@@ -15,6 +18,7 @@ export async function openEditor(red, { width = 1600, height = 1000, colorScheme
     args: ['--disable-gpu', '--disable-quic'],
   });
   const page = await browser.newPage({ viewport: { width, height }, colorScheme });
+  page.setDefaultTimeout(PATIENCE_MS);
   // Node-RED 5 is light until it is told to follow the system.
   const stored = {
     'view-dark-theme': 'auto',
@@ -26,7 +30,7 @@ export async function openEditor(red, { width = 1600, height = 1000, colorScheme
   page.on('pageerror', (error) => TIPS_FAULT.test(error.stack) || complaints.push(error.stack));
   const load = async () => {
     await page.goto(red.url);
-    await page.waitForSelector('.red-ui-tab', { state: 'attached', timeout: 90_000 });
+    await page.waitForSelector('.red-ui-tab', { state: 'attached' });
     await page.waitForSelector('#red-ui-loading-progress', { state: 'hidden' });
   };
   await load();
@@ -40,8 +44,16 @@ export async function openDialog(page, id) {
     if (node._def.category === 'config') RED.editor.editConfig('', node.type, id);
     else RED.editor.edit(node);
   }, id);
-  await page.waitForSelector('.red-ui-tray .headroom-form');
-  await page.waitForFunction(() => $('.red-ui-tray').last().css('right') === '0px');
+  await dialogShown(page);
+}
+
+/** Node-RED moves the focus to a dialog's first field some time after it opens, which would take typed text there. */
+export async function dialogShown(page) {
+  await page.waitForSelector('.red-ui-tray .headroom-form', { state: 'attached' });
+  await page.waitForFunction(() => {
+    const tray = $('.red-ui-tray').last();
+    return tray.css('right') === '0px' && tray[0].contains(document.activeElement);
+  });
 }
 
 /** Saves a screenshot for people to look at, when SCREENSHOTS names a folder. */

@@ -1,10 +1,10 @@
 // The pack as users get it: a fresh clone, a tarball, an install into an empty Node-RED folder.
 import { execFile } from 'node:child_process';
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { promisify } from 'node:util';
-import { root } from './node-red.mjs';
+import { cache, root } from '#tools/project';
 
 /** The environment of a user's shell: without what `npm test` and the test runner add to it. */
 export const shellEnvironment = Object.fromEntries(
@@ -59,8 +59,11 @@ export async function install(...packages) {
   return folder;
 }
 
-/** Node-RED 5 on Node 22, as options for `startNodeRed`. */
+/** Node-RED 5 on Node 22, as options for `startNodeRed`. It is kept in the cache, since several test files need it. */
 export async function installNodeRed5() {
-  const modules = join(await install('node@22', 'node-red@5'), 'node_modules');
+  const folder = join(cache, 'node-red-5');
+  mkdirSync(folder, { recursive: true });
+  await run(folder, 'npm', 'install', '--prefix', folder, '--prefer-offline', '--no-audit', 'node@22', 'node-red@5');
+  const modules = join(folder, 'node_modules');
   return { execPath: join(modules, 'node/bin/node'), nodeRed: join(modules, 'node-red') };
 }
