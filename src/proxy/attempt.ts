@@ -34,7 +34,7 @@ export class Attempt implements ResponseListener {
   committed = false;
   private transfer: Transfer | undefined;
   private held: Buffer[] = [];
-  private heldBytes = 0;
+  private bodyBytes = 0;
   private holding: NodeJS.Timeout | undefined;
   /** Present once the response has ended. */
   private trailers: RawHeaders | undefined;
@@ -51,6 +51,11 @@ export class Attempt implements ResponseListener {
 
   get blameless(): boolean {
     return this.transfer?.blameless === true && !this.response;
+  }
+
+  /** A response has begun that states no length. */
+  get openEnded(): boolean {
+    return this.response !== undefined && this.response.length === undefined;
   }
 
   start(): void {
@@ -95,13 +100,10 @@ export class Attempt implements ResponseListener {
 
   onBody(chunk: Buffer): boolean {
     if (this.over || !this.response) return true;
-    if (this.committed) {
-      this.movedAt = performance.now();
-      return this.owner.reply.write(chunk);
-    }
-    this.held.push(chunk);
-    this.heldBytes += chunk.length;
-    return this.heldBytes <= HELD_BYTES || this.deliver();
+    this.bodyBytes += chunk.length;
+    const hasRoom = this.committed ? this.write(chunk) : this.hold(chunk);
+    // Undici, if paused on the last byte, takes the back end's close of its idle connection for a broken response.
+    return hasRoom || this.bodyBytes === this.response.length;
   }
 
   onEnd(trailers: RawHeaders): void {
@@ -134,6 +136,16 @@ export class Attempt implements ResponseListener {
     else this.deliver();
   }
 
+  private write(chunk: Buffer): boolean {
+    this.movedAt = performance.now();
+    return this.owner.reply.write(chunk);
+  }
+
+  private hold(chunk: Buffer): boolean {
+    this.held.push(chunk);
+    return this.bodyBytes <= HELD_BYTES || this.deliver();
+  }
+
   /** Writes what has been held back. False when the client has to catch up. */
   private deliver(): boolean {
     const { reply } = this.owner;
@@ -147,6 +159,7 @@ export class Attempt implements ResponseListener {
     const { held } = this;
     const now = performance.now();
     if (!this.committed && !this.commit(now)) return;
+    this.countSuccess();
     this.owner.complete(held.length > 1 ? Buffer.concat(held) : held.at(0), trailers, now);
   }
 
@@ -164,8 +177,16 @@ export class Attempt implements ResponseListener {
     this.movedAt = now;
     target.unanswered--;
     this.isStream = response.status === 101 || response.eventStream;
-    if (this.isStream) this.countStream(1, now);
+    if (this.isStream) {
+      this.countStream(1, now);
+      this.countSuccess();
+    }
     return true;
+  }
+
+  /** A back end shows that it is well by a whole response, or by a stream that has opened. A head alone is too little. */
+  private countSuccess(): void {
+    if (this.response && this.response.status < 500) this.target.health.succeeded();
   }
 
   /** An open stream is use of a back end, but no measure of its load. */

@@ -3,6 +3,9 @@ import type { BackendFault } from '../fleet/router';
 import type { Endpoint } from '../runtime/endpoint';
 import { probeHttp, probePort, type ProbeFailure } from '../runtime/probe';
 
+/** Time for a forwarded port, such as Docker's, to find its server dead and hang up. Too short to hold up a live server. */
+const HANG_UP_MS = 50;
+
 /** `selfReported`: it is the answer of the health path. */
 export type CheckFault = BackendFault & { selfReported?: boolean };
 
@@ -14,7 +17,7 @@ export function causeOf({ code, message }: NodeJS.ErrnoException): string {
 }
 
 export async function checkPort(endpoint: Endpoint): Promise<BackendFault | undefined> {
-  const failure = await probePort(endpoint);
+  const failure = await probePort(endpoint, HANG_UP_MS);
   return failure && faultOf(failure);
 }
 

@@ -27,6 +27,10 @@ export class ClientConnection implements ClientSide {
   private afterQueue: (() => void) | undefined;
   private ignored = 0;
   private idleSince = performance.now();
+  /** When the client began the head that is awaited. Its first is awaited from the start. */
+  private headSince: number | undefined = this.idleSince;
+  /** What had been read when the last request was over. Any more is the next one's head. */
+  private bytesBeforeHead: number | undefined;
 
   /** `tcp` is the socket itself, or the one under its TLS. */
   constructor(
@@ -40,7 +44,7 @@ export class ClientConnection implements ClientSide {
       scheme: socket instanceof TLSSocket ? 'https' : 'http',
       authority: `${localAddress.includes(':') ? `[${localAddress}]` : localAddress}:${localPort}`,
     };
-    // This is how Node's server ends a connection. It is to linger instead.
+    // Node's server ends a connection by this method, and has no option to linger instead.
     socket.destroySoon = () => socket.end();
     socket
       .on('drain', () => this.queue.at(0)?.resume())
@@ -103,8 +107,21 @@ export class ClientConnection implements ClientSide {
     let limitMs = closing && this.latest ? 0 : IDLE_MS;
     if (socket.writableLength) limitMs = settings.clientTimeout * 1000;
     else if (socket.writableEnded || this.incoming) limitMs = LINGER_MS;
-    else if (!this.latest) return; // The header timeout of Node's server applies.
+    else if (limitMs && this.awaitsHead(now)) return this.enforceHeaderTimeout(now);
     if (now - this.idleSince > limitMs) socket.destroy();
+  }
+
+  private awaitsHead(now: number): boolean {
+    const { bytesRead } = this.socket;
+    this.bytesBeforeHead ??= bytesRead;
+    if (bytesRead > this.bytesBeforeHead) this.headSince ??= now;
+    return this.headSince !== undefined;
+  }
+
+  private enforceHeaderTimeout(now: number): void {
+    const { headerTimeout } = this.gateway.settings;
+    if (now - (this.headSince ?? now) <= headerTimeout * 1000) return;
+    this.dismiss({ status: 408, reason: `the request's headers took over ${headerTimeout} s` });
   }
 
   private get incoming(): IncomingMessage | undefined {
@@ -136,6 +153,8 @@ export class ClientConnection implements ClientSide {
     const { queue } = this;
     queue.shift();
     this.idleSince = performance.now();
+    this.headSince = undefined;
+    this.bytesBeforeHead = this.incoming ? undefined : this.socket.bytesRead;
     if (!this.socket.writable) queue.length = 0;
     else if (queue.length) queue[0].start(this.idleSince);
     else if (this.afterQueue) this.runAfterQueue();

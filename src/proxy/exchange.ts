@@ -142,8 +142,8 @@ export class Exchange implements Applicant, AttemptOwner {
       if (now - movedAt > CONNECT_MS) this.broken('ETIMEDOUT');
     } else if (client.socket.writableNeedDrain || this.awaitsBody()) {
       if (silentFor(settings.clientTimeout)) this.refuse({ status: 408, reason: 'the request body stopped coming' });
-    } else if (silentFor(attempt.response?.sized === false ? settings.streamTimeout : settings.responseTimeout)) {
-      if (!attempt.response) attempt.target.failed({ kind: 'errors', reason: 'it did not answer in time' });
+    } else if (silentFor(attempt.openEnded ? settings.streamTimeout : settings.responseTimeout)) {
+      if (!attempt.openEnded) attempt.target.failed({ kind: 'errors', reason: 'it did not answer in time' });
       this.refuse({ status: 504, reason: `the back end did not answer in ${settings.responseTimeout} s` });
     }
   }

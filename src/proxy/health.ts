@@ -25,7 +25,7 @@ export class BackendHealth {
   private trialDue = false;
   /** Its health path says so, which outweighs the requests that it serves. */
   private reportsUnwell = false;
-  /** It left the last connection to its port open, as a hung server does, and some healthy ones. */
+  /** It took the last connection to its port, and then hung up or left it open. So do some healthy servers. */
   private suspect = false;
   private rechecks = 0;
   private answeredAt: number;
@@ -53,7 +53,10 @@ export class BackendHealth {
 
   answered(status: number, now: number): void {
     this.answeredAt = now;
-    if (status >= 500) return this.failed({ kind: 'errors', reason: `it answered ${status}` }, now);
+    if (status >= 500) this.failed({ kind: 'errors', reason: `it answered ${status}` }, now);
+  }
+
+  succeeded(): void {
     this.failuresInARow = 0;
     if (this.fault && !this.reportsUnwell) this.recover();
   }
@@ -88,7 +91,7 @@ export class BackendHealth {
     if (kind === 'http' && !fault) this.hungAfterMs = Math.max(HUNG_MS, 2 * (now - since));
     if (this.fault) this.rechecks++;
 
-    this.suspect = kind === 'port' && fault === HUNG;
+    this.suspect = kind === 'port' && fault !== undefined && fault.kind !== 'unreachable';
     if (this.suspect) return;
     this.reportsUnwell = fault?.selfReported === true;
     if (fault) {

@@ -1,5 +1,5 @@
-import type { Server } from 'node:http';
-import { Server as TcpServer, type AddressInfo, type Socket } from 'node:net';
+import type { Server as HttpServer } from 'node:http';
+import { Server, type AddressInfo, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClientConnection } from './client-connection';
 import type { Gateway } from './gateway';
@@ -17,8 +17,10 @@ const BACKLOG = 4096;
 /** The proxy as it runs in its thread: the port, the clients and the clock. */
 export class Listener {
   private readonly clients = new Map<Socket, ClientConnection>();
+  /** The port has a server of its own: closing an HTTP server would cut responses that have ended and are not yet read. */
   private server: Server | undefined;
-  /** The settings that the server was made from. */
+  private http: HttpServer | undefined;
+  /** The address that was asked for. */
   private binding = '';
   private reporting: NodeJS.Timeout | undefined;
   private relisten: NodeJS.Timeout | undefined;
@@ -32,16 +34,17 @@ export class Listener {
     this.configure(gateway.settings);
   }
 
-  /** Open connections carry on, and the port stays open unless its address, certificate or header limits have changed. */
+  /** Open connections carry on, and the port stays open unless its address has changed. */
   configure(settings: ProxySettings): void {
     const { gateway, clients } = this;
-    const { host, port, tls, interval, maxConnections, headerTimeout, maxHeaderBytes } = settings;
+    const { host, port, interval, maxConnections } = settings;
     gateway.configure(settings);
+    this.http = createServer(gateway, clients);
     clearInterval(this.reporting);
     const report = (): void => gateway.emit({ event: 'statistics', statistics: gateway.statistics(clients.size) });
     this.reporting = setInterval(report, interval * 1000);
 
-    const binding = JSON.stringify([host, port, tls, headerTimeout, maxHeaderBytes]);
+    const binding = `${host} ${port}`;
     if (binding !== this.binding || !this.server?.listening) this.listen();
     else this.announce(this.server);
     this.binding = binding;
@@ -64,7 +67,7 @@ export class Listener {
   private listen(): void {
     this.unlisten();
     const { host, port } = this.gateway.settings;
-    const server = (this.server = createServer(this.gateway, this.clients));
+    const server = (this.server = new Server({ noDelay: true }, (socket) => this.accept(socket)));
     const bind = (): void => void server.listen({ host, port: port || (this.assignedPort ?? 0), backlog: BACKLOG });
     server
       .on('listening', () => this.announce(server))
@@ -79,6 +82,12 @@ export class Listener {
     bind();
   }
 
+  private accept(socket: Socket): void {
+    // As in Node's own servers. Under TLS it would keep a connection that is left in the handshake.
+    socket.allowHalfOpen = !this.gateway.settings.tls;
+    this.http?.emit('connection', socket);
+  }
+
   private announce(server: Server): void {
     const { address, port } = server.address() as AddressInfo;
     this.assignedPort = port;
@@ -86,11 +95,9 @@ export class Listener {
   }
 
   private unlisten(): void {
-    const { server } = this;
     clearTimeout(this.relisten);
+    this.server?.close();
     this.server = undefined;
-    // The HTTP server's own `close` also cuts responses that have ended but are not yet read, so that comes last.
-    if (server) TcpServer.prototype.close.call(server, () => server.close());
   }
 
   private sweep(): void {

@@ -26,20 +26,15 @@ export function finalRecipientAnswer({ method, url, httpVersion, rawHeaders }: I
   return ownAnswer(200, 'message/http', headText(`TRACE ${url} HTTP/${httpVersion}`, harmless));
 }
 
-/** Why Node's server has given up on a request. */
-export function refusalOfClientError(code: string, limits: { headerTimeout: number; maxHeaderBytes: number }): Refusal {
-  switch (code) {
-    case 'ERR_HTTP_REQUEST_TIMEOUT':
-      return { status: 408, reason: `the request's headers took over ${limits.headerTimeout} s` };
-    case 'HPE_HEADER_OVERFLOW':
-      return { status: 431, reason: `the limit is ${limits.maxHeaderBytes} bytes` };
-    default:
-      return { status: 400, reason: `the request is not valid HTTP (${code})` };
-  }
+export function refusalOfParseError(code: string, maxHeaderBytes: number): Refusal {
+  return code === 'HPE_HEADER_OVERFLOW'
+    ? { status: 431, reason: `the limit is ${maxHeaderBytes} bytes` }
+    : { status: 400, reason: `the request is not valid HTTP (${code})` };
 }
 
 function ownAnswer(status: number, contentType: string, text: string): OwnAnswer {
   const body = Buffer.from(text, 'latin1');
   const headers = ['Content-Type', contentType, 'Content-Length', String(body.length)];
-  return { head: { status, statusText: STATUS_CODES[status] ?? '', headers, sized: true, eventStream: false }, body };
+  const statusText = STATUS_CODES[status] ?? '';
+  return { head: { status, statusText, headers, length: body.length, eventStream: false }, body };
 }

@@ -39,10 +39,10 @@ export class ServerReply implements Reply {
     this.response.writeContinue();
   }
 
-  begin({ status, statusText, headers, sized, upgrade, trailer }: ResponseHead, closing: boolean): void {
+  begin({ status, statusText, headers, length, upgrade, trailer }: ResponseHead, closing: boolean): void {
     const { http10, method, lastOnConnection, spoilsConnection } = this.request;
     const last = closing || spoilsConnection;
-    if (trailer && !sized && !http10 && !isBodiless(method, status)) headers.push('Trailer', trailer);
+    if (trailer && length === undefined && !http10 && !isBodiless(method, status)) headers.push('Trailer', trailer);
     if (upgrade) {
       const closes = last || lastOnConnection || this.awaitsContinue;
       headers.push('Upgrade', upgrade, 'Connection', closes ? 'Upgrade, close' : 'Upgrade');

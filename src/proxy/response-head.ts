@@ -5,8 +5,8 @@ export interface ResponseHead {
   status: number;
   statusText: string;
   headers: RawHeaders;
-  /** It states its length. */
-  sized: boolean;
+  /** The length that it states for its body, if any. */
+  length: number | undefined;
   eventStream: boolean;
   /** The protocols that a 101 switches to, or that a 426 asks for. */
   upgrade?: string;
@@ -19,7 +19,7 @@ export function forwardResponse(status: number, statusText: string, received: Ra
   if (status < 100) return undefined;
   const options = connectionOptions(received);
   const headers: RawHeaders = [];
-  const head: ResponseHead = { status, statusText, headers, sized: false, eventStream: false };
+  const head: ResponseHead = { status, statusText, headers, length: undefined, eventStream: false };
   let length: string | undefined;
 
   for (let i = 0; i < received.length; i += 2) {
@@ -45,8 +45,10 @@ export function forwardResponse(status: number, statusText: string, received: Ra
   }
 
   // The length comes last: after it, Node would take a Content-Disposition for UTF-8 and spoil its bytes.
-  if (length !== undefined) headers.push('Content-Length', length);
-  head.sized = length !== undefined;
+  if (length !== undefined) {
+    headers.push('Content-Length', length);
+    head.length = Number(length);
+  }
   return head;
 }
 

@@ -5,28 +5,26 @@ import type { Socket } from 'node:net';
 import { ClientConnection } from './client-connection';
 import type { Gateway } from './gateway';
 import { headText, without } from './headers';
-import { refusalOfClientError } from './own-answers';
+import { refusalOfParseError } from './own-answers';
 import { hasBody, mayUpgrade } from './request-head';
 
-/** How often Node's server looks for requests whose headers are overdue. */
-const HEADER_CHECK_MS = 250;
 /** From this release Node reads the body of an upgrade itself, so such a request has to stay an ordinary one. */
 const READS_UPGRADE_BODY = parseInt(process.versions.node) >= 25;
 
+/** It never listens: it is given each connection by the event `connection`. */
 export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnection>): http.Server {
   const { tls, headerTimeout, maxHeaderBytes } = gateway.settings;
   const options = {
     maxHeaderSize: maxHeaderBytes,
-    headersTimeout: Math.ceil(headerTimeout * 1000),
-    connectionsCheckingInterval: HEADER_CHECK_MS,
     requireHostHeader: false,
     // Each connection keeps these limits itself.
+    headersTimeout: 0,
     requestTimeout: 0,
     keepAliveTimeout: 0,
     shouldUpgradeCallback: (request: IncomingMessage) => !READS_UPGRADE_BODY || !hasBody(request),
   };
   const server = tls
-    ? https.createServer({ ...tls, ...options, handshakeTimeout: options.headersTimeout })
+    ? https.createServer({ ...tls, ...options, handshakeTimeout: Math.ceil(headerTimeout * 1000) })
     : http.createServer(options);
   const connectionEvent = tls ? 'secureConnection' : 'connection';
   const tcpUnder = tls ? trackTcpSockets(server) : (socket: Socket) => socket;
@@ -60,9 +58,9 @@ export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnec
 
   const onClientError = ({ code = '' }: NodeJS.ErrnoException, socket: Socket): void => {
     const client = clients.get(socket);
-    const refusable = code === 'ERR_HTTP_REQUEST_TIMEOUT' || (code.startsWith('HPE_') && !socket.readableEnded);
+    const refusable = code.startsWith('HPE_') && !socket.readableEnded;
     if (!client) socket.destroy();
-    else if (refusable) client.dismiss(refusalOfClientError(code, gateway.settings));
+    else if (refusable) client.dismiss(refusalOfParseError(code, maxHeaderBytes));
     else client.cut();
   };
 

@@ -1,6 +1,7 @@
 // Balancing, draining and limits, and what the proxy does when a back end or a client fails.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { get } from 'node:http';
 import { connect } from 'node:net';
 import { test } from 'node:test';
 import { connect as connectTls } from 'node:tls';
@@ -16,7 +17,7 @@ import {
   rawBackend,
   startProxy,
 } from '#support/proxy';
-import { freePort, until } from '#support/wait';
+import { freePort, sleep, until } from '#support/wait';
 
 const GET = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
 const OK = 'HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok';
@@ -159,6 +160,37 @@ test('a reset is not the proper end of a response that states no length', async 
   assert.match(await client.all(), /half\r\n$/);
 });
 
+test('a slow client gets all of a response whose back end has since closed its kept connection', async (t) => {
+  // The sizes step past what the system buffers, so that for some of them the last bytes wait in the proxy.
+  const sizes = Array.from({ length: 24 }, (_, i) => 2 ** 20 + i * 2 ** 18);
+  const body = Buffer.alloc(sizes.at(-1));
+  const server = await backend(t, ({ url, socket }, response) =>
+    response.end(body.subarray(0, Number(url.slice(1))), () => socket.end()),
+  );
+  const proxy = await startProxy(t, [server]);
+  const download = async (size) => {
+    const [response] = await once(get(`${proxy.url}/${size}`), 'response');
+    let bytes = 0;
+    for await (const chunk of response) bytes += await sleep(1, chunk.length);
+    return bytes;
+  };
+  assert.deepEqual(await Promise.all(sizes.map(download)), sizes);
+  assert.deepEqual(proxy.outcomes('0').failed, 0);
+});
+
+test('a back end that breaks off five responses in a row is taken out', async (t) => {
+  const server = await holding(t);
+  const proxy = await startProxy(t, [server]);
+  for (let i = 0; i < 5; i++) {
+    const client = raw(t, proxy.port, GET);
+    (await until(() => server.held[i])).write('half');
+    await client.hears(/half/);
+    server.held[i].destroy();
+    await client.all();
+  }
+  assert.equal((await until(() => proxy.faults.get('0'), 'a fault', 10)).reason, 'it closed the connection');
+});
+
 test('bad responses give a 502, and bytes after a response never reach the next client', async (t) => {
   for (const reply of [
     'not HTTP\r\n\r\n',
@@ -222,6 +254,18 @@ test('slow clients and surplus connections are turned away', async (t) => {
   const small = await startProxy(t, [server], { maxConnections: 1 });
   await raw(t, small.port, GET).hears(/ok$/);
   assert.match((await call(small.url)).text, /^503.*limit of 1 connections/);
+});
+
+test('the header timeout applies to each request of a kept connection, and not to the pause before it', async (t) => {
+  const proxy = await startProxy(t, [await backend(t, named('ok'))]);
+  const client = raw(t, proxy.port, GET);
+  await client.hears(/ok$/);
+  proxy.configure({ headerTimeout: 0.1, maxHeaderBytes: 2000 });
+  await proxy.drained('none');
+  await sleep(500);
+  assert.match(client.text, /ok$/);
+  client.write('GET / HTTP/1.1\r\n');
+  assert.match(await client.all(), /okHTTP\/1.1 408/);
 });
 
 /** Writes until the stream has taken nothing over five of the proxy's reports, and gives the bytes that it took. */

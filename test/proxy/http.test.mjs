@@ -321,8 +321,14 @@ test('early hints, empty values and file names that are not ASCII pass as they a
 
 test('a back end that says 100 Continue unasked is understood', async (t) => {
   const answer = 'HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok';
-  const proxy = await startProxy(t, [await rawBackend(t, (socket) => socket.write(answer))]);
-  for (const method of ['GET', 'POST']) assert.equal((await call(proxy.url, { method })).text, 'ok');
+  const tls = certificate('IP:127.0.0.1');
+  const reply = ({ socket }) => socket.end(answer);
+  const servers = [await backend(t, reply), await backend(t, reply, { tls })];
+  const proxy = await startProxy(t, servers, { backendTls: { ca: tls.cert } });
+  for (const { seen } of servers) {
+    const client = raw(t, proxy.port, 'POST / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: 1\r\n\r\nx');
+    assert.deepEqual([statuses(await client.all()), seen.length], [[200], 1]);
+  }
 });
 
 test('WebSocket messages pass both ways, and a reset of either side ends only the other', async (t) => {

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { describe, test } from 'node:test';
-import { backend, call, callInTurn, holding, named, raw, startProxy } from '#support/proxy';
+import { backend, call, callInTurn, holding, named, raw, rawBackend, startProxy } from '#support/proxy';
 import { sleep, until } from '#support/wait';
 
 const GET = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
@@ -86,6 +86,13 @@ describe('the proxy as a router', { concurrency: true }, () => {
     await backend(t, named(''), { port: dying.port });
     await heard(proxy, 'recovered');
     assert.deepEqual([proxy.faults.size, healthy.checks.length, healthy.seen.length], [0, 0, 0]);
+  });
+
+  test('with no traffic a port that only hangs up is found, as Docker leaves one for a dead server', async (t) => {
+    const forwarder = await rawBackend(t, () => {});
+    forwarder.on('connection', (socket) => socket.destroy());
+    const proxy = await startProxy(t, [forwarder]);
+    assert.equal((await heard(proxy, 'failing')).id, '0');
   });
 
   test('a health path takes a back end out although it serves requests, and brings it back', async (t) => {

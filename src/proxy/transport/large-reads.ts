@@ -18,14 +18,17 @@ const blockReaders = new Set<Socket>();
 /** By their memory, the blocks whose bytes are on their way to a client. */
 const lent = new WeakMap<ArrayBufferLike, { block: Buffer; bytes: number }>();
 
-/** A socket like any other. Each chunk that is read from it should be written with `onWritten`. */
-export function connectForLargeReads(endpoint: Endpoint): Socket {
-  if (endpoint.secure) return endpoint.connect();
+/**
+ * A socket like any other. Each chunk that is read from it should be written with `onWritten`. `inspect` sees a chunk
+ * before the socket's reader does.
+ */
+export function connectForLargeReads(endpoint: Endpoint, inspect: (chunk: Buffer) => void): Socket {
   let next: Buffer = SHARED_BUFFER;
 
   const callback = (bytes: number): boolean => {
     const block = next === SHARED_BUFFER ? undefined : next;
-    const isLarge = bytes >= LARGE_READ_BYTES;
+    // TLS gives one record at a time, which would fill no block.
+    const isLarge = bytes >= LARGE_READ_BYTES && !endpoint.secure;
     let chunk = next.subarray(0, bytes);
     if (block && isLarge) {
       lent.set(block.buffer, { block, bytes });
@@ -38,6 +41,7 @@ export function connectForLargeReads(endpoint: Endpoint): Socket {
     const readsBlock = isLarge && blockReaders.size < MOST_BLOCKS;
     if (readsBlock) blockReaders.add(socket);
     next = readsBlock ? (spareBlocks.pop() ?? Buffer.allocUnsafeSlow(BLOCK_BYTES)) : SHARED_BUFFER;
+    inspect(chunk);
     return socket.push(chunk);
   };
 

@@ -21,6 +21,14 @@ const CLIENT_OPTIONS: Client.Options = {
   bodyTimeout: 0,
 };
 
+/**
+ * Undici drops the connection at a `100 Continue`, which IIS and others send unasked after any POST. It lets other interim
+ * responses pass, so it is shown this unassigned status instead, which goes no further.
+ */
+const UNASKED_CONTINUE = 199;
+const CONTINUE = Buffer.from(' 100');
+const CONTINUE_AT = 'HTTP/1.1'.length;
+
 /** Undici sends no trailers, no Expect, no `OPTIONS *`, and no head before the first byte of its body. */
 export function undiciCanSend({ head, upload }: OutgoingRequest): boolean {
   return head.body !== 'chunked' && !head.expects && !head.upgrade && head.path !== '*' && upload?.begun !== false;
@@ -28,7 +36,7 @@ export function undiciCanSend({ head, upload }: OutgoingRequest): boolean {
 
 /** A stack of idle connections. Undici's own pool searches all of its connections for each request. */
 export class UndiciPool {
-  /** The back end has sent a `100 Continue` that nobody asked for, which undici takes for a broken response. */
+  /** The back end has sent a `100 Continue` that was not at the start of a read, where it can be hidden from undici. */
   incompatible = false;
   /** The longest idle comes first. */
   private readonly idle: PooledConnection[] = [];
@@ -68,6 +76,7 @@ class PooledConnection implements Transfer, Dispatcher.DispatchHandlers {
   private socket: Socket | undefined;
   private listener: ResponseListener | undefined;
   private streamed: { upload: Upload; body: PassThrough } | undefined;
+  private awaitsResponse = false;
   private complete = false;
   /** Undici has misread a response, and the back end is not to blame. */
   private misread = false;
@@ -117,11 +126,13 @@ class PooledConnection implements Transfer, Dispatcher.DispatchHandlers {
 
   onConnect(): void {
     const { streamed } = this;
+    this.awaitsResponse = true;
     this.listener?.onSending();
     streamed?.upload.sendTo(streamed.body, () => streamed.body.end());
   }
 
   onHeaders(status: number, headers: Buffer[], resume: () => void, statusText: string): boolean {
+    if (status === UNASKED_CONTINUE) return true;
     this.resumeParser = resume;
     // Undici has read the text as UTF-8, and Node writes it as Latin-1.
     const text = statusText === 'OK' ? statusText : Buffer.from(statusText).toString('latin1');
@@ -149,10 +160,16 @@ class PooledConnection implements Transfer, Dispatcher.DispatchHandlers {
     this.listener?.onFailure(error);
   }
 
+  private hideContinue(chunk: Buffer): void {
+    if (!this.awaitsResponse) return;
+    this.awaitsResponse = false;
+    if (CONTINUE.every((byte, i) => chunk[CONTINUE_AT + i] === byte)) chunk.write(` ${UNASKED_CONTINUE}`, CONTINUE_AT);
+  }
+
   private connect(callback: buildConnector.Callback): void {
     const { endpoint } = this.pool;
     const failed = (error: Error): void => callback(error, null);
-    const socket = connectForLargeReads(endpoint);
+    const socket = connectForLargeReads(endpoint, (chunk) => this.hideContinue(chunk));
     this.socket = socket;
     this.reused = false;
     socket.once('error', failed).once(endpoint.openEvent, () => {
