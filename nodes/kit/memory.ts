@@ -12,7 +12,7 @@ import type { Status } from './status';
 const CONTEXT_KEY = 'state';
 
 /** By node id, the state that is not in the folder. Node-RED may empty a node's context at a redeploy. */
-const carried = new Handover<string, unknown>();
+const carried = new Handover<string, State>();
 
 const stores = new WeakMap<Red, Store>();
 
@@ -21,15 +21,18 @@ export function storeOf(red: Red): Store {
   return stores.get(red)!;
 }
 
-/** A deleted node's state goes. A disabled node keeps its state, though Node-RED closes both as removed. */
+/**
+ * A deleted node's state goes. A disabled node keeps its state, though Node-RED closes both as removed. So do those of
+ * flows that others are loaded in place of, as when a project or its branch is switched: only a deploy has a `diff`.
+ */
 export function forgetDeletedNodes(red: Red): void {
   let deployed = new Set<string>();
-  const forget = async (): Promise<void> => {
+  const forget = async (isDeploy: boolean): Promise<void> => {
     const earlier = deployed;
     deployed = new Set();
     red.nodes.eachNode(({ id }) => void deployed.add(id));
     const deleted = [...earlier].filter((id) => !deployed.has(id));
-    if (!deleted.length) return;
+    if (!isDeploy || !deleted.length) return;
     // Inside a subflow, a node's id is its instance's and its own, joined by a hyphen.
     const isGone = (id: string): boolean =>
       !deployed.has(id) && !red.nodes.getNode(id) && deleted.some((part) => `-${id}-`.includes(`-${part}-`));
@@ -37,7 +40,9 @@ export function forgetDeletedNodes(red: Red): void {
     const store = storeOf(red);
     await Promise.all((await store.ids()).filter(isGone).map((id) => store.delete(id)));
   };
-  red.events.on('flows:started', () => void forget().catch((error) => red.log.warn(`Headroom: ${reasonOf(error)}`)));
+  red.events.on('flows:started', ({ diff }: { diff?: unknown }) => {
+    forget(Boolean(diff)).catch((error) => red.log.warn(`Headroom: ${reasonOf(error)}`));
+  });
 }
 
 /** Neither method rejects: a node works on without its past. */
@@ -87,18 +92,28 @@ export class Memory {
     const writeNext = (): Promise<void> => {
       const latest = this.next!;
       this.next = undefined;
-      return this.write(latest).catch((error) => this.node.warn(`Its state was not saved: ${reasonOf(error)}`));
+      return this.write(latest);
     };
-    return (this.written = this.written.then(writeNext));
+    return this.inTurn(writeNext);
+  }
+
+  /** Tries again to write the state that the folder has refused, if there is any. */
+  retry(): Promise<void> {
+    return this.inTurn(async () => {
+      const refused = !this.contextStore && carried.peek(this.id);
+      if (refused) await this.write(refused);
+    });
+  }
+
+  private inTurn(write: () => Promise<void>): Promise<void> {
+    const warn = (error: unknown): void => this.node.warn(`Its state was not saved: ${reasonOf(error)}`);
+    return (this.written = this.written.then(write).catch(warn));
   }
 
   private async find(): Promise<unknown> {
     const { id } = this;
-    const kept = carried.claim(id);
-    if (kept !== undefined) {
-      carried.leave(id, kept);
-      return kept;
-    }
+    const kept = carried.peek(id);
+    if (kept) return kept;
     const stored = this.contextStore ? undefined : await this.store.read(id);
     if (stored !== undefined) return stored;
     // Format 1 lay in the default context store unless the node named another.

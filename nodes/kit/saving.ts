@@ -10,7 +10,7 @@ const SAVE_EVERY_MS = 60_000;
 export function keepSaving<Saved extends State>(memory: Memory, state: () => Saved | undefined): () => Promise<void> {
   const save = async (): Promise<void> => {
     const changed = state();
-    if (changed) await memory.save(changed);
+    await (changed ? memory.save(changed) : memory.retry());
   };
   const timer = setInterval(() => void save(), SAVE_EVERY_MS);
   return () => {

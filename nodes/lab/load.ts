@@ -42,8 +42,12 @@ export const loadNode = defineNode({
         if (options.repeat) void runs.stop();
 
         return runs.add(async (signal) => {
-          const load = afterWarmup(await loadOf(source, options, signal), warmupSeconds);
+          if ('trace' in source) host.status.waiting('reading the trace');
+          const given = await loadOf(source, options, signal).finally(() => {
+            if (signal.aborted) host.status.idle(`${name} stopped`);
+          });
           signal.throwIfAborted();
+          const load = afterWarmup(given, warmupSeconds);
           const run = { name, load, description: describeLoad(load), warmupSeconds };
           const tally = await driver.drive(run, observerOf(host, name, load), signal);
           const ending = signal.aborted ? 'stopped' : 'done';

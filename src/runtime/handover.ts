@@ -12,6 +12,10 @@ export class Handover<Key, Value> {
     this.waiting.set(key, { value, expiry });
   }
 
+  peek(key: Key): Value | undefined {
+    return this.waiting.get(key)?.value;
+  }
+
   /** Takes what waits under `key`, which is then the caller's to end. */
   claim(key: Key): Value | undefined {
     const entry = this.waiting.get(key);

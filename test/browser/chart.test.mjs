@@ -268,7 +268,7 @@ for (const { version, colorScheme, platform } of platforms) {
         'Boot time 140 s',
         'Boot time 60 s',
       ]);
-      assert.match(await table.locator('tr').nth(2).innerText(), /^Eliot ascending\s+Boot time 140 s\s+1\d0\s+130\s/);
+      assert.match(await table.locator('tr').nth(2).innerText(), /^Eliot ascending\s+Boot time 140\ss\s+1\d0\s+130\s/);
       assert.ok((await table.locator('.headroom-best').count()) >= 3);
 
       await table.getByRole('button', { name: 'saturation' }).click();

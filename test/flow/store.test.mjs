@@ -1,6 +1,6 @@
 // What nodes keep in the store, under Node-RED's default settings.
 import assert from 'node:assert/strict';
-import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { scratchFolder } from '#support/install';
@@ -67,6 +67,23 @@ test('where the folder cannot be written the status says so, and state still out
   await red.deploy(learners());
   await answers(red, sample(20, 0));
   for (const kind of KINDS) assert.equal((await red.status(kind, /state in memory only/)).fill, 'yellow');
+  await red.deploy(learners());
+  assert.ok((await answers(red, sample(40, 1))).aging.smoothed < 40);
+
+  await red.deploy(learners());
+  rmSync(join(userDir, 'headroom'));
+  await red.stop();
+  const restarted = await started(t, { userDir });
+  assert.ok((await answers(restarted, sample(60, 2))).aging.smoothed < 60, 'it was written once that was possible');
+});
+
+test('state stays while other flows are loaded, as when a project is switched', async (t) => {
+  const userDir = scratchFolder();
+  const red = await started(t, { userDir });
+  await red.deploy(learners());
+  await answers(red, sample(20, 0));
+  writeFileSync(join(userDir, 'flows.json'), '[]');
+  await red.deploy([], { type: 'reload' });
   await red.deploy(learners());
   assert.ok((await answers(red, sample(40, 1))).aging.smoothed < 40);
 });

@@ -96,9 +96,11 @@ export class TableView {
     const [first, ...others] = this.columns;
     const { name, variant } = splitLabel(textAt(row, first.key));
     const mark = markOf(row);
+    // A number stays on one line with its unit.
+    const settings = variant.replace(/(?<=\d) /g, '\u00a0');
     const label = $('<td>')
       .text(mark ? `${name} ` : name)
-      .append(mark && $('<em>').text(mark === 'best' ? '★ best' : mark), variant && $('<small>').text(variant));
+      .append(mark && $('<em>').text(mark === 'best' ? '★ best' : mark), settings && $('<small>').text(settings));
 
     const cells = others.map(({ key, paper }) =>
       $('<td>')

@@ -79,11 +79,28 @@ test('on one trace the planner costs less than Proliot and the HPA', async () =>
   assert.equal(rows.toSorted((a, b) => a.cost - b.cost)[0].run, 'Planner');
 });
 
-test('Replay my own trace scores an export, and names the line of a bad one', async () => {
-  const flow = example('Lab/Replay my own trace');
-  tap(flow, idOf(flow, 'csv'), 'csv');
-  await runExperiment(red, flow, 1);
-  assert.match((await red.next('csv')).payload, /^run,samples,saturation,.*\r\ntrace,1441,/);
+test('Replay my own trace ranks four policies from a warm start, stops, and names the line of a bad file', async () => {
+  const flow = changed('Lab/Replay my own trace', { load: { speed: 16 } });
+  const [rows] = await runExperiment(red, flow, 4);
+  assert.deepEqual(
+    rows.map(({ run, samples }) => [run, samples]),
+    ['Planner', 'HPA', 'Eliot', 'Proliot'].map((run) => [run, 361]),
+  );
+  const lowest = Math.min(...rows.map(({ cost }) => cost));
+  assert.ok(rows.every(({ cost, mark }) => (mark === 'best') === (cost === lowest)));
+
+  await red.status(idOf(flow, 'score'), /^4 runs/);
+  await red.send(idOf(flow, 'load'), { run: 'Proliot', payload: 'seconds,load\n0,5\n9000000,6' });
+  await red.status(idOf(flow, 'score'), /^Proliot: \d+ samples/, 120);
+  await press(red, flow, 'Stop');
+  await red.status(idOf(flow, 'load'), /^Proliot stopped/);
+  const lastMark = () =>
+    red
+      .received(`rows-${idOf(flow, 'score')}`)
+      .at(-1)
+      .payload.at(-1).mark;
+  await until(() => lastMark() === 'unfinished');
+
   await red.send(idOf(flow, 'load'), { payload: 'time,load\n0,5\n10,6\n20,many\n' });
   assert.match((await red.next('catch')).error.message, /line 4.*many/);
 });
