@@ -74,7 +74,9 @@ for (const { type, outputs } of declarations.filter(({ input }) => input)) {
 
     await red.send('node', ...PAYLOADS.map((payload) => ({ payload })));
     await settled(PAYLOADS.length);
-    assert.equal(red.errors().length, TAKE_ANYTHING.includes(type) ? 0 : PAYLOADS.length);
+    // A chart draws null as a gap.
+    const refused = PAYLOADS.length - Number(type === 'headroom-chart');
+    assert.equal(red.errors().length, TAKE_ANYTHING.includes(type) ? 0 : refused);
 
     const odd = PROPERTIES.flatMap((name) =>
       [...PAYLOADS, [[]], { ready: 'x', requests: 1 }].map((value) => ({ payload: 5, [name]: value })),
