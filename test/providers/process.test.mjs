@@ -87,6 +87,12 @@ test('a crash is told with its last words, and without its secrets', async (t) =
   );
 });
 
+test('a command that waits for its children ends when they have', async (t) => {
+  const { provider } = await one(t, 'true & true & wait', { http: false });
+  const { ended } = await until(async () => (await listed(provider)).find((instance) => instance.ended));
+  assert.equal(ended, 'it exited with code 0');
+});
+
 test('output comes line by line, and of a flood only a few lines a second and the last', async (t) => {
   const { provider, lines } = await one(
     t,

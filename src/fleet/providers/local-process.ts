@@ -7,10 +7,11 @@ import { InstanceOutput, redactor } from './instance-output';
 
 /**
  * Runs the command in $1. Descriptor 3 is a pipe from Node-RED that closes when Node-RED ends, however it ends; a guard
- * in the same process group waits for that and ends the group. The trap lets the command finish after a SIGTERM.
+ * in the same process group waits for that and ends the group. It is no child of the shell, or a `wait` in the command
+ * would never end. The trap lets the command finish after a SIGTERM.
  */
 const GUARDED = `
-(trap '' TERM; read -r _ <&3; kill -s TERM 0; sleep 1; kill -s KILL 0) >/dev/null 2>&1 &
+(trap '' TERM; (read -r _ <&3; kill -s TERM 0; sleep 1; kill -s KILL 0) >/dev/null 2>&1 &)
 exec 3<&-
 trap exit TERM
 eval "$1"`;
