@@ -2,6 +2,9 @@ import type { Warning } from './core/warning';
 import { OutputLog } from './output-log';
 import type { FleetEvent } from './types';
 
+/** Each event is a line in the log and a message, about 0.05 ms of work. More than this wait for the next turn. */
+const EVENTS_PER_TURN = 50;
+
 /** What a live fleet tells its listeners: events, output, and that its state has changed. */
 export class Announcer {
   readonly output = new OutputLog();
@@ -9,14 +12,16 @@ export class Announcer {
   readonly changeListeners = new Set<() => void>();
   warning: string | undefined;
   private lastSummary = '';
+  private readonly untold: FleetEvent[] = [];
+  private toldThisTurn = 0;
 
   /** `isLast`: the instance has gone, and its output is no longer kept. */
   event(event: Omit<FleetEvent, 'timestamp'>, isLast = false): void {
     const { id = '' } = event;
     const output = event.event === 'failed' ? this.output.lastLines(id) : [];
     if (isLast) this.output.forget(id);
-    const stamped = { ...event, ...(output.length > 0 && { output }), timestamp: Date.now() };
-    for (const listener of this.eventListeners) listener(stamped);
+    this.untold.push({ ...event, ...(output.length > 0 && { output }), timestamp: Date.now() });
+    this.tell();
   }
 
   /** A warning is an event when it begins, and not again while it lasts. */
@@ -32,5 +37,18 @@ export class Announcer {
     if (summary === this.lastSummary) return;
     this.lastSummary = summary;
     for (const listener of this.changeListeners) listener();
+  }
+
+  private tell(): void {
+    while (this.untold.length && this.toldThisTurn < EVENTS_PER_TURN) {
+      if (this.toldThisTurn++ === 0) setImmediate(() => this.beginTurn());
+      const event = this.untold.shift()!;
+      for (const listener of this.eventListeners) listener(event);
+    }
+  }
+
+  private beginTurn(): void {
+    this.toldThisTurn = 0;
+    this.tell();
   }
 }

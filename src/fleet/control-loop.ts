@@ -1,4 +1,5 @@
 import { backoffSeconds } from '../runtime/backoff';
+import { inSlices } from '../runtime/slices';
 import { reasonOf } from '../values';
 import { monotonicSeconds } from './clock';
 import { isReady, isStaying, type Member } from './core/member';
@@ -136,7 +137,8 @@ export class ControlLoop {
     await this.findIdleWorkers();
     const { retire, create } = this.supervisor.plan(monotonicSeconds());
     this.changed();
-    for (const { id } of retire) void this.retire(this.supervisor.roster.get(id)!);
+    const leaving = retire.map(({ id }) => this.supervisor.roster.get(id)!);
+    for await (const member of inSlices(leaving)) void this.retire(member);
     for (const creation of create) await this.inTurn(() => this.create(creation));
     return create.length > 0;
   }

@@ -88,6 +88,18 @@ test('what runs is adopted, and max holds under any orders', async (t) => {
   await steady(0);
 });
 
+test('the events of a thousand instances come in order, a few in each turn of the event loop', async (t) => {
+  const ids = Array.from({ length: 1000 }, (_, index) => `found-${index}`);
+  const { fleet, events } = start(t, { max: 1000 }, ids);
+  const toldInFirstTurn = new Promise((resolve) => fleet.onEvent(() => process.nextTick(() => resolve(events.length))));
+  assert.ok((await toldInFirstTurn) <= 50);
+  await until(() => events.length === 1000);
+  assert.deepEqual(
+    events.map(({ id }) => id),
+    ids,
+  );
+});
+
 test('the least loaded is taken out of routing, drained, and only then removed', async (t) => {
   const { cloud, fleet, steady } = start(t, {}, ['a', 'b', 'c']);
   for (const instance of cloud.instances.values())
