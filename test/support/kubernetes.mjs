@@ -19,20 +19,32 @@ export const isReady = (pod) =>
 export async function startKubernetes(installed) {
   const server = await startApiServer(installed);
   const { call } = server;
-  /** The Deployments whose pods fail their readiness probe. So does any pod of the image `bad`. */
-  const failing = new Set();
+  /** Whether its pods fail their readiness probe, for each Deployment that a test has set. Any pod of the image `bad` does. */
+  const failing = new Map();
   let stopped = false;
   let deployments = 0;
 
-  async function playKubelet() {
-    while (!stopped) {
-      for (const pod of (await call('GET', PODS)).items) {
-        const ready = pod.spec.containers[0].image !== 'bad' && !failing.has(pod.metadata.labels.deployment);
+  /** Listing every pod would take much of an emulated server's time, so it asks only for those that may need a change. */
+  async function updatePods() {
+    const queries = [
+      'fieldSelector=status.phase=Pending',
+      ...[...failing.keys()].map((name) => `labelSelector=deployment=${name}`),
+    ];
+    for (const query of queries) {
+      for (const pod of (await call('GET', `${PODS}?${query}`)).items) {
+        const ready = pod.spec.containers[0].image !== 'bad' && !failing.get(pod.metadata.labels.deployment);
         if (pod.status.phase === 'Failed' || (pod.status.phase === 'Running' && isReady(pod) === ready)) continue;
         const condition = { type: 'Ready', status: ready ? 'True' : 'False', lastTransitionTime: new Date() };
         const status = { phase: 'Running', podIP: '127.0.0.1', conditions: [condition] };
         await call('PATCH', `${PODS}/${pod.metadata.name}/status`, { status }).catch(unlessGone);
       }
+    }
+  }
+
+  /** Like a real one, it outlasts a call that the server is too busy for. */
+  async function playKubelet() {
+    while (!stopped) {
+      await updatePods().catch(({ message }) => console.error(`kubelet: ${message}`));
       await sleep(1000);
     }
   }
@@ -68,7 +80,7 @@ export async function startKubernetes(installed) {
         call('PATCH', `${DEPLOYMENTS}/${name}`, {
           spec: { template: { spec: { containers: [{ ...container, image }] } } },
         }),
-      failReadiness: (fails) => failing[fails ? 'add' : 'delete'](name),
+      failReadiness: (fails) => failing.set(name, fails),
       /** Waits until it has this many pods, all ready, and gives their names. */
       settled: (count) =>
         until(

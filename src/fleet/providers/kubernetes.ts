@@ -81,7 +81,8 @@ export class KubernetesProvider implements ProviderService {
     if (this.pods.has(id)) {
       const { core, namespace } = this.connection;
       const body = { metadata: { annotations: { [DELETION_COST]: LOWEST_COST } } };
-      await this.explained(core.patchNamespacedPod({ namespace, name: id, body }, this.merge));
+      const marking = core.patchNamespacedPod({ namespace, name: id, body }, this.merge);
+      await this.explained(marking.catch(unlessGone));
     }
     await this.scaleTo(replicas - 1);
     this.pods.delete(id);
@@ -146,6 +147,11 @@ export class KubernetesProvider implements ProviderService {
       throw new Error(`${advice}Kubernetes answered ${error.code}${said ? `: ${said}` : ''}`);
     }
   }
+}
+
+/** Kubernetes may replace a pod at any moment, and the count is to fall all the same. */
+function unlessGone(error: unknown): void {
+  if (!isRecord(error) || error.code !== 404) throw error;
 }
 
 function connect(client: typeof Client, { kubeconfig, context, namespace }: KubernetesOptions): Connection {
