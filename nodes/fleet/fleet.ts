@@ -6,6 +6,7 @@ import { Rig } from '../../src/lab/rig';
 import { defineConfig, type Host } from '../kit/define';
 import { usersOf } from '../kit/users';
 import { settings, type FleetOptions } from './fleet-settings';
+import { leaveContainers, settleFormerContainers } from './former-containers';
 import { listenAdviceOf, providerOf } from './providers';
 import { simulatedFleet } from './simulated-settings';
 
@@ -28,6 +29,7 @@ export const fleet = defineConfig({
   settings,
   start(options, host) {
     const running = options.provider === 'simulated' ? runSimulated(options, host) : runLive(options, host);
+    settleFormerContainers(options, host).catch((error) => host.report(error));
     host.metrics(watchMetrics(running.service.fleet));
     return running;
   },
@@ -80,6 +82,7 @@ function runLive(options: FleetOptions, host: Host): Running {
       unwatch();
       await loaded;
       await fleet.close(removed);
+      if (!removed && fleet.hasRun) leaveContainers(options, fleet.provider, host);
     },
   };
 }

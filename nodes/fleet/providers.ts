@@ -10,6 +10,8 @@ import type { Provider } from '../../src/fleet/providers/types';
 import { demoService, demoWorker } from '../../src/lab/demo/launch';
 import type { Host } from '../kit/define';
 import type { Red } from '../kit/red';
+import { hasFailedToStart } from '../kit/register';
+import { usersOf } from '../kit/users';
 import type { FleetOptions } from './fleet-settings';
 
 export function providerOf(options: FleetOptions, host: Host): Provider {
@@ -23,7 +25,9 @@ export function providerOf(options: FleetOptions, host: Host): Provider {
     const label = options.owner ? { installation: '' } : { owner: host.id, installation: installationOf(host.red) };
     return new ThreadedProvider({ kind: provider, options: { ...options, ...environmentOf(options), ...label, http } });
   }
-  return new ProcessProvider({ ...launchOf(options, host.red), owner: host.id, http, allowance });
+  const { red, id: owner } = host;
+  const awaitsCorrection = (): boolean => hasFailedToStart(red, owner) && usersOf(owner).length > 0;
+  return new ProcessProvider({ ...launchOf(options, red), owner, http, allowance, awaitsCorrection });
 }
 
 /** What to change when an instance does not listen where the fleet expects it to. */

@@ -85,6 +85,12 @@ function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, 
   });
 }
 
+/** It is deployed, and an error in its settings or its start keeps it from running. */
+export function hasFailedToStart(red: Red, id: string): boolean {
+  const node = red.nodes.getNode(id);
+  return !!node && !!started.get(node)?.failure;
+}
+
 export function readOptions(red: Red, settings: Settings, raw: Record<string, unknown>): Record<string, unknown> {
   const { values, problems } = parseSettings(settings, raw);
   if (Object.keys(problems).length) throw new Error(Object.values(problems).join('; '));

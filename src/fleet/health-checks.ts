@@ -8,11 +8,13 @@ import type { Routers } from './routers';
 const INTERVAL = { booting: 0.1, watched: 1, steady: 3 };
 /** Longer intervals keep a large fleet within this rate. */
 const MOST_CHECKS_PER_SECOND = 200;
+/** What an overloaded instance shows too. */
+const LATE: Fault['kind'][] = ['hung', 'stalled', 'unreachable'];
 
 interface Schedule {
   /** Absent while a check is under way. */
   timer?: NodeJS.Timeout;
-  /** The proxy has taken it out, and no check has cleared it since. */
+  /** The proxy has taken it out, and it has not been seen to serve since. */
   suspected?: boolean;
   /** Its health path or its port has answered as it should at some time. */
   hasPassed?: boolean;
@@ -51,6 +53,13 @@ export class HealthChecks {
     if (schedule.timer) void this.run(member, schedule);
   }
 
+  /** The proxy uses this instance again. One good answer does not clear one that answers worse than its peers. */
+  acquit(id: string): void {
+    const member = this.supervisor.roster.get(id);
+    const schedule = member && this.schedules.get(member);
+    if (schedule && member.fault?.kind !== 'status') schedule.suspected = false;
+  }
+
   close(): void {
     this.closed = true;
     for (const { timer } of this.schedules.values()) clearTimeout(timer);
@@ -67,11 +76,10 @@ export class HealthChecks {
 
     const fault = await this.check(member, schedule);
     if (!this.isDue(member)) return void this.schedules.delete(member);
-    schedule.suspected &&= !!fault;
 
     // An overloaded instance is late for its check too. While it serves requests, it works.
     const { served } = this.routers.outcomes(member.id);
-    const isOnlySlow = (fault?.kind === 'hung' || fault?.kind === 'unreachable') && served > schedule.served;
+    const isOnlySlow = fault && LATE.includes(fault.kind) && served > schedule.served;
     schedule.served = served;
     this.supervisor.checked(member, isOnlySlow ? undefined : fault, monotonicSeconds());
     this.onChecked();
@@ -84,7 +92,22 @@ export class HealthChecks {
 
   private async check(member: Member, schedule: Schedule): Promise<Fault | undefined> {
     const fault = await (this.healthPath ? this.checkHealthPath(member, schedule) : this.checkPort(member, schedule));
-    return fault ?? (schedule.suspected ? this.checkAgainstPeer(member) : undefined);
+    if (fault || !(schedule.suspected || this.isSpareForStalled(member))) return fault;
+
+    const answer = await askPath(member.url!, '/');
+    if (isError(answer)) return this.judgeAgainstPeer(member, answer);
+    schedule.suspected = false;
+    return undefined;
+  }
+
+  private isSuspected(member: Member): boolean {
+    return !!this.schedules.get(member)?.suspected;
+  }
+
+  /** A new instance is no better than one whose requests hang until it has answered one itself. */
+  private isSpareForStalled({ booted }: Member): boolean {
+    const isStalled = (other: Member): boolean => other.fault?.kind === 'stalled' && this.isSuspected(other);
+    return !booted && this.supervisor.roster.all().some(isStalled);
   }
 
   /** A server that has never closed a connection in return may just not do so, and is asked over HTTP. */
@@ -95,25 +118,45 @@ export class HealthChecks {
     return typeof (await askPath(url!, '/')) === 'number' ? undefined : fault;
   }
 
-  private async checkHealthPath({ url, booted }: Member, schedule: Schedule): Promise<Fault | undefined> {
+  private async checkHealthPath({ url, booted, outdated }: Member, schedule: Schedule): Promise<Fault | undefined> {
     const status = await askPath(url!, this.healthPath);
-    if (typeof status !== 'number') return status;
+    // A query may hold a key.
+    const [path] = this.healthPath.split('?');
+    if (typeof status !== 'number') {
+      if (status.kind !== 'hung' || (await tryPort(url!))) return status;
+      return { kind: 'stalled', reason: `${path} does not answer in time` };
+    }
     if (status >= 200 && status < 300) return void (schedule.hasPassed = true);
 
     // An instance that was ready before an edit of the path cannot be blamed for not knowing the new one.
     const wrongPath = status < 500 && !schedule.hasPassed;
-    // A query may hold a key.
-    const reason = `${this.healthPath.split('?')[0]} answers ${status}`;
-    return wrongPath && booted ? undefined : { kind: 'status', reason, wrongPath };
+    if (wrongPath && booted && outdated) return undefined;
+    const advice = wrongPath && booted ? 'Check Health path' : undefined;
+    return { kind: 'status', reason: `${path} answers ${status}`, wrongPath, advice };
   }
 
-  /** Failing requests are an instance's own fault only if another does better. Otherwise a new one would not either. */
-  private async checkAgainstPeer(member: Member): Promise<Fault | undefined> {
-    const peer = this.supervisor.roster.all().find((other) => other !== member && isReady(other) && other.url);
-    if (!peer) return undefined;
-    const own = await askPath(member.url!, '/');
-    if (!isError(own) || isError(await askPath(peer.url!, '/'))) return undefined;
-    return typeof own === 'number' ? { kind: 'status', reason: `it answers ${own} where others do not` } : own;
+  /**
+   * Failing requests are an instance's own fault only if another does better. With none to compare it with, one that
+   * does not answer is stalled, and stays until a spare does.
+   */
+  private async judgeAgainstPeer(member: Member, answer: number | Fault): Promise<Fault | undefined> {
+    const isPeer = (other: Member): boolean => other !== member && isReady(other) && !this.isSuspected(other);
+    const peerUrl = this.supervisor.roster.all().find((other) => other.url && isPeer(other))?.url;
+    if (peerUrl && !isError(await askPath(peerUrl, '/'))) {
+      return typeof answer === 'number'
+        ? { kind: 'status', reason: `it answers ${answer} where others do not` }
+        : answer;
+    }
+    if (typeof answer !== 'number')
+      return !peerUrl && answer.kind === 'hung' ? { ...answer, kind: 'stalled' } : undefined;
+
+    // A 503 is how a service sheds load, which is for the policy to mend.
+    if (answer === 503) return undefined;
+    return {
+      kind: 'status',
+      reason: `requests fail, and / answers ${answer}`,
+      advice: 'Check the service and what it depends on',
+    };
   }
 
   /** In a rollout, asks an instance on trial or one of the old version for `/`. Returns whether it was one of those. */

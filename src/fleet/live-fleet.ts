@@ -65,6 +65,11 @@ export class LiveFleet implements Fleet {
     return this.usage !== 'unused' && (this.saved.started ?? this.options.autoStart);
   }
 
+  /** It may have instances of its own. */
+  get hasRun(): boolean {
+    return this.saved.hasRun;
+  }
+
   get wanted(): number {
     return this.rehearsed ?? this.loop?.supervisor.target.wanted ?? 0;
   }
@@ -236,6 +241,7 @@ export class LiveFleet implements Fleet {
 
   private hear(event: RouterEvent): void {
     if (event.event === 'failing') this.loop?.checks.suspect(event.id);
+    if (event.event === 'recovered') this.loop?.checks.acquit(event.id);
     if (event.event === 'waiting') this.feed.deliverNow();
   }
 

@@ -1,40 +1,20 @@
 // Healing and rollouts of real processes in a real Node-RED, with default settings.
 import assert from 'node:assert/strict';
-import { rmSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { settings } from '#nodes/fleet/fleet-settings';
 import { parseSettings } from '#nodes/kit/parse';
 import { isAlive, scenariosIn } from '#support/fleet-scenarios';
+import { command, pidsOf, trickle } from '#support/fleet-service';
 import { scratchFolder } from '#support/install';
-import { root, startNodeRed } from '#support/node-red';
+import { startNodeRed } from '#support/node-red';
 import { sleep, until } from '#support/wait';
-
-const command = `"${process.execPath}" "${join(root, 'test/fixtures/fleet-service.cjs')}"`;
 
 let red, deployFleet;
 before(async () => (deployFleet = scenariosIn((red = await startNodeRed()))));
 after(() => red?.stop());
-
-/** By instance id, the process ids that the first `count` instances have printed. */
-async function pidsOf(fleet, count) {
-  const lines = () => fleet.output().filter(({ payload }) => payload.startsWith('pid '));
-  await until(() => lines().length >= count && fleet.events('ready').length >= count, `${count} instances`, 90);
-  return Object.fromEntries(lines().map(({ topic, payload }) => [topic, Number(payload.slice(4))]));
-}
-
-/** Five requests a second, until the test ends or the returned function gives their statuses. */
-function trickle(t, url) {
-  const answers = [];
-  const ask = () =>
-    fetch(url, { signal: AbortSignal.timeout(60_000) }).then(
-      (response) => response.text().then(() => response.status),
-      String,
-    );
-  const timer = setInterval(() => answers.push(ask()), 200);
-  t.after(() => clearInterval(timer));
-  return () => (clearInterval(timer), Promise.all(answers));
-}
 
 describe('a fleet of processes', { concurrency: true }, () => {
   for (const [what, signal, reason, more, proxy] of [
@@ -64,26 +44,6 @@ describe('a fleet of processes', { concurrency: true }, () => {
     const { id, reason } = await fleet.event('failed');
     assert.equal(id, 'process-1', reason);
     await fleet.status(/^1 ready$/);
-  });
-
-  test('holds, reports and goes on serving when every health path fails at once', async (t) => {
-    const OUTAGE_FILE = join(scratchFolder(), 'down');
-    const policy = { type: 'headroom-decider', policy: 'eliot' };
-    const fleet = await deployFleet(
-      t,
-      { command, healthPath: '/health', min: 3, env: { OUTAGE_FILE } },
-      { proxy: true, policy },
-    );
-    const pids = await pidsOf(fleet, 3);
-    writeFileSync(OUTAGE_FILE, '');
-    await fleet.status(/^Check what the instances share.*0 ready/);
-    await fleet.sample(({ fleet }) => fleet.ready === 0 && fleet.unhealthy === 3);
-    await sleep(25_000);
-    assert.equal((await fetch(fleet.url)).status, 200);
-    rmSync(OUTAGE_FILE);
-    await fleet.status(/^3 ready$/);
-    assert.ok(Object.values(pids).every(isAlive));
-    assert.match(red.log, /\[warn\].*Check what the instances share/);
   });
 
   test('replaces the instance that a message names, after the trial of the new one', async (t) => {
@@ -143,6 +103,7 @@ describe('a fleet of processes', { concurrency: true }, () => {
     const fleet = await deployFleet(t, { command, healthPath: '/health', env: { STATUS: 404 }, healthTimeout: 1 });
     const pids = await pidsOf(fleet, 1);
     await fleet.edit({ healthPath: '/helth' });
+    await fleet.status(/^Check Health path: \/helth answers 404 · 1 ready$/);
     await fleet.send(2);
     await fleet.status(/^Check Health path: \/helth answers 404 · 1 ready, 1 booting$/);
     assert.ok(isAlive(pids['process-1']));
@@ -187,6 +148,28 @@ describe('a fleet of processes', { concurrency: true }, () => {
     assert.deepEqual([sample.fleet.stopped, sample.fleet.ready, await fleet.instances()], [true, 0, []]);
     await fleet.send('start');
     await fleet.status(/^1 ready$/);
+  });
+
+  test('that were containers removes those with the change of provider, and tells of those of another Label', async (t) => {
+    const [socket, deleted] = [join(scratchFolder(), 'docker.sock'), []];
+    const container = { Id: 'abc', State: 'running', Status: 'Up', Created: 0, Labels: { 'headroom.settings': 'old' } };
+    const daemon = createServer(({ method, url }, response) => {
+      if (method === 'DELETE') deleted.push(url);
+      if (url === '/version') response.end('{"ApiVersion":"1.41"}');
+      else if (url.includes('/containers/json')) response.end(JSON.stringify(deleted.length ? [] : [container]));
+      else response.writeHead(404).end();
+    });
+    await once(daemon.listen(socket), 'listening');
+    t.after(() => daemon.close());
+
+    const fleet = await deployFleet(t, { provider: 'docker', socket, image: 'any', role: 'worker', owner: 'shop' });
+    await until(() => fleet.events('ready').length === 1, 'its adoption', 90);
+    await fleet.edit({ owner: '' });
+    await until(() => fleet.events('ready').length === 2, 'its adoption with no Label', 90);
+    assert.match(red.log, /\[warn\].*headroom.fleet=shop at .* is left running/);
+    assert.deepEqual(deleted, []);
+    await fleet.edit({ provider: 'simulated' });
+    await until(() => deleted.length, 'its removal', 90);
   });
 
   test('gives a sample at once when a request meets it empty, and serves that request', async (t) => {

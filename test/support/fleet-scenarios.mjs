@@ -13,7 +13,14 @@ export function isAlive(pid) {
 export function scenariosIn(red) {
   const flows = new Map();
   let deploying = Promise.resolve();
-  const deploy = () => (deploying = deploying.then(() => red.deploy([...flows.values()].flat(), { type: 'nodes' })));
+  let next;
+  /** All who ask while one deploy is under way share the next. */
+  const deploy = () =>
+    (deploying = next ??=
+      deploying.then(() => {
+        next = undefined;
+        return red.deploy([...flows.values()].flat(), { type: 'nodes' });
+      }));
 
   /** `parts`: the `allocator`'s and the `monitor`'s settings, whether there is a `proxy`, and a `policy` between the two. */
   return async function deployFleet(t, settings, { allocator, monitor, proxy = false, policy } = {}) {

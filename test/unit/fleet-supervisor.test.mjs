@@ -83,6 +83,15 @@ describe('it does no harm', () => {
     assert.deepEqual(world.run(60).ids, ['i1', 'i2', 'i3', 'i4', 'i6']);
   });
 
+  test('old containers of which there is no record are not taken for failed boots', () => {
+    for (const edit of [{}, { program: 'good' }]) {
+      const world = new World('process', {}, 4).redeploy(edit);
+      world.dependencyDown = true;
+      assert.deepEqual(world.run(200).retired, []);
+      assert.match(world.warning, /^Check what the instances share/);
+    }
+  });
+
   test('instances that Node-RED cannot reach at all are not taken to have failed', () => {
     const world = new World('aws').run(1);
     world.instances.get('i1').fault = 'unreachable';
@@ -173,6 +182,14 @@ describe('it heals', () => {
     const sick = steady('process', 1, { max: 1 });
     sick.instances.get('i1').fault = 'status';
     assert.deepEqual(sick.run(40).ids, ['i2']);
+  });
+
+  test('an instance that recovers keeps its place, and the spare goes', () => {
+    const world = steady('process', 1, { max: 1 });
+    world.dependencyDown = true;
+    assert.deepEqual(world.run(60).ids, ['i1', 'i2']);
+    world.dependencyDown = false;
+    assert.deepEqual(world.run(60).ids, ['i1']);
   });
 
   test('replace starts the new instance first, and waits for its trial', () => {

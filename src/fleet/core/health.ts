@@ -5,8 +5,10 @@ import { isReady, type Fault, type Member } from './member';
 /** One lost packet or one long pause for garbage collection takes no instance out of service. */
 const CHECKS_TO_FAIL = 2;
 
-/** Records a check, with its `fault` if it failed, and returns the state that follows. */
-export function recordCheck(member: Member, fault: Fault | undefined, now: number): InstanceState {
+/** Records a check, with the fault that it has `found` if any, and returns the state that follows. */
+export function recordCheck(member: Member, found: Fault | undefined, now: number): InstanceState {
+  const fault = found?.advice ? undefined : found;
+  member.excusedFault = fault ? undefined : found;
   const { checks = 0, firstAt = now } = member.fault ?? {};
   member.fault = fault && { ...fault, checks: checks + 1, firstAt, lastAt: now };
   member.examined = true;
@@ -30,10 +32,16 @@ export function secondsUnhealthy({ state, fault }: Member, excusedUntil = -Infin
   return state === 'unhealthy' && fault ? fault.lastAt - Math.max(fault.firstAt, excusedUntil) : 0;
 }
 
+/** Its server runs, so it may still be of use for other requests than the one that it fails. */
+export function hasLiveServer({ kind }: Fault): boolean {
+  return kind === 'status' || kind === 'stalled';
+}
+
 /** A health path that fails for what may be a shared cause leaves an instance able to answer something, which beats nothing. */
 export function routable(members: Member[]): Member[] {
   const failOpen = isSharedFailure(members) || !members.some(isReady);
   return members.filter(
-    (member) => isReady(member) || (failOpen && member.state === 'unhealthy' && member.fault?.kind === 'status'),
+    (member) =>
+      isReady(member) || (failOpen && member.state === 'unhealthy' && member.fault && hasLiveServer(member.fault)),
   );
 }

@@ -6,12 +6,15 @@ import type { CpuReading, Instance } from '../providers/types';
 export interface Fault {
   /**
    * `closed`: nothing listens. `unreachable`: no packet comes back. `hung`: it takes a connection and does not answer.
-   * `status`: it answers with an error. `down`: the provider says that it is not running.
+   * `stalled`: its server runs, and leaves a request unanswered. `status`: it answers with an error. `down`: the provider
+   * says that it is not running.
    */
-  kind: 'closed' | 'unreachable' | 'hung' | 'status' | 'down';
+  kind: 'closed' | 'unreachable' | 'hung' | 'stalled' | 'status' | 'down';
   reason: string;
   /** The answer suggests that the setting is at fault, and not the instance. */
   wrongPath?: boolean;
+  /** The instance is not to blame, and passes. This is what the user should do about the cause. */
+  advice?: string;
 }
 
 export interface Member extends Instance {
@@ -34,6 +37,8 @@ export interface Member extends Instance {
   proven: boolean;
   /** The latest of the checks that it has failed in a row, with their number and when the first and the last ended. */
   fault?: Fault & { checks: number; firstAt: number; lastAt: number };
+  /** What its last check has found amiss, through no fault of its own. */
+  excusedFault?: Fault;
   /** Why it is to give way to a replacement. */
   replaceReason?: string;
   /** Why it has failed its trial. */

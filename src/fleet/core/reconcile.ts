@@ -3,7 +3,7 @@
  * or it has failed its trial. Any other is retired as failed only if the fleet has started it.
  */
 import { briefSeconds } from '../../values';
-import { secondsUnhealthy } from './health';
+import { hasLiveServer, secondsUnhealthy } from './health';
 import { isReady, isStaying, type Member } from './member';
 
 export interface Observed {
@@ -85,8 +85,8 @@ function failureOf(member: Member, observed: Observed, anyReady: boolean): strin
   if (!booted && now - bornAt > bootTimeout)
     return `it was not ready after ${briefSeconds(bootTimeout)}: ${fault.reason}`;
   if (secondsUnhealthy(member, sharedFailureAt) < healthTimeout) return undefined;
-  // The last one that answers at all stays until another does better.
-  if (fault.kind === 'status' && !anyReady) return undefined;
+  // The last one whose server runs stays until another does better.
+  if (hasLiveServer(fault) && !anyReady) return undefined;
   return `it was unhealthy for ${briefSeconds(healthTimeout)}: ${fault.reason}`;
 }
 

@@ -35,6 +35,7 @@ const STABLE_SECONDS = 60;
 /** After a shared failure of this many seconds a spare is tried. If that works, the cause was in the instances after all. */
 const SHARED_FAILURE_HOLD_SECONDS = 300;
 
+const OUTDONE = 'a new instance works where it does not';
 const NOT_RUNNING: Fault = { kind: 'down', reason: 'its provider does not report it as running' };
 
 export class Supervisor {
@@ -103,6 +104,7 @@ export class Supervisor {
     this.conflict = this.options.shadow ? undefined : conflict;
 
     for (const { member, reason } of admitted) {
+      member.booted ||= this.isOfLongStanding(member, now);
       if (member.origin !== 'found' || !member.running) this.events.push({ event: 'booting', id: member.id, reason });
     }
     const isExpected = this.options.shadow || healedBy === 'provider' || (keepsCount && resizedBy < 0);
@@ -120,13 +122,15 @@ export class Supervisor {
     else target.lowerCeiling(staying.length);
   }
 
-  /** A health check has ended, with its `fault` if it failed. */
-  checked(member: Member, fault: Fault | undefined, now: number): void {
+  /** A health check has ended, with the fault that it has `found` if any. */
+  checked(member: Member, found: Fault | undefined, now: number): void {
     if (this.roster.get(member.id) !== member || !isStaying(member)) return;
     const foundReady = member.origin === 'found' && !member.examined;
-    const state = recordCheck(member, fault, now);
+    const state = recordCheck(member, found, now);
     if (state === member.state) return;
 
+    const { fault } = member;
+    if (!fault && member.replaceReason === OUTDONE) member.replaceReason = undefined;
     const bootSeconds = !member.booted && member.origin === 'requested' ? now - member.bornAt : undefined;
     Object.assign(member, { state, since: now, booted: true, foundReady, proven: false, reading: undefined });
     this.events.push({ event: state, id: member.id, reason: fault?.reason, bootSeconds });
@@ -189,6 +193,11 @@ export class Supervisor {
     this.failedRemovals.add(error, now);
   }
 
+  /** With no record of an old instance, one failed check must not be taken for a boot that has never ended. */
+  private isOfLongStanding({ id, own, origin, bornAt }: Member, now: number): boolean {
+    return own && origin === 'found' && !this.last.own.includes(id) && now - bornAt > this.options.bootTimeout;
+  }
+
   private fallback(): Observed['fallback'] {
     const { stopped, predecessor } = this.rollout;
     const version = stopped?.version ?? predecessor?.version;
@@ -211,7 +220,7 @@ export class Supervisor {
     const holdSeconds = isShared ? SHARED_FAILURE_HOLD_SECONDS : this.options.healthTimeout;
     const overdue = members.find((member) => member.own && secondsUnhealthy(member) > holdSeconds);
     const isTrying = members.some((member) => isStaying(member) && member.replaceReason);
-    if (overdue && !overdue.protected && !isTrying) overdue.replaceReason = 'a new instance works where it does not';
+    if (overdue && !overdue.protected && !isTrying) overdue.replaceReason = OUTDONE;
   }
 
   private retire(retirement: Retirement, now: number): void {

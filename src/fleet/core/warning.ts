@@ -1,5 +1,5 @@
 /** Why a fleet is not as it was asked to be, advice first. A text stays the same for as long as its cause does. */
-import { isSharedFailure } from './health';
+import { hasLiveServer, isSharedFailure } from './health';
 import { isReady, isStaying, type Member } from './member';
 import type { Supervisor } from './supervisor';
 
@@ -27,8 +27,13 @@ export function warningOf(supervisor: Supervisor, advice: BootAdvice, now: numbe
   const failure = failureOf(supervisor, staying);
   if (failure) return { text: failure, reported: true };
 
-  const slowBoot = slowBootOf(supervisor, staying, advice, now);
-  return slowBoot ? { text: slowBoot } : undefined;
+  const text = slowBootOf(supervisor, staying, advice, now) ?? excusedFaultOf(staying);
+  return text ? { text } : undefined;
+}
+
+function excusedFaultOf(staying: Member[]): string | undefined {
+  const fault = staying.find(({ excusedFault }) => excusedFault)?.excusedFault;
+  return fault && `${fault.advice}: ${fault.reason}`;
 }
 
 function holdOf({ conflict, target, rollout, options }: Supervisor, staying: Member[]): string | undefined {
@@ -69,7 +74,7 @@ function slowBootOf(
     if (booted || !fault) continue;
     const isFirstOfItsKind = !bootedVersions.has(version);
     if ((isFirstOfItsKind || fault.wrongPath) && now - bornAt > Math.max(QUICK_BOOT_SECONDS, bootSeconds)) {
-      if (fault.kind === 'status') return `Check Health path: ${fault.reason}`;
+      if (hasLiveServer(fault)) return `Check Health path: ${fault.reason}`;
       if (fault.kind === 'unreachable')
         return `Let Node-RED reach the instances, or run them as Queue workers: ${fault.reason}`;
       if (fault.kind === 'closed' && listenAdvice) return `${listenAdvice}: nothing listens there yet`;

@@ -15,6 +15,8 @@ export interface ProcessOptions extends Launch {
   http: boolean;
   /** Percent of one core that counts as an instance's 100 %. */
   allowance: number;
+  /** Whether the fleet is still deployed and in use, though a mistake in its settings keeps it from running. */
+  awaitsCorrection?: () => boolean;
 }
 
 interface Child {
@@ -37,7 +39,11 @@ const UNCLAIMED_SECONDS = 30;
 /** A worker has no port to check, so the process table is read this often, in seconds, to see if it is suspended. */
 const WORKER_CHECK_SECONDS = 5;
 
-const handover = new Handover<string, ProcessSet>((set) => void endAll(set));
+const handover = new Handover<string, { set: ProcessSet; options: ProcessOptions }>((left) => {
+  const { owner, awaitsCorrection } = left.options;
+  if (awaitsCorrection?.()) handover.leave(owner, left, UNCLAIMED_SECONDS);
+  else void endAll(left.set);
+});
 /** The addresses of every fleet's processes, some of which have yet to listen. */
 const promisedUrls = new Set<string>();
 
@@ -57,7 +63,7 @@ export class ProcessProvider implements Provider {
     }
     const { owner, command, cwd, env, http } = options;
     this.version = fingerprint({ command, cwd, env, http });
-    this.set = handover.claim(owner) ?? { children: new Map(), lastNumber: 0 };
+    this.set = handover.claim(owner)?.set ?? { children: new Map(), lastNumber: 0 };
     this.optionsByVersion = new Map([...this.set.children.values()].map((child) => [child.version, child.options]));
     this.optionsByVersion.set(this.version, options);
   }
@@ -112,8 +118,9 @@ export class ProcessProvider implements Provider {
   }
 
   close(): Promise<void> {
-    this.set.listener = undefined;
-    handover.leave(this.options.owner, this.set, UNCLAIMED_SECONDS);
+    const { set, options } = this;
+    set.listener = undefined;
+    handover.leave(options.owner, { set, options }, UNCLAIMED_SECONDS);
     return Promise.resolve();
   }
 
