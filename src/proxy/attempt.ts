@@ -95,7 +95,7 @@ export class Attempt implements ResponseListener {
     if (!head) return this.fail(INVALID_RESPONSE);
     if (status < 200) return this.owner.reply.inform(head);
     this.response = head;
-    this.gateway.afterReads(this);
+    this.gateway.writes.add(this);
   }
 
   onBody(chunk: Buffer): boolean {
@@ -109,7 +109,7 @@ export class Attempt implements ResponseListener {
   onEnd(trailers: RawHeaders): void {
     if (this.over || !this.response || this.trailers) return;
     this.trailers = trailers;
-    if (this.committed || this.holding) this.gateway.afterReads(this);
+    if (this.committed || this.holding) this.gateway.writes.add(this);
   }
 
   onSwitch(statusText: string, headers: RawHeaders, socket: Socket): void {

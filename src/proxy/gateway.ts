@@ -4,18 +4,19 @@ import type { Counters } from './counters';
 import { StickyCookie } from './sticky';
 import { TrafficRecorder } from './traffic-recorder';
 import type { ProxyEvent, ProxySettings, Statistics } from './types';
+import { WriteBatch } from './write-batch';
 
 /** What all connections share: the settings, the back ends and the counts. */
 export class Gateway {
   readonly balancer = new Balancer(this);
   readonly traffic = new TrafficRecorder();
+  readonly writes = new WriteBatch();
   backendTls: ConnectionOptions = {};
   sticky: StickyCookie | undefined;
   retries = 0;
   aborted = 0;
   /** No connection is kept for another request. */
   closing = false;
-  private due: { flush(): void }[] = [];
   private measuredSince = performance.now();
 
   constructor(
@@ -32,11 +33,6 @@ export class Gateway {
     this.sticky = sticky === 'cookie' ? new StickyCookie(stickySecret) : undefined;
     if (tlsChanged) for (const target of this.balancer.targets) target.changeTls(this.backendTls);
     this.balancer.refresh();
-  }
-
-  /** Calls `flush` when all that is readable has been read. A peer is then woken once for many writes. */
-  afterReads(writer: { flush(): void }): void {
-    if (this.due.push(writer) === 1) setImmediate(this.flushDue);
   }
 
   offered(): void {
@@ -62,10 +58,4 @@ export class Gateway {
     const backends = this.balancer.statistics(seconds);
     return { ...this.traffic.take(seconds), retries, aborted, connections, waiting, backends };
   }
-
-  private readonly flushDue = (): void => {
-    const { due } = this;
-    this.due = [];
-    for (const writer of due) writer.flush();
-  };
 }

@@ -85,6 +85,7 @@ export class Listener {
   private accept(socket: Socket): void {
     // As in Node's own servers. Under TLS it would keep a connection that is left in the handshake.
     socket.allowHalfOpen = !this.gateway.settings.tls;
+    this.gateway.writes.accepted();
     this.http?.emit('connection', socket);
   }
 

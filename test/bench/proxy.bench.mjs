@@ -4,11 +4,19 @@ import http from 'node:http';
 import net from 'node:net';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { footprint, inTurns, print, withLoopDelay } from '#support/bench';
+import { footprint, median, print, withLoopDelay } from '#support/bench';
 import { startNodeRed } from '#support/node-red';
+import { call } from '#support/proxy';
 import { findProgram } from '#tools/find-program';
-import { answers, serve, startBackends, write, wrk } from '#support/proxy-bench';
+import { answers, serve, startBackends, write, wrk, wrkOnceConnected } from '#support/proxy-bench';
 import { freePort } from '#support/wait';
+
+const ROUNDS = 3;
+
+function withRatios(figures) {
+  const peers = ['http-proxy', 'fastify', 'core nodes'].filter((peer) => peer in figures);
+  return { ...figures, ...Object.fromEntries(peers.map((peer) => [`× ${peer}`, figures.Headroom / figures[peer]])) };
+}
 
 const backends = await startBackends();
 const [port, peerPort, fastifyPort, limitPort, streamPort] = await Promise.all(
@@ -81,30 +89,32 @@ try {
   };
   for (const server of Object.values(servers)) await wrk(server, { seconds: 2 });
 
-  const rows = {};
-  for (const [name, load] of Object.entries({
-    '100 B': {},
-    '1 MB': { path: '/large', connections: 16 },
-    '1,000 connections': { connections: 1000 },
+  const [rates, cpu] = [{}, {}];
+  for (const [name, { leftOut = [], run = wrk, ...load }] of Object.entries({
+    '100 B': { seconds: 2 },
+    '1 MB': { path: '/large', connections: 16, seconds: 2, leftOut: ['core nodes'] },
+    '1,000 connections': { connections: 1000, seconds: 3, run: wrkOnceConnected, leftOut: ['core nodes'] },
   })) {
-    const failed = new Set();
-    const contender = ([who, server]) => [
-      who,
-      () => wrk(server, { seconds: 3, ...load }).then((result) => (result.failed && failed.add(who), result.rate)),
-    ];
-    const rates = await inTurns(Object.fromEntries(Object.entries(servers).map(contender)));
-    const ratios = {
-      '× http-proxy': rates.Headroom / rates['http-proxy'],
-      '× fastify': rates.Headroom / rates.fastify,
-      '× core nodes': rates.Headroom / rates['core nodes'],
-    };
-    rows[name] = { ...rates, ...ratios, 'had failures': [...failed].join() };
+    const contenders = Object.entries(servers).filter(([who]) => !leftOut.includes(who));
+    const turns = Object.fromEntries(contenders.map(([who]) => [who, []]));
+    for (let round = 0; round < ROUNDS; round++) {
+      for (const [who, server] of contenders) {
+        turns[who].push(await run(server, load));
+        // What a server has left to do of wrk's requests must not run into the next one's turn.
+        await call(server.url);
+      }
+    }
+    const medians = (pick) => Object.fromEntries(contenders.map(([who]) => [who, median(turns[who].map(pick))]));
+    const failing = contenders.map(([who]) => who).filter((who) => turns[who].some(({ failed }) => failed));
+    rates[name] = { ...withRatios(medians(({ rate }) => rate)), 'had failures': failing.join() };
+    cpu[name] = withRatios(medians(({ perCpuSecond }) => perCpuSecond));
   }
-  print('Requests/s', rows);
+  print('Requests/s', rates);
+  print('Requests for each second of CPU', cpu);
 
-  const { result: free, p99, max } = await withLoopDelay(red, () => wrk(ours, { seconds: 5 }));
-  const blocking = red.evaluate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5500));
-  const blocked = await wrk(ours, { seconds: 5 });
+  const { result: free, p99, max } = await withLoopDelay(red, () => wrk(ours, { seconds: 2 }));
+  const blocking = red.evaluate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2500));
+  const blocked = await wrk(ours, { seconds: 2 });
   await blocking;
   print("The flows' event loop", {
     'delay under full load, ms': { p99, max },
@@ -126,14 +136,14 @@ try {
   clearInterval(watch);
   memory[`peak during ${bytes / 2 ** 30} GB each way`] = { rss: peak };
   for (const half of [1, 2]) {
-    for (let requests = 0; requests < 150_000;) requests += (await wrk(ours, { seconds: 3 })).requests;
+    for (let requests = 0; requests < 50_000;) requests += (await wrk(ours, { seconds: 1 })).requests;
     for (let aborts = 0; aborts < 2000; aborts++) {
       const client = net.connect(streamPort, '127.0.0.1');
       client.write('GET / HTTP/1.1\r\nHost: bench\r\n\r\n');
       await once(echo, 'request');
       client.resetAndDestroy();
     }
-    memory[`after ${half * 150_000} requests and ${half * 2000} aborts`] = await footprint(red);
+    memory[`after ${half * 50_000} requests and ${half * 2000} aborts`] = await footprint(red);
   }
   print('Memory, MB', memory);
 } finally {

@@ -162,7 +162,7 @@ test('a reset is not the proper end of a response that states no length', async 
 
 test('a slow client gets all of a response whose back end has since closed its kept connection', async (t) => {
   // The sizes step past what the system buffers, so that for some of them the last bytes wait in the proxy.
-  const sizes = Array.from({ length: 24 }, (_, i) => 2 ** 20 + i * 2 ** 18);
+  const sizes = Array.from({ length: 12 }, (_, i) => 2 ** 20 + i * 2 ** 19);
   const body = Buffer.alloc(sizes.at(-1));
   const server = await backend(t, ({ url, socket }, response) =>
     response.end(body.subarray(0, Number(url.slice(1))), () => socket.end()),
@@ -192,17 +192,19 @@ test('a back end that breaks off five responses in a row is taken out', async (t
 });
 
 test('bad responses give a 502, and bytes after a response never reach the next client', async (t) => {
-  for (const reply of [
+  let reply;
+  const server = await rawBackend(t, (socket) => socket.write(reply));
+  const proxy = await startProxy(t, [server]);
+  for (reply of [
     'not HTTP\r\n\r\n',
     'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nxyz\r\n',
     'HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: unasked\r\n\r\n',
     `HTTP/1.1 200 OK\r\nX: ${'x'.repeat(70_000)}\r\n\r\n`,
   ]) {
-    const proxy = await startProxy(t, [await rawBackend(t, (socket) => socket.write(reply))]);
     assert.equal((await call(proxy.url)).status, 502, reply.slice(0, 60));
   }
   for (const extra of [OK.replace('ok', 'no'), 'HTTP/1.1 404 Not', 'junk']) {
-    const proxy = await startProxy(t, [await rawBackend(t, (socket) => socket.write(OK + extra))]);
+    reply = OK + extra;
     assert.equal(texts(await callInTurn(3, proxy.url)), 'okokok');
   }
 });

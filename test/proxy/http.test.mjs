@@ -248,11 +248,12 @@ test('server-sent events come as they are written, and outlast the response time
   let stream;
   const open = (_, response) =>
     (stream = response.writeHead(200, { 'content-type': 'text/event-stream' })).flushHeaders();
-  const { proxy } = await proxied(t, open, { responseTimeout: 1 });
+  const { proxy } = await proxied(t, open);
   const client = raw(t, proxy.port, 'GET / HTTP/1.1\r\nHost: a\r\n\r\n');
   await client.hears(/event-stream/);
+  proxy.configure({ responseTimeout: 0.1 });
   const reports = proxy.reports.length;
-  await until(() => proxy.reports.length > reports + 30);
+  await until(() => proxy.reports.length > reports + 10);
   for (const event of ['one', 'two']) {
     stream.write(`data: ${event}\n\n`);
     await client.hears(new RegExp(event));

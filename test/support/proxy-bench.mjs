@@ -6,12 +6,13 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { requirePrograms } from '../../.tools/programs.mjs';
 import { findProgram } from '#tools/find-program';
-import { freePort, until } from './wait.mjs';
+import { freePort, sleep, until } from './wait.mjs';
 
 requirePrograms(['wrk', 'nginx', 'haproxy']);
 
 const folder = mkdtempSync(join(tmpdir(), 'headroom-bench-'));
 const children = [];
+let nginx;
 process.on('exit', () => {
   for (const child of children) child.kill();
   rmSync(folder, { recursive: true });
@@ -49,7 +50,7 @@ export async function startBackends() {
         location /large { alias ${write('large', Buffer.alloc(1e6, 'x'))}; }
       }
     }`;
-  await serve(findProgram('nginx'), ['-e', 'stderr', '-c', write('nginx.conf', settings)], ports[0]);
+  nginx = await serve(findProgram('nginx'), ['-e', 'stderr', '-c', write('nginx.conf', settings)], ports[0]);
   return ports.map((port) => `http://127.0.0.1:${port}`);
 }
 
@@ -72,4 +73,15 @@ export async function wrk({ url, pid }, { path = '/', connections = 64, seconds,
     perCpuSecond: requests / (cpuSeconds(pid) - before),
     failed: failures.reduce((sum, count) => sum + Number(count), 0),
   };
+}
+
+/**
+ * As `wrk`, after one more second in which the back ends stand still. A busy Node server accepts connections slowly, and
+ * would be measured with only some of them.
+ */
+export async function wrkOnceConnected(server, { seconds, ...load }) {
+  process.kill(nginx.pid, 'SIGSTOP');
+  const resumed = sleep(1000).then(() => process.kill(nginx.pid, 'SIGCONT'));
+  const [result] = await Promise.all([wrk(server, { seconds: seconds + 1, ...load }), resumed]);
+  return { ...result, rate: (result.rate * (seconds + 1)) / seconds };
 }

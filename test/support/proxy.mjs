@@ -39,6 +39,9 @@ export async function startProxy(t, backends, options) {
   });
 }
 
+/** Waits until the proxy has told its router's listeners of this event. */
+export const heard = (proxy, event) => until(() => proxy.events.find((each) => each.event === event), event, 60);
+
 async function listen(t, server, scheme, port = 0) {
   const sockets = new Set();
   server.on('connection', (socket) => {
