@@ -134,7 +134,7 @@ async function rateGoal() {
 
 /** Services of so many places that each take 20 ms, whose number changes midway. */
 async function throughputGoal(...changes) {
-  const [count, interval] = [120, 0.25];
+  const [count, interval] = [80, 0.5];
   const lanes = changes.flatMap(([from, to]) => {
     const work = `const pool = (context.pool ??= { busy: 0, waiting: [] });
       const serve = () => {
@@ -158,7 +158,8 @@ async function throughputGoal(...changes) {
   const runs = await runLanes(lanes, interval, count, 1000);
   const rows = changes.flatMap((places, change) =>
     ['before', 'after'].map((when, half) => {
-      const [ours, ample] = runs.slice(2 * change).map((results) => results.slice(60 * half + 25, 60 * half + 59));
+      const from = (half * count) / 2;
+      const [ours, ample] = runs.slice(2 * change).map((results) => results.slice(from + 25, from + count / 2 - 1));
       const row = {
         places: places[half],
         "share of an ample prefetch's rate": meanOf(ours, 'ended') / meanOf(ample, 'ended'),
