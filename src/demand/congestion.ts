@@ -48,6 +48,14 @@ export type CongestionState = v.InferOutput<typeof congestionStateSchema>;
 export const conditionSchema = v.picklist(['calm', 'losing', 'queueing', 'draining', 'failing']);
 export type Condition = v.InferOutput<typeof conditionSchema>;
 
+export function isLosing(condition: Condition): boolean {
+  return condition === 'losing' || condition === 'failing';
+}
+
+export function isMostlyLost({ offered, served }: Pick<TrafficWindow, 'offered' | 'served'>): boolean {
+  return served < offered / 2;
+}
+
 export function newCongestionState(): CongestionState {
   return { baseLatency: null, suspected: false, errorShare: 0, unserved: 0, inFlight: 0 };
 }
@@ -55,7 +63,9 @@ export function newCongestionState(): CongestionState {
 /** `proven` is the most requests a second that one instance has served without congestion. */
 export function diagnose(state: CongestionState, sample: Sample, window: TrafficWindow, proven: number): Condition {
   const { offered, served, failed, latency, inFlight, highestCpu: cpu } = window;
-  const losing = isLosing(state, window) && cpu < LIMITING_CPU;
+  const wasCarried = offered / sample.ready <= CHANCE_FACTOR * proven;
+  // A full CPU explains a loss, but not the loss of most of a load that these instances have carried before.
+  const losing = followLoss(state, window) && (cpu < LIMITING_CPU || (wasCarried && isMostlyLost(window)));
   if (latency) learnBaseLatency(state, sample, window, losing);
   const slowdown = latency / (state.baseLatency ?? Infinity);
 
@@ -64,7 +74,7 @@ export function diagnose(state: CongestionState, sample: Sample, window: Traffic
 
   if (losing) {
     const allAnswered = failed > 0.8 * (offered - served) && slowdown < PROMPT_FACTOR;
-    return allAnswered && offered / sample.ready <= CHANCE_FACTOR * proven ? 'failing' : 'losing';
+    return allAnswered && wasCarried ? 'failing' : 'losing';
   }
   // With less than one request in flight at each instance, none has waited for another.
   if (latency <= slowLatency(state) || inFlight <= sample.ready || cpu >= BUSY_CPU) return 'calm';
@@ -77,13 +87,20 @@ export function slowLatency({ baseLatency }: CongestionState): number {
   return clamp(baseLatency + SLOW_SECONDS, 2 * baseLatency, SLOW_FACTOR * baseLatency);
 }
 
+/** Takes the service to be crowded until more instances show otherwise: at worst, each works on one request at a time. */
+export function suspectQueue(state: CongestionState, ready: number, { latency, inFlight }: TrafficWindow): void {
+  const oneAtATime = Math.max(latency / Math.max(1, inFlight / ready), PROMPT_SECONDS / SLOW_FACTOR);
+  if (latency > SLOW_FACTOR * oneAtATime) Object.assign(state, { suspected: true, baseLatency: oneAtATime });
+}
+
 /** Takes the present latency for the service's own, once more instances have failed to lower it. */
 export function acceptLatency(state: CongestionState, latency: number): void {
   if (latency) state.baseLatency = latency;
   state.suspected = false;
 }
 
-function isLosing(state: CongestionState, { offered, served, latency, seconds, isCounted }: TrafficWindow): boolean {
+/** Whether more requests are lost than chance and the service's usual errors explain. */
+function followLoss(state: CongestionState, { offered, served, latency, seconds, isCounted }: TrafficWindow): boolean {
   const requests = offered * seconds;
   const missing = requests * (1 - state.errorShare) - served * seconds;
   state.unserved = Math.max(0, UNSERVED_KEPT * state.unserved + missing);
@@ -99,13 +116,12 @@ function isLosing(state: CongestionState, { offered, served, latency, seconds, i
 
 function learnBaseLatency(state: CongestionState, sample: Sample, window: TrafficWindow, losing: boolean): void {
   const { ready, min } = sample;
-  const { latency, inFlight, served, seconds } = window;
+  const { latency, served, seconds } = window;
   if (state.baseLatency === null) {
-    // Clients that wait for their answers may have crowded the smallest fleet from its first sample on. Whether they
-    // have shows only when it grows, so it is suspected: at worst, an instance works on one request at a time.
-    const oneAtATime = Math.max(latency / Math.max(1, inFlight / ready), PROMPT_SECONDS / SLOW_FACTOR);
-    state.suspected = !losing && ready <= Math.max(1, min) && latency > SLOW_FACTOR * oneAtATime;
-    state.baseLatency = state.suspected ? oneAtATime : latency;
+    state.baseLatency = latency;
+    // Clients that wait for their answers may have crowded the fleet from its first sample on. That shows only when
+    // the count changes, and the smallest fleet can only grow.
+    if (!losing && ready <= Math.max(1, min)) suspectQueue(state, ready, window);
     return;
   }
 

@@ -19,12 +19,16 @@ const UNTRIED_ROOM = 1.5;
 const DOUBT_SECONDS = 1800;
 /** Workers beyond the standing load count as spare when the fleet is this many times that load. */
 const SPARE_FACTOR = 1.3;
+/** The estimate is replaced when busy workers have, for this many seconds, finished this factor more or fewer jobs. */
+const CHANGE = { seconds: 20, factor: 1.3 };
 /** A job is taken to last this many seconds until something is known. */
 const FIRST_GUESS = 1;
 
 export const jobTimeSchema = v.object({
   workerSeconds: amount,
   jobs: amount,
+  /** The latest run of samples under a backlog that disagree with those sums. */
+  surprise: v.object({ seconds: amount, workerSeconds: amount, jobs: amount }),
   /** The jobs that one worker holds at once, and whether that was seen under a backlog. */
   slots: amount,
   slotsFilled: v.boolean(),
@@ -51,12 +55,17 @@ export function newJobTime(): JobTime {
   return {
     workerSeconds: 0,
     jobs: 0,
+    surprise: noSurprise(),
     slots: 1,
     slotsFilled: false,
     fall: { jobs: 0, workerSeconds: 0 },
     shortest: null,
     standingSeconds: 0,
   };
+}
+
+function noSurprise(): JobTime['surprise'] {
+  return { seconds: 0, workerSeconds: 0, jobs: 0 };
 }
 
 export function isJobTimeKnown({ jobs, shortest }: JobTime): boolean {
@@ -90,6 +99,9 @@ function learnFromRates(state: JobTime, interval: QueueInterval, finished: numbe
     state.slots = backlogged ? held : Math.max(state.slots, held);
     state.slotsFilled ||= backlogged;
   }
+  if (!backlogged) state.surprise = noSurprise();
+  else if (steady && state.jobs >= 1 && followChange(state, interval, finished)) return;
+
   if (!backlogged && inProgress === undefined) {
     // Nothing tells how long the workers idled, only that a job cannot have taken longer than this.
     const longest = (workers * seconds) / (finished * seconds - workers);
@@ -105,6 +117,24 @@ function learnFromRates(state: JobTime, interval: QueueInterval, finished: numbe
   const kept = Math.exp(-Math.min(jobs / JOBS_KEPT, 1 / SAMPLES_KEPT) * (state.slotsFilled ? weight : 1));
   state.workerSeconds = kept * state.workerSeconds + weight * busy * seconds;
   state.jobs = Math.max(Math.min(1, state.jobs), kept * state.jobs + weight * jobs);
+}
+
+/** Whether jobs have become so much longer or shorter that the estimate has begun anew. */
+function followChange(state: JobTime, { seconds, workers }: QueueInterval, finished: number): boolean {
+  const run = {
+    seconds: state.surprise.seconds + seconds,
+    workerSeconds: state.surprise.workerSeconds + workers * seconds,
+    jobs: state.surprise.jobs + finished * seconds,
+  };
+  const expected = run.workerSeconds / jobSecondsOf(state);
+  const isFar = Math.max(expected / run.jobs, run.jobs / expected) > CHANGE.factor;
+  // Each worker may have been at any point of a job as the run began.
+  const isBeyondChance = Math.abs(run.jobs - expected) > 3 * Math.sqrt(expected) + workers;
+  const hasChanged = isFar && isBeyondChance && run.seconds >= CHANGE.seconds && run.jobs >= workers;
+
+  state.surprise = isFar && !hasChanged ? run : noSurprise();
+  if (hasChanged) Object.assign(state, { workerSeconds: run.workerSeconds, jobs: run.jobs });
+  return hasChanged;
 }
 
 function learnFromFall(state: JobTime, interval: QueueInterval): void {

@@ -3,7 +3,8 @@ import * as v from 'valibot';
 import { amount } from '../forecast/online/schema';
 import type { RequestReadings } from '../messages';
 import { hasWork, type Sample } from '../scaling/sample';
-import { cpuDemand, cpuStateSchema, newCpuState } from './cpu';
+import { isLosing } from './congestion';
+import { cpuDemand, cpuStateSchema, LIMITING_CPU, newCpuState } from './cpu';
 import { newQueueState, queueDemand, queueStateSchema } from './queue';
 import { newRequestsState, requestsDemand, requestsStateSchema } from './requests';
 import type { Bound, Demand, Timing } from './types';
@@ -58,10 +59,13 @@ export function readDemand(
   const traffic = sample.ready ? requests : overInterval(requests, timing);
   // The first rates after a silence were measured over about one interval, and do not stand for all of it.
   const measured = { ...timing, elapsed: Math.min(timing.elapsed, 2 * timing.interval) };
-  return tighterOf(
-    cpuDemand(state.cpu, { ...sample, requests: traffic }, timing, { saturation, spikeSize }),
-    requestsDemand(state.requests, sample, traffic, measured, options.requestsPerInstance),
-  );
+  const ofRequests = requestsDemand(state.requests, sample, traffic, measured, options.requestsPerInstance);
+  // A full CPU that serves far less than it did may be spent on a fault. What is lost then says nothing of the demand.
+  const isCpuSuspect = sample.cpu >= LIMITING_CPU && isLosing(state.requests.service.condition);
+  const believed = isCpuSuspect ? { ...traffic, served: traffic.offered } : traffic;
+  const ofCpu = cpuDemand(state.cpu, { ...sample, requests: believed }, timing, { saturation, spikeSize });
+  const demand = tighterOf(ofCpu, ofRequests);
+  return isCpuSuspect ? { ...demand, atMost: ofRequests.atMost } : demand;
 }
 
 /** One request that wakes a fleet 5 ms after a sample is not 200 a second. */
@@ -72,14 +76,14 @@ function overInterval(requests: RequestReadings, { elapsed, interval }: Timing):
 /** A service needs what the scarcer of its two resources needs. */
 function tighterOf(cpu: Demand, requests: Demand): Demand {
   const atLeast = higher(cpu.atLeast, requests.atLeast);
-  const { idle, warning, rescaled } = requests;
+  const { idle, warning, rescaled, unprovenInstances } = requests;
   const cpuCount = cpu.load / cpu.capacity;
   if (requests.load / requests.capacity > cpuCount) return { ...requests, atLeast };
 
   // Whatever holds the requests up, the CPU that they do use is needed.
   const limit = warning ? requests.atMost : undefined;
   const atMost = limit && { ...limit, count: Math.max(limit.count, Math.ceil(cpuCount)) };
-  return { ...cpu, idle, warning, rescaled, atLeast, atMost };
+  return { ...cpu, idle, warning, rescaled, unprovenInstances, atLeast, atMost };
 }
 
 function higher(one: Bound | undefined, other: Bound | undefined): Bound | undefined {

@@ -12,7 +12,7 @@ import type { RequestReadings } from '../messages';
 import { TUNED } from '../scaling/planner/constants';
 import type { Sample } from '../scaling/sample';
 import { brief, clamp } from '../values';
-import { BUSY_CPU, slowLatency } from './congestion';
+import { BUSY_CPU, isMostlyLost, slowLatency } from './congestion';
 import { learnService, newServiceState, serviceStateSchema, type ServiceState } from './service-capacity';
 import type { Bound, Demand, Timing } from './types';
 
@@ -63,6 +63,7 @@ export function requestsDemand(
   return {
     load: capacity ? Math.min(state.rate / capacity, ceiling?.count ?? Infinity) : 0,
     capacity: 1,
+    unprovenInstances: capacity || sample.cpu >= BUSY_CPU ? undefined : unprovenInstances(state, sample),
     idle: offered + served + concurrency + waiting + streams === 0,
     lateShare: service.queues ? TUNED.requests.lateShare : 0,
     rescaled: before && capacity ? isFar(before, capacity) : !before !== !capacity,
@@ -70,6 +71,11 @@ export function requestsDemand(
     atMost: limitOf(state, sample, capacity),
     warning: isLimited ? warningOf(requests) : undefined,
   };
+}
+
+function unprovenInstances({ service, rate }: RequestsState, { ready }: Sample): number | undefined {
+  if (!rate) return undefined;
+  return service.proven ? Math.min(ready, rate / service.proven) : ready;
 }
 
 function isFar(one: number, other: number): boolean {
@@ -108,9 +114,10 @@ function floorOf(
   const toDrain = capacity ? (rate + queued / Math.max(base, TUNED.requests.drainSeconds)) / capacity : 0;
   // Clients that wait for their answers offer no more than is served, so only the latency tells how many are missing.
   const slowdown = condition === 'queueing' ? Math.sqrt(latency / slowLatency(congestion)) : 1;
-  // A service that answers nothing may be too full to. Only more instances can tell.
-  const isUnmeasured = condition === 'queueing' || (condition === 'losing' && !capacity);
-  const toTry = isUnmeasured ? (trial.baseline?.ready ?? 0) * clamp(slowdown, 1.25, 2) : 0;
+  // A service that answers little may be too full to, whatever its capacity was. Only more instances can tell.
+  const isSwamped = condition === 'losing' && isMostlyLost(requests);
+  const isUnmeasured = isSwamped || condition === 'queueing' || (condition === 'losing' && !capacity);
+  const toTry = isUnmeasured ? (trial.baseline?.ready ?? 0) * (isSwamped ? 2 : clamp(slowdown, 1.25, 2)) : 0;
   return { count: Math.ceil(Math.max(ready, toDrain, toTry)), reason: 'requests are waiting or lost' };
 }
 

@@ -68,7 +68,9 @@ export function judgeTrial(state: TrialState, window: TrialWindow): 'open' | 'he
 
   const enough = 1 + LEAST_GAIN * (ready / baseline.ready - 1);
   if (served > enough * baseline.served || (!losing && latency * enough < baseline.latency)) {
-    setBaseline(state, window, GROWTH_AFTER_SUCCESS * ready);
+    // A small step may seem to help by chance, and earns only a modest one.
+    const growth = Math.min(GROWTH_AFTER_SUCCESS, (ready / baseline.ready) ** 2);
+    setBaseline(state, window, Math.ceil(growth * ready));
     state.failures = Math.max(0, state.failures - 1);
     return 'helped';
   }

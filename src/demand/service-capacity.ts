@@ -7,10 +7,19 @@ import { amount } from '../forecast/online/schema';
 import type { RequestReadings } from '../messages';
 import { backoffSeconds } from '../runtime/backoff';
 import type { Sample } from '../scaling/sample';
-import { acceptLatency, conditionSchema, congestionStateSchema, diagnose, newCongestionState } from './congestion';
+import {
+  acceptLatency,
+  conditionSchema,
+  congestionStateSchema,
+  diagnose,
+  isLosing,
+  newCongestionState,
+  suspectQueue,
+} from './congestion';
+import { LIMITING_CPU } from './cpu';
 import { beginTrial, hasGrown, judgeTrial, newTrialState, reviewCeiling, trialStateSchema } from './scale-out-trial';
 import type { TrialWindow } from './scale-out-trial';
-import { gather, newWindowSums, windowSumsSchema } from './traffic-window';
+import { gather, newWindowSums, windowSumsSchema, type TrafficWindow } from './traffic-window';
 import type { Timing } from './types';
 
 /**
@@ -43,6 +52,8 @@ export const serviceStateSchema = v.object({
   settlingSeconds: amount,
   /** Calm windows in a row on the present count. */
   calmWindows: amount,
+  /** The last calm window while the capacity was unknown. */
+  lastCalm: v.nullable(v.object({ ready: amount, served: amount, latency: amount })),
 });
 export type ServiceState = v.InferOutput<typeof serviceStateSchema>;
 
@@ -61,6 +72,7 @@ export function newServiceState(): ServiceState {
     throughput: 0,
     settlingSeconds: 0,
     calmWindows: 0,
+    lastCalm: null,
   };
 }
 
@@ -83,13 +95,16 @@ export function learnService(state: ServiceState, sample: Sample, requests: Requ
 
   const traffic = gather(state.sums, requests, sample.cpuStale ? 0 : sample.cpu, timing.elapsed, baseLatency);
   if (!traffic) return;
+  if (hasShrinkingHurt(state, ready, traffic)) suspectQueue(congestion, ready, traffic);
   const condition = diagnose(congestion, sample, traffic, state.proven);
-  const window = { ...traffic, time: timing.time, ready, losing: ['losing', 'failing'].includes(condition) };
+  const window = { ...traffic, time: timing.time, ready, losing: isLosing(condition) };
   reviewCeiling(trial, window);
 
   const throughput = window.served / readyBefore;
   raiseCapacity(state, throughput, window.seconds);
   state.calmWindows = condition === 'calm' ? state.calmWindows + 1 : 0;
+  const isSearching = condition === 'calm' && state.capacity === null;
+  state.lastCalm = isSearching ? { ready, served: window.served, latency: window.latency } : null;
   if (condition === 'calm') learnFromCalm(state, window, throughput);
   // Errors begin no trial, but one that is under way must be judged on them.
   const isOnTrial =
@@ -97,6 +112,13 @@ export function learnService(state: ServiceState, sample: Sample, requests: Requ
   const isCongested = isOnTrial && !trial.ceiling;
   const isNormal = isCongested && learnFromCongestion(state, window) === 'normal';
   Object.assign(state, { condition: isNormal ? 'calm' : condition, throughput });
+}
+
+/** Fewer instances that serve fewer requests more slowly were all full, though their latency had passed for normal. */
+function hasShrinkingHurt({ lastCalm }: ServiceState, ready: number, { served, latency }: TrafficWindow): boolean {
+  if (!lastCalm || ready >= lastCalm.ready) return false;
+  const halfway = Math.sqrt(lastCalm.ready / ready);
+  return served * halfway < lastCalm.served && latency > halfway * lastCalm.latency;
 }
 
 /** What was served can be served, but for one request at each instance that may have been all but done before. */
@@ -142,9 +164,10 @@ function learnFromCongestion(state: ServiceState, window: TrialWindow): 'normal'
   // Slow answers are put down to too few instances only once more of them have helped.
   if (baseline && outcome === 'helped' && !losing) lowerCapacity(state, baseline.served / baseline.ready);
   if (outcome !== 'open') state.capacityBeforeTrial = state.capacity;
-  if (!outcome) beginTrial(trial, window, trialLimit(state, ready, throughput));
+  if (!outcome) beginTrial(trial, window, trialLimit(state, window));
   if (latency > 2 * (state.congestion.baseLatency ?? Infinity)) state.queues = true;
-  if (losing && served && !hasGrown(trial, ready)) learnFromLoss(state, throughput);
+  // What a full CPU allows is read from the CPU.
+  if (losing && served && !hasGrown(trial, ready) && window.highestCpu < LIMITING_CPU) learnFromLoss(state, throughput);
   return 'congested';
 }
 
@@ -181,9 +204,10 @@ function undoTrial(state: ServiceState, { offered, served, latency, losing }: Tr
 }
 
 /** Instances that serve as much as ever are probably just too few. Those that serve less may not be the cause. */
-function trialLimit({ capacity, proven, trial }: ServiceState, ready: number, throughput: number): number {
-  if (throughput < 0.7 * Math.min(capacity ?? Infinity, proven)) return 2 * ready;
-  // Trust grows with each time that more instances were the cure.
-  const factor = capacity === null ? 2 : 4 + trial.successes;
+function trialLimit({ capacity, proven, trial }: ServiceState, { ready, offered, served }: TrialWindow): number {
+  if (served / ready < 0.7 * Math.min(capacity ?? Infinity, proven)) return 2 * ready;
+  // Trust grows with each time that more instances were the cure. A load that is new to the fleet explains itself.
+  const isNewLoad = proven > 0 && offered / ready > AGREEMENT * proven;
+  const factor = capacity === null && !isNewLoad ? 2 : 4 + trial.successes;
   return Math.max(factor * ready, 8);
 }

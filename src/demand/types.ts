@@ -4,6 +4,8 @@ export interface Demand {
   load: number;
   /** How much of that one instance should carry: 0.8 if it counts as full at 80 %. */
   capacity: number;
+  /** While `load` cannot be told: the instances that the work would fill, if none can do more than one has done. */
+  unprovenInstances?: number;
   /** Nothing arrives, waits or is being worked on. Never true of a source that would not see work at an empty fleet. */
   idle: boolean;
   /** Bounds on the count that the source knows of and no forecast could. `atMost` wins. */

@@ -57,7 +57,8 @@ export function simulate(policy, options) {
         : { offered, served, failed: sums.failed / interval, latency, concurrency: sums.inFlight / interval };
     const figures = fields ? Object.fromEntries(fields.map((name) => [name, all[name]])) : all;
     const counts = { ready, booting: instances.length - ready, draining: draining.length, min, max, bootSeconds };
-    const msg = { payload: kind === 'queue' ? line.length : ready && cpu, fleet: { ...counts, [kind]: figures } };
+    const cpuNow = typeof cpu === 'function' ? cpu(time) : cpu;
+    const msg = { payload: kind === 'queue' ? line.length : ready && cpuNow, fleet: { ...counts, [kind]: figures } };
     const { count, decision } = policy.decide(readSample(msg, Math.round(1.8e12 + time * 1000)), msg);
     records.push({ time, ready, count, decision, longestWait: sums.longestWait, ...all });
 

@@ -51,6 +51,21 @@ test('clients that wait for their answers get instances too', () => {
   atMost(highest(during(records, 120), 'latency'), 300, 'latency');
 });
 
+test('a fleet above its minimum that such clients crowd from the start grows, and its demand never reads as none', () => {
+  const policy = plannerWith();
+  const counts = [4];
+  for (let step = 0; step < 30; step++) {
+    const ready = counts.at(-1);
+    const served = 10 * Math.min(ready, 40);
+    const requests = { offered: served, served, latency: 40_000 / served, concurrency: 40 };
+    const fleet = { ready, booting: 0, min: 1, max: 50, bootSeconds: 5 };
+    const { count, decision } = policy.decide({ ...fleet, cpu: 2, requests, timestamp: step * 10_000 });
+    assert.ok(decision.demand >= 3, decision.reason);
+    counts.push(count);
+  }
+  assert.ok(Math.min(...counts) >= 3 && counts.at(-1) >= 14, `${counts}`);
+});
+
 test('a service of 12 s answers is neither starved nor taken to be congested', () => {
   for (const interval of [2, 10]) {
     const records = during(service({ seconds: 1500, rate: () => 5, slots: 20, jobSeconds: () => 12, interval }), 200);
@@ -73,6 +88,7 @@ test('instances that do not help are given back, and it says why', () => {
     [bug],
     [bug, WITHOUT_FAILED, 60],
     [bug, RATES_ONLY],
+    [{ ...bug, cpu: (time) => (inIncident(time) ? 100 : 60) }, WITHOUT_FAILED],
     [database],
     [database, RATES_ONLY],
   ]) {
@@ -82,6 +98,15 @@ test('instances that do not help are given back, and it says why', () => {
     atMost(highest(held, 'count'), 5, 'instances once it has tried');
     for (const { decision } of held) assert.match(decision.warning, /^check the service.*do not help/);
     assert.ok(during(records, 1300).every(({ decision }) => !decision.warning));
+  }
+});
+
+test('a service that fails although its capacity is known or stated is not taken for healthy', () => {
+  for (const options of [{}, { requestsPerInstance: 10 }]) {
+    const plant = { seconds: 600, rate: () => 28, fails: (time) => Number(time > 300), fields: RATES_ONLY };
+    const records = service(plant, options);
+    assert.match(records.at(-1).decision.warning, /^check the service/);
+    atMost(records.at(-1).count, 5, 'instances');
   }
 });
 
@@ -127,6 +152,11 @@ test('they keep it through a step, with little idle time, for jobs short and lon
     atMost(late / records.length, 0.01, `late samples with ${plant.rate}`);
     atMost(mean(records, 'count'), 1.6 * busy, `workers with ${plant.rate}`);
   }
+});
+
+test('jobs that become four times as long are noticed in time to keep the promise', () => {
+  const records = workers({ seconds: 700, rate: () => 10, jobSeconds: (time) => (time < 600 ? 0.5 : 2), initial: 6 });
+  atMost(highest(records, 'longestWait'), 30, 'the longest wait');
 });
 
 test('a job in progress keeps its worker, however short idleSeconds is', () => {
