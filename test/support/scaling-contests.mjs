@@ -49,6 +49,20 @@ export const CONTESTS = {
 
 export const plannerResult = ({ plant, options }, steps) => replay(plannerWith(options), steps, plant);
 
-/** The rival's lowest cost on these steps, with hindsight. */
-export const rivalCost = ({ plant, rivals }, steps) =>
-  Math.min(...rivals.map((rival) => replay(rival(), steps, plant).cost));
+/**
+ * The rival's lowest cost on these steps, with hindsight. Idle and lost work only add up, so a setting is dropped once it
+ * has more of them than the best had in its whole run.
+ */
+export function rivalCost({ plant, rivals }, steps) {
+  const opening = steps.slice(0, steps.length / 20);
+  const likelyBestFirst = rivals
+    .map((rival) => ({ rival, cost: replay(rival(), opening, plant).cost }))
+    .sort((one, other) => one.cost - other.cost);
+
+  let best = { cost: Infinity, waste: Infinity };
+  for (const { rival } of likelyBestFirst) {
+    const result = replay(rival(), steps, { ...plant, mostWaste: best.waste });
+    if (result.waste < best.waste) best = result;
+  }
+  return best.cost;
+}

@@ -35,21 +35,26 @@ export function readTraces(folder) {
   return Object.fromEntries(entries);
 }
 
-/** The score of a policy on these steps, where a level of 1 fills `size` instances. `watch` sees every result. */
-export function replay(policy, steps, { size = 20, capacity = 1 / size, watch, ...plant } = {}) {
+/**
+ * The score of a policy on these steps, where a level of 1 fills `size` instances. `watch` sees every result. The run ends
+ * early once its `waste`, the cost in instance-seconds, is over `mostWaste`.
+ */
+export function replay(policy, steps, { size = 20, capacity = 1 / size, watch, mostWaste = Infinity, ...plant } = {}) {
   const initial = Math.max(1, Math.ceil((steps[0] * size) / 0.6));
   const defaults = { min: 1, max: 100, bootSeconds: 150, noise: 0.02, seed: 1, metricDelay: 0, requests: true };
   const model = new FleetModel({ ...defaults, initial: Math.min(initial, 100), capacity, ...plant });
   const score = new FleetScore();
+  const waste = () => score.result().cost * score.totals.demanded;
   for (let step = 0; step < steps.length; step++) {
     const msg = model.step(START + step * STEP * 1000, steps[step] * size * capacity);
     score.add(model.actual);
+    if (step % 100 === 99 && waste() > mostWaste) break;
     if (!msg) continue;
     const result = policy.decide(readSample(msg, msg.timestamp), msg);
     watch?.(result, model.actual, step);
     model.resize(result.count);
   }
-  return score.result();
+  return { ...score.result(), waste: waste() };
 }
 
 /** Proliot with the arima and aging nodes before it. A short `history` keeps a replay of weeks to minutes. */
