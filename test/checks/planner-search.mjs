@@ -1,5 +1,5 @@
 // node test/checks/planner-search.mjs <folder of traces> [passes]: the search that chose src/scaling/planner/constants.ts.
-// It varies one constant at a time on the first three days of the training traces. Build first. A pass takes two minutes.
+// It varies one constant at a time on the first three days of the training traces. Build first. A pass takes about ten minutes.
 import { TUNED } from '#src/scaling/planner/constants';
 import { geometricMean } from '#support/bench';
 import { readTraces, STEP } from '#support/scaling';

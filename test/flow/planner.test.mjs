@@ -20,7 +20,7 @@ async function deploy(settings, type = 'headroom-planner') {
 test('msg.history is learned from and decides nothing, and samples wait behind it', async () => {
   const id = await deploy({ perInstance: 100 });
   const history = Array.from({ length: 3 * 1440 }, (_, minute) => ({
-    timestamp: START + minute * 60_000,
+    timestamp: minute % 2 ? START + minute * 60_000 : new Date(START + minute * 60_000).toISOString(),
     value: minute % 1440 >= 600 && minute % 1440 < 720 ? 900 : 200,
   }));
   const timestamp = START + (3 * 1440 + 599) * 60_000;

@@ -104,6 +104,21 @@ test('a sharp daily step is foreseen on the third day', () => {
   }
 });
 
+test('bursts that come on some half hours are awaited, and those at no set time are not', () => {
+  const run = (starts) => {
+    const trace = steps(10 * 360, (step) => (starts.some((start) => step >= start && step < start + 40) ? 1 : 0.25));
+    const seen = { short: 0, awaited: 0 };
+    const watch = ({ decision }, { demand, ready }, step) => {
+      if (step >= starts[2]) seen.short += Number(demand > 1.05 * ready);
+      seen.awaited += Number(/this time of the hour/.test(decision.reason));
+    };
+    replay(planner(), trace, { watch });
+    return seen;
+  };
+  assert.equal(run([2, 5, 7, 12, 16].map((halfHour) => 180 * halfHour)).short, 0);
+  assert.equal(run([360, 930, 1320, 2250, 3000]).awaited, 0);
+});
+
 test('a fleet at zero sleeps through the night, and is up before a regular morning start', () => {
   for (const [high, plant] of [
     [0.05, {}],

@@ -8,6 +8,7 @@ import * as v from 'valibot';
 import { TUNED } from '../../scaling/planner/constants';
 import { between, cycleSchema, newCycle, record } from './cycle';
 import { errorsSchema, newErrors, observe, spreadOf, type ForecastErrors } from './errors';
+import { burstAhead, hourlyBurstsSchema, newHourlyBursts, recordOutcome } from './hourly-bursts';
 import { apply, learn, newRegression, regressionSchema } from './regression';
 import { amount, finite, numbers, zeros } from './schema';
 import { newPastDays, pastDaysSchema, recordDay, surgeAhead } from './surge';
@@ -43,7 +44,8 @@ export const onlineForecastSchema = v.object({
   pastDays: pastDaysSchema,
   regression: regressionSchema(PRIOR_WEIGHTS.length),
   errors: errorsSchema,
-  /** Forecasts whose time has yet to come, earliest first, with the demand × seconds and the seconds since each. */
+  hourlyBursts: hourlyBurstsSchema,
+  /** Forecasts whose time has yet to come, earliest first, with the highest demand, demand × seconds and seconds since. */
   pending: v.array(
     v.object({
       due: finite,
@@ -53,6 +55,7 @@ export const onlineForecastSchema = v.object({
       value: finite,
       spread: amount,
       unit: amount,
+      peak: amount,
       work: amount,
       seconds: amount,
     }),
@@ -78,6 +81,8 @@ export interface Expectation {
   rise: number;
   /** Whether `value` is that of a surge which past days had at this time. */
   surge: boolean;
+  /** What the demand would be in a burst, where those have come at this time of the hour, and the chance of one. */
+  burst?: { value: number; chance: number };
 }
 
 export function newOnlineForecast(): OnlineForecast {
@@ -98,6 +103,7 @@ function untrained(): Omit<OnlineForecast, 'cycles' | 'pastDays'> {
     trend: newTrend(),
     regression: newRegression([...PRIOR_WEIGHTS]),
     errors: newErrors(),
+    hourlyBursts: newHourlyBursts(),
     pending: [],
   };
 }
@@ -125,7 +131,11 @@ export function advance(state: OnlineForecast, step: ForecastStep, demand: numbe
   const value = Math.max(regressed, surging);
 
   remember(state, step, { level, features, value: regressed, spread, unit });
-  return { value, spread, errors, rise: cyclicRise(state, step), surge: surging > regressed };
+  const expected: Expectation = { value, spread, errors, rise: cyclicRise(state, step), surge: surging > regressed };
+  const burst = burstAhead(state.hourlyBursts, time);
+  // From the slower average, so that a burst which has begun is not counted twice.
+  if (burst) expected.burst = { value: Math.min(regressed, levels[2]) + burst.size, chance: burst.chance };
+  return expected;
 }
 
 /** Where samples are further apart than the slots, the slots between them get the earlier value. */
@@ -178,31 +188,36 @@ function cyclicRise({ cycles, regression }: OnlineForecast, { time, horizon }: F
   return Math.max(0, rise);
 }
 
-type Made = Omit<OnlineForecast['pending'][number], 'due' | 'weight' | 'work' | 'seconds'>;
+type Made = Omit<OnlineForecast['pending'][number], 'due' | 'weight' | 'peak' | 'work' | 'seconds'>;
 
 function remember({ pending }: OnlineForecast, { time, elapsed, horizon }: ForecastStep, made: Made): void {
   const due = time + horizon;
   const weight = Math.min(1, (due - (pending.at(-1)?.due ?? due - elapsed)) / horizon);
-  if (weight >= 1 / MOST_PENDING || !pending.length) pending.push({ due, weight, work: 0, seconds: 0, ...made });
+  if (weight >= 1 / MOST_PENDING || !pending.length)
+    pending.push({ due, weight, peak: 0, work: 0, seconds: 0, ...made });
   if (pending.length > 2 * MOST_PENDING) pending.shift();
 }
 
 /** Learns from the forecasts that have come due. Those whose time passed in a gap teach nothing. */
-function learnFromDue({ pending, errors, regression }: OnlineForecast, step: ForecastStep, demand: number): void {
+function learnFromDue(state: OnlineForecast, step: ForecastStep, demand: number): void {
+  const { pending, errors, regression, hourlyBursts } = state;
   const { elapsed, horizon, target } = step;
   for (const forecast of pending) {
     forecast.work += demand * elapsed;
     forecast.seconds += elapsed;
+    forecast.peak = Math.max(forecast.peak, demand);
   }
 
   const time = step.time + Math.min(elapsed, horizon) / 2;
   while (pending.length && pending[0].due <= time) {
-    const { due, weight, level, features, value, spread, unit, work, seconds } = pending.shift()!;
+    const { due, weight, level, features, value, spread, unit, peak, work, seconds } = pending.shift()!;
     if (time - due > horizon) continue;
     const outcome = target === 'mean' ? work / seconds : demand;
     const error = outcome - value;
     const judged = unit * observe(errors, error / unit, spread / unit, weight);
     const trust = Math.min(1, (TUNED.forecast.outlierSpreads * judged) / Math.abs(error)) / judged ** 2;
     learn(regression, features, outcome - level, weight * trust, 1 - weight / WEIGHT_HORIZONS);
+    const made = { time: step.time - seconds, seconds: weight * horizon, value, spread };
+    recordOutcome(hourlyBursts, { ...made, demand: target === 'mean' ? outcome : peak });
   }
 }

@@ -22,6 +22,11 @@ export const TUNED = {
     lastingSpreads: 2,
     /** Spreads by which a daily surge must stand out. */
     surgeSpreads: 6,
+    /** Spreads by which a burst must stand out, and the factor on the mean size of those that keep to the clock. */
+    burstSpreads: 8,
+    burstMargin: 1.2,
+    /** The chance of such a burst, times the shortfall cost, from which it is planned for. */
+    burstRisk: 1.7,
     /** Spreads from the last reading beyond which a reading is believed only when the next agrees. */
     spikeSpreads: 8,
   },
@@ -45,10 +50,10 @@ export const TUNED = {
     /** The share of `maxWait` that is planned with, before one sample interval is taken off. */
     promiseShare: 0.8,
     /** New workers get this many boots and this many intervals to catch up. Less takes more of them, each with a boot. */
-    catchUpBoots: 0.12,
+    catchUpBoots: 0.4,
     catchUpIntervals: 1,
     /** The chance of more arrivals than planned for, times the shortfall cost, when adding and when removing. */
-    addRisk: 1.3,
+    addRisk: 2,
     removeRisk: 0.63,
     /** With the backlog alone: the factor on both chances. */
     inferredRiskFactor: 2.5,

@@ -33,7 +33,7 @@ const savedSchema = v.variant('version', [
       gaps: sampleClockSchema.entries.gaps,
       demands: v.array(amount),
       spread: amount,
-      forecaster: v.omit(onlineForecastSchema, ['pastDays', 'pending']),
+      forecaster: v.omit(onlineForecastSchema, ['pastDays', 'hourlyBursts', 'pending']),
     }),
   }),
 ]);

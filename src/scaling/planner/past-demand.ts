@@ -22,10 +22,18 @@ export function* readPastDemand(history: unknown): Generator<PastDemand> {
     if (!isRecord(point))
       throw new Error(`msg.history[${index}] must be { timestamp, value }, but is ${describe(point)}`);
     if (point.value === null) continue;
-    const timestamp = parseNumber(point.timestamp?.valueOf());
+    const timestamp = parseTimestamp(point.timestamp);
     if (timestamp === undefined) {
-      throw new Error(`msg.history[${index}].timestamp must be in milliseconds, but is ${describe(point.timestamp)}`);
+      throw new Error(
+        `msg.history[${index}].timestamp must be in milliseconds or like 2030-01-31T18:00Z, but is ${describe(point.timestamp)}`,
+      );
     }
     yield { timestamp, value: readNumber(point.value, `msg.history[${index}].value`, 0) };
   }
+}
+
+/** Milliseconds, a date, or a date that has been through JSON. */
+function parseTimestamp(value: unknown): number | undefined {
+  const isDateText = typeof value === 'string' && /^\s*\d{4}-\d\d-\d\d/.test(value);
+  return parseNumber(isDateText ? Date.parse(value.trim()) : value?.valueOf());
 }

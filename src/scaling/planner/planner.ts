@@ -114,15 +114,23 @@ export class Planner implements Policy {
     return expected;
   }
 
-  private size(sample: Sample, demand: Demand, expected: Expectation, timing: Timing): number {
+  private size(sample: Sample, demand: Demand, forecast: Expectation, timing: Timing): Plan {
     const { loads, newsvendor, deadline } = this.knowledge;
+    const { shortfallCost } = this.options;
+    const { burst } = forecast;
+    const awaitsBurst =
+      burst && burst.value > forecast.value && burst.chance * shortfallCost > TUNED.forecast.burstRisk;
+    const expected = awaitsBurst ? { ...forecast, value: burst.value } : forecast;
+
     const recentPeak = loads.length < AGREEING_SAMPLES ? undefined : Math.max(...loads);
-    const input = { sample, demand, expected, recentPeak, shortfallCost: this.options.shortfallCost };
-    return demand.backlog ? deadlineCount(deadline, input, demand.backlog, timing) : newsvendorCount(newsvendor, input);
+    const input = { sample, demand, expected, recentPeak, shortfallCost };
+    const { backlog } = demand;
+    const count = backlog ? deadlineCount(deadline, input, backlog, timing) : newsvendorCount(newsvendor, input);
+    return awaitsBurst ? { count, reason: 'bursts have come at this time of the hour' } : { count };
   }
 
   /** Applies what no forecast knows: the source's bounds, and when the last instance goes and the first comes. */
-  private bound(count: number, sample: Sample, demand: Demand, expected: Expectation, timing: Timing): Plan {
+  private bound(sized: Plan, sample: Sample, demand: Demand, expected: Expectation, timing: Timing): Plan {
     const { knowledge } = this;
     const { atLeast, atMost } = demand;
     const isEmpty = sample.ready + sample.booting === 0;
@@ -136,7 +144,7 @@ export class Planner implements Policy {
         return { count: 0, reason: `there has been none for ${briefSeconds(knowledge.idleSeconds)}` };
       }
     }
-    let plan: Plan = { count: Math.max(1, count) };
+    let plan: Plan = { ...sized, count: Math.max(1, sized.count) };
     if (expected.surge) plan.reason = 'it rose at this time on past days';
     else if (isEmpty) plan.reason = 'work has come to an empty fleet';
     if (atLeast && atLeast.count > plan.count) plan = atLeast;
@@ -150,14 +158,15 @@ export class Planner implements Policy {
     const bound = (share: number): number => Math.max(0, value + spread * quantile(errors, share)) / capacity;
     const timestamp = sample.timestamp + horizon * 1000;
     const outlook = { timestamp, value: value / capacity, lower: bound(0.1), upper: bound(0.9) };
-    const instances = demand.load / capacity;
+    const instances = Math.max(demand.load / capacity, demand.unprovenInstances ?? 0);
     const wait = backlog && estimatedWait(this.knowledge.deadline, sample, backlog);
 
     const situation = backlog
       ? `the wait is about ${brief(wait!)} s of ${brief(backlog.maxWait)}`
       : `likely ${brief(outlook.lower)} to ${brief(outlook.upper)} in ${briefSeconds(horizon)}`;
     const why = demand.warning ?? plan.reason ?? reasonFor(plan.count - sample.ready - sample.booting, !!backlog);
-    const result = askFor(sample, plan.count, `demand is ${brief(instances)} instances, and ${situation}: ${why}`);
+    const amount = (instances === demand.unprovenInstances ? 'up to ' : '') + brief(instances);
+    const result = askFor(sample, plan.count, `demand is ${amount} instances, and ${situation}: ${why}`);
 
     const { decision } = result;
     Object.assign(decision, { demand: instances, outlook, capacity: sample.ready });
