@@ -31,8 +31,8 @@ const settings = {
   }),
   attempts: number({
     label: 'Attempts',
-    help: 'A message that has failed this many times is parked.',
-    placeholder: "the consumer's, 12 by default",
+    help: "A message that has failed this many times is parked. The consumer's number is 12 by default.",
+    placeholder: "the consumer's",
     integer: true,
     min: 1,
     when: { action: ['requeue', 'result'] },

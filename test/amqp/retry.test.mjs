@@ -152,6 +152,17 @@ describe('retry, then park', { concurrency: 4 }, () => {
     assert.match(reasons[1], /not settled in 2 s/);
   });
 
+  test('an empty array, for which split sends nothing, steps aside at once', async (t) => {
+    const tab = openTab(t, red, 'empty');
+    await rabbit.fill('empty', 2, { body: (index) => ['[]', '[7]'][index], properties: json });
+    await tab.deploy([
+      ...consuming(rabbit.url, { queue: 'empty', attempts: 1 }, ['split']),
+      { id: 'split', type: 'split', wires: [['ack', 'done']] },
+    ]);
+    assert.equal((await tab.next('done')).payload, 7);
+    await tab.status('consumer', /1 parked: send empty arrays/);
+  });
+
   test('without the rights to copy, it holds the message, says so, and parks it once it may', async (t) => {
     const tab = openTab(t, red, 'rights');
     const permit = (all) =>
@@ -264,6 +275,15 @@ describe('ack by result', { concurrency: 4 }, () => {
       acking('result', { action: 'result', delay: 0.1, attempts: 2 }),
     ]);
     await holds('last.parked', 2);
+  });
+
+  test('probes reach the good messages behind a long run of bad ones', async (t) => {
+    const tab = openTab(t, red, 'run');
+    const service = await startService(t, (body) => (Number(body) < 150 ? 500 : 200));
+    await rabbit.fill('run', 152);
+    await tab.deploy(calling('run', service, {}, { delay: 600 }));
+    await until(() => accepted(service).size === 2, 'the good ones to be accepted', 90);
+    assert.ok(service.calls.findIndex(({ status }) => status === 200) < 20);
   });
 
   test('bad messages in a row are not taken for an outage for long', async (t) => {

@@ -11,10 +11,11 @@ const PROBES = { first: 0.25, longest: 8 };
 export class Breaker {
   /** While the breaker is open, the last failure. */
   outage: string | undefined;
+  /** The gaps between probes that have begun in this outage. */
+  probes = 0;
   private failures = 0;
   private refusals = 0;
   private refusedSince = 0;
-  private probes = 0;
   private nextProbe = 0;
 
   succeeded(): void {

@@ -27,6 +27,9 @@ export interface Retry extends RetryPolicy {
 /** `redeliver` is for a delivery that the flow has lost through no fault of the work. */
 export type Decision = { action: 'ack' | 'reject' | 'redeliver' } | { action: 'park'; reason: string } | Retry;
 
+/** Seconds before the second attempt, where no ack node has decided. */
+export const FIRST_DELAY = 1;
+
 export const ACK: Decision = { action: 'ack' };
 
 /** A longer `Retry-After` is more likely a wrong clock or unit than meant. Trying early costs only another refusal. */

@@ -6,7 +6,7 @@ import type { Outcome } from './acks';
 import type { HeldAttempts } from './attempts';
 import { Blame } from './blame';
 import { Claim } from './claim';
-import { ACK, type Decision } from './decision';
+import { ACK, FIRST_DELAY, type Decision } from './decision';
 import { Delivery } from './delivery';
 import { Gate, type Limits } from './gate';
 import { InOrder } from './in-order';
@@ -43,9 +43,6 @@ export interface DispatcherListener extends FlowListener {
   /** More deliveries may be waiting outside the flow than before. */
   steppedAside(): void;
 }
-
-/** Seconds before the second attempt, where no ack node has decided. */
-const FIRST_DELAY = 1;
 
 /** 7 and "7" are one key. */
 function keyText(key: unknown): string {

@@ -56,8 +56,8 @@ export const MAX_PREFETCH = 65_535;
 const MOST_HELD_BYTES = 256 * 2 ** 20;
 /** Each widening of a fixed window hands all that is held back to the queue, so it is done in few steps. */
 const WIDENING = 8;
-/** While the service is down, so many more deliveries are taken, among which to choose probes. */
-const PROBE_CHOICE = 50;
+/** At the first probe of an outage, so many more deliveries are taken, among which to choose probes. */
+const FIRST_PROBE_CHOICE = 32;
 /** How often a stop looks whether the work in flight has finished. */
 const DRAIN_STEP_MS = 10;
 
@@ -190,6 +190,13 @@ export class Session {
     return this.options.orderKey ? this.options.ceiling : 0;
   }
 
+  /** It doubles with each probe, which so reaches past a long run of bad messages that looks like an outage. */
+  private get probeChoice(): number {
+    const { outage, probes } = this.context.limits.breaker;
+    const most = Math.max(FIRST_PROBE_CHOICE, this.options.ceiling);
+    return outage ? Math.min(most, FIRST_PROBE_CHOICE * 2 ** (probes - 1)) : 0;
+  }
+
   private receive(message: ConsumeMessage, now: number): void {
     this.listener.arrived(message);
     if (this.position && !this.position.received(message)) this.subscription.settle(message, 'ack');
@@ -231,7 +238,7 @@ export class Session {
 
   private neededAllowance(): number {
     const { line, aside } = this.dispatcher;
-    const needed = aside + line.blockedByFailures + (this.context.limits.breaker.outage ? PROBE_CHOICE : 0);
+    const needed = aside + line.blockedByFailures + this.probeChoice;
     const inSteps = needed > this.readAhead / 2 ? 2 ** Math.ceil(Math.log2(needed)) : 0;
     return this.subscription.acks.bytes < MOST_HELD_BYTES ? inSteps : Math.min(inSteps, this.allowance);
   }

@@ -1,5 +1,6 @@
 import type { Message } from '../../messages';
 import { Claim } from './claim';
+import { FIRST_DELAY } from './decision';
 import { claimPart, claimsOf, envelopesOf, relabel } from './settlement';
 
 export interface FlowNodeInfo {
@@ -9,6 +10,8 @@ export interface FlowNodeInfo {
 
 /** Core nodes that renumber the messages that they get, and make no new ones. */
 const RENUMBERING = new Set(['batch', 'sort', 'switch']);
+/** Time for a Complete node to take up a message that a node has dropped. */
+const COMPLETE_NODE_MS = 250;
 
 /**
  * Follows deliveries through the flows: where they are divided, where they are joined, and which nodes hold them. It is
@@ -45,6 +48,8 @@ export class DeliveryTracker {
         letGo(claim, node.id);
       } else if (node.type === 'csv' && msg.parts && claim.holders.includes(node.id)) {
         this.noteUnsentLine(claim, node.id);
+      } else if (node.type === 'split' && Array.isArray(msg.payload) && !msg.payload.length) {
+        setTimeout(() => failIfDropped(claim, node.id), COMPLETE_NODE_MS).unref();
       }
     }
   }
@@ -85,6 +90,13 @@ export class DeliveryTracker {
     for (const line of lines) letGo(line, node);
     relabel(msg, joined);
   }
+}
+
+/** It would keep its place in the flow until the ack timeout. Whether its work is done is not known. */
+function failIfDropped(claim: Claim, split: string): void {
+  if (!claim.holders.length || claim.holders.some((holder) => holder !== split)) return;
+  const reason = 'send empty arrays to an ack node: split drops them';
+  claim.decide({ action: 'requeue', delay: FIRST_DELAY, reason });
 }
 
 function letGo({ holders }: Claim, node: string): void {
