@@ -95,6 +95,8 @@ for (const { type, outputs } of declarations.filter(({ input }) => input)) {
     };
     await red.evaluate(flood, 'node');
     assert.equal(await red.evaluate(() => new Promise((resolve) => setTimeout(resolve, 50, 'alive'))), 'alive');
+    // The errors that the flood has yet to cause must not reach the next test.
+    await red.deploy([]);
   });
 }
 
