@@ -119,7 +119,9 @@ export class ControlLoop {
     const { supervisor, provider } = this;
     return this.inTurn(async () => {
       const draining = supervisor.roster.all().filter((member) => !isStaying(member));
-      const listing = await this.calls.within(CALL_SECONDS, (signal) => provider.list(signal));
+      const listing = await this.calls.within(CALL_SECONDS, (signal) =>
+        provider.list(signal, supervisor.options.shadow),
+      );
       if (listing.location) this.listener.located(listing.location);
 
       // One that was removed during the call may still be in its answer.

@@ -20,6 +20,24 @@ test('a daemon that is not there is named', async (t) => {
   await assert.rejects(provider.list(signal()), /cannot reach Docker at .*none\.sock/);
 });
 
+test('a container that has ended is cleared away, but not in a dry run', async (t) => {
+  const [socket, deleted] = [join(scratchFolder(), 'docker.sock'), []];
+  const container = { Id: 'abc', State: 'exited', Status: 'Exited (1)', Labels: { 'headroom.settings': 'old' } };
+  const server = createServer(({ method, url }, response) => {
+    if (method === 'DELETE') deleted.push(url);
+    if (url === '/version') response.end('{"ApiVersion":"1.41"}');
+    else if (url.includes('/containers/json')) response.end(JSON.stringify([container]));
+    else response.writeHead(404).end();
+  });
+  await once(server.listen(socket), 'listening');
+  t.after(() => server.close());
+
+  const provider = open(t, socket);
+  assert.deepEqual([(await provider.list(signal(), true)).instances, deleted], [[], []]);
+  assert.equal((await provider.list(signal())).instances[0].ended, 'it exited with code 1');
+  assert.equal(deleted.length, 1);
+});
+
 test("CPU is right where the system's total leaves out idle time, as Podman's does", async (t) => {
   const socket = join(scratchFolder(), 'podman.sock');
   const server = createServer(({ url }, response) => {

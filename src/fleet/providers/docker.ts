@@ -40,10 +40,10 @@ export class DockerProvider implements ProviderService {
     this.specifications.set(this.version, specificationOf(options));
   }
 
-  async list(): Promise<Listing> {
+  async list(watchOnly: boolean): Promise<Listing> {
     const instances = (await this.owned())
       .map((container) => instanceOf(container, this.version))
-      .filter(({ id, foreign, ended }) => !this.leaving.has(id) && !(foreign && ended));
+      .filter(({ id, foreign, ended }) => !this.leaving.has(id) && !(ended && (foreign || watchOnly)));
 
     const ids = new Set(instances.map(({ id }) => id));
     for (const id of this.logs.keys()) if (!ids.has(id)) this.logs.delete(id);

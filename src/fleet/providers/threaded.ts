@@ -26,8 +26,8 @@ export class ThreadedProvider implements Provider {
     });
   }
 
-  list(signal: AbortSignal): Promise<Listing> {
-    return this.thread.call('list', [], { signal });
+  list(signal: AbortSignal, watchOnly = false): Promise<Listing> {
+    return this.thread.call('list', [watchOnly], { signal });
   }
 
   create(count: number, version: string | undefined, signal: AbortSignal): Promise<void> {

@@ -21,7 +21,8 @@ export interface ProviderTraits {
  */
 export interface Provider {
   readonly traits: ProviderTraits;
-  list(signal: AbortSignal): Promise<Listing>;
+  /** With `watchOnly` it does not even clear away instances that have ended. */
+  list(signal: AbortSignal, watchOnly?: boolean): Promise<Listing>;
   /**
    * Asks for more instances, of the current settings or else of an earlier `version`. The next `list` shows them, under a
    * provisional id if they have none yet.
@@ -83,7 +84,7 @@ export interface CpuReading {
 
 /** A provider as it runs in a thread. It needs no signals: a call is cancelled by ending the thread. */
 export interface ProviderService {
-  list(): Promise<Listing>;
+  list(watchOnly: boolean): Promise<Listing>;
   create(count: number, version: string | undefined): Promise<void>;
   remove(id: string, graceSeconds: number): Promise<void>;
   measure(ids: string[]): Promise<CpuReading[]>;
