@@ -8,7 +8,7 @@ export interface Column {
   name: string;
   cells: string[];
   /** Where a row stood in the source: "line 14" or "entry 3". */
-  place(row: number): string;
+  place: (row: number) => string;
 }
 
 /** What tools write where they have no value. */
