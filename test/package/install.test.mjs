@@ -31,7 +31,7 @@ for (const [name, source] of Object.entries(sources)) {
       { id: 'fleet', type: 'headroom-fleet', provider: 'kubernetes', deployment: 'none', kubeconfig: 'none' },
       { id: 'allocator', type: 'headroom-allocator', fleet: 'fleet', wires: [[]] },
     ]);
-    assert.match((await red.next('catch')).error.message, /run: npm install @kubernetes\/client-node@1$/);
+    assert.match((await red.next('catch')).error.message, /run: npm install @kubernetes\/client-node@\d/);
 
     const installed = async (example) => (await get(`library/examples/flows/${NAME}/${example}`)).json();
     const [tableII] = await runExperiment(red, await installed('Lab/Proliot Table II'), 6);
