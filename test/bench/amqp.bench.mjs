@@ -1,14 +1,18 @@
-// The deployed consumer, publisher and request nodes against amqplib, on one private broker.
+// The deployed consumer, publisher and request nodes against amqplib and a published pack, on one private broker.
 import amqp from 'amqplib';
 import { consuming, publishing } from '#support/amqp';
 import { inTurns, median, print, withLoopDelay } from '#support/bench';
+import { install } from '#support/install';
 import { root, startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
 import { freePort } from '#support/wait';
 import { requirePrograms } from '../../.tools/programs.mjs';
 
 requirePrograms(['rabbitmq-server']);
-const [red, rabbit] = await Promise.all([startNodeRed(), startRabbit()]);
+/** Its consumer has a prefetch and an ack node. Its publisher has no confirms and no output, so it has no row. */
+const PEER = 'node-red-contrib-amqp-ack@1.1.2';
+const userDir = await install('--ignore-scripts', PEER);
+const [red, rabbit] = await Promise.all([startNodeRed({ userDir }), startRabbit()]);
 
 const PREFETCH = 300;
 /** Every publisher keeps up to this many messages, or 8 MB, unconfirmed. */
@@ -17,10 +21,10 @@ const PROPERTIES = { persistent: true, mandatory: true, contentType: 'text/plain
 const QUORUM = { arguments: { 'x-queue-type': 'quorum' } };
 
 const cases = {
-  '64 B': { count: 60_000, bytes: 64 },
-  '100 KB, binary': { count: 2000, bytes: 100_000, contentType: 'application/octet-stream' },
-  '100 KB, text': { count: 2000, bytes: 100_000 },
-  '64 B, quorum': { count: 25_000, bytes: 64, declare: QUORUM },
+  '64 B': { count: 25_000, bytes: 64 },
+  '100 KB, binary': { count: 800, bytes: 100_000, contentType: 'application/octet-stream' },
+  '100 KB, text': { count: 800, bytes: 100_000 },
+  '64 B, quorum': { count: 10_000, bytes: 64, declare: QUORUM },
 };
 
 /** A node that does nothing, whose `receive` a benchmark replaces. */
@@ -109,6 +113,30 @@ async function consumerInFlow(queue, count) {
   });
 }
 
+/** The peer's `amqp in` → `amqp ack`. With no queue name, the first starts when a message gives it one. */
+async function peerConsumer(queue, count, { declare }) {
+  const topology = JSON.stringify({ queues: [{ name: queue, options: declare }] });
+  const address = { host: '127.0.0.1', port: rabbit.port, credentials: { user: 'guest', password: 'guest' } };
+  const node = { server: 'server', iotype: '4' };
+  await red.deploy([
+    {
+      id: 'server',
+      type: 'amqp-server',
+      ...address,
+      prefetch: true,
+      prefetchvalue: PREFETCH,
+      usetopology: true,
+      topology,
+    },
+    { id: 'peer-in', type: 'amqp in', ...node, wires: [['peer-ack']] },
+    { id: 'peer-ack', type: 'amqp ack', ...node, ioname: queue, wires: [] },
+  ]);
+  await red.status('peer-ack', /^connected/);
+  const rate = red.evaluate(rateAt, { id: 'peer-ack', count });
+  await red.send('peer-in', { readFrom: queue });
+  return rate;
+}
+
 async function deployedConsumer(queue, count) {
   await red.deploy(consuming(rabbit.url, { queue, prefetch: PREFETCH, autoStart: false, interval: 5 }, ['ack']));
   const rate = red.evaluate(rateAt, { id: 'ack', count });
@@ -170,14 +198,16 @@ async function withEcho(queue, measure) {
   return measure().finally(() => connection.close());
 }
 
-const bareRequests = (queue, { count, bytes, ahead }, body = 'x'.repeat(bytes)) =>
-  rabbit.withChannel(async (_, connection) => {
-    const [channel, waiting, replyTo] = [await connection.createChannel(), new Map(), 'amq.rabbitmq.reply-to'];
+/** A `guarded` request is confirmed and expires, as the node's are. */
+const bareRequests = (queue, { count, bytes, ahead, guarded }, body = 'x'.repeat(bytes)) =>
+  rabbit.withChannel(async (confirming, connection) => {
+    const [channel, expiration] = guarded ? [confirming, 30_000] : [await connection.createChannel()];
+    const [waiting, replyTo] = [new Map(), 'amq.rabbitmq.reply-to'];
     await channel.consume(replyTo, ({ properties }) => waiting.get(properties.correlationId)(), { noAck: true });
     return rateOf(count, ahead, (done) => {
       const correlationId = String(waiting.size);
       waiting.set(correlationId, done);
-      channel.sendToQueue(queue, Buffer.from(body), { correlationId, replyTo, mandatory: true });
+      channel.sendToQueue(queue, Buffer.from(body), { correlationId, replyTo, expiration, mandatory: true });
     });
   });
 
@@ -224,16 +254,18 @@ async function consumerRows() {
       'amqplib, batched acks': filled(bareConsumer, { batched: true }),
       amqplib: filled(bareConsumer, { batched: false }),
       'amqplib in a flow': filled(consumerInFlow),
+      peer: filled(peerConsumer, one),
       Headroom: filled(deployedConsumer),
     });
     const ratios = {
       '÷ amqplib': rates.Headroom / rates.amqplib,
       '÷ in a flow': rates.Headroom / rates['amqplib in a flow'],
+      '÷ peer': rates.Headroom / rates.peer,
     };
     rows[name] = { ...rates, ...ratios };
     raised[name] = await onQueue(one, 500, raiseTime);
   }
-  print(`consumer → ack at prefetch ${PREFETCH}, messages/s`, rows);
+  print(`consumer → ack at prefetch ${PREFETCH}, messages/s; the peer is ${PEER}`, rows);
   print('From a raise of the prefetch by 20 until all 20 are in the flow, ms', raised);
 }
 
@@ -260,12 +292,20 @@ async function publisherRows() {
 async function requestRows() {
   const rows = {};
   for (const load of [
-    { count: 2000, bytes: 64, ahead: 1 },
-    { count: 20_000, bytes: 64, ahead: 2000 },
+    { count: 1000, bytes: 64, ahead: 1 },
+    { count: 12_000, bytes: 64, ahead: 2000 },
   ]) {
     const served = (measure) => () => onQueue(load, 0, (queue) => withEcho(queue, () => measure(queue, load)));
-    const rates = await inTurns({ amqplib: served(bareRequests), Headroom: served(deployedRequests) });
-    rows[`${load.ahead} in flight`] = { ...rates, '÷ amqplib': rates.Headroom / rates.amqplib };
+    const rates = await inTurns({
+      amqplib: served(bareRequests),
+      'with confirms and expiry': served((queue) => bareRequests(queue, { ...load, guarded: true })),
+      Headroom: served(deployedRequests),
+    });
+    rows[`${load.ahead} in flight`] = {
+      ...rates,
+      '÷ amqplib': rates.Headroom / rates.amqplib,
+      '÷ with confirms': rates.Headroom / rates['with confirms and expiry'],
+    };
   }
   print('Requests of 64 B to an echo server, replies/s', rows);
 }
