@@ -1,5 +1,6 @@
 /** RabbitMQ's management API, reached with the broker's own login. */
 import { loginOf, usesTls, vhostOf, type Broker } from './broker';
+import { isJsonType } from './content-type';
 
 const TIMEOUT_MS = 3000;
 
@@ -26,16 +27,17 @@ async function get(broker: Broker, node: URL, path: string[], signal?: AbortSign
     bodyTimeout: TIMEOUT_MS,
   });
   try {
-    const { statusCode, body } = await client.request({
+    const { statusCode, headers, body } = await client.request({
       method: 'GET',
       path: [base.pathname.replace(/(\/api)?\/?$/, ''), 'api', ...path.map(encodeURIComponent)].join('/'),
       headers: { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}` },
       signal,
     });
-    if (statusCode === 200) return await body.json();
+    // A proxy's login page, say, also comes with 200.
+    if (statusCode === 200 && isJsonType(String(headers['content-type']))) return await body.json();
     await body.dump();
     const advice = statusCode === 401 ? 'Give the user the monitoring tag' : "Check the broker's Management URL";
-    throw new Error(`${advice}: ${base.host} answered ${statusCode}`);
+    throw new Error(`${advice}: ${base.host} answered ${statusCode === 200 ? 'with no JSON' : statusCode}`);
   } finally {
     await client.destroy();
   }

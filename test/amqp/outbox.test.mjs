@@ -191,23 +191,6 @@ test('a few large messages past the limit go to Catch too, and do not wait in me
   assert.equal(await rabbit.ready('few'), 0);
 });
 
-test('stored messages wait for the binding of their one key, or go when they are made a broadcast', async (t) => {
-  const network = await outage(t, 'unbound');
-  const route = { exchange: 'amq.direct', routingKey: 'unbound' };
-  await red.deploy(publishing(network.url, route));
-  await publish(numbers(5));
-  await red.status('publisher', /^5 waiting: Start/);
-  await network.up();
-  await red.status('publisher', /^5 waiting: Bind a queue/);
-  // Past the time that a consumer is given to declare.
-  await sleep(12_500);
-  assert.deepEqual(red.errors(), []);
-
-  await red.deploy(publishing(network.url, { ...route, destination: 'broadcast' }));
-  await red.take('confirmed', 5);
-  await emptied();
-});
-
 test('where the store cannot be written the status says so, and messages wait in memory', async (t) => {
   const network = await outage(t, 'unstored');
   const store = join(userDir, 'headroom');

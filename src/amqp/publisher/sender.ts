@@ -215,7 +215,7 @@ export class Sender<Item extends Parcel> {
     const advice = error.code === ACCESS_REFUSED ? "Check the user's write permission" : 'Check the message';
     const failure = `${advice}, since the broker refused it: ${words}`;
     const alone = this.window.size === 1;
-    const refusesAll = error.code === ACCESS_REFUSED && !/^(write )?access to topic /.test(words);
+    const refusesAll = error.code === ACCESS_REFUSED && !words.includes("access to topic '");
     this.takeBack(!alone);
     this.report(this.state, failure);
     if (!alone) return;

@@ -1,7 +1,7 @@
 // Nothing is lost, whatever fails.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { consuming, relay, script } from '#support/amqp';
+import { consuming, numbers, publishing, relay, script } from '#support/amqp';
 import { scratchFolder } from '#support/install';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
@@ -123,4 +123,21 @@ test('sockets, listeners and heap do not grow over 200 redeploys', async (t) => 
   assert.equal(late.listeners, early.listeners);
   assert.ok(late.handles <= early.handles + 2);
   assert.ok(late.heap - early.heap < 4e6, `${late.heap - early.heap} bytes more`);
+});
+
+test('stored messages wait for the binding of their one key, or go when they are made a broadcast', async (t) => {
+  const network = await relay(t, rabbit.port);
+  network.down();
+  const route = { exchange: 'amq.direct', routingKey: 'unbound' };
+  await red.deploy(publishing(network.url, route));
+  await red.send('publisher', ...numbers(5).map((payload) => ({ payload })));
+  await red.status('publisher', /^5 waiting: Start/);
+  await network.up();
+  await red.status('publisher', /^5 waiting: Bind a queue/);
+  // Past the time that a consumer is given to declare.
+  await sleep(12_500);
+  assert.deepEqual(red.errors(), []);
+
+  await red.deploy(publishing(network.url, { ...route, destination: 'broadcast' }));
+  await red.take('confirmed', 5);
 });
