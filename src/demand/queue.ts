@@ -23,10 +23,14 @@ const BATCH_FACTOR = 5;
 const STANDING_SECONDS = 300;
 /** A job time that has changed by this factor makes earlier loads incomparable. */
 const RESCALING_FACTOR = 2;
+/** The last jobs of a batch are waited for as long as this many usual ones take. */
+const FINISHING_JOBS = 2;
 
 export const queueStateSchema = v.object({
   jobTime: jobTimeSchema,
   standingLoad: amount,
+  /** Seconds for which jobs have been in progress with none waiting or arriving. */
+  finishingSeconds: amount,
   last: v.nullable(v.object({ backlog: amount, ready: amount, load: amount, jobSeconds: amount, spike: v.boolean() })),
 });
 export type QueueState = v.InferOutput<typeof queueStateSchema>;
@@ -38,7 +42,7 @@ export interface QueueOptions {
 }
 
 export function newQueueState(): QueueState {
-  return { jobTime: newJobTime(), standingLoad: 0, last: null };
+  return { jobTime: newJobTime(), standingLoad: 0, finishingSeconds: 0, last: null };
 }
 
 export function queueDemand(
@@ -81,6 +85,10 @@ export function queueDemand(
   state.last = { backlog, ready, load, jobSeconds, spike };
 
   const busy = Math.min(ready, inProgress === undefined ? (backlog ? ready : 0) : busyWorkers(jobTime, inProgress));
+  // Nothing tells which workers are the busy ones, and one that is stopped may drop its job.
+  const isFinishing = !backlog && queue.arrived === 0 && Boolean(inProgress);
+  state.finishingSeconds = isFinishing ? state.finishingSeconds + timing.elapsed : 0;
+  const awaitsLastJobs = isFinishing && state.finishingSeconds <= FINISHING_JOBS * jobSeconds;
   const firstWorkers = Math.max(2 * ready, FIRST_WORKERS, ready + sample.booting);
   return {
     load,
@@ -94,7 +102,9 @@ export function queueDemand(
       maxWait,
       isInferred: queue.arrived === undefined && queue.finished === undefined,
     },
-    atLeast: { count: Math.ceil(busy - 1e-9), reason: 'that many have work in progress' },
+    atLeast: awaitsLastJobs
+      ? { count: ready, reason: 'the last jobs are being finished' }
+      : { count: Math.ceil(busy - 1e-9), reason: 'that many have work in progress' },
     atMost: isJobTimeKnown(jobTime) ? undefined : { count: firstWorkers, reason: 'the job time is not yet known' },
   };
 }

@@ -166,6 +166,20 @@ test('a job in progress keeps its worker, however short idleSeconds is', () => {
   assert.equal(records.at(-1).count, 0);
 });
 
+test('no worker goes while the last jobs of a batch are in progress, for it might be a busy one', () => {
+  const records = workers({
+    seconds: 90,
+    batch: { at: 1, jobs: 10 },
+    jobSeconds: () => 12,
+    interval: 2,
+    bootSeconds: 2,
+  });
+  const finishing = records.filter(({ backlog, inProgress }) => !backlog && inProgress);
+  assert.ok(finishing.some(({ ready, inProgress }) => inProgress < ready));
+  for (const { count, ready, time } of finishing) assert.ok(count >= ready, `${ready} to ${count} at ${time} s`);
+  assert.equal(records.at(-1).count, 1);
+});
+
 test('the estimated wait is near the real one, and a maximum that breaks the promise is named', () => {
   const records = workers({ seconds: 300, batch: { at: 1, jobs: 1000 }, max: 4, initial: 4 });
   const { decision, backlog } = during(records, 90)[0];
