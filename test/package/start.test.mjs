@@ -73,11 +73,10 @@ test('a second start keeps the edits, and uses RabbitMQ when AMQP_URL is set', a
   const demo = await start(t, { AMQP_URL: rabbit.url });
   assert.ok(demo.flows.some((node) => node.label === 'My own'));
   assert.doesNotMatch(demo.log(), /Installing dependencies/);
-  await until(
-    async () => (await demo.drawn('rate')).length > 2,
-    () => `samples:\n${demo.log()}`,
-    90,
-  );
-  assert.ok((await rabbit.ready('headroom.demo')) > 0);
+  // The chart still holds the first start's samples.
+  const hasMessages = () => rabbit.ready('headroom.demo').catch(() => 0);
+  await until(hasMessages, () => `the demo's queue:\n${demo.log()}`, 90);
+  const last = (await demo.drawn('rate')).at(-1);
+  await until(async () => (await demo.drawn('rate')).at(-1) !== last, 'a new sample', 90);
   await demo.interrupt();
 });
