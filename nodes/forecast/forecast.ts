@@ -34,7 +34,11 @@ export const forecast = defineNode({
   async start(options, host) {
     const { property, horizon, limit } = options;
     const memory = new SeriesMemory(host, options);
-    const topics = new SeasonalTopics({ horizon, limit }, (restore) => memory.load(restore));
+    const topics = new SeasonalTopics(
+      { horizon, limit },
+      (restore) => memory.load(restore),
+      (text) => host.warn(text),
+    );
     const { requests } = topics;
     showKept(await topics.load(), host);
     const stopSaving = memory.keepSaving(

@@ -24,13 +24,20 @@ const columnMeans = (rows) =>
 const red = await startNodeRed();
 let deployed = 0;
 
-/** Deploys a fresh node, and gives a function that sends it messages one after another and gives their forecasts. */
-async function forecaster(horizon) {
-  const id = `forecast-${++deployed}`;
+/** Resolves when the latest node has started. */
+async function deploy(horizon) {
+  const id = `forecast-${deployed}`;
   await red.deploy([
     { id, type: 'headroom-forecast', horizon, wires: [['sink']] },
     { id: 'sink', type: 'change', rules: [], wires: [[]] },
   ]);
+  await red.status(id, /no samples yet|series kept/, 60);
+}
+
+/** Deploys a fresh node, and gives a function that sends it messages one after another and gives their forecasts. */
+async function forecaster(horizon) {
+  const id = `forecast-${++deployed}`;
+  await deploy(horizon);
   const run = async (RED, { id, messages }) => {
     const [node, sink] = [id, 'sink'].map(RED.nodes.getNode);
     const results = [];
@@ -180,26 +187,42 @@ async function feed(RED, { id, series, from, seconds, topics }) {
   while (delays.length < seconds * topics) await pause(10);
   const { user, system } = process.cpuUsage(cpu);
   const p99 = delays.sort((a, b) => a - b)[Math.floor(0.99 * delays.length)];
-  return { 'CPU, % of a core': (user + system) / 1e4 / seconds, 'answer p99, ms': p99 };
+  return { 'CPU, % of a core': (user + system) / 10 / (performance.now() - began), 'answer p99, ms': p99 };
+}
+
+/** Inside Node-RED: gives each topic its history, which the answer to an array shows to have been taken. */
+async function fill(RED, { id, series, past, topics }) {
+  const [node, sink] = [id, 'sink'].map(RED.nodes.getNode);
+  for (let topic = 0; topic < topics; topic++) {
+    node.receive({ topic, history: series[topic % series.length].slice(0, past) });
+    await new Promise((resolve) => {
+      sink.receive = resolve;
+      node.receive({ payload: [0] });
+    });
+  }
 }
 
 async function load() {
-  const [topics, seconds, past] = [1000, 20, 1000];
-  const series = Object.keys(sensors).map((name) => seriesOf(name, past + seconds, { day: 60 }));
+  // With 1,000 topics, 5,000 samples is all that one keeps.
+  const [topics, seconds, past] = [1000, 10, 4900];
+  const series = Object.keys(sensors).map((name) => seriesOf(name, past + 2 * seconds, { day: 60 }));
   const rows = {};
-  for (const from of [0, past]) {
-    const forecast = await forecaster(15);
-    const seedOf = (topic, own = series[topic % series.length]) => ({
-      topic,
-      history: own.slice(0, past - 1),
-      payload: own[past - 1],
-    });
-    if (from) await forecast(Array.from({ length: topics }, (_, topic) => seedOf(topic)));
-    const run = () => red.evaluate(feed, { id: `forecast-${deployed}`, series, from, seconds, topics });
-    const { result, p99, max } = await withLoopDelay(red, run);
+  const measure = async (name, action) => {
+    const began = performance.now();
+    const { result, p99, max } = await withLoopDelay(red, action);
+    const took = (performance.now() - began) / 1000;
     const { rss } = await footprint(red);
-    rows[`after ${from} samples`] = { ...result, 'loop held p99, ms': p99, 'longest, ms': max, 'resident, MB': rss };
-  }
+    rows[name] = { s: took, ...result, 'loop held p99, ms': p99, 'longest, ms': max, 'resident, MB': rss };
+  };
+  const given = (rest) => ({ id: `forecast-${deployed}`, series, topics, seconds, past, ...rest });
+  const feedFrom = (from) => () => red.evaluate(feed, given({ from }));
+
+  await forecaster(15);
+  await measure('from empty', feedFrom(0));
+  await measure('taking full histories', () => red.evaluate(fill, given()));
+  await measure('saving and loading', () => deploy(15));
+  await measure('first samples after loading', feedFrom(past));
+  await measure('full', feedFrom(past + seconds));
   print('1,000 topics at a sample a second each: all of Node-RED', rows);
 }
 

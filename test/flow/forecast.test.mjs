@@ -5,16 +5,18 @@ import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { example, startNodeRed, tap } from '#support/node-red';
 import { seriesOf } from '#support/sensors';
+import { until } from '#support/wait';
 
 const HOUR = 3_600_000;
 const START = Date.UTC(2026, 5, 1);
 const TYPES = ['forecast', 'arima', 'aging'];
 const userDir = mkdtempSync(join(tmpdir(), 'headroom-'));
 const settings = { contextStorage: { default: { module: 'memory' }, disk: { module: 'localfilesystem' } } };
+const env = { TZ: 'America/New_York' };
 const stateFile = (id) => join(userDir, 'headroom', `${id}.state`);
 
 let red;
-before(async () => (red = await startNodeRed({ userDir, settings })));
+before(async () => (red = await startNodeRed({ userDir, settings, env })));
 after(async () => {
   await red?.stop();
   rmSync(userDir, { recursive: true, force: true });
@@ -70,6 +72,33 @@ test('topics are apart and in order, until one is reset', async () => {
   assert.equal(Math.round((await last('f', { topic: 2, payload: 202 })).forecast.value), 217);
 });
 
+test("a daily cycle moves with the clocks of Node-RED's time zone", async () => {
+  await red.deploy([node('f', 'forecast', { horizon: 24 })]);
+  const change = Date.UTC(2026, 2, 8, 7);
+  const isOpen = (timestamp) => {
+    const hour = (timestamp / HOUR + (timestamp < change ? -5 : -4)) % 24;
+    return hour >= 9 && hour < 17;
+  };
+  const at = (hours) => ({ timestamp: change + hours * HOUR, value: isOpen(change + hours * HOUR) ? 40 : 10 });
+  const { forecast } = await last('f', { payload: Array.from({ length: 240 }, (_, step) => at(step - 243)) });
+  assert.deepEqual(
+    forecast.values.map(Math.round),
+    forecast.values.map((_, step) => at(step - 3).value),
+  );
+});
+
+test('after a crash of its thread, the node says so and goes on from its last save', async () => {
+  const flow = [node('crashing', 'forecast')];
+  await red.deploy(flow);
+  await last('crashing', ...ramp(1, 20));
+  await red.evaluate(() => void process.once('worker', (worker) => (globalThis.forecastWorker = worker)));
+  await red.deploy(flow);
+  await red.status('crashing', /1 series kept/);
+  await red.evaluate(() => globalThis.forecastWorker.terminate());
+  assert.equal(Math.round((await last('crashing', { payload: 21 })).forecast.value), 36);
+  await until(() => /Going on from the last save/.test(red.log), 'the warning');
+});
+
 test('bytes are forecast, and the clock and bad input are refused by name', async () => {
   await red.deploy(TYPES.map((type) => node(`bytes-${type}`, type)));
   for (const type of TYPES) {
@@ -108,7 +137,7 @@ test('series survive a restart; those of 0.1.0 open; damaged ones are set aside'
     const state = { version: 1, property: 'payload', entries: [['', { series, run: '', seen: 5 }]] };
     writeFileSync(join(userDir, `context/tab/old-${type}.json`), JSON.stringify({ state }));
   }
-  red = await startNodeRed({ userDir, settings });
+  red = await startNodeRed({ userDir, settings, env });
 
   const result = async (id, payload) => {
     const { forecast, smoothed } = await last(id, { payload });

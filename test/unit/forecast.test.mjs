@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { SeriesBank } from '#src/forecast/seasonal/bank';
+import { Calibration } from '#src/forecast/seasonal/calibration';
 import { marksOf } from '#src/forecast/topics';
 import { readSeries } from '#src/messages/series';
 import { clockChanges } from '#src/workers/forecast/clock-changes';
@@ -132,7 +133,57 @@ test('after a history with no times, the interval is that of the first arrivals'
   const bank = bankOf();
   bank.answer({ marks, now: 0, past: readSeries(noisy(daily, 600), 'past') });
   const arrivals = steps(3, (step) => ({ value: daily(600 + step), time: START + step * MINUTE, stamped: false }));
-  assert.deepEqual(arrivals.map((observation) => bank.answer({ marks, now: 0, observation }).interval), [10, 60, 60]);
+  assert.deepEqual(
+    arrivals.map((observation) => bank.answer({ marks, now: 0, observation }).interval),
+    [10, 60, 60],
+  );
+});
+
+test('a history with no times is fitted once, though the interval is still being measured', () => {
+  const bank = bankOf();
+  const values = noisy(daily, 620);
+  bank.answer({ marks, now: 0, past: readSeries(values.slice(0, 600), 'past') });
+  const models = values.slice(600).map((value, step) => {
+    bank.answer({ marks, now: 0, observation: { value, time: START + step * 1000, stamped: false } });
+    return bank.topics.entries.get('').series.fit.model;
+  });
+  assert.equal(new Set(models).size, 1);
+});
+
+test('a drift of a third of the noise in each step is carried on within 60 samples', () => {
+  const level = (step) => 80 - 0.1 * Math.max(0, step - 400);
+  const errors = stream(noisy(level, 500, 0.3)).map((forecast, at) => error(forecast, (step) => level(at + 1 + step)));
+  // Staying level would miss by 1.25.
+  below(mean(errors.slice(460)), 0.7);
+});
+
+test('a cycle of uneven length, as a thermostat has, is one cycle', () => {
+  const { normal } = randomOf(5);
+  let [temperature, heating] = [20, true];
+  const values = steps(1500, () => {
+    temperature += (heating ? 0.25 : -0.12) + 0.03 * normal();
+    heating = temperature < (heating ? 21 : 19);
+    return temperature;
+  });
+  for (let length = 500; length <= 1500; length += 100) assert.equal(atOnce(values.slice(0, length)).periods.length, 1);
+});
+
+test('a band that is too narrow or too wide comes to hold 80 %, and keeps its correction', () => {
+  for (const halfWidth of [0.6, 2.2]) {
+    const { normal } = randomOf(1);
+    const bandOf = (calibration) => {
+      const band = { values: Array(8).fill(0), lower: Array(8).fill(-halfWidth), upper: Array(8).fill(halfWidth) };
+      calibration.correct(band);
+      return band;
+    };
+    const calibration = new Calibration(8);
+    const held = steps(3000, () => {
+      calibration.observe(normal(), 1);
+      return mean(bandOf(calibration).upper.map((high) => Math.abs(normal()) <= high));
+    });
+    below(Math.abs(mean(held.slice(500)) - 0.8), 0.03);
+    assert.deepEqual(bandOf(new Calibration(8, calibration.factors)), bandOf(calibration));
+  }
 });
 
 test('an outlier is unusual and changes nothing; a level that lasts is followed', () => {

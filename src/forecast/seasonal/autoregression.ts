@@ -23,6 +23,9 @@ export function autoregressions(track: Track, periods: number[]): Predictor[] {
     const lately = (share: number): Term[] => [0, short].map((back) => window(back, share * short));
     const base = [[2], [Math.round(short) - 1], ...cycles(short, 1), ...cycles(short, 2)];
     choices.push([...base, ...cycles(short, 3, 4, 5, 6), ...lately(1 / 4), ...lately(1)]);
+    // A smooth series tells more by the turns that it took around this phase of each of the last cycles.
+    const around = [1, 2, 3].flatMap((count) => [-1, 0, 1, 2].map((shift) => [Math.round(count * short) + shift]));
+    choices.push([[2], [3], ...around, ...lately(1), window(2 * short, 2 * short), window(4 * short, 3 * short)]);
     if (long) choices.push([...base, ...cycles(long, 1), ...cycles(long + short, 1)]);
   }
   return choices.flatMap((terms) => autoregression(track, terms) ?? []);

@@ -13,14 +13,14 @@ const STRETCH_GROWTH = 3;
 const BAND_STEPS = 5;
 /** The most members that have weight in one stretch. More cost time, and add nothing on M4 Hourly. */
 const MOST_MEMBERS = 24;
-const MOST_VARIANTS = 5;
+const MOST_VARIANTS = 6;
 
 // Halving or doubling any of the following moves the error on M4 Hourly by under 1 %.
 
 /** The trials go back by the longest of these. */
 const SPAN = { horizons: 7, cycles: 14, samples: 300 };
-/** As many trials as make this many steps in all, within these limits. Primes do not fall in step with a cycle. */
-const TRIALS = { steps: 700, fewest: 23, most: 47 };
+/** As many of these trials as make about this many steps in all. Primes do not fall in step with a cycle. */
+const TRIALS = { steps: 700, counts: [23, 29, 31, 37, 41, 47] };
 const OLDEST_TRIAL_WEIGHT = 0.3;
 /** A score moves this share of the way to that in each neighbouring stretch. */
 const NEIGHBOUR_SHARE = 0.2;
@@ -198,7 +198,8 @@ export function originsFor(length: number, horizon: number, cycle: number, even:
   const wanted = Math.max(SPAN.horizons * horizon, SPAN.cycles * cycle, SPAN.samples);
   const earliest = cycle ? Math.min(cycle + 1, length / 2) : length / 5;
   const span = Math.min(wanted, length - Math.max(2, earliest));
-  const count = Math.min(Math.floor(span), Math.round(clamp(TRIALS.steps / horizon, TRIALS.fewest, TRIALS.most)));
+  const affordable = TRIALS.counts.findLast((count) => (count - 1) * horizon <= TRIALS.steps) ?? TRIALS.counts[0];
+  const count = Math.min(Math.floor(span), affordable);
   const back = (trial: number): number => trial + Math.floor((span - count) * (trial / count) ** (even ? 1 : 2.5));
   return Array.from({ length: Math.max(0, count) }, (_, trial) => length - 1 - back(trial));
 }

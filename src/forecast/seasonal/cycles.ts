@@ -30,6 +30,11 @@ const MOST_PARTS = 24;
 const CHANGED_MISMATCH = 0.1;
 /** A further cycle must have this share of the variance of the first. Less is left by rounding a fractional period. */
 const LEAST_SHARE = 0.01;
+/**
+ * A cycle that swells, fades or wanders leaves a remainder with a faint likeness at many lags. So a further cycle that is
+ * no day or week must correlate this well.
+ */
+const LEAST_FURTHER_CORRELATION = 0.6;
 
 /** The periods in samples, shortest first, not always whole. `expected` are tried in any case, such as a day's. */
 export function findCycles(values: Float64Array, expected: number[]): number[] {
@@ -103,7 +108,12 @@ function strongestCycle(track: Track, expected: number[], known: number[]): numb
   const likely = expected.length ? expected : [...FAMILIAR_DAYS, ...weeks];
   const rough = [...peakLags(track, longest), ...(expected.length ? [] : FAMILIAR_DAYS)];
   const guesses = new Set([...rough.filter(isNew).map(refined), ...expected, ...weeks]);
-  const repetitions = [...guesses].filter(isNew).map((period) => repetitionOf(track, period, likely.includes(period)));
+  const isCredible = ({ period, correlation }: Repetition): boolean =>
+    !known.length || [...expected, ...weeks].includes(period) || correlation >= LEAST_FURTHER_CORRELATION;
+  const repetitions = [...guesses]
+    .filter(isNew)
+    .map((period) => repetitionOf(track, period, likely.includes(period)))
+    .filter(isCredible);
   const [best] = repetitions.sort((one, other) => strengthOf(other) - strengthOf(one));
   if (!best?.score) return undefined;
 

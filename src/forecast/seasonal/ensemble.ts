@@ -6,7 +6,7 @@ import { autoregressions } from './autoregression';
 import { Backtest, originsFor, type Candidate } from './backtest';
 import { Band } from './band';
 import type { Cleaned } from './cleaning';
-import { MOTION_SPANS, motionAt, roughnessOf } from './motion';
+import { MOTION_SPANS, motionAt, roughnessOf, type Roughness } from './motion';
 import { profilePredictors } from './profiles';
 import { Scale } from './scales';
 import { levelPredictors, trendPredictors } from './trends';
@@ -34,7 +34,8 @@ export class Ensemble {
   private readonly fitted: number;
   private lowest: number;
   private highest: number;
-  private readonly roughness: number;
+  /** Absent in a series with a cycle, which explains its own rises and falls. */
+  private readonly roughness: Roughness | undefined;
   /** The series' motion at the fit, and whether that had only just begun. */
   private readonly motion: number;
   private readonly unproven: boolean;
@@ -47,13 +48,12 @@ export class Ensemble {
     horizon: number,
     room: number,
   ) {
-    const candidates = candidatesFor(values, periods, horizon);
+    const candidates = candidatesFor(values, { periods, cyclic }, horizon);
     const outcomes = values.map((value, t) => (Number.isNaN(observed[t]) ? NaN : value));
-    // A cycle explains its own rises and falls. In another series, one that is under way is likely to go on.
-    this.roughness = cyclic ? Infinity : roughnessOf(values);
-    this.motion = motionAt(values, values.length, this.roughness);
+    this.roughness = cyclic ? undefined : roughnessOf(values);
+    this.motion = this.motionAt(values, values.length);
     const origins = originsFor(values.length, horizon, periods[0] ?? 0, cyclic);
-    const isAlike = (origin: number): boolean => motionAt(values, origin, this.roughness) === this.motion;
+    const isAlike = (origin: number): boolean => this.motionAt(values, origin) === this.motion;
     this.unproven = !isAlike(Math.max(1, values.length - PROVEN_MOTION));
     const backtest = new Backtest(candidates, outcomes, horizon, origins, isAlike);
     const weights = backtest.weights();
@@ -86,7 +86,7 @@ export class Ensemble {
   /** The series has started or stopped moving since the fit, or too shortly before it to be weighed well. */
   get outdated(): boolean {
     const { values, length } = this.scales[0].track;
-    return this.unproven || motionAt(values, length, this.roughness) !== this.motion;
+    return this.unproven || this.motionAt(values, length) !== this.motion;
   }
 
   get latest(): number {
@@ -135,6 +135,10 @@ export class Ensemble {
     };
   }
 
+  private motionAt(values: Float64Array, origin: number): number {
+    return this.roughness ? motionAt(values, origin, this.roughness) : 0;
+  }
+
   /** A step's place among the knots: 1.5 is halfway from the second to the third. */
   private positionOf(step: number): number {
     const { knots } = this;
@@ -158,14 +162,15 @@ function between(atKnots: number[], position: number): number {
 }
 
 /** The first is "as now", which needs only one value. The mean of a few logarithms is too like the plain one to add. */
-function candidatesFor(values: Float64Array, periods: number[], horizon: number): Candidate[] {
+function candidatesFor(values: Float64Array, { periods, cyclic }: Cycles, horizon: number): Candidate[] {
   const { length } = values;
   return Scale.suiting(values).flatMap((scale) => {
     const { track, logarithmic } = scale;
     const predictors = [
       ...levelPredictors(length, horizon).slice(logarithmic ? 2 : 0),
       ...(logarithmic ? [] : trendPredictors(length)),
-      ...autoregressions(track, periods),
+      // A regression is tried on the values that it was fitted to, so it would find a use for a cycle that is not there.
+      ...autoregressions(track, cyclic ? periods : []),
       ...profilePredictors(track, periods),
     ];
     return predictors.filter(({ needs }) => needs <= length).map((predictor) => ({ predictor, scale }));

@@ -1,5 +1,7 @@
 /** Predictors that repeat earlier cycles, corrected by how far the series has lately run above or below them. */
+import { clamp } from '../../values';
 import { medianInPlace } from '../statistics';
+import { alikeDaysProfile, compareDays, DAYS_IN_WEEK, WEEKS_COMPARED } from './alike-days';
 import { BOLDNESS, type Predictor } from './predictor';
 import type { Track } from './track';
 
@@ -23,8 +25,8 @@ const LONG_CYCLE: Averaging[] = [
 ];
 /** In cycles, on each side. A wider one flattens the cycle; a narrower one left 3 % more error on noisy web traffic. */
 const WIDEST_SMOOTHING = 1 / 6;
-/** In cycles: how soon a deviation fades, in the two ways that are tried. Two hours and twelve, of a day. */
-const HALF_LIVES = [1 / 12, 1 / 2];
+/** In cycles: how soon a deviation fades, in the ways that are tried. Two hours, twelve and thirty-six, of a day. */
+const HALF_LIVES = [1 / 12, 1 / 2, 3 / 2];
 /** The deviation over the last cycle is measured at this many points. */
 const DEVIATION_POINTS = 24;
 
@@ -47,8 +49,23 @@ export function profilePredictors(track: Track, periods: number[]): Predictor[] 
       const inner = profileOf(shortest, { cycles: 7, by: 'mean' }, smoothing);
       predictors.push(corrected(nested(inner, shortest, period), period + shortest, 5, shortest, smoothing));
     }
+    if (Math.abs(period / shortest - DAYS_IN_WEEK) < 0.01) {
+      predictors.push(alikeDays(shortest, bestSmoothing(track, shortest)));
+    }
     return predictors;
   });
+}
+
+function alikeDays(day: number, smoothing: number): Predictor {
+  const predictor = corrected(alikeDaysProfile(day, smoothing), day, DAYS_IN_WEEK * WEEKS_COMPARED, day, smoothing);
+  return {
+    ...predictor,
+    needs: Math.ceil(DAYS_IN_WEEK * day) + 1,
+    predict(track, origin, rows) {
+      compareDays(track, origin, day);
+      predictor.predict(track, origin, rows);
+    },
+  };
 }
 
 /** `smoothing` is how many neighbours on each side are averaged with a value. */
@@ -99,19 +116,20 @@ function bestSmoothing(track: Track, period: number): number {
 }
 
 /**
- * A profile with the series' deviation from it carried forward in five ways. The latest deviation fades soon or slowly;
- * or fades to the mean deviation of the last cycle, with or without that cycle's growth; or stays, as a meter's does.
+ * A profile with the series' deviation from it carried forward in six ways. The latest deviation fades soon or slowly;
+ * or fades to the mean deviation of the last cycle, with or without that cycle's growth; or stays, as a meter's does; or
+ * the last cycle's level and swing both fade, as after a hot day, which raises the peak and not the trough.
  */
 function corrected(profile: Profile, period: number, cycles: number, shortest: number, smoothing: number): Predictor {
   const length = Math.round(shortest);
   const stride = Math.ceil(length / DEVIATION_POINTS);
-  const [soon, slowly] = HALF_LIVES.map((halfLife) => 0.5 ** (1 / (halfLife * shortest)));
+  const [soon, slowly, overCycles] = HALF_LIVES.map((halfLife) => 0.5 ** (1 / (halfLife * shortest)));
   return {
-    variants: 5,
+    variants: 6,
     needs: Math.ceil(period) + 1,
     lookback: Math.ceil((cycles + 3) * period),
     boldness: BOLDNESS.profile,
-    predict(track, origin, [brief, lingering, levelled, growing, anchored]) {
+    predict(track, origin, [brief, lingering, levelled, growing, anchored, swollen]) {
       const deviationOver = (span: number, step: number): number => {
         let [sum, count] = [0, 0];
         for (let to = origin; to > origin - span && to - step >= period; to -= step, count++) {
@@ -124,18 +142,47 @@ function corrected(profile: Profile, period: number, cycles: number, shortest: n
       const usual = deviationOver(length, stride);
       const span = Math.min(length, origin - length);
       const lastRise = track.mean(origin - span, origin) - track.mean(origin - span - length, origin - length);
+      const { swell, centre } = swellOf(profile, track, origin, Math.max(period, origin - length), stride);
+      const unexplained = recent - usual - swell * (profile(track, origin - 1, origin) - centre);
 
-      for (let step = 0, fast = 1, slow = 1; step < brief.length; step++) {
+      for (let step = 0, fast = 1, slow = 1, slowest = 1; step < brief.length; step++) {
         const base = profile(track, origin + step, origin);
         const growth = (lastRise * Math.floor((step + 0.5) / period) * period) / length;
         fast *= soon;
         slow *= slowly;
+        slowest *= overCycles;
         brief[step] = base + recent * fast;
         lingering[step] = base + ((recent + usual) / 2) * slow;
         levelled[step] = base + usual + (recent - usual) * fast;
         growing[step] = base + usual + (recent - usual) * slow + growth;
         anchored[step] = base + latest + growth;
+        swollen[step] = base + (usual + swell * (base - centre)) * slowest + unexplained * Math.sqrt(fast * slow);
       }
     },
   };
+}
+
+/** By what share the series has swung wider than its profile since `from`, about the profile's mean in that time. */
+function swellOf(
+  profile: Profile,
+  track: Track,
+  origin: number,
+  from: number,
+  stride: number,
+): { swell: number; centre: number } {
+  let count = 0;
+  let centre = 0;
+  let meanDeviation = 0;
+  let squares = 0;
+  let products = 0;
+  for (let t = origin - 1; t >= from; t -= stride) {
+    const base = profile(track, t, origin);
+    const deviation = track.values[t] - base;
+    const distance = base - centre;
+    centre += distance / ++count;
+    meanDeviation += (deviation - meanDeviation) / count;
+    squares += distance * (base - centre);
+    products += distance * (deviation - meanDeviation);
+  }
+  return { swell: squares ? clamp(products / squares, -1, 1) : 0, centre };
 }

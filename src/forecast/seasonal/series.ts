@@ -4,6 +4,7 @@ import type { Observation, SampleColumns } from '../../messages/series';
 import { clamp } from '../../values';
 import { Grid, toSlots } from '../grid';
 import { ASSUMED_INTERVAL_MS, type Prediction } from '../prediction';
+import { Calibration } from './calibration';
 import { SeasonalModel } from './model';
 import { calendarPeriods, DAY_MS } from './periods';
 import { Samples } from './samples';
@@ -20,8 +21,10 @@ const CLOCK_RESET_RUN = 10;
 const NEW_INTERVAL_RUN = 16;
 /** After the clocks change, the series is fitted this often for two days, until it shows whether it follows them. */
 const REVIEW_MS = 3 * 3_600_000;
-/** An interval from fewer waits, as after a history with no times, is measured again whenever they have doubled. */
+/** An interval from fewer waits, as after a history with no times, is measured again with each sample. */
 const SURE_WAITS = 12;
+/** Intervals that differ by less than this share put the samples in the same slots. */
+const SAME_INTERVAL = 0.05;
 const MOST_SLOTS = 100_000;
 
 export interface SeriesSettings {
@@ -35,11 +38,14 @@ export interface SeriesState extends SampleColumns {
   /** Samples after this time bear their time of arrival. */
   stampedUntil: number;
   everNegative: boolean;
+  bandFactors?: number[];
 }
 
 interface Fit {
   model: SeasonalModel;
   grid: Grid;
+  /** A day and a week in samples, as the model was told them. */
+  calendar: number[];
   /** Samples since the fit, how many make the next one due, and the time that does. */
   age: number;
   lifetime: number;
@@ -50,6 +56,7 @@ interface Fit {
 
 export class SensorSeries {
   readonly samples: Samples;
+  private readonly calibration: Calibration;
   private stampedUntil: number;
   private everNegative: boolean;
   private fit: Fit | undefined;
@@ -65,13 +72,20 @@ export class SensorSeries {
     state?: SeriesState,
   ) {
     this.samples = new Samples(state);
+    this.calibration = new Calibration(settings.horizon, state?.bandFactors);
     this.stampedUntil = state?.stampedUntil ?? -Number.MAX_VALUE;
     this.everNegative = state?.everNegative ?? false;
   }
 
   get state(): SeriesState {
-    const { samples, stampedUntil, everNegative } = this;
-    return { times: samples.times, values: samples.values, stampedUntil, everNegative };
+    const { samples, stampedUntil, everNegative, calibration } = this;
+    return {
+      times: samples.times,
+      values: samples.values,
+      stampedUntil,
+      everNegative,
+      bandFactors: calibration.factors,
+    };
   }
 
   /** When `hurried`, a fit that is merely due is put off. */
@@ -86,11 +100,14 @@ export class SensorSeries {
     this.lateRun = 0;
     if (stamped) this.stampedUntil = time;
     samples.insert(samples.length, time, value);
-    const updated = this.fit !== undefined && this.update(this.fit, value, time, stamped);
-    if (updated) this.unusual = this.fit!.model.unusual;
-    if (updated && (hurried || !this.isDue(this.fit!, time))) return;
-    const { model } = this.refit();
-    if (!updated) this.unusual = model.unusual;
+    const { fit } = this;
+    if (fit && this.update(fit, value, time, stamped)) {
+      this.unusual = fit.model.unusual;
+      const serves = this.remeasure(fit, stamped) && !this.isDue(fit, time);
+      if (!serves && !hurried) this.refit();
+    } else {
+      this.unusual = this.refit().model.unusual;
+    }
   }
 
   /** `now` stands for the time of the latest sample, if that has none. */
@@ -107,6 +124,7 @@ export class SensorSeries {
       const firstStep = Math.ceil((coming.time - start) / interval) - 1;
       prediction = acrossChange(prediction, horizon, firstStep, Math.round(coming.shiftMs / interval));
     }
+    this.calibration.correct(prediction);
     const { values, lower, upper } = this.everNegative ? prediction : atLeastZero(prediction);
     const crossing = limit === undefined ? -1 : firstCrossing(model.level, values, limit);
     return {
@@ -141,6 +159,7 @@ export class SensorSeries {
     const { model, grid } = fit;
     if (stamped && !grid.interval) return false;
     const steps = grid.advance(time, stamped);
+    this.calibration.observe(value, steps);
     fit.age++;
     this.offGridRun = steps === 1 ? 0 : this.offGridRun + 1;
     if (steps === 0) return model.revise(value);
@@ -149,9 +168,23 @@ export class SensorSeries {
     return true;
   }
 
-  private isDue({ model, grid, age, lifetime, reviewAt }: Fit, time: number): boolean {
+  /** Measures an unsure interval again. Gives `false` if the model does not suit the new one. */
+  private remeasure(fit: Fit, stamped: boolean): boolean {
+    if (fit.grid.measured >= SURE_WAITS) return true;
+    const grid = new Grid(this.samples.times);
+    const sameSlots = !stamped || Math.abs(grid.interval! / fit.grid.interval! - 1) < SAME_INTERVAL;
+    if (!sameSlots || this.calendarOn(grid).join() !== fit.calendar.join()) return false;
+    grid.advance(this.samples.latestTime, stamped);
+    fit.grid = grid;
+    return true;
+  }
+
+  private calendarOn({ interval, regular }: Grid): number[] {
+    return calendarPeriods(regular || this.samples.latestTime <= this.stampedUntil ? interval : undefined);
+  }
+
+  private isDue({ model, age, lifetime, reviewAt }: Fit, time: number): boolean {
     if (age >= lifetime || time >= reviewAt) return true;
-    if (grid.measured < SURE_WAITS && age > grid.measured) return true;
     return age >= this.earliestRefit && (model.outdated || this.offGridRun >= NEW_INTERVAL_RUN);
   }
 
@@ -161,7 +194,7 @@ export class SensorSeries {
     const { latestTime } = samples;
     const grid = new Grid(samples.times);
     const interval = grid.interval ?? ASSUMED_INTERVAL_MS;
-    const calendar = calendarPeriods(latestTime <= stampedUntil || grid.regular ? grid.interval : undefined);
+    const calendar = this.calendarOn(grid);
     let slots = toSlots(grid, samples, { stampedUntil, mostSlots: MOST_SLOTS, cycles: calendar });
     if (slots.every(Number.isNaN)) throw new Error('Give at least one number after the last long gap in the series');
 
@@ -182,7 +215,7 @@ export class SensorSeries {
     this.offGridRun = 0;
     const hasty = this.fit !== undefined && this.fit.age < Math.min(this.fit.lifetime, 4 * this.earliestRefit);
     this.earliestRefit = hasty ? Math.min(1.5 * this.earliestRefit, lifetime) : EARLIEST_REFIT;
-    return (this.fit = { model, grid, age: 0, lifetime, reviewAt, coming });
+    return (this.fit = { model, grid, calendar, age: 0, lifetime, reviewAt, coming });
   }
 }
 

@@ -12,6 +12,7 @@ export const savedSeriesSchema = v.object({
   values: v.string(),
   stampedUntil: finite,
   everNegative: v.boolean(),
+  bandFactors: v.optional(v.array(finite)),
 });
 
 export type SavedSeries = v.InferOutput<typeof savedSeriesSchema>;
@@ -23,11 +24,11 @@ export function encodeSeries({ times, values, ...rest }: SeriesState): Pick<Save
 }
 
 /** Throws if the columns are damaged. */
-export function decodeSeries({ topic, stampedUntil, everNegative, ...saved }: SavedSeries): SeriesState {
+export function decodeSeries({ topic, stampedUntil, everNegative, bandFactors, ...saved }: SavedSeries): SeriesState {
   const decode = (text: string): Float64Array => new Float64Array(new Uint8Array(Buffer.from(text, 'base64')).buffer);
   const [times, values] = [decode(saved.times), decode(saved.values)];
   const isWrong = (time: number, at: number): boolean =>
     time < times[at - 1] || Math.abs(time) > 1e16 || Math.abs(values[at]) > 1e100;
   if (times.length !== values.length || times.some(isWrong)) throw new Error(`the samples of "${topic}" are not whole`);
-  return { times, values, stampedUntil, everNegative };
+  return { times, values, stampedUntil, everNegative, bandFactors };
 }

@@ -17,7 +17,7 @@ const HURRIED_BACKLOG = 20_000;
 const users = new Set<SeasonalTopics>();
 const thread = new Thread<SeasonalService>(require.resolve('./seasonal-worker'), {
   resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
-  onCrash: () => users.forEach((user) => (user.loaded = false)),
+  onCrash: (reason) => users.forEach((user) => user.lose(reason)),
 });
 let opened = 0;
 
@@ -35,6 +35,7 @@ export class SeasonalTopics {
   constructor(
     settings: Omit<BankKey, 'id'>,
     private readonly loadEntries: LoadEntries,
+    private readonly warn: (text: string) => void,
   ) {
     this.key = { ...settings, id: opened++ };
     const heldBy = ({ array, past }: SeriesInput): number => (array ?? past)?.values.length ?? 0;
@@ -65,6 +66,14 @@ export class SeasonalTopics {
     return count ?? 0;
   }
 
+  /** The thread has crashed, and the series with it. */
+  lose(reason: string): void {
+    this.loaded = false;
+    this.warn(
+      `Going on from the last save, since the samples after it were lost with the forecasting thread: ${reason}`,
+    );
+  }
+
   async *entries(): AsyncGenerator<SavedSeries> {
     const topics = await thread.call('topics', [this.key]);
     this.savedSamples = 0;
@@ -84,6 +93,7 @@ export class SeasonalTopics {
   }
 
   private async discard(): Promise<void> {
-    if (thread.running) await thread.call('close', [this.key]);
+    // If the thread ends first, as when the last node closes meanwhile, the series have gone with it.
+    if (thread.running) await thread.call('close', [this.key]).catch(() => {});
   }
 }
