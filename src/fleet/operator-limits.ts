@@ -1,7 +1,7 @@
 /** The limits that an operator sets on top of a fleet's own: by messages, until they expire, and by a timetable. */
 import * as v from 'valibot';
 import type { Message } from '../messages';
-import { describe, isClock, parseNumber } from '../values';
+import { describe, isClock, parseNumber, parseTimestamp } from '../values';
 import type { Limits } from './limits';
 import type { Timetable } from './timetable';
 
@@ -74,9 +74,7 @@ function readLimit(value: unknown, bound: keyof Limits): number {
 
 function readExpiry(value: unknown, now: number): number | undefined {
   if (value == null || value === '') return undefined;
-  const isDate = Object.prototype.toString.call(value) === '[object Date]';
-  const isDateText = typeof value === 'string' && /^\s*\d{4}-\d\d-\d\d/.test(value);
-  const until = isDateText ? Date.parse(value.trim()) : parseNumber(isDate ? Number(value) : value);
+  const until = parseTimestamp(value);
   if (until !== undefined && until > now) return until;
   throw new Error(
     `msg.until must be a time to come, in milliseconds or like 2030-01-31T18:00Z, but is ${describe(value)}`,

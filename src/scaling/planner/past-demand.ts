@@ -1,5 +1,5 @@
 /** Reads `msg.history`. */
-import { describe, isRecord, parseNumber, readNumber } from '../../values';
+import { describe, isRecord, parseTimestamp, readNumber } from '../../values';
 
 export interface PastDemand {
   timestamp: number;
@@ -30,10 +30,4 @@ export function* readPastDemand(history: unknown): Generator<PastDemand> {
     }
     yield { timestamp, value: readNumber(point.value, `msg.history[${index}].value`, 0) };
   }
-}
-
-/** Milliseconds, a date, or a date that has been through JSON. */
-function parseTimestamp(value: unknown): number | undefined {
-  const isDateText = typeof value === 'string' && /^\s*\d{4}-\d\d-\d\d/.test(value);
-  return parseNumber(isDateText ? Date.parse(value.trim()) : value?.valueOf());
 }
