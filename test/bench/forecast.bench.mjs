@@ -173,7 +173,7 @@ async function madeUpSensors() {
 }
 
 /** Inside Node-RED: each topic has a sample every second, ten topics at a time. */
-async function feed(RED, { id, series, from, seconds, topics }) {
+async function feed(RED, { id, series, start, from, seconds, topics }) {
   const [node, sink] = [id, 'sink'].map(RED.nodes.getNode);
   const delays = [];
   sink.receive = ({ sent }) => delays.push(performance.now() - sent);
@@ -182,7 +182,8 @@ async function feed(RED, { id, series, from, seconds, topics }) {
   for (let count = 0; count < seconds * topics; count++) {
     if (count % 10 === 0) await pause(began + (1000 * count) / topics - performance.now());
     const [topic, step] = [count % topics, from + Math.floor(count / topics)];
-    node.receive({ topic, payload: series[topic % series.length][step], sent: performance.now() });
+    const payload = series[topic % series.length][step];
+    node.receive({ topic, payload, timestamp: start + 1000 * step, sent: performance.now() });
   }
   while (delays.length < seconds * topics) await pause(10);
   const { user, system } = process.cpuUsage(cpu);
@@ -191,10 +192,11 @@ async function feed(RED, { id, series, from, seconds, topics }) {
 }
 
 /** Inside Node-RED: gives each topic its history, which the answer to an array shows to have been taken. */
-async function fill(RED, { id, series, past, topics }) {
+async function fill(RED, { id, series, start, past, topics }) {
   const [node, sink] = [id, 'sink'].map(RED.nodes.getNode);
   for (let topic = 0; topic < topics; topic++) {
-    node.receive({ topic, history: series[topic % series.length].slice(0, past) });
+    const values = series[topic % series.length].slice(0, past);
+    node.receive({ topic, history: values.map((value, step) => ({ timestamp: start + 1000 * step, value })) });
     await new Promise((resolve) => {
       sink.receive = resolve;
       node.receive({ payload: [0] });
@@ -214,7 +216,7 @@ async function load() {
     const { rss } = await footprint(red);
     rows[name] = { s: took, ...result, 'loop held p99, ms': p99, 'longest, ms': max, 'resident, MB': rss };
   };
-  const given = (rest) => ({ id: `forecast-${deployed}`, series, topics, seconds, past, ...rest });
+  const given = (rest) => ({ id: `forecast-${deployed}`, series, start: START, topics, seconds, past, ...rest });
   const feedFrom = (from) => () => red.evaluate(feed, given({ from }));
 
   await forecaster(15);
