@@ -27,6 +27,12 @@ export function isPacedByAdaptive(red: Red, consumerId: string): boolean {
   return false;
 }
 
+export function hasPacedConsumer(red: Red): boolean {
+  const consumers: string[] = [];
+  red.nodes.eachNode(({ id, type }) => void (type === 'headroom-consumer' && consumers.push(id)));
+  return consumers.some((id) => isPacedByAdaptive(red, id));
+}
+
 function receiversOf({ type, wires, links }: Config): unknown[] {
   const receivers = type === 'link out' ? links : wires;
   return Array.isArray(receivers) ? receivers.flat() : [];

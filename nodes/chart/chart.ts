@@ -5,7 +5,7 @@ import { runNameOf } from '../../src/chart/run-list';
 import { restoreChart, stateOf } from '../../src/chart/saved-chart';
 import { readTable } from '../../src/chart/table';
 import { isTime } from '../../src/chart/time';
-import { isCommand, isReset, timeOf, type Message } from '../../src/messages';
+import { isCommand, isOpeningPace, isReset, timeOf, type Message } from '../../src/messages';
 import { brief, isRecord } from '../../src/values';
 import { defineNode, type Behaviour, type Host } from '../kit/define';
 import { endpoints } from '../kit/endpoints';
@@ -76,6 +76,7 @@ function run(log: ChartLog, { properties, limit }: Options<typeof settings>, hos
 
   return {
     input(msg) {
+      if (isOpeningPace(msg) && !isReset(msg)) return;
       if (isCommand(msg) && !isRecord(msg.decision)) {
         // The reset that a schedule sends before a run is meant for the controller.
         return isReset(msg) && msg.first !== true ? void clear(runNameOf(msg)) : undefined;

@@ -5,6 +5,7 @@ import type { Message } from '../../src/messages';
 import { join } from '../../src/runtime/listeners';
 import { brief } from '../../src/values';
 import { MAX_PREFETCH } from '../amqp/consumer-settings';
+import { hasPacedConsumer } from '../amqp/consumer-wiring';
 import { defineNode, type Host } from '../kit/define';
 import { keepSaving } from '../kit/saving';
 import { choice, number } from '../kit/settings';
@@ -68,7 +69,7 @@ export const adaptive = defineNode({
     rest();
 
     const open = (): void => {
-      const pacing = controller.opening();
+      const pacing = hasPacedConsumer(host.red) ? controller.opening() : undefined;
       if (pacing) host.send(messageOf(pacing));
     };
     const stopSaving = options.goal === 'accepted' ? await rememberQuota(controller, host) : undefined;

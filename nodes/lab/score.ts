@@ -1,7 +1,7 @@
 import type { Setup } from '../../src/chart/labels';
 import { runNameOf } from '../../src/chart/run-list';
 import { Scoreboard } from '../../src/lab/scoreboard';
-import { isCommand, isReset, timeOf, type Message } from '../../src/messages';
+import { isCommand, isOpeningPace, isReset, timeOf, type Message } from '../../src/messages';
 import { isClock } from '../../src/values';
 import { keepSaved } from '../chart/saving';
 import { readSetup } from '../chart/setup';
@@ -82,6 +82,7 @@ export const scoreNode = defineNode({
 
     return {
       input(msg, send) {
+        if (isOpeningPace(msg) && !isReset(msg)) return;
         if (isCommand(msg)) {
           // The reset that a schedule sends before a run is meant for the controller.
           return isReset(msg) && msg.first !== true ? void clear(runNameOf(msg)) : undefined;

@@ -72,7 +72,11 @@ test('a heater keeps its setpoint and its integral over a deploy and a restart, 
 
 test('adaptive opens at the rate that it was sent, until its own is edited', async () => {
   const opening = async (setpoint) => {
-    await red.deploy([{ id: 'pace', type: 'headroom-adaptive', setpoint, wires: [['pace-out']] }]);
+    await red.deploy([
+      { id: 'pace', type: 'headroom-adaptive', setpoint, wires: [['pace-out', 'paced']] },
+      { id: 'model', type: 'headroom-broker', mode: 'simulated' },
+      { id: 'paced', type: 'headroom-consumer', broker: 'model', queue: 'jobs', autoStart: false, wires: [[], []] },
+    ]);
     return (await red.next('pace-out')).rateLimit;
   };
   assert.equal(await opening(100), 100);

@@ -6,6 +6,7 @@ import { after, before, test } from 'node:test';
 import { idOf, press, runExperiment } from '#support/experiments';
 import { root, startNodeRed, tap } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
+import { startService } from '#support/tabs';
 import { freePort, until } from '#support/wait';
 
 const FOLDER = join(root, 'test/fixtures/0.1.0/examples');
@@ -18,12 +19,13 @@ before(async () => ([red, rabbit] = await Promise.all([startNodeRed(), startRabb
 after(() => Promise.all([red?.stop(), rabbit?.stop()]));
 
 /** As released, but with every address one of this test's own, and a demo service that boots at once. */
-async function released(name) {
+async function released(name, api) {
   const [port, nobody] = [await freePort(), await freePort()];
   const changes = {
     'headroom-broker': () => ({ url: rabbit.url }),
     'headroom-proxy': ({ backends }) => ({ port, ...(backends && { backends: `http://127.0.0.1:${nobody}` }) }),
     'headroom-load': ({ url }) => url && { url: url.replace(/:\d+/, `:${port}`) },
+    'http request': () => ({ url: api.node.url }),
     'headroom-fleet': () => ({ demoBoot: 0 }),
   };
   const flow = JSON.parse(readFileSync(join(FOLDER, `${name}.json`), 'utf8'));
@@ -41,8 +43,8 @@ const SCORED = {
 const NEED_MORE = /MQTT|Providers\/(AWS|Docker|Kubernetes)|fixed back ends/;
 
 for (const name of names) {
-  test(`0.1.0's ${name} ${NEED_MORE.test(name) ? 'opens' : 'runs'}`, async () => {
-    const flow = await released(name);
+  test(`0.1.0's ${name} ${NEED_MORE.test(name) ? 'opens' : 'runs'}`, async (t) => {
+    const flow = await released(name, await startService(t, () => 200));
     const logged = red.log.length;
     if (name in SCORED) {
       const [rows] = await runExperiment(red, flow, SCORED[name], 300);
@@ -70,9 +72,10 @@ async function runLoop(flow) {
   for (const { id, wires } of sources) tap(flow, id, 'result', wires.findIndex(wiredToEnd));
   if (!end) tap(flow, idOf(flow, 'allocator'), 'result');
 
+  const consumer = ofKind('consumer');
+  if (consumer?.queue === 'api.calls') await rabbit.fill(consumer.queue, 3);
   await red.deploy(flow);
   await press(red, flow);
-  const consumer = ofKind('consumer');
   for (const { name } of flow.filter(({ type, name }) => type === 'inject' && /^(Publish|Add)/.test(name))) {
     if (consumer)
       await until(
