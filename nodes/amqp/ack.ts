@@ -1,4 +1,4 @@
-import { ACK, decideByResult, errorOf, type Decision } from '../../src/amqp/consumer/decision';
+import { ACK, decideByResult, errorOf, type Disposition } from '../../src/amqp/consumer/disposition';
 import { settle } from '../../src/amqp/consumer/settlement';
 import { isCommand, isReset, type Message } from '../../src/messages';
 import { defineNode } from '../kit/define';
@@ -77,7 +77,7 @@ export const ack = defineNode({
   },
 });
 
-function decide(msg: Message, { action, delay, attempts }: Options<typeof settings>): Decision {
+function decide(msg: Message, { action, delay, attempts }: Options<typeof settings>): Disposition {
   if (action === 'ack') return ACK;
   if (action === 'reject') return { action };
   if (action === 'result') return decideByResult(msg, { delay, attempts }, Date.now());

@@ -1,4 +1,4 @@
-import { fewestValues, parseOrder, type Method } from '../../src/forecast/arima/method';
+import { fewestValues, parseOrder, type ArimaMethod } from '../../src/forecast/arima/method';
 import { LONGEST_SERIES } from '../../src/messages/series';
 import { storeSetting } from '../kit/common';
 import { flag, number, text, type Options } from '../kit/settings';
@@ -78,7 +78,7 @@ export const settings = {
   store: storeSetting,
 };
 
-export function methodOf(options: Options<typeof settings>): Method {
+export function methodOf(options: Options<typeof settings>): ArimaMethod {
   const { horizon, drift, history, season: period = 0 } = options;
   const seasonal = parseOrder(options.seasonalOrder);
   const season = seasonal && period > 1 && seasonal.p + seasonal.d + seasonal.q ? { ...seasonal, period } : undefined;

@@ -1,6 +1,13 @@
 /** What the forecasting nodes share: where the value is read, and series that outlive the node. */
 import * as v from 'valibot';
-import { entrySchema, marksOf, MOST_TOPICS, Topics, type Entry, type SeriesInput } from '../../src/forecast/topics';
+import {
+  entrySchema,
+  marksOf,
+  MOST_TOPICS,
+  Topics,
+  type TopicEntry,
+  type SeriesInput,
+} from '../../src/forecast/topics';
 import { isCommand, type Message } from '../../src/messages';
 import { isBlank, readSeries, readValue, stampOf } from '../../src/messages/series';
 import { inSlices } from '../../src/runtime/slices';
@@ -111,7 +118,7 @@ export async function keepTopics<Series>(
 ): Promise<{ topics: Topics<Series>; close: () => Promise<void> }> {
   const pair = v.tuple([v.string(), entrySchema(schema)]);
   const saved = await memory.load(async (entries) => {
-    const checked: [string, Entry<Series>][] = [];
+    const checked: [string, TopicEntry<Series>][] = [];
     for await (const entry of inSlices(entries)) checked.push(v.parse(pair, entry));
     return checked;
   });

@@ -2,7 +2,7 @@
 import type { Message } from '../../src/messages';
 import type { Metric } from '../../src/runtime/metrics';
 import type { Store } from '../../src/runtime/store';
-import type { Endpoint } from './endpoints';
+import type { EditorHandler } from './endpoints';
 import type { Memory } from './memory';
 import type { Red, Send } from './red';
 import type { ConfigType, Options, Settings } from './settings';
@@ -31,9 +31,9 @@ export interface Host {
   /** Adds to what Prometheus scrapes, labelled with the node's id and name. */
   metrics(read: () => Metric[]): void;
   /** Answers the editor, for a user who may read flows. */
-  query(name: string, answer: Endpoint): void;
+  query(name: string, answer: EditorHandler): void;
   /** Acts for the editor, for a user who may deploy flows. */
-  action(name: string, perform: Endpoint): void;
+  action(name: string, perform: EditorHandler): void;
 }
 
 export interface Behaviour {

@@ -10,12 +10,12 @@ import { NOT_RUNNING } from './describe';
 import type { Handler, Red, RedNode } from './red';
 
 /** Its argument comes from a browser and is unchecked. What it throws is shown to the user. */
-export type Endpoint = (argument: Record<string, unknown>) => unknown;
+export type EditorHandler = (argument: Record<string, unknown>) => unknown;
 
 export interface NodeEndpoints {
   node: RedNode;
-  queries: Map<string, Endpoint>;
-  actions: Map<string, Endpoint>;
+  queries: Map<string, EditorHandler>;
+  actions: Map<string, EditorHandler>;
 }
 
 /** By the id of a running node. */

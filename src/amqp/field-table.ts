@@ -1,7 +1,7 @@
 /** Reads a table of headers without loss, into the notation in which amqplib writes a value of a given type. */
 import { isUtf8 } from 'node:buffer';
 
-export type Table = Record<string, unknown>;
+export type FieldTable = Record<string, unknown>;
 
 /** Such as `{ '!': 'int32', value: 5 }`. */
 export interface TypedValue {
@@ -33,7 +33,7 @@ export function isTyped(value: unknown): value is TypedValue {
 }
 
 /** Every number comes with its type. Throws if the table is nested too deeply. */
-export function readTable(bytes: Buffer): Table {
+export function readTable(bytes: Buffer): FieldTable {
   return new FieldReader(bytes, 1).table();
 }
 
@@ -47,7 +47,7 @@ class FieldReader {
     if (level > MOST_HEADER_LEVELS) throw new Error(`its headers are nested more than ${MOST_HEADER_LEVELS} deep`);
   }
 
-  table(): Table {
+  table(): FieldTable {
     const fields: [string, unknown][] = [];
     while (this.at < this.bytes.length) fields.push([this.next(this.byte()).toString(), this.value()]);
     return Object.fromEntries(fields);

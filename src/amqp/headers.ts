@@ -1,7 +1,7 @@
 /** Between a message's headers and the plain values that a flow sees. */
 import { isDeepStrictEqual, types } from 'node:util';
 import { describe, isRecord } from '../values';
-import { isTyped, MOST_HEADER_LEVELS, type Table } from './field-table';
+import { isTyped, MOST_HEADER_LEVELS, type FieldTable } from './field-table';
 
 /** Types that a plain value cannot stand for. A flow sees them in amqplib's notation. */
 const SHOWN_TYPES = new Set(['timestamp', 'decimal', 'table']);
@@ -9,7 +9,7 @@ const SHOWN_TYPES = new Set(['timestamp', 'decimal', 'table']);
 export const ROUTING_HEADERS = ['CC', 'BCC'];
 
 /** Numbers lose their types, and a whole number that a double cannot hold is its digits. */
-export function plainHeaders(typed: Table): Table {
+export function plainHeaders(typed: FieldTable): FieldTable {
   return mapTable(typed, plainValue);
 }
 
@@ -17,7 +17,7 @@ export function plainHeaders(typed: Table): Table {
  * What to publish for a flow's headers. A header that is as it was `delivered` keeps its type, and does not route the
  * message again. Throws on a value that the broker would answer by closing the connection.
  */
-export function publishedHeaders(given: unknown, delivered: Table = {}): Table {
+export function publishedHeaders(given: unknown, delivered: FieldTable = {}): FieldTable {
   const where = 'msg.amqp.properties.headers';
   if (!isRecord(given)) throw new Error(`${where} must be an object, but is ${describe(given)}`);
   return mapTable(given, (value, name) => {
@@ -58,13 +58,13 @@ function encodable(value: unknown, where: string, level: number): unknown {
     return { '!': value['!'], value: encodable(number, where, level) };
   }
   if (isTyped(value) && typeof value.value === 'bigint') return { '!': value['!'], value: String(value.value) };
-  return mapTable(value as Table, (item) => encodable(item, where, level + 1));
+  return mapTable(value as FieldTable, (item) => encodable(item, where, level + 1));
 }
 
-function isTable(value: unknown): value is Table {
+function isTable(value: unknown): value is FieldTable {
   return isRecord(value) && !Buffer.isBuffer(value);
 }
 
-function mapTable(table: Table, map: (value: unknown, name: string) => unknown): Table {
+function mapTable(table: FieldTable, map: (value: unknown, name: string) => unknown): FieldTable {
   return Object.fromEntries(Object.entries(table).map(([name, value]) => [name, map(value, name)]));
 }

@@ -5,7 +5,7 @@ import { unzip } from 'node:zlib';
 import type { Message, Options } from 'amqplib';
 import { charsetOf, isCompressed, isJsonType, isTextType, otherEncodingOf, type ContentLabels } from './content-type';
 import type { AmqpError } from './errors';
-import { readTable, type Table } from './field-table';
+import { readTable, type FieldTable } from './field-table';
 import { mayBeRounded, plainHeaders, ROUTING_HEADERS } from './headers';
 import { parseJson } from './json';
 import { capturedHeaders } from './wire';
@@ -23,7 +23,7 @@ export interface Original extends ContentLabels {
   /** Of a payload that is an inflated buffer. */
   digest?: string;
   /** The headers, with their types. */
-  headers?: Table;
+  headers?: FieldTable;
 }
 
 export interface Incoming {
@@ -59,7 +59,7 @@ export function readMessage(message: Message, format: BodyFormat): Incoming | Pr
 
 /** The properties for a copy of a message, which goes only where it is sent and bears nobody else's user id. */
 export function copyProperties(message: Message): Options.Publish {
-  let headers: Table | undefined = message.properties.headers;
+  let headers: FieldTable | undefined = message.properties.headers;
   try {
     headers = exactHeaders(message);
   } catch {
@@ -73,7 +73,7 @@ export function digestOf(bytes: Uint8Array): string {
   return createHash('sha256').update(bytes).digest('base64');
 }
 
-function exactHeaders(message: Message): Table | undefined {
+function exactHeaders(message: Message): FieldTable | undefined {
   const { headers } = message.properties;
   const captured = headers && capturedHeaders(message);
   if (captured) return readTable(captured);

@@ -6,7 +6,7 @@ import type { Setup } from './labels';
 import { LiveData } from './live-data';
 import { isFromLoop } from './points';
 import { RunList, runNameOf } from './run-list';
-import { NO_TABLE, type Table } from './table';
+import { NO_TABLE, type ScoreTable } from './table';
 import { thinEvenly } from './thinning';
 import type { ChartIndex, RunData, RunSummary } from './types';
 
@@ -50,7 +50,7 @@ export class ChartLog {
     this.runs.advance(run, msg, time);
   }
 
-  setTable(table: Table): void {
+  setTable(table: ScoreTable): void {
     this.table = table;
     this.tableRevision = nextRevision();
     this.revision++;

@@ -15,15 +15,15 @@ export const tableLayout = v.object({
   source: v.optional(shortText),
 });
 
-export interface Table {
+export interface ScoreTable {
   rows: Row[];
   layout: TableLayout;
 }
 
-export const NO_TABLE: Table = { rows: [], layout: { columns: [] } };
+export const NO_TABLE: ScoreTable = { rows: [], layout: { columns: [] } };
 
 /** A `msg.table` of another shape is the user's own, and is passed over. */
-export function readTable(rows: unknown[], { table }: Message): Table {
+export function readTable(rows: unknown[], { table }: Message): ScoreTable {
   if (rows.length > MOST_ROWS) throw new Error(`a table has at most ${MOST_ROWS} rows, but this has ${rows.length}`);
   return { rows: rows.map(readRow), layout: v.parse(v.fallback(tableLayout, NO_TABLE.layout), table) };
 }

@@ -33,7 +33,7 @@ export const queueStateSchema = v.object({
   finishingSeconds: amount,
   last: v.nullable(v.object({ backlog: amount, ready: amount, load: amount, jobSeconds: amount, spike: v.boolean() })),
 });
-export type QueueState = v.InferOutput<typeof queueStateSchema>;
+export type QueueDemandState = v.InferOutput<typeof queueStateSchema>;
 
 export interface QueueOptions {
   maxWait: number;
@@ -41,12 +41,12 @@ export interface QueueOptions {
   spikeSize: number;
 }
 
-export function newQueueState(): QueueState {
+export function newQueueState(): QueueDemandState {
   return { jobTime: newJobTime(), standingLoad: 0, finishingSeconds: 0, last: null };
 }
 
 export function queueDemand(
-  state: QueueState,
+  state: QueueDemandState,
   sample: Sample,
   queue: QueueReadings,
   timing: Timing,

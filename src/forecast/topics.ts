@@ -10,7 +10,7 @@ const LONGEST_NAME = 1000;
 const STALE_MS = 3_600_000;
 
 /** What a message says about the series it belongs to. */
-export interface Marks {
+export interface SeriesMarks {
   topic: string;
   reset: boolean;
   run: string;
@@ -21,7 +21,7 @@ export interface Marks {
 
 /** What a message brings. With neither an `array` nor an `observation`, it is a command. */
 export interface SeriesInput {
-  marks: Marks;
+  marks: SeriesMarks;
   now: number;
   /** Is forecast at once, and belongs to no series. `time` is that of its last value, if it has no times. */
   array?: SampleColumns & { time: number };
@@ -30,18 +30,20 @@ export interface SeriesInput {
   observation?: Observation;
 }
 
-export interface Entry<Series> {
+export interface TopicEntry<Series> {
   series: Series;
   run: string;
   ready?: number;
   seen: number;
 }
 
-export function entrySchema<Series>(series: v.GenericSchema<unknown, Series>): v.GenericSchema<unknown, Entry<Series>> {
+export function entrySchema<Series>(
+  series: v.GenericSchema<unknown, Series>,
+): v.GenericSchema<unknown, TopicEntry<Series>> {
   return v.object({ series, run: v.string(), ready: v.optional(v.number()), seen: v.number() });
 }
 
-export function marksOf(msg: Message): Marks {
+export function marksOf(msg: Message): SeriesMarks {
   const fleet = isRecord(msg.fleet) ? msg.fleet : {};
   return {
     topic: readName(msg.topic, 'msg.topic'),
@@ -61,18 +63,18 @@ function readName(value: unknown, where: string): string {
 
 export class Topics<Series> {
   /** The topic heard from longest ago comes first. */
-  readonly entries: Map<string, Entry<Series>>;
+  readonly entries: Map<string, TopicEntry<Series>>;
 
   constructor(
     private readonly create: () => Series,
     private readonly limit: number,
-    saved: [string, Entry<Series>][] = [],
+    saved: [string, TopicEntry<Series>][] = [],
   ) {
     this.entries = new Map(saved.slice(-limit));
   }
 
   /** Carries out a message's `reset`, if it has one: for its topic, or for all when it has none. */
-  obey({ reset, topic }: Marks): void {
+  obey({ reset, topic }: SeriesMarks): void {
     if (reset && topic) this.entries.delete(topic);
     else if (reset) this.entries.clear();
   }
@@ -81,7 +83,7 @@ export class Topics<Series> {
    * The series in which to record a sample. There is none while the fleet changes, as in the paper's cycle: CPU then
    * follows the fleet rather than the load, so what came before says nothing about what comes after.
    */
-  seriesFor(marks: Marks, now: number): Series | undefined {
+  seriesFor(marks: SeriesMarks, now: number): Series | undefined {
     const { topic, run, ready } = marks;
     this.obey(marks);
     const old = this.entries.get(topic);

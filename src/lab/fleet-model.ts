@@ -1,13 +1,13 @@
 import type { FleetSample, FleetState, RequestReadings } from '../messages';
 import { clamp } from '../values';
-import type { Observation } from './fleet-score';
+import type { FleetSnapshot } from './fleet-score';
 import { Random } from './random';
 import { WaitingLine } from './waiting-line';
 
 /** Requests that can wait at one CPU-bound instance. It bounds the response time of one that is overloaded. */
 const QUEUE = 50;
 /** An I/O-bound service's clients give up after this many times `lateAfter`, and a full instance uses this CPU %. */
-const PATIENCE = 10;
+const CLIENT_TIMEOUT_FACTOR = 10;
 const IO_BOUND_CPU = 5;
 /** A step is worked through in parts of about a second, and in no more than this many. */
 const MOST_PARTS = 30;
@@ -35,7 +35,7 @@ export interface FleetModelOptions {
 }
 
 /** The plant at one step, with what its monitor reads. */
-export type PlantState = Observation & { requests: RequestReadings } & Pick<FleetState, 'queue'>;
+export type PlantState = FleetSnapshot & { requests: RequestReadings } & Pick<FleetState, 'queue'>;
 
 /**
  * A fleet of equal instances that share a load evenly. It does no I/O and reads no clock. When CPU-bound:
@@ -63,7 +63,8 @@ export class FleetModel {
     const { workload = 'cpu', lateAfter = workload === 'io' ? 1 : 30 } = options;
     this.ready = options.initial;
     this.random = new Random(options.seed);
-    if (workload !== 'cpu') this.line = new WaitingLine(lateAfter, workload === 'io' ? PATIENCE * lateAfter : Infinity);
+    if (workload !== 'cpu')
+      this.line = new WaitingLine(lateAfter, workload === 'io' ? CLIENT_TIMEOUT_FACTOR * lateAfter : Infinity);
     this.actual = this.serveAtOnce(0, 0);
   }
 

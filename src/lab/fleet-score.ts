@@ -3,7 +3,7 @@ import { readSample } from '../scaling/sample';
 import { isRecord, readNumber } from '../values';
 
 /** A fleet at one moment. */
-export interface Observation {
+export interface FleetSnapshot {
   timestamp: number;
   cpu: number;
   ready: number;
@@ -16,7 +16,7 @@ export interface Observation {
 }
 
 /** What a sample, or the decision that was made of it, tells of the fleet. */
-export function observationOf({ payload, fleet, decision, actual }: Message, timestamp: number): Observation {
+export function observationOf({ payload, fleet, decision, actual }: Message, timestamp: number): FleetSnapshot {
   // A simulated fleet also tells what is true now, where its readings come late or leave something out.
   const truth = isRecord(actual) ? actual : undefined;
   const now = truth && isRecord(fleet) ? { ...fleet, requests: truth.requests, queue: undefined } : fleet;
@@ -28,7 +28,7 @@ export function observationOf({ payload, fleet, decision, actual }: Message, tim
   const unserved = requests?.served ? Math.max(1, requests.offered / requests.served) : 1;
   const measured = cpu || !isRecord(decision) ? (cpu / 100) * ready * unserved : (decision.demand ?? 0);
   const demand = readNumber(truth?.demand ?? measured, 'the demand');
-  const observation: Observation = { timestamp, cpu, ready, booting, demand, requests };
+  const observation: FleetSnapshot = { timestamp, cpu, ready, booting, demand, requests };
 
   const work = truth?.work;
   if (!isRecord(work)) return observation;
@@ -85,14 +85,14 @@ export class FleetScore {
   };
   private readonly threshold: number;
   private readonly shortfallCost: number;
-  private last: Observation | undefined;
+  private last: FleetSnapshot | undefined;
 
   constructor({ saturation = 80, shortfallCost = 20 }: FleetScoreOptions = {}) {
     this.threshold = saturation;
     this.shortfallCost = shortfallCost;
   }
 
-  add(next: Observation): void {
+  add(next: FleetSnapshot): void {
     const { last, totals } = this;
     this.last = next;
     if (!last) return;

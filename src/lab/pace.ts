@@ -2,7 +2,7 @@
 export type Speed = number | 'lockstep';
 
 /** Real seconds that a plant in lock step waits for the answer to a sample. */
-const PATIENCE = 5;
+const ANSWER_TIMEOUT_SECONDS = 5;
 
 /** How the node that ends a loop paces a simulated plant. */
 export interface LockStep {
@@ -10,7 +10,7 @@ export interface LockStep {
   proceed(timestamp: number): void;
 }
 
-export interface Plant {
+export interface SteppedPlant {
   /** Simulated seconds in one step. */
   stepSeconds(): number;
   /** Advances one step and emits its sample, if it has one. Calls `pace.expect` first when it does. */
@@ -28,7 +28,7 @@ export class Pace implements LockStep {
 
   constructor(
     private readonly speed: Speed,
-    private readonly plant: Plant,
+    private readonly plant: SteppedPlant,
     /** The node that must receive the answer, for the error message. */
     private readonly answerer: string,
   ) {}
@@ -50,11 +50,11 @@ export class Pace implements LockStep {
   expect(timestamp: number): void {
     if (this.speed !== 'lockstep') return;
     this.expected = timestamp;
-    this.after(PATIENCE * 1000, () => {
+    this.after(ANSWER_TIMEOUT_SECONDS * 1000, () => {
       this.stop();
       this.plant.stalled(
         new Error(
-          `run stopped: no answer to a sample in ${PATIENCE} s. In lock step, wire the loop back to the ${this.answerer}`,
+          `run stopped: no answer to a sample in ${ANSWER_TIMEOUT_SECONDS} s. In lock step, wire the loop back to the ${this.answerer}`,
         ),
       );
     });

@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import type { Message } from '../messages';
 import { isRecord, readNumber } from '../values';
 import { ControlScore } from './control-score';
-import { FleetScore, observationOf, type FleetScoreOptions, type Observation } from './fleet-score';
+import { FleetScore, observationOf, type FleetScoreOptions, type FleetSnapshot } from './fleet-score';
 
 export interface ScoreOptions extends FleetScoreOptions {
   band: number;
@@ -13,10 +13,10 @@ export interface ScoreOptions extends FleetScoreOptions {
 }
 
 export type ScoredSample =
-  | { plant: 'fleet'; observation: Observation }
+  | { plant: 'fleet'; observation: FleetSnapshot }
   | { plant: 'consumer' | 'other'; timestamp: number; setpoint: number; measured: number };
 
-export type Plant = ScoredSample['plant'];
+export type PlantKind = ScoredSample['plant'];
 
 /** A figure is `null` when the samples cannot tell it. */
 export type Figures = Record<string, number | null>;
@@ -39,7 +39,7 @@ export class RunScore {
   private knownFigures: Figures | undefined;
 
   constructor(
-    readonly plant: Plant,
+    readonly plant: PlantKind,
     private readonly options: ScoreOptions,
   ) {
     this.score = plant === 'fleet' ? new FleetScore(options) : new ControlScore(options.band);

@@ -8,7 +8,7 @@ import type { Message } from '../messages';
 import { inSlices } from '../runtime/slices';
 import type { State } from '../runtime/state-file';
 import { isRecord, parseNumber } from '../values';
-import { readScoredSample, RunScore, savedScore, type Plant, type ScoreOptions } from './run-score';
+import { readScoredSample, RunScore, savedScore, type PlantKind, type ScoreOptions } from './run-score';
 
 export interface ScoreboardOptions extends ScoreOptions {
   /** Run → column → the value to show beside ours. */
@@ -19,7 +19,7 @@ const VERSION = 1;
 const UNNAMED = 'run';
 
 /** The figure by which runs are ranked, lowest first. */
-const RANKED_BY: Record<Plant, string> = { fleet: 'cost', consumer: 'rmse', other: 'rmse' };
+const RANKED_BY: Record<PlantKind, string> = { fleet: 'cost', consumer: 'rmse', other: 'rmse' };
 
 /** The unit of what a controller measures is known for a consumer only. */
 const RATE = 'msg/s';

@@ -4,7 +4,7 @@ import type { Fleet, FleetEvent, FleetWatcher } from '../fleet/types';
 import type { FleetSample, FleetState } from '../messages';
 import { clamp } from '../values';
 import { FleetModel, type FleetModelOptions } from './fleet-model';
-import type { Driver, Observer, Run, Tally } from './load/driver';
+import type { Driver, Observer, Run, RequestTally } from './load/driver';
 import { levelAt } from './load/profiles';
 import { Pace, type LockStep, type Speed } from './pace';
 
@@ -129,7 +129,7 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
     return Promise.resolve();
   }
 
-  drive(run: Run, observer: Observer, signal: AbortSignal): Promise<Tally> {
+  drive(run: Run, observer: Observer, signal: AbortSignal): Promise<RequestTally> {
     if (this.playing) return Promise.reject(new Error('another load node is driving this fleet'));
     return new Promise((resolve, reject) => {
       const sums = { offered: 0, served: 0, milliseconds: 0 };

@@ -4,7 +4,7 @@ import type { Gateway } from './gateway';
 import type { RawHeaders } from './headers';
 import type { Reply } from './reply';
 import { forwardResponse, type ResponseHead } from './response-head';
-import type { Target } from './target';
+import type { Upstream } from './upstream';
 import type { OutgoingRequest, ResponseListener, Transfer } from './transport/types';
 
 /** How much of a response is held back, and for how long, so that a back end that dies in it can be replaced unseen. */
@@ -18,7 +18,7 @@ export interface AttemptOwner extends OutgoingRequest {
   readonly reply: Reply;
   readonly repeatable: boolean;
   /** Sends the response's head to the client. Throws if it may not be sent. */
-  commit(head: ResponseHead, target: Target, now: number): void;
+  commit(head: ResponseHead, target: Upstream, now: number): void;
   /** The response has come whole, and this is what has not been written yet. */
   complete(rest: Buffer | undefined, trailers: RawHeaders, now: number): void;
   tunnel(backend: Socket): void;
@@ -42,7 +42,7 @@ export class Attempt implements ResponseListener {
   private over = false;
 
   constructor(
-    readonly target: Target,
+    readonly target: Upstream,
     private readonly owner: AttemptOwner,
     private readonly gateway: Gateway,
     /** When the back end was last heard, or a wait for it began. */

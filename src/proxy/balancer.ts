@@ -3,16 +3,16 @@ import type { Backend, RouterEvent } from '../fleet/router';
 import type { Counters } from './counters';
 import type { Refusal } from './own-answers';
 import type { StickyCookie } from './sticky';
-import { Target } from './target';
+import { Upstream } from './upstream';
 import type { BackendStatistics, ProxySettings } from './types';
 
 /** A request in want of a back end. */
 export interface Applicant {
   /** The back ends that have failed it. */
-  readonly tried: readonly Target[];
+  readonly tried: readonly Upstream[];
   /** From its sticky cookie. */
   readonly stickyToken: string | undefined;
-  assign(target: Target): void;
+  assign(target: Upstream): void;
   /** Without a refusal: every back end has failed it. */
   unplaced(refusal?: Refusal): void;
 }
@@ -36,15 +36,15 @@ export class Balancer {
   /** A first back end is on its way. */
   booting = false;
   private readonly waiting = new Set<Applicant>();
-  private routed: Target[] = [];
+  private routed: Upstream[] = [];
   /** Left out of the routes, with requests still in flight. */
-  private readonly draining = new Set<Target>();
+  private readonly draining = new Set<Upstream>();
   private turn = 0;
   private bootSeenAt = -Infinity;
 
   constructor(private readonly shared: Surroundings) {}
 
-  get targets(): Target[] {
+  get targets(): Upstream[] {
     return [...this.routed, ...this.draining];
   }
 
@@ -54,7 +54,7 @@ export class Balancer {
     const known = new Map(this.targets.map((target) => [keyOf(target.backend), target]));
     for (const target of this.routed) this.draining.add(target);
     this.routed = backends.map((backend) => {
-      const target = known.get(keyOf(backend)) ?? new Target(backend, backendTls, emit);
+      const target = known.get(keyOf(backend)) ?? new Upstream(backend, backendTls, emit);
       target.backend = backend;
       target.stickyToken = sticky?.tokenOf(backend) ?? '';
       this.draining.delete(target);
@@ -103,7 +103,7 @@ export class Balancer {
   }
 
   /** A request on this back end has ended. */
-  release(target: Target): void {
+  release(target: Upstream): void {
     target.inFlight--;
     if (this.draining.size && this.draining.has(target)) this.retireIfIdle(target);
     if (this.waiting.size) this.admit();
@@ -132,7 +132,7 @@ export class Balancer {
     return this.routed.length ? 'every back end is busy' : 'no back end is ready';
   }
 
-  private retireIfIdle(target: Target): void {
+  private retireIfIdle(target: Upstream): void {
     if (target.inFlight) return;
     this.draining.delete(target);
     target.close();
@@ -164,7 +164,7 @@ export class Balancer {
   }
 
   /** Back ends that are out serve when all are: a poor chance is better than none. */
-  private candidates(applicant: Applicant): Target[] {
+  private candidates(applicant: Applicant): Upstream[] {
     const own = this.stickyTarget(applicant);
     if (own) return [own];
     const { tried } = applicant;
@@ -173,14 +173,14 @@ export class Balancer {
     return untried.some(isUsable) ? untried.filter(isUsable) : untried;
   }
 
-  private stickyTarget({ stickyToken, tried }: Applicant): Target | undefined {
+  private stickyTarget({ stickyToken, tried }: Applicant): Upstream | undefined {
     if (!stickyToken) return undefined;
     const target = this.routed.find((each) => each.stickyToken === stickyToken);
     return target && isUsable(target) && !tried.includes(target) ? target : undefined;
   }
 
   /** The best of those that have room, and of equals the next in turn. */
-  private choose(candidates: Target[]): Target | undefined {
+  private choose(candidates: Upstream[]): Upstream | undefined {
     const { balance, maxPerBackend = Infinity } = this.shared.settings;
     const { length } = candidates;
     const fewestInFlight = balance === 'least-connections' ? lowest(candidates, ({ inFlight }) => inFlight) : undefined;
@@ -202,10 +202,10 @@ export class Balancer {
   }
 }
 
-function isUsable(target: Target): boolean {
+function isUsable(target: Upstream): boolean {
   return target.health.usable;
 }
 
-function lowest(targets: Target[], measure: (target: Target) => number): number {
+function lowest(targets: Upstream[], measure: (target: Upstream) => number): number {
   return targets.reduce((least, target) => Math.min(least, measure(target)), Infinity);
 }

@@ -9,7 +9,7 @@ import { finalRecipientAnswer, refusalAnswer, type OwnAnswer, type Refusal } fro
 import type { Reply } from './reply';
 import type { Peer, RequestHead } from './request-head';
 import type { ResponseHead } from './response-head';
-import type { Target } from './target';
+import type { Upstream } from './upstream';
 import { SAFELY_IDLE_MS } from './transport/types';
 import { Tunnel } from './tunnel';
 import { Upload } from './upload';
@@ -32,7 +32,7 @@ export class Exchange implements Applicant, AttemptOwner {
   state: 'queued' | 'active' | 'over' = 'queued';
   /** The client has seen some of the response. */
   committed = false;
-  readonly tried: Target[] = [];
+  readonly tried: Upstream[] = [];
   readonly stickyToken: string | undefined;
   readonly upload: Upload | undefined;
   private readonly arrivedAt = performance.now();
@@ -76,7 +76,7 @@ export class Exchange implements Applicant, AttemptOwner {
     else setImmediate(() => this.state === 'active' && this.gateway.balancer.place(this));
   }
 
-  assign(target: Target): void {
+  assign(target: Upstream): void {
     this.attempt = new Attempt(target, this, this.gateway, performance.now());
     this.attempt.start();
   }
@@ -85,7 +85,7 @@ export class Exchange implements Applicant, AttemptOwner {
     this.refuse(refusal);
   }
 
-  commit(head: ResponseHead, target: Target, now: number): void {
+  commit(head: ResponseHead, target: Upstream, now: number): void {
     const { gateway } = this;
     if (gateway.sticky && target.stickyToken !== this.stickyToken) {
       head.headers.push('Set-Cookie', gateway.sticky.header(target.stickyToken, this.client.peer.scheme === 'https'));

@@ -2,7 +2,7 @@ import { brief } from '../values';
 import { askFor, hold, type Policy, type Sample, type PolicyResult } from './sample';
 import { Stabilization } from './stabilization';
 
-export interface KubernetesOptions {
+export interface HpaPolicyOptions {
   /** CPU %. */
   target: number;
   /** Seconds between decisions, and for which a higher request holds off a lower one. */
@@ -24,7 +24,7 @@ export class KubernetesHpa implements Policy {
   private readonly requests: Stabilization;
   private due = -Infinity;
 
-  constructor(private readonly options: KubernetesOptions) {
+  constructor(private readonly options: HpaPolicyOptions) {
     this.requests = new Stabilization(options.stabilization);
   }
 

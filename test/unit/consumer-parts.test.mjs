@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { Breaker } from '#src/amqp/consumer/breaker';
 import { Claim } from '#src/amqp/consumer/claim';
-import { ACK, decideByResult } from '#src/amqp/consumer/decision';
+import { ACK, decideByResult } from '#src/amqp/consumer/disposition';
 import { retryDelay } from '#src/amqp/consumer/retries';
 import { deliveryState, settle } from '#src/amqp/consumer/settlement';
 import { freshState, restoreState } from '#src/amqp/consumer/state';

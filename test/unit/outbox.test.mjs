@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { Backlog } from '#src/amqp/publisher/backlog';
+import { SendQueue } from '#src/amqp/publisher/send-queue';
 import { Segments } from '#src/amqp/publisher/segments';
 import { numbers } from '#support/amqp';
 import { scratchFolder } from '#support/install';
@@ -15,7 +15,7 @@ const newFolder = () => join(scratch, `${++folders}.outbox`);
 
 async function open(folder, limitBytes = 2 ** 30) {
   const [warnings, refused] = [[], []];
-  const backlog = new Backlog(
+  const backlog = new SendQueue(
     { segments: await Segments.open(folder), limitBytes },
     {
       deliveryState: (msg) => msg.state ?? 'gone',

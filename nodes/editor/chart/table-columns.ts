@@ -4,7 +4,7 @@ import { cellText } from '../../../src/chart/format';
 import type { Row, TableLayout } from '../../../src/chart/types';
 import type { Preferences } from './preferences';
 
-export interface Column {
+export interface ScoreColumn {
   key: string;
   title: string;
   unit: string;
@@ -13,7 +13,7 @@ export interface Column {
 }
 
 /** The first column names the row. A score's `mark` is shown with the name, and has no column. */
-export function shownColumns(rows: Row[], layout: TableLayout): Column[] {
+export function shownColumns(rows: Row[], layout: TableLayout): ScoreColumn[] {
   const [name, ...others] = columnsOf(rows);
   const keys = [name, ...layout.columns.map(({ key }) => key).filter((key) => others.includes(key)), ...others];
   const isAttached = (key: string): boolean =>
@@ -52,7 +52,7 @@ export function sortRows(rows: Row[], sorting: Preferences['sorting']): Row[] {
 }
 
 /** The whole table as text, with its heading first and each of the paper's values in brackets after ours. */
-export function tableText(rows: Row[], columns: Column[]): string[][] {
+export function tableText(rows: Row[], columns: ScoreColumn[]): string[][] {
   const heading = columns.map(({ title, unit, paper }) => `${title}${unit && `, ${unit}`}${paper ? ' (paper)' : ''}`);
   const cellsOf = (row: Row): string[] =>
     columns.map(({ key, paper }, index) => {

@@ -6,7 +6,7 @@ import { button } from '../sidebar/section';
 import { downloadCsv } from './download';
 import { downloadTableImage } from './image';
 import type { Preferences } from './preferences';
-import { markOf, shownColumns, sortRows, tableText, textAt, type Column } from './table-columns';
+import { markOf, shownColumns, sortRows, tableText, textAt, type ScoreColumn } from './table-columns';
 
 type Sorting = Preferences['sorting'];
 
@@ -16,7 +16,7 @@ export class TableView {
   private readonly note = $('<p class="headroom-note">').appendTo(this.element);
   private readonly more = button('', () => this.turnPage());
   private rows: Row[] = [];
-  private columns: Column[] = [];
+  private columns: ScoreColumn[] = [];
   private page = 0;
   private fittedTo = 0;
 
@@ -83,7 +83,7 @@ export class TableView {
     this.fit();
   }
 
-  private headingOf({ key, title, unit, paper }: Column): JQuery {
+  private headingOf({ key, title, unit, paper }: ScoreColumn): JQuery {
     const order = this.sorting?.key !== key ? 'none' : this.sorting.descending ? 'descending' : 'ascending';
     const sort = $('<button type="button" title="Sort">').text(title);
     return $('<th>')

@@ -1,4 +1,4 @@
-import { canWork, type Form as Terms, type Method, type Plant } from '../../../src/control/tuning/rules';
+import { canWork, type PidForm as Terms, type TuningMethod, type TunedPlant } from '../../../src/control/tuning/rules';
 import { extend } from '../extensions';
 
 /** Leaves only the options that `works`, and moves the choice to the first of them if it has to. */
@@ -14,8 +14,8 @@ extend('headroom-tuner', {
   open(_node, form) {
     const [plant, method, terms] = ['plant', 'method', 'form'].map((key) => form.row(key).input);
     const narrow = (): void => {
-      offer(method, (value) => canWork(plant.val() as Plant, value as Method, 'pid'));
-      offer(terms, (value) => canWork(plant.val() as Plant, method.val() as Method, value as Terms));
+      offer(method, (value) => canWork(plant.val() as TunedPlant, value as TuningMethod, 'pid'));
+      offer(terms, (value) => canWork(plant.val() as TunedPlant, method.val() as TuningMethod, value as Terms));
     };
     plant.add(method).on('change', narrow);
     narrow();

@@ -1,5 +1,5 @@
 import type { Breaker } from './breaker';
-import { isRefusal, type Retry } from './decision';
+import { isRefusal, type Retry } from './disposition';
 import type { Delivery } from './delivery';
 
 export interface BlameListener {

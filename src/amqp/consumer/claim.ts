@@ -1,8 +1,8 @@
 import { ChurnMap } from './churn-map';
-import type { Decision } from './decision';
+import type { Disposition } from './disposition';
 
 /** Told what was decided about a claim. Returns the number of deliveries that this settled. */
-type Owner = (decision: Decision) => number;
+type Owner = (decision: Disposition) => number;
 
 /** The open claims of all consumers, by token. */
 const open = new ChurnMap<number, Claim>();
@@ -31,7 +31,7 @@ export class Claim {
   private readonly owners: Owner[] = [];
   private cleanups: ((returned: boolean) => void)[] | undefined;
   private sources: Set<Claim> | undefined;
-  private decision: Decision | undefined;
+  private decision: Disposition | undefined;
   private allSourcesReturned = true;
 
   constructor(owner?: Owner) {
@@ -80,7 +80,7 @@ export class Claim {
   }
 
   /** Returns the number of deliveries that this settled. */
-  decide(decision: Decision): number {
+  decide(decision: Disposition): number {
     if (!this.close(decision.action === 'requeue' || decision.action === 'redeliver')) return 0;
     this.decision = decision;
     let settled = 0;

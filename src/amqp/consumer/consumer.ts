@@ -7,9 +7,9 @@ import { captureHeaders } from '../wire';
 import { Breaker } from './breaker';
 import { majorVersion } from './channels';
 import { Copier } from './copier';
-import { isRefusal, type Decision } from './decision';
+import { isRefusal, type Disposition } from './disposition';
 import type { FlowListener } from './dispatcher';
-import type { Limits } from './gate';
+import type { ReleaseLimits } from './gate';
 import { Pacer } from './pacer';
 import { planFor, type Plan, type PlanOptions } from './plan';
 import { progressOf, type Progress, type SideState } from './progress';
@@ -48,7 +48,7 @@ export class QueueConsumer implements Consumer {
   readonly sideQueues: SideQueues;
   /** Since the node started. */
   readonly results: Results = { accepted: 0, refused: 0, failed: 0 };
-  private readonly limits: Limits;
+  private readonly limits: ReleaseLimits;
   private readonly topology: Topology;
   private readonly copier: Copier;
   private wantedPrefetch: number;
@@ -208,7 +208,7 @@ export class QueueConsumer implements Consumer {
     return this.state;
   }
 
-  private count(decision: Decision, now: number): void {
+  private count(decision: Disposition, now: number): void {
     const { results, limits } = this;
     if (decision.action !== 'requeue') return void results.accepted++;
     if (!isRefusal(decision)) return void results.failed++;

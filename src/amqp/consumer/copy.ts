@@ -3,7 +3,7 @@ import type { Message, Options } from 'amqplib';
 import { copyProperties, type Incoming } from '../incoming';
 
 /** What a copy remembers of its message. */
-export interface Marks {
+export interface RetryRecord {
   /** Whether the message is a copy that was made for this queue. */
   isCopy: boolean;
   /** Failures that were put down to the message. */
@@ -43,7 +43,7 @@ const DEATH = /^x-((first|last)-)?death(-|$)/;
 /** Set by a queue on each delivery. */
 const OF_ONE_DELIVERY = ['x-delivery-count', 'x-acquired-count', 'x-stream-offset'];
 
-export function readMarks({ fields, properties }: Message, queue: string): Marks {
+export function readMarks({ fields, properties }: Message, queue: string): RetryRecord {
   const headers: Table | undefined = properties.headers;
   if (headers?.[HEADERS.queue] !== queue) {
     return {
@@ -66,7 +66,7 @@ export function readMarks({ fields, properties }: Message, queue: string): Marks
 }
 
 /** A persistent copy with the same bytes, which bears `marks` and any `more` headers. */
-export function copyOf(message: Message, queue: string, marks: Marks, more: Table = {}): Copy {
+export function copyOf(message: Message, queue: string, marks: RetryRecord, more: Table = {}): Copy {
   const properties = copyProperties(message);
   const headers = (properties.headers ?? {}) as Table;
   for (const name of [...OF_ONE_DELIVERY, ...Object.values(HEADERS)]) delete headers[name];

@@ -1,12 +1,12 @@
 import type { ConsumeMessage } from 'amqplib';
 import type { BodyFormat } from '../incoming';
 import type { Claim } from './claim';
-import { readMarks, type Marks } from './copy';
+import { readMarks, type RetryRecord } from './copy';
 
 /** A message from the broker, from its arrival until it is settled there. It may go through the flow several times. */
 export class Delivery {
   /** The message's history, and its address and properties as they were first published. */
-  readonly marks: Marks;
+  readonly marks: RetryRecord;
   /** The value of `orderBy`. */
   key: string | undefined;
   redelivered: boolean;

@@ -6,11 +6,11 @@ import type { Outcome } from './acks';
 import type { HeldAttempts } from './attempts';
 import { Blame } from './blame';
 import { Claim } from './claim';
-import { ACK, FIRST_DELAY, type Decision } from './decision';
+import { ACK, FIRST_DELAY, type Disposition } from './disposition';
 import { Delivery } from './delivery';
-import { Gate, type Limits } from './gate';
+import { Gate, type ReleaseLimits } from './gate';
 import { InOrder } from './in-order';
-import { Line } from './line';
+import { ReleaseQueue } from './release-queue';
 import { readDelivery, readLeniently } from './read';
 import { Retries, type CopyTarget, type RetryOptions } from './retries';
 
@@ -38,7 +38,7 @@ export interface FlowListener {
 }
 
 export interface DispatcherListener extends FlowListener {
-  decided(delivery: Delivery, decision: Decision, now: number): void;
+  decided(delivery: Delivery, decision: Disposition, now: number): void;
   settled(message: ConsumeMessage, outcome: Outcome): void;
   /** More deliveries may be waiting outside the flow than before. */
   steppedAside(): void;
@@ -51,7 +51,7 @@ function keyText(key: unknown): string {
 
 /** Takes each delivery of one channel from its arrival, through the flow as often as it needs, to its settlement. */
 export class Dispatcher {
-  readonly line = new Line();
+  readonly line = new ReleaseQueue();
   readonly gate: Gate;
   readonly retries: Retries;
   readonly blame: Blame;
@@ -63,7 +63,7 @@ export class Dispatcher {
 
   constructor(
     private readonly options: DispatcherOptions,
-    limits: Limits,
+    limits: ReleaseLimits,
     target: CopyTarget,
     private readonly heldAttempts: HeldAttempts,
     private readonly listener: DispatcherListener,
@@ -181,7 +181,7 @@ export class Dispatcher {
     claim.decide({ action: 'requeue', delay: FIRST_DELAY, reason });
   }
 
-  private decide(delivery: Delivery, decision: Decision): number {
+  private decide(delivery: Delivery, decision: Disposition): number {
     const now = performance.now();
     this.gate.leave(delivery);
     if (decision.action === 'redeliver') {
@@ -196,7 +196,7 @@ export class Dispatcher {
     return 1;
   }
 
-  private stepAside(delivery: Delivery, decision: Extract<Decision, { reason: string }>, now: number): void {
+  private stepAside(delivery: Delivery, decision: Extract<Disposition, { reason: string }>, now: number): void {
     this.line.failed(delivery);
     if (decision.action === 'park') this.retries.giveUp(delivery, decision.reason);
     else if (decision.failure) this.blame.failed(delivery, decision, now);

@@ -1,11 +1,11 @@
 import type { Breaker } from './breaker';
 import { ChurnMap } from './churn-map';
 import type { Delivery } from './delivery';
-import type { Line } from './line';
+import type { ReleaseQueue } from './release-queue';
 import type { Pacer } from './pacer';
 
 /** What holds releases back. These outlive a channel. */
-export interface Limits {
+export interface ReleaseLimits {
   prefetch: number;
   pacer: Pacer;
   breaker: Breaker;
@@ -36,8 +36,8 @@ export class Gate {
   private shut = false;
 
   constructor(
-    private readonly line: Line,
-    private readonly limits: Limits,
+    private readonly line: ReleaseQueue,
+    private readonly limits: ReleaseLimits,
     private readonly timeoutMs: number,
     private readonly listener: GateListener,
   ) {}

@@ -1,5 +1,5 @@
 /** A consumer's condition at one moment, for its status and its metrics. */
-import type { Limits } from './gate';
+import type { ReleaseLimits } from './gate';
 import type { Session } from './session';
 import type { QueueState } from './state';
 
@@ -36,7 +36,7 @@ export interface SideState {
   blocked: string | undefined;
 }
 
-export function progressOf(session: Session, limits: Limits, state: QueueState, side: SideState): Progress {
+export function progressOf(session: Session, limits: ReleaseLimits, state: QueueState, side: SideState): Progress {
   const { gate, retries, aside, keyMissing } = session.dispatcher;
   const now = performance.now();
   const [oldest] = gate.inFlight.keys();

@@ -2,7 +2,7 @@ import { backoffSeconds } from '../../runtime/backoff';
 import { reasonOf } from '../../values';
 import type { Outcome } from './acks';
 import type { HeldAttempts } from './attempts';
-import type { Retry } from './decision';
+import type { Retry } from './disposition';
 import type { Delivery } from './delivery';
 
 /** Where copies go. Each call resolves when the broker has confirmed the copy. */

@@ -1,10 +1,10 @@
 import type { ConsumerSample } from '../../messages';
-import { Tally } from './tally';
-import type { Gate, Limits } from './gate';
+import { DeliveryTally } from './tally';
+import type { Gate, ReleaseLimits } from './gate';
 
 export interface SamplerSource {
   gate: Gate;
-  limits: Limits;
+  limits: ReleaseLimits;
   /** Asks the broker how many messages wait in the queue. */
   ready(): Promise<number>;
   /** How many have come from the broker and are not in the flow. */
@@ -23,7 +23,7 @@ const EARLY = { afterMs: 50, gapMs: 250 };
 
 /** Measures a consumer over intervals on a fixed grid. A rate is a count over the time that really passed. */
 export class ConsumerSampler {
-  tally = new Tally();
+  tally = new DeliveryTally();
   private readonly period: number;
   private since = performance.now();
   private end: number;
@@ -117,7 +117,7 @@ export class ConsumerSampler {
     const seconds = (now - this.since) / 1000;
     const onGrid = !this.shortened && now - this.end < this.period / 2;
     this.latency = tally.meanLatency ?? Math.max(this.latency, gate.age(now));
-    this.tally = new Tally();
+    this.tally = new DeliveryTally();
     this.since = now;
     this.end = (onGrid ? this.end : now) + this.period;
     this.shortened = false;

@@ -3,7 +3,7 @@
  * nodes do to `msg.parts` cannot hide that a part is unfinished.
  */
 import { Claim } from './claim';
-import { ACK, type Decision } from './decision';
+import { ACK, type Disposition } from './disposition';
 
 /** `msg.parts`. Some nodes give the count on the last part only. */
 export interface Parts {
@@ -34,7 +34,7 @@ class Division {
 
   addPart(label: string): Claim {
     const part = new Claim();
-    part.deriveFrom(this.whole, (decision: Decision) =>
+    part.deriveFrom(this.whole, (decision: Disposition) =>
       decision.action === 'ack' ? this.finishOne() : this.whole.decide(decision),
     );
     this.parts.set(label, part);

@@ -4,10 +4,10 @@ import type { DeliveryMessage } from '../types';
 import { waitAtMost } from '../wait';
 import type { Outcome } from './acks';
 import { HeldAttempts } from './attempts';
-import { isRefusal, type Decision } from './decision';
+import { isRefusal, type Disposition } from './disposition';
 import type { Delivery } from './delivery';
 import { Dispatcher, type DispatcherOptions, type FlowListener } from './dispatcher';
-import type { Limits } from './gate';
+import type { ReleaseLimits } from './gate';
 import type { Plan } from './plan';
 import type { CopyTarget } from './retries';
 import { ConsumerSampler } from './sampler';
@@ -33,7 +33,7 @@ export interface SessionOptions extends Pick<
 /** What a session shares with those before and after it. */
 export interface SessionContext {
   plan: Plan;
-  limits: Limits;
+  limits: ReleaseLimits;
   state: QueueState;
   target: CopyTarget;
   /** The window where it cannot change: the ceiling, unless failures have filled that in an earlier session. */
@@ -42,7 +42,7 @@ export interface SessionContext {
 
 export interface SessionListener extends FlowListener {
   arrived(message: ConsumeMessage): void;
-  decided(decision: Decision, now: number): void;
+  decided(decision: Disposition, now: number): void;
   sample(sample: ConsumerSample): void;
   /** Twice a second or more. */
   polled(): void;
@@ -208,7 +208,7 @@ export class Session {
     this.listener.released(msg);
   }
 
-  private record(delivery: Delivery, decision: Decision, now: number): void {
+  private record(delivery: Delivery, decision: Disposition, now: number): void {
     this.sampler.tally.record(delivery, decision, now);
     if (decision.action === 'requeue' && isRefusal(decision)) this.sampler.refused(now);
     this.listener.decided(decision, now);

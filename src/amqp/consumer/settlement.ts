@@ -3,11 +3,11 @@ import type { Message } from '../../messages';
 import { describe, isRecord } from '../../values';
 import type { Envelope } from '../types';
 import { Claim } from './claim';
-import type { Decision } from './decision';
+import type { Disposition } from './disposition';
 import { divide, labelOf, type Parts } from './sequences';
 
 /** Settles the deliveries that `msg` is the last of the work of, and returns how many those were. */
-export function settle(msg: Message, decision: Decision): number {
+export function settle(msg: Message, decision: Disposition): number {
   const envelopes: unknown[] = Array.isArray(msg.amqp) ? msg.amqp : [msg.amqp];
   for (const envelope of envelopes) {
     if (isEnvelope(envelope)) continue;

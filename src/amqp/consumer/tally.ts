@@ -1,5 +1,5 @@
 import type { ConsumerState, Results } from '../../messages';
-import { isRefusal, type Decision } from './decision';
+import { isRefusal, type Disposition } from './disposition';
 import type { Delivery } from './delivery';
 
 type ResultFields = Pick<
@@ -8,7 +8,7 @@ type ResultFields = Pick<
 >;
 
 /** What has happened to deliveries in one interval. Times are milliseconds. */
-export class Tally {
+export class DeliveryTally {
   released = 0;
   readonly results: Results = { accepted: 0, refused: 0, failed: 0 };
   private latency = 0;
@@ -23,7 +23,7 @@ export class Tally {
     return settled ? this.latency / settled : undefined;
   }
 
-  record({ releasedAt, concurrency }: Delivery, decision: Decision, now: number): void {
+  record({ releasedAt, concurrency }: Delivery, decision: Disposition, now: number): void {
     const latency = now - releasedAt;
     this.latency += latency;
     if (decision.action !== 'requeue') {

@@ -1,6 +1,6 @@
 import type { Message } from '../../messages';
 import { Claim } from './claim';
-import { FIRST_DELAY } from './decision';
+import { FIRST_DELAY } from './disposition';
 import { claimPart, claimsOf, envelopesOf, relabel } from './settlement';
 
 export interface FlowNodeInfo {

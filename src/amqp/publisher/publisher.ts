@@ -5,7 +5,7 @@ import type { Broker } from '../broker';
 import { deliveryState, keepAlive } from '../consumer/settlement';
 import { fixedRoutingKey, outgoingOf, type Outgoing, type OutgoingOptions } from '../outgoing';
 import { waitAtMost } from '../wait';
-import { Backlog, type Entry } from './backlog';
+import { SendQueue, type UnsentMessage } from './send-queue';
 import type { Segments } from './segments';
 import { Sender, type SenderOptions } from './sender';
 import { WINDOW } from './window';
@@ -43,8 +43,8 @@ const FAILURE_LOG_MS = 60_000;
 export class Publisher {
   confirmed = 0;
   failed = 0;
-  private readonly sender: Sender<Entry>;
-  private readonly backlog: Backlog;
+  private readonly sender: Sender<UnsentMessage>;
+  private readonly backlog: SendQueue;
   private readonly routingKey: string;
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
   /** The time of the last tick, which spares each message a reading of the clock. */
@@ -62,7 +62,7 @@ export class Publisher {
     private readonly listener: PublisherListener,
   ) {
     this.routingKey = fixedRoutingKey(options);
-    this.backlog = new Backlog(options.disk, {
+    this.backlog = new SendQueue(options.disk, {
       deliveryState,
       refused: (entry, reason) => this.end(entry, noRoom(reason)),
       changed: () => this.feed(),
@@ -75,7 +75,7 @@ export class Publisher {
     });
   }
 
-  get state(): Sender<Entry>['state'] {
+  get state(): Sender<UnsentMessage>['state'] {
     return this.sender.state;
   }
 
@@ -171,14 +171,14 @@ export class Publisher {
     this.listener.changed();
   }
 
-  private settled(entry: Entry, failure: string | undefined): void {
+  private settled(entry: UnsentMessage, failure: string | undefined): void {
     this.progressAt = this.now;
     this.backlog.remove(entry);
     this.end(entry, failure);
     this.feed();
   }
 
-  private end({ msg, done }: Entry, failure: string | undefined): void {
+  private end({ msg, done }: UnsentMessage, failure: string | undefined): void {
     if (failure) {
       this.countFailure(failure);
       if (!done) this.listener.failed(failure, msg);
@@ -227,7 +227,7 @@ export class Publisher {
   private refuseUnstored(acceptedBy: number): void {
     const fault = this.backlog.outbox?.fault;
     if (!fault) return;
-    const isUnstored = ({ sequence, acceptedAt, msg }: Entry): boolean =>
+    const isUnstored = ({ sequence, acceptedAt, msg }: UnsentMessage): boolean =>
       sequence === undefined && acceptedAt <= acceptedBy && deliveryState(msg) === 'gone';
     for (const entry of this.sender.withdraw(isUnstored)) {
       this.backlog.remove(entry);
@@ -248,7 +248,7 @@ export class Publisher {
   }
 
   /** Ends what is left in memory at a close, and returns how many of those have a copy in the outbox. */
-  private abandon(entries: Entry[]): number {
+  private abandon(entries: UnsentMessage[]): number {
     const lost = new Set(
       entries.filter(({ msg, sequence }) => sequence === undefined && deliveryState(msg) === 'gone'),
     );

@@ -10,7 +10,7 @@ import { Fifo } from '../fifo';
 import { explainReturn, type Outgoing } from '../outgoing';
 import { bytesOf } from '../outgoing-body';
 import { writeInBatches } from '../wire';
-import { Window } from './window';
+import { ConfirmWindow } from './window';
 
 export interface Parcel {
   outgoing: Outgoing;
@@ -57,7 +57,7 @@ export class Sender<Item extends Parcel> {
   /** What is wrong, until a message is confirmed or the cause has gone. */
   fault: string | undefined;
   private queue = new Fifo<Item>();
-  private readonly window = new Window<Item>();
+  private readonly window = new ConfirmWindow<Item>();
   private readonly returned = new Set<Item>();
   private readonly connection: Connection;
   private session: Session | undefined;

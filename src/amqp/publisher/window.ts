@@ -1,6 +1,6 @@
 /** The messages that have been sent and await the broker's confirm, and whether one more may join them. */
 import type { Message } from 'amqplib';
-import type { Table } from '../field-table';
+import type { FieldTable } from '../field-table';
 import { plainHeaders } from '../headers';
 import type { Outgoing } from '../outgoing';
 import { bytesOf } from '../outgoing-body';
@@ -18,7 +18,7 @@ const SMALL_BYTES = 2 ** 16;
  * The broker refuses a message by closing the channel, without saying which one it was. So a message that it might
  * refuse is sent alone, and after a refusal among several, each of those is.
  */
-export class Window<Item extends { outgoing: Outgoing }> {
+export class ConfirmWindow<Item extends { outgoing: Outgoing }> {
   /** Oldest first. */
   private readonly items = new Set<Item>();
   private bytes = 0;
@@ -75,7 +75,7 @@ export class Window<Item extends { outgoing: Outgoing }> {
       const { outgoing } = item;
       if (outgoing.routingKey !== fields.routingKey || known.has(item) || !bytesOf(outgoing.content).equals(content))
         continue;
-      if (JSON.stringify(plainHeaders((outgoing.properties.headers ?? {}) as Table)) === headers) return item;
+      if (JSON.stringify(plainHeaders((outgoing.properties.headers ?? {}) as FieldTable)) === headers) return item;
       sameBody ??= item;
     }
     return sameBody;

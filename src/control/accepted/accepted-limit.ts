@@ -28,13 +28,13 @@ export interface Quota {
   value: number;
 }
 
-export type ServiceState = 'searching' | 'holding' | 'slow' | 'refusing' | 'down';
+export type LimiterPhase = 'searching' | 'holding' | 'slow' | 'refusing' | 'down';
 
 export interface CallLimits {
   concurrency: number;
   rate: number;
   nextSample: number;
-  state: ServiceState;
+  state: LimiterPhase;
 }
 
 /**
@@ -97,7 +97,7 @@ export class AcceptedLimit {
     this.fitWindow();
   }
 
-  private get state(): ServiceState {
+  private get state(): LimiterPhase {
     if (this.down) return 'down';
     if (this.lockout.active && this.lockout.seconds >= 1) return 'refusing';
     if (this.guard.limiting) return 'slow';

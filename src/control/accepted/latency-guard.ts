@@ -5,7 +5,7 @@ const STRETCH = { aim: 1.15, congested: 1.35 };
 /** A batch is judged once its mean is known to this share, or else after so many rounds. */
 const BATCH = { calls: 4, precision: 0.08, rounds: 4 };
 /** Congested batches in a row that lead to a cut. One alone may be a pause, and each cut that was in vain asks for more. */
-const PATIENCE = { least: 2, most: 6 };
+const BATCHES_BEFORE_CUT = { least: 2, most: 6 };
 /** Batches before the ceiling is raised: after a raise that congested the service, and while its latency is above the aim. */
 const REST = 6;
 /** The factor of a first raise. Each further one in a row is its square, up to a doubling. */
@@ -44,7 +44,7 @@ export class LatencyGuard {
   private raises = 0;
   private lastLatency = 0;
   private congestedBatches = 0;
-  private patience = PATIENCE.least;
+  private patience = BATCHES_BEFORE_CUT.least;
   /** Where the present run of cuts began. */
   private beforeCuts: Batch | undefined;
 
@@ -119,10 +119,10 @@ export class LatencyGuard {
     if (inVain) {
       this.unloaded = latency;
       this.ceiling = Math.ceil(2 * before.concurrency);
-      this.patience = Math.min(PATIENCE.most, this.patience + 1);
+      this.patience = Math.min(BATCHES_BEFORE_CUT.most, this.patience + 1);
       this.beforeCuts = undefined;
     } else {
-      if (halved) this.patience = PATIENCE.least;
+      if (halved) this.patience = BATCHES_BEFORE_CUT.least;
       // A batch that follows a raise is cut at once, and may lie across a slow-down, so it is not compared with.
       this.beforeCuts = this.raises ? undefined : halved ? batch : before;
       const useful = (this.raises ? 1 : UNDERSHOOT) * aim * Math.max(batch.rate, (0.8 * concurrency) / latency);

@@ -1,4 +1,4 @@
-import { admittedRate, CallLog, KEPT_SECONDS, type Tally } from './call-log';
+import { admittedRate, CallLog, KEPT_SECONDS, type CallTally } from './call-log';
 import { roundSeconds, type CallInterval } from './interval';
 import { ProbeSchedule } from './probe-schedule';
 
@@ -40,9 +40,9 @@ export class RateSearch {
   private readonly probes = new ProbeSchedule();
   private readonly log = new CallLog();
   /** When the quota was last seen spent. Absent before that, and after the queue has run dry. */
-  private spentAt: Tally | undefined;
+  private spentAt: CallTally | undefined;
   /** The mark before, if a refusal set the last. Should that refusal begin a lockout, its window began after this. */
-  private spentBefore: Tally | undefined;
+  private spentBefore: CallTally | undefined;
   /** The seconds that the service counts over, as far as its lockouts have shown. */
   private window = 1;
   /** The seconds that a guess looks back, and whether the safe rate is one. */
@@ -101,7 +101,7 @@ export class RateSearch {
   }
 
   /** The window that has just ended held a whole quota, so of the usual ones it is the shortest with the highest mean. */
-  private fitWindow(lockoutSeconds: number, cycle: Tally): void {
+  private fitWindow(lockoutSeconds: number, cycle: CallTally): void {
     const lengths = USUAL_WINDOWS.filter((seconds) => seconds > lockoutSeconds / MOVED && seconds < cycle.seconds);
     const candidates = [...lengths.map((seconds) => this.log.last(seconds)), cycle];
     const highest = Math.max(...candidates.map(admittedRate));
@@ -110,7 +110,7 @@ export class RateSearch {
     this.settleAt(MARGIN * admittedRate(window));
   }
 
-  private tells({ seconds, admitted }: Tally): boolean {
+  private tells({ seconds, admitted }: CallTally): boolean {
     return seconds >= COVERED * this.window && admitted >= FEWEST_CALLS;
   }
 
@@ -158,7 +158,7 @@ export class RateSearch {
     }
   }
 
-  private lowerTo(cycle: Tally): void {
+  private lowerTo(cycle: CallTally): void {
     const rate = Math.min(this.rate, MARGIN * admittedRate(cycle));
     if (this.guessed && GUESS.worth * rate < this.rate) {
       this.lookBack = Math.min(KEPT_SECONDS, 3 * Math.max(this.lookBack, this.window));

@@ -2,11 +2,11 @@
 import { abs, complex, lusolve, mean, multiply, polynomialRoot, transpose, type Complex } from 'mathjs';
 import type { Gains } from '../law';
 import type { Stair } from './prefetch-experiment';
-import { gainsByRootLocus, gainsByRule, type Form, type Method } from './rules';
+import { gainsByRootLocus, gainsByRule, type PidForm, type TuningMethod } from './rules';
 
 export interface PrefetchDesign {
-  method: Method;
-  form: Form;
+  method: TuningMethod;
+  form: PidForm;
   gains: Gains;
   /** The mean rate at each prefetch, from 1 up. */
   rates: number[];
@@ -19,7 +19,7 @@ export interface PrefetchDesign {
   stable: boolean;
 }
 
-export function designForPrefetch(steps: Stair[], method: Method, form: Form): PrefetchDesign {
+export function designForPrefetch(steps: Stair[], method: TuningMethod, form: PidForm): PrefetchDesign {
   const rates = steps.map((step) => mean(step.rates));
   const slopes = rates.slice(1).map((rate, index) => rate - rates[index]);
   const [gain, steepest] = [slopes[0], Math.max(...slopes)];

@@ -2,11 +2,11 @@
 import { lusolve } from 'mathjs';
 import type { Gains } from '../law';
 import type { RelayPoint } from './relay';
-import { gainsForProcess, type Form, type ProcessModel, type Rule } from './rules';
+import { gainsForProcess, type PidForm, type ProcessModel, type Rule } from './rules';
 
 export interface ProcessDesign extends ProcessModel {
   method: Rule;
-  form: Form;
+  form: PidForm;
   gains: Gains;
   /** The share of the measurement's variance that the model explains. */
   fit: number;
@@ -21,7 +21,7 @@ const LEAST_DELAY = 0.02;
 /** An integrating plant, such as a level, has an endless lag. This share of a swing of the relay is then clear of the noise. */
 const LEAST_DELAY_SWINGS = 0.5;
 
-export function designForProcess(points: RelayPoint[], switches: number[], method: Rule, form: Form): ProcessDesign {
+export function designForProcess(points: RelayPoint[], switches: number[], method: Rule, form: PidForm): ProcessDesign {
   const { fit, ...model } = fitModel(points, switches);
   if (!(fit >= LEAST_FIT)) {
     throw new Error('widen the Band, and keep disturbances away: the measurement hardly follows the output');

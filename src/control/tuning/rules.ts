@@ -4,10 +4,10 @@
  */
 import type { Gains } from '../law';
 
-export type Plant = 'process' | 'consumer';
-export type Form = 'p' | 'pi' | 'pid';
+export type TunedPlant = 'process' | 'consumer';
+export type PidForm = 'p' | 'pi' | 'pid';
 export type Rule = 'ziegler-nichols' | 'cohen-coon' | 'amigo';
-export type Method = Rule | 'root-locus';
+export type TuningMethod = Rule | 'root-locus';
 
 /** A first-order lag with dead time. The gains come out in the unit of time of `delay` and `lag`. */
 export interface ProcessModel {
@@ -17,7 +17,7 @@ export interface ProcessModel {
 }
 
 /** K × kp, ti and td. */
-type Rules = Record<Rule, Partial<Record<Form, [number, number, number]>>>;
+type Rules = Record<Rule, Partial<Record<PidForm, [number, number, number]>>>;
 
 function rulesFor(τ: number, T: number): Rules {
   const θ = τ / (τ + T);
@@ -43,18 +43,18 @@ function rulesFor(τ: number, T: number): Rules {
   };
 }
 
-export function defines(method: Method, form: Form): boolean {
+export function defines(method: TuningMethod, form: PidForm): boolean {
   return form !== 'p' || method === 'ziegler-nichols' || method === 'cohen-coon';
 }
 
 /** Whether a choice can end in gains that are applied. On a consumer, Ziegler-Nichols and Cohen-Coon's PI are unstable. */
-export function canWork(plant: Plant, method: Method, form: Form): boolean {
+export function canWork(plant: TunedPlant, method: TuningMethod, form: PidForm): boolean {
   if (!defines(method, form)) return false;
   if (plant === 'process') return method !== 'root-locus';
   return method !== 'ziegler-nichols' && !(method === 'cohen-coon' && form === 'pi');
 }
 
-export function gainsForProcess(rule: Rule, form: Form, { gain, delay, lag }: ProcessModel): Gains {
+export function gainsForProcess(rule: Rule, form: PidForm, { gain, delay, lag }: ProcessModel): Gains {
   const [loopGain, ti, td] = rulesFor(delay, lag)[rule][form]!;
   const kp = loopGain / gain;
   return { kp, ki: kp / ti, kd: kp * td };
@@ -64,7 +64,7 @@ export function gainsForProcess(rule: Rule, form: Form, { gain, delay, lag }: Pr
  * In samples, as the thesis takes them: a new prefetch shows in full in the next one. It applies Ziegler-Nichols without
  * the factor T / τ, which is to take T = τ.
  */
-export function gainsByRule(rule: Rule, form: Form, gain: number): Gains {
+export function gainsByRule(rule: Rule, form: PidForm, gain: number): Gains {
   return gainsForProcess(rule, form, { gain, delay: 1, lag: rule === 'ziegler-nichols' ? 1 : 0.1 });
 }
 
@@ -72,7 +72,7 @@ export function gainsByRule(rule: Rule, form: Form, gain: number): Gains {
  * For the model y(k + 1) = a·y(k) + b·u(k), the gains that give the closed loop the polynomial
  * z³ − 0.7z² + 0.063z + 0.11, with roots near 0.6e^(±0.6i) and −0.3. A PI places that pair alone: z² − 0.99z + 0.36.
  */
-export function gainsByRootLocus(form: Form, a: number, b: number): Gains {
+export function gainsByRootLocus(form: PidForm, a: number, b: number): Gains {
   const [z2, z1, z0] = form === 'pid' ? [-0.7, 0.063, 0.11] : [-0.99, 0.36, 0];
   const kd = z0 / b;
   const kp = (a - z1) / b - 2 * kd;

@@ -7,12 +7,12 @@ import type { designForPrefetch } from './prefetch-design';
 import { alternation, staircase } from './prefetch-experiment';
 import type { designForProcess } from './process-design';
 import { RelayExperiment, SWITCHES, type RelayOptions } from './relay';
-import { defines, type Form, type Method, type Plant, type Rule } from './rules';
+import { defines, type PidForm, type TuningMethod, type TunedPlant, type Rule } from './rules';
 
 export interface TunerOptions extends Omit<RelayOptions, 'setpoint'> {
-  plant: Plant;
-  method: Method;
-  form: Form;
+  plant: TunedPlant;
+  method: TuningMethod;
+  form: PidForm;
   setpoint?: number;
   experiment: 'alternation' | 'staircase';
   samples?: number;

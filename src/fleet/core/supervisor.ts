@@ -9,7 +9,7 @@ import { isReady, isStaying, type Fault, type Member } from './member';
 import { isSuperseded, reconcile, type Actions, type Creation, type Observed, type Retirement } from './reconcile';
 import { Rollout } from './rollout';
 import { Roster, type KnownIds } from './roster';
-import { Target, type LastTarget } from './target';
+import { DesiredCount, type LastTarget } from './desired-count';
 
 export interface SupervisorOptions {
   traits: ProviderTraits;
@@ -40,7 +40,7 @@ const NOT_RUNNING: Fault = { kind: 'down', reason: 'its provider does not report
 
 export class Supervisor {
   readonly roster: Roster;
-  readonly target: Target;
+  readonly target: DesiredCount;
   readonly rollout: Rollout;
   readonly failedStarts = new FailureStreak();
   readonly failedRemovals = new FailureStreak();
@@ -57,7 +57,7 @@ export class Supervisor {
     private readonly last: Checkpoint,
   ) {
     this.roster = new Roster(options.traits, last);
-    this.target = new Target(options.limits, options.max);
+    this.target = new DesiredCount(options.limits, options.max);
     this.rollout = new Rollout(options.trialSeconds);
   }
 

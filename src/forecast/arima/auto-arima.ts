@@ -1,7 +1,7 @@
 /** Chooses and fits a non-seasonal ARIMA model: the stepwise algorithm of Hyndman and Khandakar (2008). */
 import { mean } from '../statistics';
 import { Fitter, type Fit, type Shape } from './fit';
-import { lagsOf, plainModel, type Model, type Order } from './model';
+import { lagsOf, plainModel, type Model, type ArimaOrder } from './model';
 import { rootsBeyond } from './polynomial';
 import { difference, isConstant, isStationary } from './statistics';
 
@@ -38,7 +38,7 @@ export function autoArima(series: Float64Array): Model {
 }
 
 /** The given order, by maximum likelihood. As in R's `Arima`, it has a mean only when d = 0, unless `drift` is set. */
-export function fixedArima(series: Float64Array, { p, d, q }: Order, drift: boolean): Model | undefined {
+export function fixedArima(series: Float64Array, { p, d, q }: ArimaOrder, drift: boolean): Model | undefined {
   const lags = lagsOf(d);
   const changes = difference(series, lags);
   const constant = d === 0 || (d === 1 && drift);

@@ -3,7 +3,7 @@ import type { Prediction } from '../prediction';
 import { Kalman } from './kalman';
 import { difference } from './statistics';
 
-export interface Order {
+export interface ArimaOrder {
   p: number;
   d: number;
   q: number;
@@ -17,7 +17,7 @@ export interface Model {
   /** Of the differenced series. */
   mean: number;
   /** In a seasonal model, whose `ar` and `ma` are products: its plain order, and how many coefficients were fitted. */
-  order?: Order;
+  order?: ArimaOrder;
   coefficients?: number;
 }
 
@@ -28,7 +28,7 @@ export function lagsOf(count: number, lag = 1): number[] {
   return Array<number>(count).fill(lag);
 }
 
-export function orderOf({ ar, lags, ma, order }: Model): Order {
+export function orderOf({ ar, lags, ma, order }: Model): ArimaOrder {
   return order ?? { p: ar.length, d: lags.filter((lag) => lag === 1).length, q: ma.length };
 }
 

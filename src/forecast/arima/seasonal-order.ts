@@ -4,7 +4,7 @@ import { likelihoodOf, meanScaleOf } from './fit';
 import { Kalman } from './kalman';
 import type { Season } from './method';
 import { differenced, minimise } from './minimise';
-import { lagsOf, plainModel, type Model, type Order } from './model';
+import { lagsOf, plainModel, type Model, type ArimaOrder } from './model';
 import { fromPartials, invertible } from './polynomial';
 import { difference, isConstant } from './statistics';
 
@@ -13,7 +13,12 @@ const LONGEST_FITTED = 5000;
 const FEWEST_CYCLES = 4;
 
 /** `undefined` if the likelihood has no maximum that the search can find. Each AR part is stationary by construction. */
-export function seasonalArima(series: Float64Array, order: Order, season: Season, drift: boolean): Model | undefined {
+export function seasonalArima(
+  series: Float64Array,
+  order: ArimaOrder,
+  season: Season,
+  drift: boolean,
+): Model | undefined {
   const lags = [...lagsOf(order.d), ...lagsOf(season.d, season.period)];
   const recent = series.subarray(-Math.max(LONGEST_FITTED, FEWEST_CYCLES * season.period));
   const changes = difference(recent, lags);

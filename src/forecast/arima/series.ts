@@ -30,7 +30,7 @@ export const seriesSchema = v.pipe(
 
 export type ArimaSeries = v.InferOutput<typeof seriesSchema>;
 
-export interface Window {
+export interface FitWindow {
   source: number[];
   from: number;
   to: number;
@@ -81,6 +81,6 @@ export function intervalOf({ intervals }: ArimaSeries): number | undefined {
   return intervals.toSorted((a, b) => a - b)[(intervals.length - 1) >> 1];
 }
 
-export function windowOn(source: number[], limit = Infinity): Window {
+export function windowOn(source: number[], limit = Infinity): FitWindow {
   return { source, from: Math.max(0, source.length - limit), to: source.length, gap: 0 };
 }

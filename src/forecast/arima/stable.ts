@@ -3,7 +3,7 @@ import type { ArimaForecast } from '../../messages';
 import type { Prediction } from '../prediction';
 import { rangeOf } from '../statistics';
 import { autoArima, fixedArima } from './auto-arima';
-import type { Method } from './method';
+import type { ArimaMethod } from './method';
 import { lagsOf, orderOf, plainModel, predict, type Model } from './model';
 import { seasonalArima } from './seasonal-order';
 import { difference } from './statistics';
@@ -24,7 +24,7 @@ export type ArimaPrediction = Prediction & Pick<ArimaForecast, 'order' | 'fallba
 /** `earlier` is a fit to use in place of a new one, for as long as it stays stable. */
 export function stableArima(
   series: Float64Array,
-  method: Method,
+  method: ArimaMethod,
   earlier?: StableFit,
 ): { fit: StableFit; prediction: ArimaPrediction } {
   const stable = (fit: StableFit): ArimaPrediction | undefined => {
@@ -40,7 +40,11 @@ export function stableArima(
 }
 
 /** From the model that was asked for to the one with no coefficient, each fitted only when the one before is refused. */
-function* fitsFor(series: Float64Array, { order, season, drift }: Method, earlier?: StableFit): Generator<StableFit> {
+function* fitsFor(
+  series: Float64Array,
+  { order, season, drift }: ArimaMethod,
+  earlier?: StableFit,
+): Generator<StableFit> {
   if (earlier) yield earlier;
   const standIn = (model: Model, seasonal = ''): StableFit => {
     const { p, d, q } = orderOf(model);

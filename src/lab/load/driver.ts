@@ -1,7 +1,7 @@
 import type { Load } from './profiles';
 
 /** What came of a run's requests. */
-export interface Tally {
+export interface RequestTally {
   /** On the plant's own clock. */
   seconds: number;
   requests: number;
@@ -33,5 +33,5 @@ export interface Observer {
 /** Whatever a load can be put on: a URL, a live fleet behind one, or the simulated fleet. */
 export interface Driver {
   /** Resolves when the load has ended or `signal` has cut it short. */
-  drive(run: Run, observer: Observer, signal: AbortSignal): Promise<Tally>;
+  drive(run: Run, observer: Observer, signal: AbortSignal): Promise<RequestTally>;
 }

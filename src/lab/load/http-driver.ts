@@ -1,6 +1,6 @@
 import { withThread, type Thread } from '../../runtime/thread';
-import type { Driver, Observer, Run, Tally } from './driver';
-import type { ClientsService, HttpOptions, HttpRun, Progress } from './http-types';
+import type { Driver, Observer, Run, RequestTally } from './driver';
+import type { ClientsService, HttpOptions, HttpRun, LoadProgress } from './http-types';
 import { peakOf } from './profiles';
 
 /** Each client holds a socket. */
@@ -14,14 +14,14 @@ export class HttpDriver implements Driver {
     private readonly target: (observer: Observer, signal: AbortSignal) => string | Promise<string>,
   ) {}
 
-  async drive({ load }: Run, observer: Observer, signal: AbortSignal): Promise<Tally> {
+  async drive({ load }: Run, observer: Observer, signal: AbortSignal): Promise<RequestTally> {
     const peak = Math.round(peakOf(load));
     if (peak > MOST_CLIENTS) {
       throw new Error(`Set a Peak: the trace reaches ${peak} clients, and a URL takes ${MOST_CLIENTS} at most`);
     }
     const run: HttpRun = { ...this.options, url: await this.target(observer, signal), load };
 
-    const play = async (thread: Thread<ClientsService, Progress>): Promise<Tally> => {
+    const play = async (thread: Thread<ClientsService, LoadProgress>): Promise<RequestTally> => {
       signal.throwIfAborted();
       const stop = (): void => void thread.call('stop', []).catch(() => {});
       signal.addEventListener('abort', stop);

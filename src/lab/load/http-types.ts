@@ -1,4 +1,4 @@
-import type { Observer, Tally } from './driver';
+import type { Observer, RequestTally } from './driver';
 import type { Load } from './profiles';
 
 export interface HttpOptions {
@@ -15,10 +15,10 @@ export interface HttpRun extends HttpOptions {
   load: Load;
 }
 
-export type Progress = Parameters<Observer['progress']>;
+export type LoadProgress = Parameters<Observer['progress']>;
 
 export interface ClientsService {
-  play(): Promise<Tally>;
+  play(): Promise<RequestTally>;
   /** Makes `play` resolve at once. */
   stop(): void;
 }

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, type Dispatcher } from 'undici';
 import { serve } from '../../runtime/serve';
 import { Random } from '../random';
-import type { Tally } from './driver';
-import type { ClientsService, HttpRun, Progress } from './http-types';
+import type { RequestTally } from './driver';
+import type { ClientsService, HttpRun, LoadProgress } from './http-types';
 import { levelAt } from './profiles';
 
 const TICK_MS = 100;
@@ -26,10 +26,10 @@ class Clients implements ClientsService {
 
   constructor(
     private readonly run: HttpRun,
-    private readonly report: (progress: Progress) => void,
+    private readonly report: (progress: LoadProgress) => void,
   ) {}
 
-  async play(): Promise<Tally> {
+  async play(): Promise<RequestTally> {
     const { load } = this.run;
     const duration = load.repeat ? Infinity : load.seconds;
     const began = performance.now();
@@ -49,7 +49,7 @@ class Clients implements ClientsService {
     this.stopped = true;
   }
 
-  private tally(seconds: number): Tally {
+  private tally(seconds: number): RequestTally {
     const { microseconds, failed, statuses } = this;
     const { count, mean } = microseconds;
     const [response, p95] = count ? [mean / 1000, microseconds.percentile(95) / 1000] : [null, null];
@@ -107,4 +107,4 @@ function exchange(connection: Client, request: Dispatcher.DispatchOptions, timeo
   });
 }
 
-serve<HttpRun, Progress>((run, report) => new Clients(run, report));
+serve<HttpRun, LoadProgress>((run, report) => new Clients(run, report));

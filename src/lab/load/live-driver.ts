@@ -1,7 +1,7 @@
 import type { Fleet } from '../../fleet/types';
 import { join } from '../../runtime/listeners';
 import type { Rig } from '../rig';
-import type { Driver, Observer, Run, Tally } from './driver';
+import type { Driver, Observer, Run, RequestTally } from './driver';
 import { until } from './until';
 
 /** How long a fleet may take to come to its minimum. */
@@ -15,7 +15,7 @@ export class LiveDriver implements Driver {
     private readonly traffic: Driver,
   ) {}
 
-  async drive(run: Run, observer: Observer, signal: AbortSignal): Promise<Tally> {
+  async drive(run: Run, observer: Observer, signal: AbortSignal): Promise<RequestTally> {
     this.fleet.start();
     const prepared = await until(() => this.prepare(observer), PREPARE_TIMEOUT_SECONDS * 1000, signal);
     if (signal.aborted) return { seconds: 0, requests: 0, failed: 0, response: null };

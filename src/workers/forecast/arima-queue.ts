@@ -1,11 +1,11 @@
 /** One `arima` node's way to the threads that all of them share. */
-import type { Method } from '../../forecast/arima/method';
-import type { ArimaSeries, Window } from '../../forecast/arima/series';
+import type { ArimaMethod } from '../../forecast/arima/method';
+import type { ArimaSeries, FitWindow } from '../../forecast/arima/series';
 import type { StableFit } from '../../forecast/arima/stable';
 import { Pool } from '../../runtime/pool';
 import type { ArimaJob, ArimaResult, ArimaService } from './arima-worker';
 import { BatchQueue } from './batch-queue';
-import type { Outcome } from './outcomes';
+import type { ResultOrError } from './outcomes';
 
 /** More than one even on one core, so that a slow seasonal fit does not hold up a scaling loop. */
 const MOST_THREADS = 4;
@@ -17,7 +17,7 @@ const pool = new Pool<ArimaService>(require.resolve('./arima-worker'), MOST_THRE
 
 export interface ArimaRequest {
   /** Without one the answer is `null`, but it still waits for its turn. */
-  window?: Window;
+  window?: FitWindow;
   /** Absent for an array, which belongs to no series. */
   series?: ArimaSeries;
   /** Its place among the samples of `series`. */
@@ -37,14 +37,14 @@ export class ArimaQueue {
   private readonly leavePool = pool.join();
   private readonly fits = new WeakMap<ArimaSeries, { fit: StableFit; sample: number }>();
 
-  constructor(private readonly method: Method) {}
+  constructor(private readonly method: ArimaMethod) {}
 
   async close(): Promise<void> {
     await this.requests.close();
     await this.leavePool();
   }
 
-  private async run(requests: ArimaRequest[]): Promise<Outcome<ArimaResult | null>[]> {
+  private async run(requests: ArimaRequest[]): Promise<ResultOrError<ArimaResult | null>[]> {
     const { behind } = this.requests;
     const jobs = requests.map((request) => this.jobFor(request, behind));
     const outcomes = await pool.run(async (thread) => {

@@ -1,8 +1,8 @@
 /** What an `arima` node does with its input: records it in its topic's series, and has that forecast. */
-import { fewestValues, type Method } from '../../forecast/arima/method';
+import { fewestValues, type ArimaMethod } from '../../forecast/arima/method';
 import { emptySeries, intervalOf, record, seed, windowOn, type ArimaSeries } from '../../forecast/arima/series';
 import { ASSUMED_INTERVAL_MS } from '../../forecast/prediction';
-import type { Marks, Topics } from '../../forecast/topics';
+import type { SeriesMarks, Topics } from '../../forecast/topics';
 import type { ArimaForecast } from '../../messages';
 import { LONGEST_SERIES, type Observation, type SampleColumns } from '../../messages/series';
 import { ArimaQueue, type ArimaRequest } from './arima-queue';
@@ -23,7 +23,7 @@ export class ArimaTopics {
   readonly warmup: number;
 
   constructor(
-    private readonly method: Method,
+    private readonly method: ArimaMethod,
     private readonly limits: ArimaLimits,
     private readonly topics: Topics<ArimaSeries>,
   ) {
@@ -32,14 +32,14 @@ export class ArimaTopics {
   }
 
   /** Obeys a reset, and puts `past` in the place of the topic's series. */
-  command(marks: Marks, now: number, past?: SampleColumns): void {
+  command(marks: SeriesMarks, now: number, past?: SampleColumns): void {
     if (!past) return this.topics.obey(marks);
     const series = this.topics.seriesFor(marks, now);
     if (series) seed(series, past, this.limits.history, this.method.season?.period);
   }
 
   /** `time` is that of the array's last value, unless the array has times of its own. */
-  forecastArray(marks: Marks, array: SampleColumns, time: number): Promise<ArimaForecast | null> {
+  forecastArray(marks: SeriesMarks, array: SampleColumns, time: number): Promise<ArimaForecast | null> {
     const series = emptySeries();
     seed(series, array, LONGEST_SERIES, this.method.season?.period);
     const { values, gap = 0 } = series;
@@ -56,7 +56,7 @@ export class ArimaTopics {
 
   /** `samples` is how many the series has had, or `undefined` while the fleet changes and nothing is recorded. */
   forecastSample(
-    marks: Marks,
+    marks: SeriesMarks,
     observation: Observation,
     now: number,
     past?: SampleColumns,

@@ -1,8 +1,8 @@
 /** The thread that fits ARIMA models. It keeps nothing between batches. */
-import type { Method } from '../../forecast/arima/method';
+import type { ArimaMethod } from '../../forecast/arima/method';
 import { stableArima, type ArimaPrediction, type StableFit } from '../../forecast/arima/stable';
 import { serve } from '../../runtime/serve';
-import { outcomesOf, type Outcome } from './outcomes';
+import { outcomesOf, type ResultOrError } from './outcomes';
 
 export interface ArimaJob {
   series: Float64Array;
@@ -18,7 +18,7 @@ export interface ArimaResult {
   reused: boolean;
 }
 
-function run({ series, gap, earlier }: ArimaJob, method: Method): ArimaResult {
+function run({ series, gap, earlier }: ArimaJob, method: ArimaMethod): ArimaResult {
   const { fit, prediction } = stableArima(series, { ...method, horizon: gap + method.horizon }, earlier);
   for (const all of [prediction.values, prediction.lower, prediction.upper]) all.splice(0, gap);
   return { fit, prediction, reused: fit === earlier };
@@ -26,7 +26,7 @@ function run({ series, gap, earlier }: ArimaJob, method: Method): ArimaResult {
 
 const service = {
   /** An absent job gives `null`. */
-  forecast: (method: Method, jobs: (ArimaJob | undefined)[]): Outcome<ArimaResult | null>[] =>
+  forecast: (method: ArimaMethod, jobs: (ArimaJob | undefined)[]): ResultOrError<ArimaResult | null>[] =>
     outcomesOf(jobs, (job) => (job ? run(job, method) : null)),
 };
 

@@ -1,6 +1,6 @@
 /** Hands one node's requests to a thread in batches, and answers them in the order in which they came. */
 import { reasonOf } from '../../values';
-import type { Outcome } from './outcomes';
+import type { ResultOrError } from './outcomes';
 
 const MOST_WAITING = 100_000;
 const MOST_WAITING_VALUES = 4_000_000;
@@ -20,7 +20,7 @@ interface Waiting<Request, Result> {
 
 export interface Batching<Request, Result> {
   /** The outcomes of the first requests: at least one. */
-  run(requests: Request[]): Promise<Outcome<Result>[]>;
+  run(requests: Request[]): Promise<ResultOrError<Result>[]>;
   /** How many values a request holds in memory while it waits, and how many pass to the thread and back. */
   heldBy(request: Request): number;
   passedBy(request: Request): number;

@@ -5,7 +5,7 @@ import type { SeriesInput } from '../../forecast/topics';
 import type { SeasonalForecast } from '../../messages';
 import { serve } from '../../runtime/serve';
 import { clockChanges } from './clock-changes';
-import { outcomesOf, type Outcome } from './outcomes';
+import { outcomesOf, type ResultOrError } from './outcomes';
 import { decodeSeries, encodeSeries, type SavedSeries } from './saved-series';
 
 /** A bank is opened by the first call that names it. */
@@ -24,7 +24,7 @@ function bankFor({ id, ...settings }: BankKey): SeriesBank {
 }
 
 const service = {
-  answer: (key: BankKey, requests: SeriesInput[], hurried: boolean): Outcome<SeasonalForecast | null>[] =>
+  answer: (key: BankKey, requests: SeriesInput[], hurried: boolean): ResultOrError<SeasonalForecast | null>[] =>
     outcomesOf(requests, (request) => bankFor(key).answer(request, hurried)),
 
   restore(key: BankKey, saved: SavedSeries): void {

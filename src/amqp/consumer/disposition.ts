@@ -25,12 +25,12 @@ export interface Retry extends RetryPolicy {
 }
 
 /** `redeliver` is for a delivery that the flow has lost through no fault of the work. */
-export type Decision = { action: 'ack' | 'reject' | 'redeliver' } | { action: 'park'; reason: string } | Retry;
+export type Disposition = { action: 'ack' | 'reject' | 'redeliver' } | { action: 'park'; reason: string } | Retry;
 
 /** Seconds before the second attempt, where no ack node has decided. */
 export const FIRST_DELAY = 1;
 
-export const ACK: Decision = { action: 'ack' };
+export const ACK: Disposition = { action: 'ack' };
 
 /** A longer `Retry-After` is more likely a wrong clock or unit than meant. Trying early costs only another refusal. */
 const LONGEST_RETRY_AFTER_SECONDS = 86_400;
@@ -58,7 +58,7 @@ function textOf(value: unknown): string | undefined {
 }
 
 /** Decides by `msg.error` and `msg.statusCode`. `now` is the time of day, for a `Retry-After` that is a date. */
-export function decideByResult(msg: Message, policy: RetryPolicy, now: number): Decision {
+export function decideByResult(msg: Message, policy: RetryPolicy, now: number): Disposition {
   const { statusCode } = msg;
   const status = parseNumber(statusCode);
   const retry = (failure: CallFailure, reason: string): Retry => ({ action: 'requeue', ...policy, failure, reason });

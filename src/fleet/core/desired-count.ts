@@ -15,7 +15,7 @@ export interface LastTarget {
  * How many instances the fleet is to have. That falls only when a decision, a command or an edit asks for fewer, or
  * someone else has already removed them.
  */
-export class Target {
+export class DesiredCount {
   /** Why that many. */
   reason: string | undefined;
   /** Someone else has scaled it to 0, which is how a service is turned off. */

@@ -9,7 +9,7 @@ import type { OutgoingRequest, ResponseListener, Transfer } from './transport/ty
 import { undiciCanSend, UndiciPool } from './transport/undici';
 
 /** A back end as the proxy knows it: its connections, its load and its health. */
-export class Target {
+export class Upstream {
   /** Requests in flight, of which some are open streams, and some have had no answer yet. */
   inFlight = 0;
   streams = 0;

@@ -2,7 +2,7 @@ import { Fifo } from '../fifo';
 import type { Delivery } from './delivery';
 
 /** The deliveries that wait for the flow. One with a key waits until all before it with that key are settled. */
-export class Line {
+export class ReleaseQueue {
   /** How many wait behind another with their key. */
   blocked = 0;
   private readonly ready = new Fifo<Delivery>();

@@ -14,7 +14,7 @@ import type { Segments } from './segments';
 import type { Parcel } from './sender';
 import { readStored, storedBytes } from './stored';
 
-export interface Entry extends Parcel {
+export interface UnsentMessage extends Parcel {
   msg: Message;
   /** Milliseconds, on the publisher's clock. */
   acceptedAt: number;
@@ -30,7 +30,7 @@ export interface BacklogListener {
   /** `unacked`: the broker still has it. `returned`: it will come again. `gone`: this is the only copy. */
   deliveryState(msg: Message): 'unacked' | 'returned' | 'gone';
   /** The entry has left the backlog, for want of room. */
-  refused(entry: Entry, reason: string): void;
+  refused(entry: UnsentMessage, reason: string): void;
   /** `next` may have more to give. */
   changed(): void;
   warn(text: string): void;
@@ -39,16 +39,16 @@ export interface BacklogListener {
 /** The most stored messages whose HTTP request is kept open, to be answered when they are confirmed. */
 const MOST_OPEN_REQUESTS = 10_000;
 
-export class Backlog {
+export class SendQueue {
   readonly outbox: Outbox | undefined;
   /** Oldest first. */
-  readonly inHand = new Set<Entry>();
+  readonly inHand = new Set<UnsentMessage>();
   inHandBytes = 0;
-  readonly fresh = new Fifo<Entry>();
+  readonly fresh = new Fifo<UnsentMessage>();
   /** What has no record in the outbox. */
   readonly inMemory = { count: 0, bytes: 0 };
-  private readonly held = new Fifo<Entry>();
-  private readonly writing = new Fifo<Entry>();
+  private readonly held = new Fifo<UnsentMessage>();
+  private readonly writing = new Fifo<UnsentMessage>();
   private readonly openRequests = new Map<number, Message>();
 
   constructor(
@@ -69,13 +69,13 @@ export class Backlog {
     return this.inHand.size + (this.outbox?.unread ?? 0) + this.held.length + this.fresh.length;
   }
 
-  add(entry: Entry): void {
+  add(entry: UnsentMessage): void {
     this.fresh.push(entry);
     this.count(entry, 1);
   }
 
   /** Takes the next message in hand, if it is at hand. */
-  next(): Entry | undefined {
+  next(): UnsentMessage | undefined {
     const { outbox, held } = this;
     const storedFirst = outbox?.unread && (held.peek()?.before ?? Infinity) > outbox.cursor;
     const entry = storedFirst ? this.read(outbox) : (held.shift() ?? this.fresh.shift());
@@ -86,7 +86,7 @@ export class Backlog {
   }
 
   /** A message in hand is done with. */
-  remove(entry: Entry): void {
+  remove(entry: UnsentMessage): void {
     this.inHand.delete(entry);
     this.inHandBytes -= entry.outgoing.content.length;
     if (entry.sequence === undefined) this.count(entry, -1);
@@ -132,8 +132,8 @@ export class Backlog {
    * Lets go of the held deliveries that will come again, and returns those that are unacked. One that has been acked is
    * fresh again, to be stored, and so are those behind it, which must not overtake it.
    */
-  reviewHeld(): Entry[] {
-    const [unacked, stillHeld, freshAgain]: Entry[][] = [[], [], []];
+  reviewHeld(): UnsentMessage[] {
+    const [unacked, stillHeld, freshAgain]: UnsentMessage[][] = [[], [], []];
     for (let entry = this.held.shift(); entry; entry = this.held.shift()) {
       const state = this.listener.deliveryState(entry.msg);
       if (state === 'returned') {
@@ -150,13 +150,13 @@ export class Backlog {
   }
 
   /** Takes out all that is in memory. */
-  drain(): Entry[] {
+  drain(): UnsentMessage[] {
     const entries = [...this.inHand];
     for (const queue of [this.held, this.fresh]) while (queue.length) entries.push(queue.shift()!);
     return entries;
   }
 
-  private append(entry: Entry, inHand: boolean): boolean {
+  private append(entry: UnsentMessage, inHand: boolean): boolean {
     entry.sequence = this.outbox?.append(storedBytes(entry), inHand);
     if (entry.sequence === undefined) return false;
     this.count(entry, -1);
@@ -177,7 +177,7 @@ export class Backlog {
   }
 
   private writeFailed(): void {
-    const unsent: Entry[] = [];
+    const unsent: UnsentMessage[] = [];
     for (let entry = this.writing.shift(); entry; entry = this.writing.shift()) {
       if (entry.sequence === undefined) continue;
       entry.sequence = undefined;
@@ -188,7 +188,7 @@ export class Backlog {
     this.listener.changed();
   }
 
-  private read(outbox: Outbox): Entry | undefined {
+  private read(outbox: Outbox): UnsentMessage | undefined {
     for (let record = outbox.read(); record; record = outbox.read()) {
       const { sequence, body } = record;
       const open = this.openRequests.get(sequence);
@@ -203,7 +203,7 @@ export class Backlog {
     return undefined;
   }
 
-  private count({ outgoing }: Entry, sign: 1 | -1): void {
+  private count({ outgoing }: UnsentMessage, sign: 1 | -1): void {
     this.inMemory.count += sign;
     this.inMemory.bytes += sign * outgoing.content.length;
   }
