@@ -22,7 +22,11 @@ async function startPrometheus(t, target) {
     authorization: { credentials: TOKEN },
     static_configs: [{ targets: [target] }],
   };
-  const config = { global: { scrape_interval: '1s', evaluation_interval: '1s' }, rule_files: [RULES], scrape_configs: [job] };
+  const config = {
+    global: { scrape_interval: '1s', evaluation_interval: '1s' },
+    rule_files: [RULES],
+    scrape_configs: [job],
+  };
   writeFileSync(join(folder, 'prometheus.yml'), JSON.stringify(config));
   const flags = ['--config.file=prometheus.yml', '--storage.tsdb.path=data', `--web.listen-address=127.0.0.1:${port}`];
   const server = tethered(findProgram('prometheus'), flags, { PATH: process.env.PATH, HOME: folder });
@@ -55,7 +59,14 @@ test('Prometheus scrapes every kind of node with a token, and the alert rules fi
     { id: 'proxy', type: 'headroom-proxy', fleet: 'fleet', port: 0, wires: [[]] },
     { id: 'broker', type: 'headroom-broker', url: rabbit.url },
     { id: 'publisher', type: 'headroom-publisher', broker: 'broker', routingKey: 'jobs', wires: [[]] },
-    { id: 'consumer', type: 'headroom-consumer', name: 'The "jobs"', broker: 'broker', queue: 'jobs', wires: [['park'], []] },
+    {
+      id: 'consumer',
+      type: 'headroom-consumer',
+      name: 'The "jobs"',
+      broker: 'broker',
+      queue: 'jobs',
+      wires: [['park'], []],
+    },
     { id: 'park', type: 'headroom-ack', action: 'park', wires: [] },
     { id: 'pid', type: 'headroom-pid', setpoint: 50, wires: [[]] },
   ];
@@ -92,7 +103,13 @@ test('Prometheus scrapes every kind of node with a token, and the alert rules fi
   const scraped = await api('label/__name__/values');
   const manual = readFileSync(join(root, 'docs/operating.md'), 'utf8');
   const inRules = readFileSync(RULES, 'utf8').match(/headroom_\w+/g);
-  assert.deepEqual(inRules.filter((name) => !scraped.includes(name)), [], 'the rules name real metrics');
-  const undocumented = scraped.filter((name) => name.startsWith('headroom_') && !manual.includes(name.replace(/^headroom_[a-z]+_/, '')));
+  assert.deepEqual(
+    inRules.filter((name) => !scraped.includes(name)),
+    [],
+    'the rules name real metrics',
+  );
+  const undocumented = scraped.filter(
+    (name) => name.startsWith('headroom_') && !manual.includes(name.replace(/^headroom_[a-z]+_/, '')),
+  );
   assert.deepEqual(undocumented, []);
 });

@@ -27,11 +27,15 @@ async function settledFootprint(red) {
 function assertFlat(t, first, last) {
   t.diagnostic(`from ${JSON.stringify(first)} to ${JSON.stringify(last)}`);
   assert.ok(last.heap - first.heap < MOST_HEAP_GROWTH_MB, `the heap grew from ${first.heap} to ${last.heap} MB`);
-  assert.ok(last.handles - first.handles <= MOST_HANDLE_GROWTH, `handles grew from ${first.handles} to ${last.handles}`);
+  assert.ok(
+    last.handles - first.handles <= MOST_HANDLE_GROWTH,
+    `handles grew from ${first.handles} to ${last.handles}`,
+  );
 }
 
 const counter = (red, name) => red.evaluate((RED, id) => RED.nodes.getNode(id).context().get('count') ?? 0, name);
-const counting = (id, ...wires) => script(id, "context.set('count', (context.get('count') ?? 0) + 1); return msg;", wires);
+const counting = (id, ...wires) =>
+  script(id, "context.set('count', (context.get('count') ?? 0) + 1); return msg;", wires);
 
 test('outages, retries, parking, rollouts and redeploys leave memory and handles flat', async (t) => {
   const [red, rabbit] = await Promise.all([startNodeRed(), startRabbit()]);
@@ -54,7 +58,16 @@ test('outages, retries, parking, rollouts and redeploys leave memory and handles
     { id: 'retry', type: 'headroom-ack', action: 'requeue', wires: [] },
     { id: 'park', type: 'headroom-ack', action: 'park', wires: [] },
 
-    { id: 'fleet', type: 'headroom-fleet', provider: 'process', command, env: { VERSION: version }, min: 2, max: 2, trialSeconds: 1 },
+    {
+      id: 'fleet',
+      type: 'headroom-fleet',
+      provider: 'process',
+      command,
+      env: { VERSION: version },
+      min: 2,
+      max: 2,
+      trialSeconds: 1,
+    },
     { id: 'monitor', type: 'headroom-cpu-monitor', fleet: 'fleet', interval: 1, wires: [['planner']] },
     { id: 'planner', type: 'headroom-planner', wires: [['allocator', 'chart']] },
     { id: 'allocator', type: 'headroom-allocator', fleet: 'fleet', wires: [[], []] },
@@ -63,7 +76,10 @@ test('outages, retries, parking, rollouts and redeploys leave memory and handles
   ];
   const servingProcesses = async () => {
     const answers = await Promise.all(Array.from({ length: 20 }, () => fetch(`http://127.0.0.1:${port}/`)));
-    assert.ok(answers.every(({ ok }) => ok), 'no request fails in a rollout');
+    assert.ok(
+      answers.every(({ ok }) => ok),
+      'no request fails in a rollout',
+    );
     await sleep(100);
     return Promise.all(answers.map((answer) => answer.text()));
   };
@@ -96,7 +112,16 @@ test('memory is flat from the 20th to the 40th simulated day of both loops', asy
   const interval = 60;
   await red.deploy([
     { id: 'fleet', type: 'headroom-fleet', provider: 'simulated', pace: 'lockstep', max: 50 },
-    { id: 'load', type: 'headroom-load', fleet: 'fleet', profile: 'wave', clients: 1000, duration: 86_400, repeat: true, wires: [[]] },
+    {
+      id: 'load',
+      type: 'headroom-load',
+      fleet: 'fleet',
+      profile: 'wave',
+      clients: 1000,
+      duration: 86_400,
+      repeat: true,
+      wires: [[]],
+    },
     { id: 'monitor', type: 'headroom-cpu-monitor', fleet: 'fleet', interval, wires: [['forecast']] },
     { id: 'forecast', type: 'headroom-forecast', wires: [['planner']] },
     { id: 'planner', type: 'headroom-planner', wires: [['samples']] },
