@@ -8,6 +8,8 @@ import { waitAtMost } from './wait';
 
 /** How long the broker may take over a question, or over the first connection. */
 const ANSWER_MS = 3000;
+/** A quorum queue that has regained its leader may, for a moment, even answer a `basic.get` as if it were empty. */
+const RECOVERY_MS = 15_000;
 /** How a queue that is well refuses a `basic.get`: to this user, with a single active consumer, and as a stream. */
 const RESOURCE_LOCKED = 405;
 const NOT_IMPLEMENTED = 540;
@@ -22,6 +24,8 @@ export class QueueDepth {
   /** The queue has shown that its count of no messages and no consumers is true. */
   private confirmedEmpty = false;
   private refusesGet = false;
+  private lastCount = 0;
+  private lastUnknownAt = -Infinity;
   private asking: Promise<number | string> | undefined;
 
   /** `onOutage` hears once of each loss of the broker. */
@@ -53,11 +57,24 @@ export class QueueDepth {
       this.asking.then((result) => (answer = result)),
       ANSWER_MS,
     );
-    return answer;
+    return this.unlessRecovering(answer);
   }
 
   close(): Promise<void> {
     return this.connection.close();
+  }
+
+  /** A queue that held messages before an outage is not believed to be empty just after it. */
+  private unlessRecovering(answer: number | string): number | string {
+    if (typeof answer === 'string') {
+      this.lastUnknownAt = performance.now();
+      return answer;
+    }
+    if (answer === 0 && this.lastCount > 0 && performance.now() - this.lastUnknownAt < RECOVERY_MS) {
+      this.confirmedEmpty = false;
+      return `waiting for "${this.queue}" to recover`;
+    }
+    return (this.lastCount = answer);
   }
 
   private async ask(): Promise<number | string> {
