@@ -25,8 +25,8 @@ const HEARTBEAT_MS = 250;
  */
 const MOST_MISSED_HEARTBEATS = 40;
 
-/** Room for the requests of 1,000 connections to die young, which saves about a sixth of their CPU. It fills only under load. */
-const YOUNG_GENERATION_MB = 192;
+/** Room for requests to die young. With half of it the proxy is a tenth slower, and four times it gains little. */
+const YOUNG_GENERATION_MB = 48;
 
 /** The address at which a server that listens on all of them is reached from this machine. */
 const LOOPBACK: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };

@@ -21,10 +21,10 @@ const PROPERTIES = { persistent: true, mandatory: true, contentType: 'text/plain
 const QUORUM = { arguments: { 'x-queue-type': 'quorum' } };
 
 const cases = {
-  '64 B': { count: 25_000, bytes: 64 },
+  '64 B': { count: 60_000, bytes: 64 },
   '100 KB, binary': { count: 800, bytes: 100_000, contentType: 'application/octet-stream' },
   '100 KB, text': { count: 800, bytes: 100_000 },
-  '64 B, quorum': { count: 10_000, bytes: 64, declare: QUORUM },
+  '64 B, quorum': { count: 25_000, bytes: 64, declare: QUORUM },
 };
 
 /** A node that does nothing, whose `receive` a benchmark replaces. */

@@ -89,6 +89,8 @@ try {
       { id: 'node', type, fleet: 'model', ...settings, wires: [[], []] },
       { id: 'done', type: 'complete', scope: ['node'], wires: [[]] },
     ]);
+    // A large input is made once, before the clock starts.
+    await red.evaluate((RED, make) => void new Function('step', `return ${make}`)(0), make);
     const { result, max } = await withLoopDelay(red, () => red.evaluate(run, { count, make }));
     rows[name] = { 'µs a message': result, 'event loop held, ms': max };
   }

@@ -87,7 +87,7 @@ try {
     'core nodes': { url: `${red.url}/via`, pid: red.child.pid },
     HAProxy: await serve(findProgram('haproxy'), ['-q', '-f', write('haproxy.cfg', limit)], limitPort),
   };
-  for (const server of Object.values(servers)) await wrk(server, { seconds: 2 });
+  for (const server of Object.values(servers)) await wrk(server, { seconds: 3 });
 
   const [rates, cpu] = [{}, {}];
   for (const [name, { leftOut = [], run = wrk, ...load }] of Object.entries({
@@ -99,6 +99,8 @@ try {
     const turns = Object.fromEntries(contenders.map(([who]) => [who, []]));
     for (let round = 0; round < ROUNDS; round++) {
       for (const [who, server] of contenders) {
+        // After a rest a server has connections to make and code to compile again.
+        await wrk(server, { ...load, seconds: 1 });
         turns[who].push(await run(server, load));
         // What a server has left to do of wrk's requests must not run into the next one's turn.
         await call(server.url);
