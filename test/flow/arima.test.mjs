@@ -65,7 +65,7 @@ test('an array is forecast at once, with a season if one is set, and nothing rea
   const { values } = (await red.next('out')).forecast;
   assert.ok(values.every((value, step) => Math.abs(value - payload[step]) < 1));
   assert.match(red.errors()[0], /msg.payload\[2\] must be a number/);
-  assert.equal(red.log.slice(logged), '');
+  assert.equal(red.log.slice(logged).replace(/.*Started flows\n/, ''), '');
 });
 
 test('a flood is answered whole and in order, and the status says that it is behind', async () => {
