@@ -8,7 +8,7 @@ import { waitAtMost } from './wait';
 
 /** How long the broker may take over a question, or over the first connection. */
 const ANSWER_MS = 3000;
-/** A quorum queue that has regained its leader may, for a moment, even answer a `basic.get` as if it were empty. */
+/** A quorum queue whose nodes have come back may read as empty for a moment. */
 const RECOVERY_MS = 15_000;
 /** How a queue that is well refuses a `basic.get`: to this user, with a single active consumer, and as a stream. */
 const RESOURCE_LOCKED = 405;

@@ -17,6 +17,8 @@ test('a quorum queue with no leader is not taken for empty', async (t) => {
   await red.deploy(monitoring({ url: used.url, managementUrl }, 'jobs', { interval: 0.5 }));
   assert.equal((await red.next('samples')).payload, 40);
 
+  // On 4.3, a quorum queue whose nodes are killed within seconds of its declaration does not recover.
+  await sleep(12_000);
   await Promise.all([leader.kill(), other.kill()]);
   await red.status('monitor', /^Check the (broker and its )?cluster/, 90);
   await sleep(10_000);
