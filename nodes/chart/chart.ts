@@ -4,7 +4,7 @@ import { additionsOf, chosenAdditionsOf } from '../../src/chart/points';
 import { runNameOf } from '../../src/chart/run-list';
 import { restoreChart, stateOf } from '../../src/chart/saved-chart';
 import { readTable } from '../../src/chart/table';
-import { isTime } from '../../src/chart/time';
+import { isTime } from '../../src/messages/time';
 import { isCommand, isOpeningPace, isReset, timeOf, type Message } from '../../src/messages';
 import { brief, isRecord } from '../../src/values';
 import { defineNode, type Behaviour, type Host } from '../kit/define';

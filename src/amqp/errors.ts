@@ -6,7 +6,6 @@ export type AmqpError = Error & { code?: number | string };
 
 export const ACCESS_REFUSED = 403;
 export const NOT_FOUND = 404;
-export const PRECONDITION_FAILED = 406;
 
 export const NACKED = "Check the queue's length limit and its node: the queue is full, or failed";
 

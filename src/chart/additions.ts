@@ -1,6 +1,6 @@
 import { isRecord, parseNumber } from '../values';
 import { extremesOf } from './thinning';
-import { isTime } from './time';
+import { isTime } from '../messages/time';
 import type { Mark, Point, Role, Series } from './types';
 
 /** A long horizon is drawn from the lows and highs of this many stretches, about one to a pixel of the sidebar. */

@@ -1,6 +1,6 @@
 /** Charts, tables and decisions as CSV that a spreadsheet opens as it is meant: times as ISO 8601, and text as text. */
 import Papa from 'papaparse';
-import { isTime } from './time';
+import { isTime } from '../messages/time';
 import { isStepped, type Cell, type DecisionRecord, type Row, type RunData, type Series } from './types';
 
 /** A spreadsheet would run such text as a formula. */

@@ -4,7 +4,7 @@ import type { Message } from '../messages';
 import { inSlices } from '../runtime/slices';
 import type { State } from '../runtime/state-file';
 import { isRecord, shorten } from '../values';
-import { isTime } from './time';
+import { isTime } from '../messages/time';
 import type { DecisionRecord } from './types';
 
 /** A year of one change an hour, with room to spare, in about 3 MB. */

@@ -4,7 +4,7 @@ import { brief, isRecord, parseNumber, readNumber, shorten } from '../values';
 import { Additions, numberOrGap } from './additions';
 import { addFleet } from './fleet-points';
 import { PANELS } from './panels';
-import { isTime } from './time';
+import { isTime } from '../messages/time';
 
 /** Of an array that was forecast, this many of the latest values are drawn. */
 const MOST_PAST_VALUES = 10_000;

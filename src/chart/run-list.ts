@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { isReset, type Message } from '../messages';
 import { describe, shorten } from '../values';
 import { labelsOf, type Setup } from './labels';
-import { isTime } from './time';
+import { isTime } from '../messages/time';
 
 const LONGEST_NAME = 200;
 

@@ -9,7 +9,7 @@ import { LiveData } from './live-data';
 import { savedHeader } from './run-list';
 import { readRow, tableLayout } from './table';
 import { thinEvenly } from './thinning';
-import { isTime } from './time';
+import { isTime } from '../messages/time';
 import { MARK_KINDS, ROLES, type Row } from './types';
 
 const VERSION = 1;

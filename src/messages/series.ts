@@ -1,14 +1,13 @@
 /** Reading what `arima`, `aging` and `forecast` are given: a value, its time, and arrays of past values. */
 import { describe, isRecord, parseNumber } from '../values';
 import type { Message } from './message';
+import { isTime } from './time';
 
 export const LONGEST_SERIES = 100_000;
 /** Squares and sums of values up to this stay finite. */
 const LARGEST_VALUE = 1e100;
 /** A value this near to the present time in milliseconds is taken for an inject node's default payload. */
 const CLOCK_TOLERANCE_MS = 86_400_000;
-/** The range of a JavaScript date. */
-const LATEST_TIME = 8.64e15;
 
 export interface SampleColumns {
   /** In milliseconds, ascending; NaN for a value of a plain array, which is one step after the value before it. */
@@ -80,10 +79,6 @@ function readTime(raw: unknown, where: string): number {
   const time = isoDate ? Date.parse(raw) : isDate ? Number(raw) : parseNumber(raw);
   if (!isTime(time)) throw new Error(`${where} must be in milliseconds or an ISO date, but is ${describe(raw)}`);
   return time;
-}
-
-function isTime(time: unknown): time is number {
-  return typeof time === 'number' && Math.abs(time) <= LATEST_TIME;
 }
 
 function isPresentTime(value: number | undefined, now: number): boolean {

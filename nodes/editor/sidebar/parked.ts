@@ -1,5 +1,5 @@
 /** The messages that a consumer has given up, and a button that puts them back. */
-import { isTime } from '../../../src/chart/time';
+import { isTime } from '../../../src/messages/time';
 import { momentText } from '../chart/clock';
 import { ask, perform } from '../runtime';
 import { NodeSection } from './node-section';
