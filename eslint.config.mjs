@@ -9,7 +9,7 @@ const lab = { regex: '/lab/', message: 'The lab stands on the rest of src/, neve
 const parts = { regex: '^\\.\\./(?!values$)', message: 'runtime/ knows nothing of the parts that use it.' };
 const threads = { regex: 'worker_threads', message: 'Threads go through src/runtime/.' };
 const io = {
-  regex: '^node:|/(amqp|chart|proxy|workers|fleet(?=/)|runtime/(?!backoff$))',
+  regex: '^node:|/(amqp|chart|disk|proxy|workers|fleet(?=/)|runtime/(?!backoff$))',
   message: 'Algorithms do no I/O and start no thread.',
 };
 const support = { regex: '#support/|/test/', message: 'The npm scripts stand without test support.' };
@@ -48,7 +48,7 @@ export default ts.config(
   { files: ['src/lab/**'], rules: forbid(adapters, threads) },
   { files: ['src/runtime/**'], rules: forbid(adapters, parts) },
   {
-    files: ['src/{control,demand,forecast,scaling}/**', 'src/fleet/core/**'],
+    files: ['src/{alarm,control,forecast,planner,scaling,work}/**', 'src/fleet/core/**'],
     rules: { ...forbid(adapters, lab, io), 'no-restricted-globals': ['error', ...clocks] },
   },
 );

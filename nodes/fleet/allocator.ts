@@ -3,7 +3,7 @@ import { setsLimits } from '../../src/fleet/operator-limits';
 import { Timetable } from '../../src/fleet/timetable';
 import type { Fleet } from '../../src/fleet/types';
 import { isCommand, type Message } from '../../src/messages';
-import { keepDecisions } from '../chart/decisions';
+import { keepDecisions } from './decisions';
 import { defineNode } from '../kit/define';
 import type { Send } from '../kit/red';
 import { config, flag, number, text } from '../kit/settings';

@@ -1,8 +1,8 @@
 import { isReset, type Message } from '../../src/messages';
 import { inSlices } from '../../src/runtime/slices';
-import { KNOWLEDGE_VERSION, restoreKnowledge } from '../../src/scaling/planner/knowledge';
-import { Planner } from '../../src/scaling/planner/planner';
-import { readPastDemand, type PastDemand } from '../../src/scaling/planner/past-demand';
+import { KNOWLEDGE_VERSION, restoreKnowledge } from '../../src/planner/knowledge';
+import { Planner } from '../../src/planner/planner';
+import { readPastDemand, type PastDemand } from '../../src/planner/past-demand';
 import { storeSetting } from '../kit/common';
 import { defineNode } from '../kit/define';
 import { keepSaving } from '../kit/saving';

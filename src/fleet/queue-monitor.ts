@@ -1,7 +1,7 @@
 import type { Broker } from '../amqp/broker';
-import { fetchQueue } from '../amqp/management';
-import { ActivityRates, type QueueActivity } from '../amqp/queue-activity';
-import { QueueDepth } from '../amqp/queue-depth';
+import { fetchQueue } from '../amqp/monitor/management';
+import { ActivityRates, type QueueActivity } from '../amqp/monitor/queue-activity';
+import { QueueDepth } from '../amqp/monitor/queue-depth';
 import { waitAtMost } from '../amqp/wait';
 import type { FleetSample } from '../messages';
 import { reasonOf } from '../values';

@@ -1,6 +1,6 @@
 // node test/checks/planner-search.mjs <folder of traces> [passes]: the search that chose src/scaling/planner/constants.ts.
 // It varies one constant at a time on the first three days of the training traces. Build first. A pass takes about ten minutes.
-import { TUNED } from '#src/scaling/planner/constants';
+import { TUNED } from '#src/planner/constants';
 import { geometricMean } from '#support/bench';
 import { readTraces, STEP } from '#support/scaling';
 import { CONTESTS, plannerResult, TRAINING } from '#support/scaling-contests';

@@ -9,7 +9,7 @@ import { FleetModel } from '#src/lab/fleet-model';
 import { FleetScore } from '#src/lab/fleet-score';
 import { levelAt } from '#src/lab/load/profiles';
 import { parseTrace } from '#src/lab/trace/parse';
-import { Planner } from '#src/scaling/planner/planner';
+import { Planner } from '#src/planner/planner';
 import { readSample } from '#src/scaling/sample';
 import { proliot } from '#src/scaling/thresholds';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { decisionsCsv } from '#src/chart/csv';
-import { DecisionHistory } from '#src/chart/decision-history';
+import { DecisionHistory } from '#src/fleet/decision-history';
 
 test('a decision is kept with its time and readings, and exports as CSV', () => {
   const history = new DecisionHistory();

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { test } from 'node:test';
-import { fetchQueue } from '#src/amqp/management';
+import { fetchQueue } from '#src/amqp/monitor/management';
 
 /** A broker whose management API, at `path`, is `answer`. */
 async function brokerWith(t, answer, path = '') {

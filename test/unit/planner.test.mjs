@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { profileLoad } from '#src/lab/load/profiles';
 import { Random } from '#src/lab/random';
 import { KubernetesHpa } from '#src/scaling/kubernetes';
-import { KNOWLEDGE_VERSION, restoreKnowledge } from '#src/scaling/planner/knowledge';
+import { KNOWLEDGE_VERSION, restoreKnowledge } from '#src/planner/knowledge';
 import { plannerWith, replay, stepsOf } from '#support/scaling';
 
 const DAY = 8640;

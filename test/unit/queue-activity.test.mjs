@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ActivityRates } from '#src/amqp/queue-activity';
+import { ActivityRates } from '#src/amqp/monitor/queue-activity';
 
 const report = (publish, ack) => ({
   messages_unacknowledged: 3,

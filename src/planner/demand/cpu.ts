@@ -7,9 +7,9 @@
  * beside a CPU with room to spare do not fail for want of it.
  */
 import * as v from 'valibot';
-import { amount, finite } from '../forecast/online/schema';
-import type { Sample } from '../scaling/sample';
-import { clamp } from '../values';
+import { amount, finite } from '../forecast/schema';
+import type { Sample } from '../../scaling/sample';
+import { clamp } from '../../values';
 import { compareDelays, delayOf, metricDelaySchema, newMetricDelay, recordCount } from './metric-delay';
 import type { Bound, Demand, Timing } from './types';
 

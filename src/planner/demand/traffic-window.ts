@@ -3,8 +3,8 @@
  * are answered in the next, are no overload. A window never spans a change in the count of instances.
  */
 import * as v from 'valibot';
-import { amount } from '../forecast/online/schema';
-import type { RequestReadings } from '../messages';
+import { amount } from '../forecast/schema';
+import type { RequestReadings } from '../../messages';
 
 /** A window is whole with this many requests or seconds, but never shorter than two answers take. */
 const ENOUGH_REQUESTS = 100;

@@ -1,8 +1,8 @@
 /** The one place that chooses what a sample's demand is read from. */
 import * as v from 'valibot';
-import { amount } from '../forecast/online/schema';
-import type { RequestReadings } from '../messages';
-import { hasWork, type Sample } from '../scaling/sample';
+import { amount } from '../forecast/schema';
+import type { RequestReadings } from '../../messages';
+import { hasWork, type Sample } from '../../scaling/sample';
 import { isLosing } from './congestion';
 import { cpuDemand, cpuStateSchema, LIMITING_CPU, newCpuState } from './cpu';
 import { newQueueState, queueDemand, queueStateSchema } from './queue';

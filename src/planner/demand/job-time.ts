@@ -5,8 +5,8 @@
  *     with the backlog alone job time ≤ workers × seconds / the fall of the backlog
  */
 import * as v from 'valibot';
-import { amount } from '../forecast/online/schema';
-import type { QueueReadings } from '../messages';
+import { amount } from '../forecast/schema';
+import type { QueueReadings } from '../../messages';
 
 /** The estimate rests on about this many jobs, and on no fewer than this many samples. */
 const JOBS_KEPT = 200;

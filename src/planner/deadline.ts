@@ -9,11 +9,11 @@
  * none goes while a backlog stands.
  */
 import * as v from 'valibot';
-import type { Backlog, Timing } from '../../demand/types';
-import { quantile } from '../../forecast/online/errors';
-import { amount } from '../../forecast/online/schema';
-import { clamp } from '../../values';
-import type { Sample } from '../sample';
+import type { Backlog, Timing } from './demand/types';
+import { quantile } from './forecast/errors';
+import { amount } from './forecast/schema';
+import { clamp } from '../values';
+import type { Sample } from '../scaling/sample';
 import { TUNED } from './constants';
 import type { SizingInput } from './newsvendor';
 

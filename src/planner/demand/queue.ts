@@ -7,10 +7,10 @@
  * seen at all, and are taken to fade, until a backlog shows them again.
  */
 import * as v from 'valibot';
-import { amount } from '../forecast/online/schema';
-import type { QueueReadings } from '../messages';
-import { TUNED } from '../scaling/planner/constants';
-import type { Sample } from '../scaling/sample';
+import { amount } from '../forecast/schema';
+import type { QueueReadings } from '../../messages';
+import { TUNED } from '../constants';
+import type { Sample } from '../../scaling/sample';
 import { busyWorkers, isJobTimeKnown, jobSecondsOf, jobTimeSchema, learnJobTime, newJobTime } from './job-time';
 import type { QueueInterval } from './job-time';
 import type { Demand, Timing } from './types';

@@ -3,7 +3,7 @@
  * clock, though not each time, so no mean foresees them: what is learned is the chance of one. Times are seconds.
  */
 import * as v from 'valibot';
-import { TUNED } from '../../scaling/planner/constants';
+import { TUNED } from '../constants';
 import { numbers, zeros } from './schema';
 
 const SLOT_SECONDS = 10;

@@ -4,8 +4,8 @@
  * the service recovers or it is time for another, smaller trial.
  */
 import * as v from 'valibot';
-import { amount, finite } from '../forecast/online/schema';
-import { backoffSeconds } from '../runtime/backoff';
+import { amount, finite } from '../forecast/schema';
+import { backoffSeconds } from '../../runtime/backoff';
 import type { TrafficWindow } from './traffic-window';
 
 /** A fleet must have grown by this factor for the effect to stand out from noise. */

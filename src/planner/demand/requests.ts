@@ -7,11 +7,11 @@
  * fleet is shrunk in small steps to find it.
  */
 import * as v from 'valibot';
-import { amount } from '../forecast/online/schema';
-import type { RequestReadings } from '../messages';
-import { TUNED } from '../scaling/planner/constants';
-import type { Sample } from '../scaling/sample';
-import { brief, clamp } from '../values';
+import { amount } from '../forecast/schema';
+import type { RequestReadings } from '../../messages';
+import { TUNED } from '../constants';
+import type { Sample } from '../../scaling/sample';
+import { brief, clamp } from '../../values';
 import { BUSY_CPU, isMostlyLost, slowLatency } from './congestion';
 import { learnService, newServiceState, serviceStateSchema, type ServiceState } from './service-capacity';
 import type { Bound, Demand, Timing } from './types';

@@ -5,7 +5,7 @@
  * no cycle; for those, the errors say how much to keep spare. Demand is in instances, and times are seconds.
  */
 import * as v from 'valibot';
-import { TUNED } from '../../scaling/planner/constants';
+import { TUNED } from '../constants';
 import { between, cycleSchema, newCycle, record } from './cycle';
 import { errorsSchema, newErrors, observe, spreadOf, type ForecastErrors } from './errors';
 import { burstAhead, hourlyBurstsSchema, newHourlyBursts, recordOutcome } from './hourly-bursts';

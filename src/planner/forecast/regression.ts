@@ -6,7 +6,7 @@
  * Each outcome moves the weights by one Gauss-Seidel sweep, which keeps up because the sums change slowly.
  */
 import * as v from 'valibot';
-import { TUNED } from '../../scaling/planner/constants';
+import { TUNED } from '../constants';
 import { numbers, zeros } from './schema';
 
 export interface Regression {

@@ -9,11 +9,11 @@
  * removed somewhat below it, and never while the present demand needs it.
  */
 import * as v from 'valibot';
-import type { Demand } from '../../demand/types';
-import { exceedance, expectedShortfall } from '../../forecast/online/errors';
-import type { Expectation } from '../../forecast/online/forecast';
-import { amount } from '../../forecast/online/schema';
-import type { Sample } from '../sample';
+import type { Demand } from './demand/types';
+import { exceedance, expectedShortfall } from './forecast/errors';
+import type { Expectation } from './forecast/forecast';
+import { amount } from './forecast/schema';
+import type { Sample } from '../scaling/sample';
 import { TUNED } from './constants';
 
 export const newsvendorStateSchema = v.object({

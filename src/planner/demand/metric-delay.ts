@@ -3,7 +3,7 @@
  * the count changes.
  */
 import * as v from 'valibot';
-import { amount, numbers, zeros } from '../forecast/online/schema';
+import { amount, numbers, zeros } from '../forecast/schema';
 
 const LONGEST_DELAY = 32;
 /** A delay is believed once it explains this much more, in summed log changes, than readings that are on time. */

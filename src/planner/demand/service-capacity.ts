@@ -3,10 +3,10 @@
  * and no more than what it served while the service was congested.
  */
 import * as v from 'valibot';
-import { amount } from '../forecast/online/schema';
-import type { RequestReadings } from '../messages';
-import { backoffSeconds } from '../runtime/backoff';
-import type { Sample } from '../scaling/sample';
+import { amount } from '../forecast/schema';
+import type { RequestReadings } from '../../messages';
+import { backoffSeconds } from '../../runtime/backoff';
+import type { Sample } from '../../scaling/sample';
 import {
   acceptLatency,
   conditionSchema,

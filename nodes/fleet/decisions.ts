@@ -1,10 +1,10 @@
 /** Gives a node that resizes a fleet its decision history, which the sidebar reads. It takes the node's memory. */
-import { DecisionHistory, MOST_DECISIONS, type CountChange } from '../../src/chart/decision-history';
+import { DecisionHistory, MOST_DECISIONS, type CountChange } from '../../src/fleet/decision-history';
 import type { DecisionPage } from '../../src/chart/types';
 import type { Message } from '../../src/messages';
 import { parseNumber } from '../../src/values';
 import type { Host } from '../kit/define';
-import { keepSaved } from './saving';
+import { keepSaved } from '../chart/saving';
 
 export interface DecisionRecorder {
   /** `msg` asked for the change, and gives the time and the readings. */

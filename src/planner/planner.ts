@@ -2,13 +2,13 @@
  * Reads the demand from a sample, forecasts it as far ahead as an instance takes to be of use, and asks for the count that
  * costs least. It knows nothing of what the demand was measured by.
  */
-import { readDemand, toLoad, type DemandOptions } from '../../demand/read';
-import type { Demand, Timing } from '../../demand/types';
-import { quantile } from '../../forecast/online/errors';
-import { advance, retrain, type Expectation } from '../../forecast/online/forecast';
-import { raiseDay, rewindDays } from '../../forecast/online/surge';
-import { brief, briefSeconds } from '../../values';
-import { askFor, hold, holdOrWake, type Policy, type PolicyResult, type Sample } from '../sample';
+import { readDemand, toLoad, type DemandOptions } from './demand/read';
+import type { Demand, Timing } from './demand/types';
+import { quantile } from './forecast/errors';
+import { advance, retrain, type Expectation } from './forecast/forecast';
+import { raiseDay, rewindDays } from './forecast/surge';
+import { brief, briefSeconds } from '../values';
+import { askFor, hold, holdOrWake, type Policy, type PolicyResult, type Sample } from '../scaling/sample';
 import { TUNED } from './constants';
 import { arrivalSeconds, deadlineCount, estimatedWait } from './deadline';
 import { newKnowledge } from './knowledge';

@@ -1,7 +1,7 @@
 /** The planner's sense of time, which comes from its samples' timestamps alone. In seconds. */
 import * as v from 'valibot';
-import type { Timing } from '../../demand/types';
-import { amount, finite } from '../../forecast/online/schema';
+import type { Timing } from './demand/types';
+import { amount, finite } from './forecast/schema';
 
 const USUAL_INTERVAL = 10;
 const GAPS_KEPT = 5;

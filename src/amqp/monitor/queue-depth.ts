@@ -1,10 +1,10 @@
 /** The number of messages that wait in a queue, asked over AMQP, where it is up to date. */
 import type { Channel, ChannelModel } from 'amqplib';
-import { reasonOf } from '../values';
-import type { Broker } from './broker';
-import { Connection } from './connection';
-import { ACCESS_REFUSED, brokerWords, NOT_FOUND, type AmqpError } from './errors';
-import { waitAtMost } from './wait';
+import { reasonOf } from '../../values';
+import type { Broker } from '../broker';
+import { Connection } from '../connection';
+import { ACCESS_REFUSED, brokerWords, NOT_FOUND, type AmqpError } from '../errors';
+import { waitAtMost } from '../wait';
 
 /** How long the broker may take over a question, or over the first connection. */
 const ANSWER_MS = 3000;

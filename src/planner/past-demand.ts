@@ -1,5 +1,5 @@
 /** Reads `msg.history`. */
-import { describe, isRecord, parseTimestamp, readNumber } from '../../values';
+import { describe, isRecord, parseTimestamp, readNumber } from '../values';
 
 export interface PastDemand {
   timestamp: number;

@@ -1,6 +1,6 @@
 /** A queue's rates and its work in progress, from what the management API says of it. */
 import * as v from 'valibot';
-import type { QueueReadings } from '../messages';
+import type { QueueReadings } from '../../messages';
 
 export type QueueActivity = Required<Omit<QueueReadings, 'backlog'>>;
 

@@ -5,7 +5,7 @@ import { inSlices } from '../runtime/slices';
 import type { State } from '../runtime/state-file';
 import { isRecord, shorten } from '../values';
 import { isTime } from '../messages/time';
-import type { DecisionRecord } from './types';
+import type { DecisionRecord } from '../chart/types';
 
 /** A year of one change an hour, with room to spare, in about 3 MB. */
 export const MOST_DECISIONS = 10_000;

@@ -1,6 +1,6 @@
 /** RabbitMQ's management API, reached with the broker's own login. */
-import { loginOf, usesTls, vhostOf, type Broker } from './broker';
-import { isJsonType } from './content-type';
+import { loginOf, usesTls, vhostOf, type Broker } from '../broker';
+import { isJsonType } from '../content-type';
 
 const TIMEOUT_MS = 3000;
 

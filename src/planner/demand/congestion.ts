@@ -1,8 +1,8 @@
 /** Tells from a service's traffic whether its instances have more requests than they can carry. */
 import * as v from 'valibot';
-import { amount } from '../forecast/online/schema';
-import type { Sample } from '../scaling/sample';
-import { clamp } from '../values';
+import { amount } from '../forecast/schema';
+import type { Sample } from '../../scaling/sample';
+import { clamp } from '../../values';
 import { LIMITING_CPU } from './cpu';
 import type { TrafficWindow } from './traffic-window';
 

@@ -1,8 +1,8 @@
 /** All that a planner has learned, as plain data, and how it is read back. It does not depend on the settings. */
 import * as v from 'valibot';
-import { demandStateSchema, newDemandState } from '../../demand/read';
-import { newOnlineForecast, onlineForecastSchema } from '../../forecast/online/forecast';
-import { amount, finite } from '../../forecast/online/schema';
+import { demandStateSchema, newDemandState } from './demand/read';
+import { newOnlineForecast, onlineForecastSchema } from './forecast/forecast';
+import { amount, finite } from './forecast/schema';
 import { deadlineStateSchema, newDeadlineState } from './deadline';
 import { newsvendorStateSchema } from './newsvendor';
 import { newSampleClock, sampleClockSchema } from './sample-clock';

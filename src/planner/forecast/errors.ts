@@ -3,7 +3,7 @@
  * in spreads. The histogram begins as Student's t with 4 degrees of freedom. Ages and weights are in horizons.
  */
 import * as v from 'valibot';
-import { TUNED } from '../../scaling/planner/constants';
+import { TUNED } from '../constants';
 import { clamp } from '../../values';
 import { amount, numbers, zeros } from './schema';
 
