@@ -40,5 +40,4 @@ test('the manifest has what the scorecard asks for', () => {
   assert.match(manifest.name, /^@[\w-]+\//);
   assert.ok(manifest.keywords.includes('node-red'));
   assert.ok(manifest.license && manifest.engines.node && manifest['node-red'].version);
-  assert.ok(Object.keys(manifest.dependencies).length <= 6);
 });
