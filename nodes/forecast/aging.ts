@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { age } from '../../src/forecast/aging';
 import { marksOf } from '../../src/forecast/topics';
-import { readValue } from '../../src/messages/series';
+import { readValue } from '../../src/messages/readings';
 import { brief } from '../../src/values';
 import { storeSetting } from '../kit/common';
 import { defineNode } from '../kit/define';

@@ -9,7 +9,9 @@ import {
   type SeriesInput,
 } from '../../src/forecast/topics';
 import { isCommand, type Message } from '../../src/messages';
-import { isBlank, readSeries, readValue, stampOf } from '../../src/messages/series';
+import { readValue } from '../../src/messages/readings';
+import { isBlank, readSeries } from '../../src/messages/series';
+import { stampOf } from '../../src/messages/time';
 import { inSlices } from '../../src/runtime/slices';
 import type { State } from '../../src/runtime/state-file';
 import { parseNumber } from '../../src/values';

@@ -1,11 +1,11 @@
 /** One series for each topic, and the rules by which a series starts again. */
 import * as v from 'valibot';
 import { isReset, type Message } from '../messages';
+import { readName } from '../messages/readings';
 import type { Observation, SampleColumns } from '../messages/series';
-import { describe, isRecord, parseNumber } from '../values';
+import { isRecord, parseNumber } from '../values';
 
 export const MOST_TOPICS = 10_000;
-const LONGEST_NAME = 1000;
 /** At the limit, a topic that has been silent this long gives up its place. */
 const STALE_MS = 3_600_000;
 
@@ -52,13 +52,6 @@ export function marksOf(msg: Message): SeriesMarks {
     ready: parseNumber(fleet.ready),
     changing: Boolean(parseNumber(fleet.booting) || parseNumber(fleet.draining)),
   };
-}
-
-function readName(value: unknown, where: string): string {
-  if (value == null) return '';
-  if (typeof value === 'number' || typeof value === 'boolean') return String(value);
-  if (typeof value === 'string' && value.length <= LONGEST_NAME) return value;
-  throw new Error(`${where} must be text of at most ${LONGEST_NAME} characters, but is ${describe(value)}`);
 }
 
 export class Topics<Series> {

@@ -1,5 +1,5 @@
 /** The messages that pass between nodes. Times are milliseconds, durations seconds, rates per second. */
-import { describe, isMeasurement, parseNumber } from '../values';
+import { isMeasurement } from '../values';
 import type { Message } from './message';
 
 export type * from './consumer';
@@ -7,14 +7,7 @@ export type * from './control';
 export type * from './fleet';
 export type * from './forecast';
 export type * from './message';
-
-/** `msg.timestamp`, else `now`. */
-export function timeOf(msg: Message, now: number): number {
-  if (msg.timestamp == null) return now;
-  const time = parseNumber(msg.timestamp instanceof Date ? msg.timestamp.getTime() : msg.timestamp);
-  if (time === undefined) throw new Error(`msg.timestamp must be in milliseconds, but is ${describe(msg.timestamp)}`);
-  return time;
-}
+export { timeOf } from './time';
 
 /** As in the core nodes, any `msg.reset` counts, except one that says no. */
 export function isReset(msg: Message): boolean {

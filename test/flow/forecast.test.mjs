@@ -108,8 +108,8 @@ test('bytes are forecast, and the clock and bad input are refused by name', asyn
     assert.match((await red.next('catch')).error.message, /^Send a measurement/);
   }
   const refusals = [
-    [{ payload: 1, timestamp: 'noon' }, /msg.timestamp must be in milliseconds or an ISO date/],
-    [{ payload: 1, history: [{ timestamp: 1, value: 'on' }] }, /msg.history\[0\].value must be a number/],
+    [{ payload: 1, timestamp: 'noon' }, /msg.timestamp must be a Unix time or an ISO date/],
+    [{ payload: 1, history: [{ timestamp: 1, value: true }] }, /msg.history\[0\].value must be a number/],
     [{ payload: 1, history: [{ value: 1 }] }, /msg.history\[0\].timestamp/],
     [{ payload: [null, null] }, /only gaps/],
   ];
