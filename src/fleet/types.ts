@@ -34,9 +34,21 @@ export interface Fleet {
   onOutput(listener: (output: OutputLine) => void): () => void;
   /** Keeps a router told of the ready instances, until the returned function is called. */
   attach(router: Router): () => void;
+  /** Lets the fleet ask which jobs its workers hold, until the returned function is called. */
+  watchJobs?(read: JobReader): () => void;
   /** `removed`: the fleet was deleted from the flows, rather than redeployed or shut down. */
   close(removed: boolean): Promise<void>;
 }
+
+/** The jobs that workers have taken from a queue and have not finished. */
+export interface Jobs {
+  inProgress: number;
+  /** The connections that hold those jobs, as the broker sees them. It is empty if the broker does not tell. */
+  holders: { host: string; port: number; jobs: number }[];
+}
+
+/** Asks the broker now. It gives `undefined` if the broker does not tell, and never rejects. */
+export type JobReader = () => Promise<Jobs | undefined>;
 
 /** Who asks for a count. A fleet that holds, as above its maximum, gives way to a command and not to a decision. */
 export interface Cause {
