@@ -8,7 +8,7 @@ import { respondWith } from '../kit/endpoints';
 import { isVariable } from '../kit/parse';
 import type { Red } from '../kit/red';
 import { readOptions } from '../kit/register';
-import { choice, config, credential, list, number, only, text, type Options } from '../kit/settings';
+import { choice, config, credential, list, number, only, text, type Options, type Settings } from '../kit/settings';
 
 export type BrokerService = Broker | { simulation: SimulationOptions };
 
@@ -83,6 +83,16 @@ export const broker = defineConfig({
     return { service: options.mode === 'simulated' ? { simulation: simulationOf(options) } : brokerOf(options) };
   },
 });
+
+/**
+ * The same settings, hidden while the node's broker is This machine. A value other than the default is then refused,
+ * unless the settings are `harmless`, which means that the flow does the same without them.
+ */
+export function rabbitOnly<S extends Settings>(settings: S, { harmless = false } = {}): S {
+  const problem = harmless ? undefined : 'needs RabbitMQ: reset it, or choose a broker other than This machine';
+  const unusedWith = { config: 'broker', mode: 'local', problem };
+  return Object.fromEntries(Object.entries(settings).map(([key, field]) => [key, { ...field, unusedWith }])) as S;
+}
 
 function brokerOf({ url, vhost, username, password, heartbeat, tls, managementUrl }: Options<typeof settings>): Broker {
   if (!url.length) throw new Error('URL is required');

@@ -1,6 +1,6 @@
 /** A node's edit dialog, built from its settings: only the fields that apply, each with its unit and its problem. */
 import { isRecord } from '../../src/values';
-import { applies, entries, isVariable, parseSettings } from '../kit/parse';
+import { applies, entries, isUnused, isVariable, parseSettings, type ModeOf } from '../kit/parse';
 import type { Field, Settings } from '../kit/settings';
 
 interface Row {
@@ -10,9 +10,11 @@ interface Row {
   input: JQuery;
 }
 
+const modeOf: ModeOf = (id) => RED.nodes.node(id)?.mode;
+
 /** What is wrong with each setting. A `${VARIABLE}` has its value only at run time, and a credential only there. */
 export function problemsOf(settings: Settings, raw: Record<string, unknown>): Record<string, string> {
-  const problems = Object.entries(parseSettings(settings, raw).problems);
+  const problems = Object.entries(parseSettings(settings, raw, modeOf).problems);
   return Object.fromEntries(problems.filter(([key]) => !isVariable(raw[key]) && settings[key].kind !== 'credential'));
 }
 
@@ -75,7 +77,10 @@ export class Form {
     const { values } = parseSettings(this.settings, raw);
     const problems = problemsOf(this.settings, raw);
     const undecided = ({ when = {} }: Field): boolean => Object.keys(when).some((key) => isVariable(raw[key]));
-    const visible = this.rows.filter(({ field }) => applies(field, values) || undecided(field));
+    // A refused value stays in view, so that it can be removed. So does the field that is being edited.
+    const isHidden = ({ key, field, input }: Row): boolean =>
+      isUnused(field, raw, modeOf) && !(key in problems) && !input.is(':focus');
+    const visible = this.rows.filter((row) => (applies(row.field, values) || undecided(row.field)) && !isHidden(row));
     for (const row of this.rows) {
       row.element.toggle(visible.includes(row));
       row.input.toggleClass('input-error', row.key in problems);

@@ -73,6 +73,7 @@ function meaningOf(field: Field): string {
   const notes = Object.entries(field.when ?? {}).map(
     ([key, values]) => `With ${key} ${values.map(code).join(' or ')}.`,
   );
+  if (field.unusedWith) notes.push(`Not with a ${field.unusedWith.config} in the mode ${code(field.unusedWith.mode)}.`);
   if (field.kind === 'choice') notes.push(`One of ${Object.keys(field.choices).map(code).join(', ')}.`);
   if (field.kind === 'number') {
     const bounds = { 'at least': field.min, above: field.above, 'at most': field.max, below: field.below };

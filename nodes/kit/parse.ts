@@ -27,11 +27,19 @@ export function applies(field: Pick<Field, 'when'>, values: Record<string, unkno
   return Object.entries(field.when ?? {}).every(([key, allowed]) => allowed.some((value) => value === values[key]));
 }
 
-export function parseSettings(settings: Settings, raw: Record<string, unknown>): Parsed {
+/** The mode of the config node with this id, if it is known. */
+export type ModeOf = (configId: string) => unknown;
+
+export function isUnused({ unusedWith }: Field, raw: Record<string, unknown>, modeOf?: ModeOf): boolean {
+  return unusedWith !== undefined && modeOf?.(String(raw[unusedWith.config])) === unusedWith.mode;
+}
+
+export function parseSettings(settings: Settings, raw: Record<string, unknown>, modeOf?: ModeOf): Parsed {
   const { values, problems }: Parsed = { values: {}, problems: {} };
   for (const [key, field] of Object.entries(settings)) {
     try {
-      values[key] = applies(field, values) ? parse(field, raw[key], settings, values) : fallback(field);
+      const value = applies(field, values) ? parse(field, raw[key], settings, values) : fallback(field);
+      values[key] = isUnused(field, raw, modeOf) ? checkUnused(field, value) : value;
     } catch (error) {
       problems[key] = `${field.label} ${(error as Error).message}`;
     }
@@ -56,6 +64,12 @@ function fallback(field: Field): unknown {
     default:
       return field.default;
   }
+}
+
+function checkUnused(field: Field, value: unknown): unknown {
+  const problem = field.unusedWith?.problem;
+  if (problem && JSON.stringify(value) !== JSON.stringify(fallback(field))) throw new Error(problem);
+  return fallback(field);
 }
 
 function isEmpty(raw: unknown): boolean {

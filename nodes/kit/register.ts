@@ -14,6 +14,9 @@ type Started = Behaviour & { service?: unknown; failure?: string };
 /** Our running nodes, in which a node finds the service of its config node. */
 const started = new WeakMap<RedNode, Started>();
 
+/** The setting `mode` of each running node. It decides which settings apply to the users of a config node. */
+const modes = new WeakMap<RedNode, unknown>();
+
 /** By type, the settings of the nodes that have been registered. */
 export const registeredSettings = new Map<string, Settings>();
 
@@ -41,7 +44,9 @@ function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, 
     begin({ failure, input: () => Promise.reject(new Error(failure)) });
   };
   try {
-    const result = declared.start(readOptions(red, declared.settings, { ...config, ...node.credentials }), host);
+    const options = readOptions(red, declared.settings, { ...config, ...node.credentials });
+    modes.set(node, options.mode);
+    const result = declared.start(options, host);
     if (result instanceof Promise) starting = result.then(begin, refuse);
     else begin(result);
   } catch (error) {
@@ -92,7 +97,7 @@ export function hasFailedToStart(red: Red, id: string): boolean {
 }
 
 export function readOptions(red: Red, settings: Settings, raw: Record<string, unknown>): Record<string, unknown> {
-  const { values, problems } = parseSettings(settings, raw);
+  const { values, problems } = parseSettings(settings, raw, (id) => modes.get(red.nodes.getNode(id)!));
   if (Object.keys(problems).length) throw new Error(Object.values(problems).join('; '));
   for (const [key, field] of Object.entries(settings)) {
     if (field.kind !== 'config' || !values[key]) continue;

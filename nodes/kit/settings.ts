@@ -15,6 +15,11 @@ interface Common {
   required?: boolean;
   /** May not be left empty while each named setting has one of these values. */
   requiredWhen?: Common['when'];
+  /**
+   * Does not apply while the config node in the setting `config` has this `mode`. With a `problem`, which follows the
+   * label, a value other than the default is refused.
+   */
+  unusedWith?: { config: string; mode: string; problem?: string };
 }
 
 export interface NumberField extends Common {
