@@ -1,11 +1,15 @@
 import { families } from './families';
 import { serveEndpoints } from './kit/endpoints';
+import { watchFlows } from './kit/lifecycle';
 import { forgetDeletedNodes } from './kit/memory';
+import { moveStateIntoProjects } from './kit/project-store';
 import type { Red } from './kit/red';
 import { register } from './kit/register';
 
 export = function headroom(red: Red): void {
   serveEndpoints(red);
+  moveStateIntoProjects(red);
   forgetDeletedNodes(red);
+  watchFlows(red);
   for (const family of Object.values(families)) for (const node of family.nodes) register(red, node);
 };

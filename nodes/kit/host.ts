@@ -2,7 +2,8 @@ import { exposeMetrics } from '../../src/runtime/metrics';
 import { reasonOf } from '../../src/values';
 import type { Host } from './define';
 import { endpoints, type NodeEndpoints } from './endpoints';
-import { Memory, storeOf } from './memory';
+import { Memory } from './memory';
+import { storeOf } from './project-store';
 import type { Red, RedNode } from './red';
 import { Status } from './status';
 
@@ -13,6 +14,8 @@ export function createHost(red: Red, node: RedNode): { host: Host; release: () =
   const offered: NodeEndpoints = { node, queries: new Map(), actions: new Map() };
   const withdrawals: (() => void)[] = [];
   const memories = new Map<string | undefined, Memory>();
+  // When the project is switched, the next project is already active while this node closes.
+  const store = storeOf(red);
   endpoints.set(id, offered);
 
   const host: Host = {
@@ -20,7 +23,7 @@ export function createHost(red: Red, node: RedNode): { host: Host; release: () =
     name,
     red,
     status,
-    store: storeOf(red),
+    store,
     report(error, msg = {}) {
       status.error(reasonOf(error));
       node.error(reasonOf(error), msg);
@@ -29,7 +32,7 @@ export function createHost(red: Red, node: RedNode): { host: Host; release: () =
     warn: (text) => node.warn(text),
     log: (text) => node.log(text),
     memory(contextStore, part) {
-      const memory = memories.get(part) ?? new Memory(red, node, status, contextStore || undefined, part);
+      const memory = memories.get(part) ?? new Memory(red, node, store, status, contextStore || undefined, part);
       memories.set(part, memory);
       return memory;
     },

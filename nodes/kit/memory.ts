@@ -1,25 +1,22 @@
 /** Where a node keeps its state: the store's folder, or a context store that the node names. */
-import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Handover } from '../../src/runtime/handover';
 import { inSlices } from '../../src/runtime/slices';
 import type { State } from '../../src/runtime/state-file';
-import { Store } from '../../src/runtime/store';
-import { reasonOf } from '../../src/values';
+import type { Store } from '../../src/runtime/store';
+import { reasonOf, shorten } from '../../src/values';
+import { involves } from './node-ids';
+import { storeOf } from './project-store';
 import type { Red, RedNode } from './red';
 import type { Status } from './status';
 
 const CONTEXT_KEY = 'state';
 
-/** By node id, the state that is not in the folder. Node-RED may empty a node's context at a redeploy. */
+/** An error may quote a damaged value of any length. */
+const MAX_CAUSE_LENGTH = 200;
+
+/** By the node's path in the store, the state that is not in the folder. Node-RED may empty a node's context at a redeploy. */
 const carried = new Handover<string, State>();
-
-const stores = new WeakMap<Red, Store>();
-
-export function storeOf(red: Red): Store {
-  if (!stores.has(red)) stores.set(red, new Store(join(red.settings.userDir ?? '.', 'headroom')));
-  return stores.get(red)!;
-}
 
 /**
  * A deleted node's state goes. A disabled node keeps its state, though Node-RED closes both as removed. So do those of
@@ -33,11 +30,9 @@ export function forgetDeletedNodes(red: Red): void {
     red.nodes.eachNode(({ id }) => void deployed.add(id));
     const deleted = [...earlier].filter((id) => !deployed.has(id));
     if (!isDeploy || !deleted.length) return;
-    // Inside a subflow, a node's id is its instance's and its own, joined by a hyphen.
-    const isGone = (id: string): boolean =>
-      !deployed.has(id) && !red.nodes.getNode(id) && deleted.some((part) => `-${id}-`.includes(`-${part}-`));
-    for (const id of deleted) carried.discard(id);
+    const isGone = (id: string): boolean => !deployed.has(id) && !red.nodes.getNode(id) && involves(id, deleted);
     const store = storeOf(red);
+    for (const id of deleted) carried.discard(store.pathOf(id, ''));
     await Promise.all((await store.ids()).filter(isGone).map((id) => store.delete(id)));
   };
   red.events.on('flows:started', ({ diff }: { diff?: unknown }) => {
@@ -50,8 +45,8 @@ export class Memory {
   /** Resolves when all that was saved so far has been written. */
   written: Promise<void> = Promise.resolve();
   private readonly id: string;
+  private readonly path: string;
   private readonly contextKey: string;
-  private readonly store: Store;
   private next: State | undefined;
   private inContext = false;
   private unwritable = false;
@@ -59,13 +54,14 @@ export class Memory {
   constructor(
     private readonly red: Red,
     private readonly node: RedNode,
+    private readonly store: Store,
     private readonly status: Status,
     private readonly contextStore: string | undefined,
     part?: string,
   ) {
     this.id = part ? `${node.id}-${part}` : node.id;
     this.contextKey = part ?? CONTEXT_KEY;
-    this.store = storeOf(red);
+    this.path = store.pathOf(this.id, '');
   }
 
   /**
@@ -79,7 +75,7 @@ export class Memory {
       saved = await this.find();
       return saved === undefined ? undefined : await restore(saved);
     } catch (error) {
-      await this.setAside(saved, reasonOf(error));
+      await this.setAside(saved, shorten(reasonOf(error), MAX_CAUSE_LENGTH));
       return undefined;
     }
   }
@@ -100,7 +96,7 @@ export class Memory {
   /** Tries again to write the state that the folder has refused, if there is any. */
   retry(): Promise<void> {
     return this.inTurn(async () => {
-      const refused = !this.contextStore && carried.peek(this.id);
+      const refused = !this.contextStore && carried.peek(this.path);
       if (refused) await this.write(refused);
     });
   }
@@ -112,7 +108,7 @@ export class Memory {
 
   private async find(): Promise<unknown> {
     const { id } = this;
-    const kept = carried.peek(id);
+    const kept = carried.peek(this.path);
     if (kept) return kept;
     const stored = this.contextStore ? undefined : await this.store.read(id);
     if (stored !== undefined) return stored;
@@ -127,17 +123,17 @@ export class Memory {
     const { id } = this;
     const state = given.entries ? { ...given, entries: await gather(given.entries) } : given;
     if (this.contextStore) {
-      carried.leave(id, state);
+      carried.leave(this.path, state);
       return this.setContext(state);
     }
-    if (!(await this.inFolder(() => this.store.write(id, state)))) return carried.leave(id, state);
-    carried.discard(id);
+    if (!(await this.inFolder(() => this.store.write(id, state)))) return carried.leave(this.path, state);
+    carried.discard(this.path);
     if (this.inContext) await this.setContext(undefined);
   }
 
   private async setAside(saved: unknown, cause: string): Promise<void> {
     const { id } = this;
-    carried.discard(id);
+    carried.discard(this.path);
     const file = await this.store.setAside(id, this.inContext ? saved : undefined).catch(() => undefined);
     if (this.inContext) await this.setContext(undefined).catch(() => {});
     this.node.warn(

@@ -39,6 +39,18 @@ export interface SendEvent {
   destination: { id: string };
 }
 
+/** What the hook `preDeliver` gets. */
+export interface DeliveryEvent {
+  msg: Message;
+  destination: { node: { receive(msg: Message): void } };
+}
+
+/** What the events `flows:starting` and `flows:stopping` bear. In a deploy, `config` already holds the new flows. */
+export interface FlowsEvent {
+  type: DeployEvent['type'];
+  config: { flows: ({ id: string } & Record<string, unknown>)[] };
+}
+
 /** What the hook `onComplete` gets. */
 export interface CompleteEvent {
   msg?: Message;
@@ -80,9 +92,15 @@ export interface Red {
     ): void;
   };
   util: { getMessageProperty(msg: Message, path: string): unknown };
-  settings: { userDir?: string; readOnly?: boolean; httpAdminRoot?: string | false; get(key: string): unknown };
+  settings: {
+    editorTheme?: { projects?: { enabled?: boolean } };
+    userDir?: string;
+    readOnly?: boolean;
+    httpAdminRoot?: string | false;
+    get(key: string): unknown;
+  };
   events: EventEmitter;
-  hooks: { add(id: string, hook: (event: never) => void): void; remove(id: string): void };
+  hooks: { add(id: string, hook: (event: never) => unknown): void; remove(id: string): void };
   log: Record<'info' | 'warn', (text: string) => void>;
   httpAdmin: Record<'get' | 'post' | 'delete', (path: string, ...handlers: Handler[]) => void>;
   auth: { needsPermission(permission: string): Handler };

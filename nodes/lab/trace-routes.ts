@@ -4,7 +4,7 @@ import type { TraceOptions } from '../../src/lab/trace/parse';
 import { readPreview } from '../../src/lab/trace/read';
 import { keepTrace } from '../../src/lab/trace/upload';
 import { respondWith } from '../kit/endpoints';
-import { storeOf } from '../kit/memory';
+import { sharedFolder } from '../kit/project-store';
 import { parseSettings } from '../kit/parse';
 import type { Red } from '../kit/red';
 import type { Options } from '../kit/settings';
@@ -18,7 +18,7 @@ export function serveTraces(red: Red): void {
     '/headroom/traces/upload/:name',
     mayDeploy,
     respondWith(async (request) => {
-      const file = await keepTrace(join(storeOf(red).folder, 'traces'), request.params.name, request);
+      const file = await keepTrace(join(sharedFolder(red), 'traces'), request.params.name, request);
       return relative(pathOf(red, '.'), file).replaceAll(sep, '/');
     }),
   );

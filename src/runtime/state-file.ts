@@ -3,8 +3,8 @@
  * entries, by which a file that was cut off is known. Large state is so never one long computation.
  */
 import { createReadStream, createWriteStream } from 'node:fs';
-import { rename } from 'node:fs/promises';
-import { createInterface } from 'node:readline';
+import { rename, stat } from 'node:fs/promises';
+import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { isRecord } from '../values';
 import { inSlices } from './slices';
@@ -17,6 +17,13 @@ export interface State {
 
 /** Characters gathered for one write. */
 const CHUNK_LENGTH = 256 * 1024;
+/** No node writes nearly as many entries, or as many characters in one line. A file that has more is damaged. */
+const MAX_ENTRIES = 10_000_000;
+const MAX_LINE_LENGTH = 64 * 1024 * 1024;
+/** The bytes at the end of a file that are enough to hold its last line. */
+const END_BYTES = 32;
+
+const CUT_OFF = 'the file is cut off';
 
 /** The file holds the old state or the new one whole, whenever the power fails. */
 export async function writeState(file: string, state: State): Promise<void> {
@@ -25,17 +32,37 @@ export async function writeState(file: string, state: State): Promise<void> {
   await rename(draft, file);
 }
 
+/** A damaged file of any size is refused before it can fill the memory. */
 export async function readState(file: string): Promise<Record<string, unknown>> {
-  const input = createReadStream(file);
+  const count = await readCount(file);
   const lines: unknown[] = [];
-  try {
-    for await (const line of inSlices(createInterface({ input }))) lines.push(JSON.parse(line));
-  } finally {
-    input.destroy();
+  for await (const line of inSlices(linesOf(file))) {
+    if (lines.push(JSON.parse(line)) > count + 2) throw new SyntaxError('the file has more entries than it states');
   }
-  const [head, entries, count] = [lines[0], lines.slice(1, -1), lines.at(-1)];
-  if (!isRecord(head) || count !== entries.length) throw new SyntaxError('the file is cut off');
+  const [head, entries] = [lines[0], lines.slice(1, -1)];
+  if (!isRecord(head) || count !== entries.length) throw new SyntaxError(CUT_OFF);
   return head.entries ? { ...head, entries } : head;
+}
+
+/** The count of entries, from the last line. */
+async function readCount(file: string): Promise<number> {
+  const { size } = await stat(file);
+  const end = await text(createReadStream(file, { start: Math.max(0, size - END_BYTES) }));
+  const count = Number(/\n(\d+)\s*$/.exec(end)?.[1] ?? Infinity);
+  if (count > MAX_ENTRIES) throw new SyntaxError(CUT_OFF);
+  return count;
+}
+
+async function* linesOf(file: string): AsyncGenerator<string> {
+  let unfinished = '';
+  for await (const chunk of createReadStream(file, 'utf8') as AsyncIterable<string>) {
+    const lines = chunk.split('\n');
+    lines[0] = unfinished + lines[0];
+    if (lines[0].length > MAX_LINE_LENGTH) throw new SyntaxError('a line of the file is too long');
+    unfinished = lines.pop()!;
+    yield* lines;
+  }
+  if (unfinished) yield unfinished;
 }
 
 async function* chunksOf({ entries, ...head }: State): AsyncGenerator<string> {

@@ -1,6 +1,8 @@
 /** The folder in which nodes keep what must outlive a restart. */
+import { existsSync, mkdirSync, readdirSync, renameSync } from 'node:fs';
 import { access, constants, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { unescape } from 'node:querystring';
 import { isRecord } from '../values';
 import { readState, writeState, type State } from './state-file';
 
@@ -17,6 +19,16 @@ export class Store {
   async prepare(): Promise<void> {
     await mkdir(this.folder, { recursive: true });
     await access(this.folder, constants.W_OK);
+  }
+
+  /** Moves here what another folder holds for the nodes that `isOwn` accepts. It never replaces anything. */
+  adopt(folder: string, isOwn: (id: string) => boolean): void {
+    for (const name of existsSync(folder) ? readdirSync(folder) : []) {
+      const id = name.slice(0, Math.max(0, name.lastIndexOf('.')));
+      if (!isOwn(unescape(id)) || existsSync(join(this.folder, name))) continue;
+      mkdirSync(this.folder, { recursive: true });
+      renameSync(join(folder, name), join(this.folder, name));
+    }
   }
 
   /** A path of the node's own, such as that of its `.outbox`. Nothing but its state is ever deleted for it. */

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
@@ -81,4 +81,21 @@ test("a scrape escapes users' names, and leaves out what has no value and nodes 
   assert.doesNotMatch(body, /unknown/);
   withdraw();
   assert.equal((await scrape()).body.trim(), '');
+});
+
+test('a damaged state file of gigabytes is refused without being held in memory', async () => {
+  const store = new Store(scratchFolder());
+  const file = store.pathOf('large', '.state');
+  for (const [end, cause] of [
+    ['', /cut off/],
+    ['\n0\n', /too long/],
+  ]) {
+    writeFileSync(file, '{"version":1}\n');
+    // The file is sparse, so it takes no room on the disk.
+    truncateSync(file, 3 * 2 ** 30);
+    appendFileSync(file, end);
+    await assert.rejects(store.read('large'), cause);
+  }
+  writeFileSync(file, '{"version":1}\n0\n'.repeat(100_000));
+  await assert.rejects(store.read('large'), /more entries/);
 });

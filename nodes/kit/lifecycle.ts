@@ -1,0 +1,80 @@
+/** Lets a node send its first message when all flows have started, and its last message before any node has closed. */
+import { join } from '../../src/runtime/listeners';
+import { reasonOf } from '../../src/values';
+import { involves } from './node-ids';
+import { isVariable, parseSettings } from './parse';
+import type { DeliveryEvent, FlowsEvent, Red } from './red';
+import { registeredSettings } from './register';
+
+/** `leaving`: the node will not run again, because Node-RED stops, or the node is deleted, disabled or wrongly set. */
+export type Stop = 'leaving' | 'restarting';
+
+const HOOK = 'preDeliver.headroom-last-messages';
+/** Ends a circle of wires. It allows ten last messages from each of 1,000 topics to pass ten nodes. */
+const MAX_DELIVERIES = 100_000;
+
+const listeners = new Set<{ id: string; listen: (stop: Stop) => void }>();
+let started: Promise<unknown> = Promise.resolve();
+
+/** Until then, a message to a node on another tab may be lost. */
+export function flowsStarted(): Promise<unknown> {
+  return started;
+}
+
+/**
+ * Calls `listen` before the node leaves, and before a full deploy restarts it, until the returned function is called.
+ * What it sends passes at once through all nodes that pass a message on without waiting.
+ */
+export function beforeStop(id: string, listen: (stop: Stop) => void): () => void {
+  return join(listeners, { id, listen });
+}
+
+export function watchFlows(red: Red): void {
+  let running: FlowsEvent['config'] | undefined;
+  red.events.on('flows:starting', ({ config }: FlowsEvent) => {
+    running = config;
+    started = new Promise((resolve) => red.events.once('flows:started', resolve));
+  });
+  red.events.on('flows:stopping', ({ config, type }: FlowsEvent) => {
+    if (!running || !listeners.size) return;
+    // Only a deploy brings other flows than those that are running.
+    const next = config === running ? new Set<string>() : runnableIds(config);
+    const gone = [...runnableIds(running)].filter((id) => !next.has(id));
+    deliverAtOnce(red, () => {
+      for (const { id, listen } of listeners) {
+        if (!next.has(id) && involves(id, gone)) listen('leaving');
+        else if (type === 'full') listen('restarting');
+      }
+    });
+  });
+}
+
+function runnableIds({ flows }: FlowsEvent['config']): Set<string> {
+  const disabledTabs = new Set<unknown>(
+    flows.filter(({ type, disabled }) => type === 'tab' && disabled).map(({ id }) => id),
+  );
+  const runnable = flows.filter((node) => node.d !== true && !disabledTabs.has(node.z) && !hasBadSetting(node));
+  return new Set(runnable.map(({ id }) => id));
+}
+
+function hasBadSetting(node: Record<string, unknown>): boolean {
+  const { problems } = parseSettings(registeredSettings.get(String(node.type)) ?? {}, node);
+  return Object.keys(problems).some((key) => !isVariable(node[key]));
+}
+
+/** Node-RED delivers a message in a later turn of the event loop, and by then it has closed the receiver. */
+function deliverAtOnce(red: Red, send: () => void): void {
+  const deliveries: DeliveryEvent[] = [];
+  red.hooks.add(HOOK, (event: DeliveryEvent) => {
+    if (deliveries.length < MAX_DELIVERIES) deliveries.push(event);
+    return false;
+  });
+  try {
+    send();
+    for (const { destination, msg } of deliveries) destination.node.receive(msg);
+  } catch (error) {
+    red.log.warn(`Headroom could not deliver its last messages: ${reasonOf(error)}`);
+  } finally {
+    red.hooks.remove(HOOK);
+  }
+}
