@@ -4,7 +4,7 @@ import { prepare } from './project.mjs';
 import { isSlow, runOnce, testsIn } from './run-tests.mjs';
 
 prepare();
-requirePrograms(['rabbitmq-server']);
+requirePrograms(['git', 'rabbitmq-server']);
 
 const named = process.argv.slice(2);
 const quick = testsIn('amqp', 'flow', 'providers', 'proxy', 'unit').filter((file) => !isSlow(file));

@@ -10,7 +10,7 @@ import { defineNode, type Host } from '../kit/define';
 import { keepSaving } from '../kit/saving';
 import { choice, number } from '../kit/settings';
 import type { Status } from '../kit/status';
-import { progress, readiness } from './controller';
+import { progress, readiness } from './controller-status';
 import { controllerMetrics } from './metrics';
 import { sampleTime } from './sample-time';
 import { rememberSetpoint } from './setpoint-memory';

@@ -98,12 +98,14 @@ export const controllers = [
         advanced: true,
       }),
     },
+    forConsumer: true,
     law: ({ band, shutoff }) => astar(band, shutoff),
   }),
   defineController({
     name: 'hpa',
     summary: "Scales its output by setpoint over measurement, as Kubernetes' Horizontal Pod Autoscaler does.",
     settings: {},
+    forConsumer: true,
     law: () => hpa,
   }),
 ];

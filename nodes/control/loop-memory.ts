@@ -1,99 +1,163 @@
-/** What a controller keeps over a deploy and a restart: what it was sent, manual mode, and in seconds its integral. */
-import { isDeepStrictEqual } from 'node:util';
+/** What a controller keeps over a deploy and a restart: what it was sent, and each loop's operating point and sensor. */
 import * as v from 'valibot';
-import type { Gains } from '../../src/control/law';
-import type { Loop, LoopOptions } from '../../src/control/loop';
+import { withoutUndefined, type Commands } from '../../src/control/commands';
+import { Controller, type ControllerOptions, type TopicState } from '../../src/control/controller';
+import { GAIN_NAMES } from '../../src/control/input';
+import type { Law } from '../../src/control/law';
+import { takeoverFrom } from '../../src/control/loop';
+import { SensorWatch } from '../../src/control/safety/sensor-watch';
+import { inSlices } from '../../src/runtime/slices';
+import type { State } from '../../src/runtime/state-file';
 import type { Host } from '../kit/define';
-import { keepSaving } from '../kit/saving';
+import { isContinued, RunMemory, timeoutSchema } from './run-memory';
 
-const gainsSchema = v.object({ kp: v.number(), ki: v.number(), kd: v.number() });
-const numberOrNone = v.nullish(v.number(), null);
-const stateSchema = v.object({
-  version: v.literal(1),
-  /** The settings that the rest stands in for. Once the user has edited one of those, the edit wins. */
-  entered: v.object({
-    gains: gainsSchema,
-    timeBase: v.string(),
-    setpoint: numberOrNone,
-    manualOutput: numberOrNone,
-    initial: numberOrNone,
-    min: numberOrNone,
-    max: numberOrNone,
-  }),
+const optionalNumber = v.pipe(
+  v.nullish(v.number()),
+  v.transform((value) => value ?? undefined),
+);
+const numbers = <Name extends string>(...names: Name[]): Record<Name, v.NumberSchema<undefined>> =>
+  Object.fromEntries(names.map((name) => [name, v.number()])) as Record<Name, v.NumberSchema<undefined>>;
+
+const gainsSchema = v.object(numbers('kp', 'ki', 'kd'));
+const pointSchema = v.object({ output: v.number(), memory: v.record(v.string(), v.number()), takingOver: v.boolean() });
+const commandsSchema = v.partial(
+  v.object({ ...numbers('setpoint', 'kp', 'ki', 'kd', 'manualOutput', 'sensorTimeout'), manual: v.boolean() }),
+);
+
+/** The settings that the saved state stands in for. Once the user has edited one of those, the edit wins. */
+const enteredSchema = v.object({
   gains: gainsSchema,
-  setpoint: numberOrNone,
-  manual: v.boolean(),
-  manualOutput: numberOrNone,
-  operatingPoint: v.nullish(
-    v.object({ output: v.number(), memory: v.record(v.string(), v.number()), takingOver: v.boolean() }),
-    null,
-  ),
+  timeBase: v.string(),
+  setpoint: v.optional(optionalNumber),
+  manualOutput: v.optional(optionalNumber),
+  sensorTimeout: v.optional(optionalNumber),
+  initial: v.optional(optionalNumber),
+  ...numbers('min', 'max'),
 });
-type LoopState = v.InferOutput<typeof stateSchema>;
-type Entered = LoopState['entered'];
 
-/** What the dialog is told of gains that are in force in place of the entered ones. */
-export interface TunedGains {
-  gains: Gains;
-  entered: Gains;
+const loopSchema = v.object({
+  onConsumer: v.boolean(),
+  operatingPoint: v.optional(pointSchema),
+  sensor: v.optional(
+    v.object({
+      exists: v.boolean(),
+      timeout: timeoutSchema,
+      jumps: v.object({
+        seen: v.optional(v.object(numbers('last', 'min', 'max'))),
+        changes: v.array(v.number()),
+        changedInRow: v.number(),
+        suspect: v.optional(v.number()),
+      }),
+    }),
+  ),
+  stall: v.optional(
+    v.object({
+      direction: v.number(),
+      half: v.object(numbers('seconds', 'count', 'measured', 'power')),
+      before: v.optional(v.number()),
+      stalledAt: v.optional(v.number()),
+    }),
+  ),
+  failure: v.optional(v.string()),
+  reported: v.optional(v.boolean()),
+});
+const topicSchema = v.object({ topic: v.string(), commands: v.optional(commandsSchema), loop: v.optional(loopSchema) });
+
+const stateSchema = v.variant('version', [
+  v.object({
+    version: v.literal(1),
+    entered: enteredSchema,
+    gains: gainsSchema,
+    setpoint: v.optional(optionalNumber),
+    manual: v.boolean(),
+    manualOutput: v.optional(optionalNumber),
+    operatingPoint: v.nullish(pointSchema),
+  }),
+  v.object({
+    version: v.literal(2),
+    process: v.optional(v.string()),
+    entered: enteredSchema,
+    shared: commandsSchema,
+    borrowed: v.optional(v.object({ topic: v.string(), commands: commandsSchema })),
+    entries: v.array(v.unknown()),
+  }),
+]);
+
+type Entered = v.InferOutput<typeof enteredSchema>;
+
+interface Restored {
+  process?: string;
+  entered: Entered;
+  shared: Commands;
+  entries: TopicState[];
 }
 
-export interface LoopMemory {
-  /** Saves the loop if it has changed, as happens each minute anyway. */
-  save(): Promise<void>;
-  close(): Promise<void>;
-}
-
-/** Restores the loop, and keeps saving it. */
-export async function rememberLoop(loop: Loop, options: LoopOptions, host: Host): Promise<LoopMemory> {
-  const { timeBase = 'samples', setpoint = null, manualOutput = null, initial = null, min, max } = options;
-  const entered: Entered = { gains: loop.gains, timeBase, setpoint, manualOutput, initial, min, max };
-  const state = (): LoopState => ({
-    version: 1,
-    entered,
-    gains: loop.gains,
-    setpoint: loop.setpoint ?? null,
-    manual: loop.manual,
-    manualOutput: loop.manualOutput ?? null,
-    // In samples a deploy begins a new run, as the thesis's experiments need.
-    operatingPoint: (timeBase === 'seconds' && loop.operatingPoint) || null,
-  });
-
-  const memory = host.memory();
-  const restored = await memory.load((saved) => v.parse(stateSchema, saved));
-  if (restored) restore(loop, restored, entered);
-
-  let saved = restored ?? state();
-  const changed = (): LoopState | undefined => (isDeepStrictEqual(saved, state()) ? undefined : (saved = state()));
-  const save = async (): Promise<void> => {
-    if (changed()) await memory.save(saved);
+/** Makes the controller from its saved state, and keeps saving it. */
+export async function restoreController(
+  law: Law,
+  options: ControllerOptions,
+  host: Host,
+): Promise<{ controller: Controller; memory: RunMemory<State> }> {
+  const {
+    timeBase = 'samples',
+    kp = 0,
+    ki = 0,
+    kd = 0,
+    setpoint,
+    manualOutput,
+    sensorTimeout,
+    initial,
+    min,
+    max,
+  } = options;
+  const entered: Entered = {
+    gains: { kp, ki, kd },
+    timeBase,
+    setpoint,
+    manualOutput,
+    sensorTimeout,
+    initial,
+    min,
+    max,
   };
-  await save();
+  const saved = await host.memory().load(parseState);
+  const edited = (...names: (keyof Entered)[]): boolean =>
+    names.some((name) => JSON.stringify(saved?.entered[name]) !== JSON.stringify(entered[name]));
 
-  if (loop.takesGains) {
-    host.query('gains', (): TunedGains | null =>
-      isDeepStrictEqual(loop.gains, entered.gains) ? null : { gains: loop.gains, entered: entered.gains },
-    );
-    host.action('forget-gains', () => {
-      loop.gains = entered.gains;
-      return save();
-    });
+  for (const { loop } of saved?.entries ?? []) {
+    if (!loop?.operatingPoint) continue;
+    if (edited('initial', 'timeBase')) loop.operatingPoint = undefined;
+    // An integral from within other limits could lie beyond these.
+    else if (edited('min', 'max')) loop.operatingPoint = takeoverFrom(loop.operatingPoint.output, options);
   }
-  const stopSaving = keepSaving(memory, changed);
-  return { save, close: () => stopSaving().then(() => memory.written) };
+  const controller = new Controller(
+    law,
+    options,
+    performance.now(),
+    saved && { state: saved, continued: isContinued(saved) },
+  );
+  controller.revert((['setpoint', 'manualOutput', 'sensorTimeout'] as const).filter((name) => edited(name)));
+  if (edited('gains', 'timeBase')) controller.revert(GAIN_NAMES);
+
+  const memory = new RunMemory<State>(host.memory(), () => ({ version: 2, entered, ...controller.state }));
+  if (saved) memory.saveLater();
+  if (saved && edited(...(Object.keys(entered) as (keyof Entered)[]))) memory.saveNow();
+  return { controller, memory };
 }
 
-function restore(loop: Loop, saved: LoopState, entered: Entered): void {
-  const unedited = (...names: (keyof Entered)[]): boolean =>
-    names.every((name) => isDeepStrictEqual(saved.entered[name], entered[name]));
-
-  if (unedited('gains', 'timeBase')) loop.gains = saved.gains;
-  if (unedited('setpoint')) loop.setpoint = saved.setpoint ?? undefined;
-  if (unedited('manualOutput')) loop.manualOutput = saved.manualOutput ?? undefined;
-  if (saved.operatingPoint && unedited('initial', 'timeBase')) {
-    // An integral from within other limits could lie beyond these.
-    if (unedited('min', 'max')) loop.resume(saved.operatingPoint);
-    else loop.carryOnFrom(saved.operatingPoint.output);
+async function parseState(raw: unknown): Promise<Restored> {
+  const state = v.parse(stateSchema, raw);
+  if (state.version === 2) {
+    const entries: TopicState[] = [];
+    for await (const entry of inSlices(state.entries)) entries.push(v.parse(topicSchema, entry));
+    return { ...state, entries };
   }
-  if (saved.manual) loop.take({ reset: false, enable: false });
+  // Version 1 had one loop. The first topic takes it over, and its commands hold for all topics.
+  const { entered, gains, setpoint, manual, manualOutput, operatingPoint } = state;
+  const sensor = { ...new SensorWatch({}, 0).state, exists: true };
+  return {
+    entered,
+    shared: withoutUndefined({ ...gains, setpoint, manual, manualOutput }),
+    entries: operatingPoint ? [{ topic: '', loop: { onConsumer: false, operatingPoint, sensor } }] : [],
+  };
 }

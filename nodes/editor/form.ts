@@ -1,6 +1,6 @@
 /** A node's edit dialog, built from its settings: only the fields that apply, each with its unit and its problem. */
 import { isRecord } from '../../src/values';
-import { applies, entries, isUnused, isVariable, parseSettings, type ModeOf } from '../kit/parse';
+import { applies, entries, isUnused, isVariable, parseSettings, problemsInFlow, type ModeOf } from '../kit/parse';
 import type { Field, Settings } from '../kit/settings';
 
 interface Row {
@@ -12,10 +12,8 @@ interface Row {
 
 const modeOf: ModeOf = (id) => RED.nodes.node(id)?.mode;
 
-/** What is wrong with each setting. A `${VARIABLE}` has its value only at run time, and a credential only there. */
 export function problemsOf(settings: Settings, raw: Record<string, unknown>): Record<string, string> {
-  const problems = Object.entries(parseSettings(settings, raw, modeOf).problems);
-  return Object.fromEntries(problems.filter(([key]) => !isVariable(raw[key]) && settings[key].kind !== 'credential'));
+  return problemsInFlow(settings, raw, modeOf);
 }
 
 export class Form {

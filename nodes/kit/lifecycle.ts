@@ -1,13 +1,15 @@
 /** Lets a node send its first message when all flows have started, and its last message before any node has closed. */
+import type { Message } from '../../src/messages';
 import { join } from '../../src/runtime/listeners';
 import { reasonOf } from '../../src/values';
+import type { Host } from './define';
 import { involves } from './node-ids';
-import { isVariable, parseSettings } from './parse';
+import { problemsInFlow } from './parse';
 import type { DeliveryEvent, FlowsEvent, Red } from './red';
 import { registeredSettings } from './register';
 
 /** `leaving`: the node will not run again, because Node-RED stops, or the node is deleted, disabled or wrongly set. */
-export type Stop = 'leaving' | 'restarting';
+type Stop = 'leaving' | 'restarting';
 
 const HOOK = 'preDeliver.headroom-last-messages';
 /** Ends a circle of wires. It allows ten last messages from each of 1,000 topics to pass ten nodes. */
@@ -22,11 +24,37 @@ export function flowsStarted(): Promise<unknown> {
 }
 
 /**
- * Calls `listen` before the node leaves, and before a full deploy restarts it, until the returned function is called.
- * What it sends passes at once through all nodes that pass a message on without waiting.
+ * Sends a node's last messages from its first output before the node leaves, or with `atFullDeploy` also before a full
+ * deploy restarts it. They pass at once through all nodes that pass a message on without waiting.
  */
-export function beforeStop(id: string, listen: (stop: Stop) => void): () => void {
-  return join(listeners, { id, listen });
+export class LastMessages {
+  private readonly withdraw: () => void;
+  private sent: Message[] | undefined;
+
+  constructor(
+    private readonly host: Pick<Host, 'id' | 'send'>,
+    make: () => Message[],
+    { atFullDeploy = false } = {},
+  ) {
+    const listen = (stop: Stop): void => {
+      if (this.sent || (stop === 'restarting' && !atFullDeploy)) return;
+      this.sent = make();
+      host.send([structuredClone(this.sent)]);
+    };
+    this.withdraw = join(listeners, { id: host.id, listen });
+  }
+
+  /** The node must send nothing more. */
+  get isOver(): boolean {
+    return this.sent !== undefined;
+  }
+
+  /** The messages may have overtaken an earlier one on its way to a node that runs on, so that node gets them again. */
+  close(): void {
+    this.withdraw();
+    if (this.sent?.length) this.host.send([this.sent]);
+    this.sent = [];
+  }
 }
 
 export function watchFlows(red: Red): void {
@@ -58,8 +86,8 @@ function runnableIds({ flows }: FlowsEvent['config']): Set<string> {
 }
 
 function hasBadSetting(node: Record<string, unknown>): boolean {
-  const { problems } = parseSettings(registeredSettings.get(String(node.type)) ?? {}, node);
-  return Object.keys(problems).some((key) => !isVariable(node[key]));
+  const settings = registeredSettings.get(String(node.type)) ?? {};
+  return Object.keys(problemsInFlow(settings, node)).length > 0;
 }
 
 /** Node-RED delivers a message in a later turn of the event loop, and by then it has closed the receiver. */

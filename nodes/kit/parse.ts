@@ -47,6 +47,12 @@ export function parseSettings(settings: Settings, raw: Record<string, unknown>, 
   return { values, problems };
 }
 
+/** What is wrong with each setting as a flow holds it. A `${VARIABLE}` and a credential have their values only at run time. */
+export function problemsInFlow(settings: Settings, raw: Record<string, unknown>, modeOf?: ModeOf): Parsed['problems'] {
+  const problems = Object.entries(parseSettings(settings, raw, modeOf).problems);
+  return Object.fromEntries(problems.filter(([key]) => !isVariable(raw[key]) && settings[key].kind !== 'credential'));
+}
+
 function fallback(field: Field): unknown {
   switch (field.kind) {
     case 'list':

@@ -5,6 +5,9 @@ import { isRecord, reasonOf } from '../../src/values';
 import { involves } from './node-ids';
 import type { FlowsEvent, Red } from './red';
 
+/** It holds the local queues and the outboxes of all nodes. */
+const QUEUES_FILE = 'queues.mdb';
+
 /** By folder. */
 const stores = new Map<string, Store>();
 
@@ -26,8 +29,9 @@ export function moveStateIntoProjects(red: Red): void {
   red.events.on('flows:starting', ({ config }: FlowsEvent) => {
     if (!activeProject(red) || red.settings.readOnly) return;
     const ids = config.flows.map(({ id }) => id);
+    const hasBroker = config.flows.some(({ type }) => type === 'headroom-broker');
     try {
-      storeOf(red).adopt(sharedFolder(red), (id) => involves(id, ids));
+      storeOf(red).adopt(sharedFolder(red), (id, name) => (name === QUEUES_FILE ? hasBroker : involves(id, ids)));
     } catch (error) {
       red.log.warn(`Headroom could not move saved state into the folder of this project: ${reasonOf(error)}`);
     }

@@ -2,7 +2,7 @@ import type { Setup } from '../../src/chart/labels';
 import { runNameOf } from '../../src/chart/run-list';
 import { Scoreboard } from '../../src/lab/scoreboard';
 import { isCommand, isOpeningPace, isReset, timeOf, type Message } from '../../src/messages';
-import { isClock } from '../../src/values';
+import { isClock, isRecord } from '../../src/values';
 import { keepSaved } from '../chart/saving';
 import { readSetup } from '../chart/setup';
 import { defineNode } from '../kit/define';
@@ -83,6 +83,8 @@ export const scoreNode = defineNode({
     return {
       input(msg, send) {
         if (isOpeningPace(msg) && !isReset(msg)) return;
+        // A controller's safe output stands on no measurement, so there is nothing to score.
+        if (isRecord(msg.control) && msg.control.measured === null) return;
         if (isCommand(msg)) {
           // The reset that a schedule sends before a run is meant for the controller.
           return isReset(msg) && msg.first !== true ? void clear(runNameOf(msg)) : undefined;

@@ -1,6 +1,7 @@
 /** Reads what a message tells a controller. All of it is checked here, before any state changes. */
 import { isCommand, isReset, type Message } from '../messages';
-import { describe, isMeasurement, isRecord, parseNumber, readNumber } from '../values';
+import { readName } from '../messages/readings';
+import { describe, isMeasurement, isRecord, parseNumber, readNumber, reasonOf } from '../values';
 import type { CallInterval } from './accepted/interval';
 import type { Gains, TimeBase } from './law';
 
@@ -20,6 +21,8 @@ export interface GainsOrigin {
 }
 
 export interface ControllerInput {
+  /** It is empty for a consumer's sample, and where the topic is the name of a command. */
+  topic: string;
   reset: boolean;
   setpoint?: number;
   gains?: Partial<Gains>;
@@ -27,24 +30,38 @@ export interface ControllerInput {
   /** False asks for manual mode, and true for the return from it. */
   enable?: boolean;
   manualOutput?: number;
+  sensorTimeout?: number;
   /** Absent from a command. */
   measurement?: Measurement;
+  /** In place of the measurement: why the payload is none. */
+  unreadable?: string;
+  /** The id of the tuner that is in charge of the plant, and passes this reading on only to have it watched. */
+  tuner?: string;
 }
 
-const GAIN_NAMES = ['kp', 'ki', 'kd'];
-/** Each of these comes as a property, or as the topic of its value. The last two are node-red-contrib-pid's. */
-const COMMANDS = ['setpoint', 'enable', 'disabled_op'];
+const MIN_TIMEOUT_SECONDS = 0.001;
+export const GAIN_NAMES = ['kp', 'ki', 'kd'];
+/** Each of these comes as a property, or as the topic of its value. All but the first are node-red-contrib-pid's. */
+const COMMANDS = ['setpoint', 'enable', 'disabled_op', 'max_interval'];
 /** The other topics of node-red-contrib-pid, whose payloads are no measurements. */
-const FOREIGN_TOPICS = ['prop_band', 't_integral', 't_derivative', 'smooth_factor', 'max_interval', 'integral_default'];
+const FOREIGN_TOPICS = ['prop_band', 't_integral', 't_derivative', 'smooth_factor', 'integral_default'];
 
+/** It throws if the message is neither a command nor a measurement. */
 export function readInput(msg: Message): ControllerInput {
+  const input = readSensorInput(msg);
+  if (input.unreadable) throw new Error(input.unreadable);
+  return input;
+}
+
+/** For a node that watches its sensor, to which a payload that is no number is a reading too. */
+export function readSensorInput(msg: Message): ControllerInput {
   if (msg.amqp !== undefined) {
     throw new Error(
       "this is a delivery: wire the consumer's second output (samples) here, and its first to your work and an ack " +
         'node. If its body is the measurement, delete msg.amqp on the way',
     );
   }
-  const topic = typeof msg.topic === 'string' && msg.consumer === undefined ? msg.topic : '';
+  const topic = msg.consumer === undefined ? readName(msg.topic, 'msg.topic') : '';
   if (FOREIGN_TOPICS.includes(topic)) throw new Error(`send msg.gains with kp, ki or kd: there is no setting ${topic}`);
 
   const read = <Value>(name: string, reader: (value: unknown, where: string) => Value): Value | undefined => {
@@ -52,20 +69,32 @@ export function readInput(msg: Message): ControllerInput {
     if (inPayload) return reader(msg.payload, 'msg.payload');
     return msg[name] === undefined ? undefined : reader(msg[name], `msg.${name}`);
   };
+  const byTopic = [...COMMANDS, ...GAIN_NAMES, 'gains'].includes(topic);
   const input: ControllerInput = {
+    topic: byTopic ? '' : topic,
     reset: isReset(msg),
     setpoint: read('setpoint', readNumber),
     enable: read('enable', readSwitch),
     manualOutput: read('disabled_op', readNumber),
+    sensorTimeout: read('max_interval', (value, where) => readNumber(value, where, MIN_TIMEOUT_SECONDS)),
     gains: GAIN_NAMES.includes(topic) ? { [topic]: readNumber(msg.payload) } : read('gains', readGains),
     tuning: readOrigin(msg.tuning),
   };
-  const byTopic = [...COMMANDS, ...GAIN_NAMES, 'gains'].includes(topic);
   const byProperty =
     isCommand(msg) || (COMMANDS.some((name) => msg[name] !== undefined) && !isMeasurement(msg.payload));
   if (byTopic || byProperty) return input;
-  const value = readNumber(msg.payload);
-  return { ...input, measurement: { value, consumer: readConsumer(msg.consumer, value) } };
+
+  const notice = isRecord(msg.tuning) && typeof msg.tuning.tuner === 'string' ? msg.tuning : undefined;
+  input.tuner = notice?.tuner as string | undefined;
+  let value: number;
+  try {
+    value = readNumber(notice ? notice.measured : msg.payload);
+  } catch (error) {
+    input.unreadable = reasonOf(error);
+    return input;
+  }
+  input.measurement = { value, consumer: readConsumer(msg.consumer, value) };
+  return input;
 }
 
 /** Why a higher prefetch would not raise this measurement, if it would not. */

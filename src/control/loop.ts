@@ -1,25 +1,25 @@
 import type { Control } from '../messages';
 import { clamp } from '../values';
-import { obstacle, type ControllerInput, type GainsOrigin, type Measurement } from './input';
+import { obstacle, type Measurement } from './input';
 import type { Gains, Law, TimeBase } from './law';
-import { SampleSpacing, type Gap } from './sample-spacing';
+import { SampleSpacing } from './sample-spacing';
 
 const ROUNDINGS = { nearest: Math.round, down: Math.floor, up: Math.ceil };
 
 export interface LoopOptions extends Partial<Gains> {
   timeBase?: TimeBase;
-  setpoint?: number;
   min: number;
   max: number;
   initial?: number;
-  manualOutput?: number;
   rounding: keyof typeof ROUNDINGS | 'none';
 }
 
 export interface LoopOutput {
   output: number;
-  /** Absent when a command sets the output, in manual mode. */
-  control?: Control;
+  /** Since the sample before, by the samples' own clock. */
+  seconds: number;
+  /** The output as a share of the limit that it is heading for. It is 0 at rest, and 1 at full power. */
+  power: number;
   /** Why the output was kept from rising. */
   held?: string;
 }
@@ -34,131 +34,85 @@ export interface OperatingPoint {
 
 export const NO_SETPOINT = 'no setpoint: enter one in the node, or send msg.setpoint';
 
-/** Runs a control law: keeps the setpoint, the gains and the mode, and limits and rounds the output. */
+/** Runs a control law on one plant, and limits and rounds its output. */
 export class Loop {
-  setpoint: number | undefined;
-  gains: Gains;
-  manual = false;
-  manualOutput: number | undefined;
-  private previous: number | undefined;
-  private memory: OperatingPoint['memory'] = {};
-  private takingOver = false;
-  /** The last measurement was a consumer's sample. */
-  private onConsumer = false;
   private spacing = new SampleSpacing();
 
   constructor(
     private readonly law: Law,
     private readonly options: LoopOptions,
-  ) {
-    const { setpoint, manualOutput, kp = 0, ki = 0, kd = 0 } = options;
-    this.setpoint = setpoint;
-    this.manualOutput = manualOutput;
-    this.gains = { kp, ki, kd };
-  }
-
-  /** A law that takes gains has none but zeros, and so cannot move. */
-  get untuned(): boolean {
-    return this.takesGains && Object.values(this.gains).every((gain) => gain === 0);
-  }
-
-  get takesGains(): boolean {
-    return this.options.kp !== undefined;
-  }
+    private point?: OperatingPoint,
+  ) {}
 
   get operatingPoint(): OperatingPoint | undefined {
-    const { previous, memory, takingOver } = this;
-    return previous === undefined ? undefined : { output: previous, memory, takingOver };
+    return this.point;
   }
 
-  resume({ output, memory, takingOver }: OperatingPoint): void {
-    [this.previous, this.memory, this.takingOver] = [output, memory, takingOver];
+  /** `time` is in milliseconds. In seconds, a sample that is older than the last leaves the output as it is. */
+  step(measurement: Measurement, control: Control, gains: Gains, time: number): LoopOutput {
+    const { timeBase, initial, kp } = this.options;
+    const onConsumer = measurement.consumer !== undefined;
+    const { min, max } = this.range(onConsumer);
+    // A PID adds its terms to where it began, so one whose range spans zero begins there, not at full reverse.
+    const rest = kp === undefined ? min : clamp(0, min, max);
+    const previous = this.point?.output ?? initial ?? measurement.consumer?.prefetch ?? rest;
+    const applied = this.limited(previous, onConsumer);
+
+    // Over a gap shorter than the integral time, an error adds less to the integral than to the proportional term.
+    const gap = this.spacing.gapAt(time, gains.ki ? Math.abs(gains.kp / gains.ki) : 0);
+    const seconds = gap?.seconds ?? 0;
+    const lawGap = timeBase === 'seconds' ? gap : { seconds: 0, afterBreak: false };
+    if (!lawGap) return { output: applied, seconds, power: powerOf(applied, min, max) };
+
+    const before = this.point ?? { output: previous, memory: {}, takingOver: false };
+    const memory = { ...before.memory };
+    const { takingOver } = before;
+    const wanted = this.law({ ...control, previous, applied, min, max, gains, ...lawGap, takingOver }, memory);
+    const held = wanted > previous ? obstacle(measurement) : undefined;
+    const next = clamp(held ? previous : wanted, min, max);
+    this.point = held ? { ...before, output: next } : { output: next, memory, takingOver: false };
+    const output = this.limited(next, onConsumer);
+    return { output, seconds, held, power: powerOf(output, min, max) };
   }
 
   /** The law is to take over from this output without a jump. */
   carryOnFrom(output: number): void {
-    const { min, max } = this.range;
-    this.resume({ output: clamp(output, min, max), memory: {}, takingOver: true });
+    this.point = takeoverFrom(output, this.options);
+    this.interrupt();
   }
 
-  /** A command has no output, unless it sets the manual one. `time` is in milliseconds. */
-  take(input: ControllerInput, time = 0): LoopOutput | undefined {
-    const { reset, setpoint = this.setpoint, gains, tuning, enable, manualOutput, measurement } = input;
-    const manual = enable === undefined ? this.manual : !enable;
-    if (measurement && setpoint === undefined && !manual) throw new Error(NO_SETPOINT);
-
-    if (reset) this.forget();
-    if (gains) this.gains = { ...this.gains, ...(tuning ? this.converted(gains, tuning) : gains) };
-    if (gains && tuning?.output !== undefined) this.carryOnFrom(tuning.output);
-    this.setpoint = setpoint;
-    this.manual = manual;
-    this.manualOutput = manualOutput ?? this.manualOutput;
-    if (measurement) this.onConsumer = measurement.consumer !== undefined;
-
-    const gap = measurement && this.spacing.gapAt(time, this.integralTime);
-    if (!manual) return measurement && this.step(measurement, setpoint!, gap);
-    if (!measurement && enable === undefined && manualOutput === undefined) return undefined;
-    const output = this.limited(this.manualOutput ?? 0);
-    this.carryOnFrom(output);
-    return { output, control: measurement && setpoint !== undefined ? controlOf(measurement, setpoint) : undefined };
-  }
-
-  /** To RabbitMQ a prefetch of 0 means no limit at all. */
-  private get range(): { min: number; max: number } {
-    const min = this.onConsumer ? Math.max(1, this.options.min) : this.options.min;
-    return { min, max: Math.max(min, this.options.max) };
-  }
-
-  /** Over a shorter gap, an error adds less to the integral than it does to the proportional term. */
-  private get integralTime(): number {
-    const { kp, ki } = this.gains;
-    return ki ? Math.abs(kp / ki) : 0;
-  }
-
-  /** A sample without a `gap` is older than the last, and leaves the output as it is. */
-  private step(measurement: Measurement, setpoint: number, gap: Gap | undefined): LoopOutput {
-    const { gains, takingOver } = this;
-    const { min, max } = this.range;
-    // A PID adds its terms to where it began, so one whose range spans zero begins there, not at full reverse.
-    const rest = this.takesGains ? clamp(0, min, max) : min;
-    const previous = this.previous ?? this.options.initial ?? measurement.consumer?.prefetch ?? rest;
-    const applied = this.limited(previous);
-
-    const control = controlOf(measurement, setpoint);
-    if (!gap) return { output: applied, control };
-
-    const memory = { ...this.memory };
-    const { seconds, afterBreak } = gap;
-    const wanted = this.law(
-      { ...control, previous, applied, min, max, gains, seconds, afterBreak, takingOver },
-      memory,
-    );
-    const held = wanted > previous ? obstacle(measurement) : undefined;
-    if (!held) [this.memory, this.takingOver] = [memory, false];
-    this.previous = clamp(held ? previous : wanted, min, max);
-    return { output: this.limited(this.previous), control, held };
-  }
-
-  private forget(): void {
-    [this.previous, this.memory, this.takingOver] = [undefined, {}, false];
+  /** The law has not been in charge. The time until its next sample adds nothing to the integral. */
+  interrupt(): void {
     this.spacing = new SampleSpacing();
   }
 
-  /** A tuner's gains, in this loop's unit of time. */
-  private converted(gains: Partial<Gains>, { timeBase, interval }: GainsOrigin): Partial<Gains> {
-    if (timeBase === (this.options.timeBase ?? 'samples')) return gains;
-    const unit = timeBase === 'samples' ? 1 / interval : interval;
-    const { ki = 0, kd = 0 } = gains;
-    return { ...gains, ki: ki * unit, kd: kd / unit };
+  forget(): void {
+    this.point = undefined;
+    this.interrupt();
   }
 
-  private limited(output: number): number {
-    const { min, max } = this.range;
+  limited(output: number, onConsumer: boolean): number {
+    const { min, max } = this.range(onConsumer);
     const { rounding } = this.options;
     // Dropping the last digits keeps 3.0000000000000004 from rounding up to 4; adding 0 turns −0 into 0.
     const rounded = rounding === 'none' ? output : ROUNDINGS[rounding](Math.round(output * 1e9) / 1e9) + 0;
     return clamp(rounded, min, max);
   }
+
+  /** To RabbitMQ a prefetch of 0 means no limit at all. */
+  private range(onConsumer: boolean): { min: number; max: number } {
+    const min = onConsumer ? Math.max(1, this.options.min) : this.options.min;
+    return { min, max: Math.max(min, this.options.max) };
+  }
+}
+
+export function takeoverFrom(output: number, { min, max }: LoopOptions): OperatingPoint {
+  return { output: clamp(output, min, max), memory: {}, takingOver: true };
+}
+
+function powerOf(output: number, min: number, max: number): number {
+  const rest = clamp(0, min, max);
+  return output === rest ? 0 : (output - rest) / ((output > rest ? max : min) - rest);
 }
 
 export function controlOf({ value }: Measurement, setpoint: number): Control {

@@ -3,7 +3,7 @@ const OUTAGE = { gaps: 20, seconds: 5 };
 /** The usual gap is the longest recent one. It fades by this factor with each sample. */
 const FADING = 0.9;
 /** Networks reorder a sample or two. More than this many late ones in a row mean that the clock was set back. */
-const MOST_LATE = 2;
+const MAX_LATE_SAMPLES = 2;
 
 export interface Gap {
   /** Since the last sample. An outage counts as one usual gap, since nothing is known of the error during it. */
@@ -24,7 +24,7 @@ export class SampleSpacing {
    */
   gapAt(time: number, harmless = 0): Gap | undefined {
     const { last, usual } = this;
-    if (last !== undefined && time < last && ++this.late <= MOST_LATE) return undefined;
+    if (last !== undefined && time < last && ++this.late <= MAX_LATE_SAMPLES) return undefined;
     this.last = time;
     this.late = 0;
     if (last === undefined || time < last) return { seconds: 0, afterBreak: true };

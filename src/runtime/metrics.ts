@@ -1,5 +1,4 @@
 /** The running nodes' figures, for Prometheus. They are read when it scrapes, so keeping them costs a node nothing. */
-import type { Counter, Gauge } from 'prom-client';
 import { join } from './listeners';
 
 export type Labels = Record<string, string>;
@@ -22,18 +21,20 @@ export function exposeMetrics(labels: Labels, read: () => Metric[]): () => void 
 export async function scrape(): Promise<{ contentType: string; body: string }> {
   const client = await import('prom-client');
   const registry = new client.Registry();
+  const families = new Map<string, { help: string; series: [Labels, number][] }>();
   for (const { labels: node, read } of sources) {
-    for (const { name: shortName, help, value } of read()) {
-      const name = `headroom_${shortName}`;
+    for (const { name, help, value } of read()) {
       const series: [Labels, number][] = typeof value === 'number' ? [[{}, value]] : (value ?? []);
-      for (const [own, number] of series) {
-        const labels = { ...node, ...own };
-        const Kind = name.endsWith('_total') ? client.Counter : client.Gauge;
-        const known = registry.getSingleMetric(name) as Counter | Gauge | undefined;
-        const metric = known ?? new Kind({ name, help, labelNames: Object.keys(labels), registers: [registry] });
-        if (Number.isFinite(number)) metric.inc(labels, number);
-      }
+      if (series.length && !families.has(name)) families.set(name, { help, series: [] });
+      for (const [own, number] of series) families.get(name)!.series.push([{ ...node, ...own }, number]);
     }
+  }
+  for (const [name, { help, series }] of families) {
+    // Some nodes have a label, such as `topic`, that others lack.
+    const labelNames = [...new Set(series.flatMap(([labels]) => Object.keys(labels)))];
+    const Kind = name.endsWith('_total') ? client.Counter : client.Gauge;
+    const metric = new Kind({ name: `headroom_${name}`, help, labelNames, registers: [registry] });
+    for (const [labels, number] of series) if (Number.isFinite(number)) metric.inc(labels, number);
   }
   return { contentType: registry.contentType, body: await registry.metrics() };
 }

@@ -22,10 +22,10 @@ export class Store {
   }
 
   /** Moves here what another folder holds for the nodes that `isOwn` accepts. It never replaces anything. */
-  adopt(folder: string, isOwn: (id: string) => boolean): void {
+  adopt(folder: string, isOwn: (id: string, name: string) => boolean): void {
     for (const name of existsSync(folder) ? readdirSync(folder) : []) {
       const id = name.slice(0, Math.max(0, name.lastIndexOf('.')));
-      if (!isOwn(unescape(id)) || existsSync(join(this.folder, name))) continue;
+      if (!isOwn(unescape(id), name) || existsSync(join(this.folder, name))) continue;
       mkdirSync(this.folder, { recursive: true });
       renameSync(join(folder, name), join(this.folder, name));
     }

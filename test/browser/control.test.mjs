@@ -6,7 +6,8 @@ import { idOf, press } from '#support/experiments';
 import { example, startNodeRed } from '#support/node-red';
 import { until } from '#support/wait';
 
-const [tank, queue, api] = [
+const [rooms, tank, queue, api] = [
+  'Beside other nodes/Heat three rooms',
   'Beside other nodes/Hold a temperature',
   'Prefetch/Tune then control',
   'Prefetch/Call an API without flooding it',
@@ -15,7 +16,7 @@ const [tank, queue, api] = [
 let red, editor, page;
 before(async () => {
   red = await startNodeRed();
-  await red.deploy([...tank, ...queue, ...api], { bare: true });
+  await red.deploy([...tank, ...queue, ...api, ...rooms], { bare: true });
   editor = await openEditor(red);
   ({ page } = editor);
 });
@@ -56,12 +57,38 @@ test('tuned gains show in the dialog, can be dropped, and are written into the f
   assert.equal(await page.evaluate((id) => Number(RED.nodes.node(id).kp), pid), 3.5);
 });
 
+test('the dialog shows the setpoint that is in force, and that of each topic', async () => {
+  const pid = idOf(tank, 'pid');
+  await press(red, tank, '75 °C');
+  await red.status(pid, / of 75 /);
+  await openDialog(page, pid);
+  await page.getByText('This setpoint came by message').waitFor();
+  assert.equal(await field('setpoint').inputValue(), '75');
+  await page.getByText('Go back to the entered setpoint').click();
+  await red.status(pid, / of 60 /);
+  await closeDialog('cancel');
+
+  await page.evaluate((id) => RED.workspaces.show(id), rooms[0].id);
+  await press(red, rooms);
+  await red.status(idOf(rooms, 'pid'), / of 21 /);
+  await press(red, rooms, 'Bath 24 °C');
+  await press(red, rooms, 'Break a sensor');
+  await red.status(idOf(rooms, 'pid'), /check the sensor/);
+  await screenshot(page, 'heat-three-rooms');
+  await openDialog(page, idOf(rooms, 'pid'));
+  await page.getByText('21 for kitchen; 24 for bath').waitFor();
+  await screenshot(page, 'rooms-dialog');
+  await closeDialog('cancel');
+});
+
 test('a PID that is dragged in suits a real plant, and one from a released flow counts samples', async () => {
   const dragged = await page.evaluate(() => {
     const { defaults } = RED.nodes.getType('headroom-pid');
     return ['timeBase', 'min', 'max', 'rounding'].map((key) => defaults[key].value);
   });
   assert.deepEqual(dragged, ['seconds', 0, 100, 'none']);
+  const onOff = await page.evaluate(() => RED.nodes.getType('headroom-onoff').defaults);
+  assert.deepEqual([onOff.min.value, onOff.max.value], [0, 100]);
 
   await page.evaluate((id) => RED.workspaces.show(id), queue[0].id);
   await red.status(idOf(queue, 'tuner'), /^kp /, 90);

@@ -4,14 +4,13 @@ import fc from 'fast-check';
 import { astar } from '#src/control/astar';
 import { hpa } from '#src/control/hpa';
 import { readInput } from '#src/control/input';
-import { Loop } from '#src/control/loop';
 import { onOff, onOffDeadzone, onOffHysteresis } from '#src/control/onoff';
 import { pid, pidDeadzone, pidErrorSquare, pidIncremental } from '#src/control/pid';
+import { answerOf, controllerOf } from '#support/control';
 
 const gains = { kp: 0.01, ki: 0.02, kd: 0.005 };
-const loop = (law, options) => new Loop(law, { setpoint: 100, min: 1, max: 10, rounding: 'none', ...options });
-const play = (controller, rates) =>
-  rates.map((payload) => Number(controller.take(readInput({ payload })).output.toFixed(6)));
+const loop = (law, options) => controllerOf(law, { setpoint: 100, min: 1, max: 10, rounding: 'none', ...options });
+const play = (controller, rates) => rates.map((payload) => Number(answerOf(controller, { payload }).output.toFixed(6)));
 const laws = () => [
   onOff,
   onOffDeadzone(),
@@ -47,7 +46,7 @@ test('a consumer always gets a whole prefetch from 1 to max, which never rises w
     const controller = loop(laws()[which], { kp, ki, kd, min: 0, rounding: 'down' });
     let prefetch = 3;
     for (const { payload, starved } of samples) {
-      const { output } = controller.take(readInput({ payload, consumer: { prefetch, starved } }));
+      const { output } = answerOf(controller, { payload, consumer: { prefetch, starved } });
       assert.ok(Number.isInteger(output) && output >= 1 && output <= 10, `${output}`);
       if (starved || payload === 0) assert.ok(output <= prefetch);
       prefetch = output;
@@ -62,14 +61,14 @@ test('a consumer always gets a whole prefetch from 1 to max, which never rises w
 test('a PID retunes without a jump, does not wind up, and resumes from the applied prefetch', () => {
   const retuned = loop(pid(true), { kp: 0.01, ki: 0, kd: 0 });
   const [, before] = play(retuned, [50, 50]);
-  retuned.take(readInput({ gains: { kp: 0.1 } }));
+  answerOf(retuned, { gains: { kp: 0.1 } });
   assert.deepEqual(play(retuned, [50]), [before]);
 
   const saturated = loop(pid(true), gains);
   play(saturated, Array(100).fill(0));
   assert.ok(play(saturated, [110])[0] < 10);
 
-  assert.equal(loop(pid(true), gains).take(readInput({ payload: 100, consumer: { prefetch: 7 } })).output, 7);
+  assert.equal(answerOf(loop(pid(true), gains), { payload: 100, consumer: { prefetch: 7 } }).output, 7);
   assert.deepEqual(play(loop(pid(true), { kp: 0, ki: 0, kd: 0 }), [0, 500]), [1, 1]);
   assert.throws(() => readInput({ payload: null }), /must be a number, but is null/);
 });

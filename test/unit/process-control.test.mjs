@@ -4,7 +4,6 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { hpa } from '#src/control/hpa';
 import { readInput } from '#src/control/input';
-import { Loop } from '#src/control/loop';
 import { pid, pidDeadzone, pidErrorSquare, pidIncremental } from '#src/control/pid';
 import { perSample, perSecond } from '#src/control/pid-terms';
 import { designForPrefetch } from '#src/control/tuning/prefetch-design';
@@ -12,6 +11,7 @@ import { designForProcess } from '#src/control/tuning/process-design';
 import { canWork } from '#src/control/tuning/rules';
 import { Tuner } from '#src/control/tuning/tuner';
 import { Random } from '#src/lab/random';
+import { answerOf, controllerOf } from '#support/control';
 
 const lawsOf = (terms) => [
   pid(true, terms),
@@ -20,8 +20,8 @@ const lawsOf = (terms) => [
   pidIncremental(terms),
 ];
 const heaterLoop = (options, law = pid(true, perSecond())) =>
-  new Loop(law, { timeBase: 'seconds', setpoint: 60, min: 0, max: 100, rounding: 'none', kp: 0, ...options });
-const give = (loop, msg, seconds = 0) => loop.take(readInput(msg), 1000 * seconds)?.output;
+  controllerOf(law, { timeBase: 'seconds', setpoint: 60, min: 0, max: 100, rounding: 'none', kp: 0, ...options });
+const give = (loop, msg, seconds = 0) => answerOf(loop, msg, seconds).output;
 const near = (actual, expected, within = 1e-6) =>
   assert.ok(Math.abs(actual - expected) <= within, `${actual}, not ${expected}`);
 
@@ -139,14 +139,14 @@ test('a command is never taken for a measurement', () => {
   assert.deepEqual(readInput({ topic: 'kp', payload: 3 }).gains, { kp: 3 });
   assert.throws(() => readInput({ topic: 'enable', payload: 'maybe' }), /1 or true to enable/);
   assert.throws(() => readInput({ topic: 'prop_band', payload: 3 }), /send msg.gains/);
-  const onConsumer = new Loop(hpa, { setpoint: 9, min: 0, max: 9, rounding: 'nearest' });
+  const onConsumer = controllerOf(hpa, { setpoint: 9, min: 0, max: 9, rounding: 'nearest' });
   assert.equal(give(onConsumer, { payload: 5, consumer: {}, enable: false }), 1);
 });
 
 test("a tuner's gains are converted to the PID's unit of time", () => {
   const loop = heaterLoop();
   give(loop, { gains: { kp: 1, ki: 10, kd: 2 }, tuning: { timeBase: 'samples', interval: 5 } });
-  assert.deepEqual(loop.gains, { kp: 1, ki: 2, kd: 10 });
+  assert.deepEqual(loop.commandsOf(''), { setpoint: 60, kp: 1, ki: 2, kd: 10 });
 });
 
 /** Two lags and a dead time, in samples of a second, from 20 degrees. It takes an output and gives the next measurement. */

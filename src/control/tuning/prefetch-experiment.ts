@@ -9,10 +9,10 @@ export interface Stair {
 export type StairSequence = Generator<number, Stair[], number>;
 
 /** The staircase ends with the first step that gains less than this, or at this prefetch. */
-const LEAST_GAIN = 1.1;
+const MIN_GAIN = 1.1;
 const HIGHEST_STEP = 30;
 /** A model of two parameters, on centred data, needs this many steps. */
-const FEWEST_STEPS = 4;
+const MIN_STEPS = 4;
 
 /** `pairs` samples at prefetch 1 and 2, in turn. */
 export function* alternation(pairs: number): StairSequence {
@@ -30,7 +30,7 @@ export function* staircase(samples: number): StairSequence {
     while (rates.length < samples) rates.push(yield prefetch);
     steps.push({ prefetch, rates });
     if (prefetch === 2) checkResponse(steps);
-    if (prefetch >= FEWEST_STEPS && meanOf(rates) < LEAST_GAIN * meanOf(steps[prefetch - 2].rates)) break;
+    if (prefetch >= MIN_STEPS && meanOf(rates) < MIN_GAIN * meanOf(steps[prefetch - 2].rates)) break;
   }
   return steps;
 }

@@ -15,22 +15,22 @@ export interface ProcessDesign extends ProcessModel {
 /** The search tries a square grid of delays and lags, then a smaller one around the best. */
 const GRID = { side: 11, rounds: 7, shrink: 0.45 };
 /** Below this share of the variance explained, the swings were noise or disturbance. */
-const LEAST_FIT = 0.7;
+const MIN_FIT = 0.7;
 /** The rules divide by the delay. One below this share of the lag would give gains that only amplify noise. */
-const LEAST_DELAY = 0.02;
+const MIN_DELAY = 0.02;
 /** An integrating plant, such as a level, has an endless lag. This share of a swing of the relay is then clear of the noise. */
-const LEAST_DELAY_SWINGS = 0.5;
+const MIN_DELAY_SWINGS = 0.5;
 
 export function designForProcess(points: RelayPoint[], switches: number[], method: Rule, form: PidForm): ProcessDesign {
   const { fit, ...model } = fitModel(points, switches);
-  if (!(fit >= LEAST_FIT)) {
+  if (!(fit >= MIN_FIT)) {
     throw new Error('widen the Band, and keep disturbances away: the measurement hardly follows the output');
   }
   // An output that is held until the next sample acts half an interval late.
   const interval = points[points.length - 1].seconds / (points.length - 1);
   const swing = (points[points.length - 1].seconds - points[switches[0]].seconds) / (switches.length - 1);
-  const leastDelay = Math.min(LEAST_DELAY * model.lag, LEAST_DELAY_SWINGS * swing);
-  const delay = Math.max(model.delay + interval / 2, interval, leastDelay);
+  const minDelay = Math.min(MIN_DELAY * model.lag, MIN_DELAY_SWINGS * swing);
+  const delay = Math.max(model.delay + interval / 2, interval, minDelay);
   // A lag below that cannot be told from none, and would leave the rules no proportional gain.
   const lag = Math.max(model.lag, delay / 10);
   return { method, form, gains: gainsForProcess(method, form, { gain: model.gain, delay, lag }), ...model, fit };

@@ -24,7 +24,7 @@ export interface RelayPoint {
 /** The approach to the setpoint, and three whole cycles. */
 export const SWITCHES = 7;
 /** Bounds the memory, and the time that the fit takes. */
-const MOST_POINTS = 200_000;
+const MAX_POINTS = 200_000;
 /** The band in standard deviations of the noise: clear of chance, with a swing that a model can be fitted to. */
 const BAND_DEVIATIONS = 4;
 /** And in steps of the sensor, so that a reading that flickers between two of them cannot cross both edges. */
@@ -32,7 +32,7 @@ const BAND_STEPS = 0.75;
 /** A single reading that jumps by this many times the largest change so far is a glitch of the sensor. */
 const GLITCH_CHANGES = 10;
 /** Samples before the first switch, from which the noise is known. */
-const FEWEST_POINTS = 8;
+const MIN_POINTS = 8;
 /** A measurement has levelled off if the second half of so many samples, or more, brought under this share of its way. */
 const LEVEL = { points: 40, share: 0.02 };
 
@@ -80,7 +80,7 @@ export class RelayExperiment {
 
     this.rising ??= measured < setpoint;
     const past = this.rising ? measured - setpoint : setpoint - measured;
-    if (past > this.band && points.length >= FEWEST_POINTS) {
+    if (past > this.band && points.length >= MIN_POINTS) {
       this.rising = !this.rising;
       this.switches.push(points.length);
     }
@@ -93,7 +93,7 @@ export class RelayExperiment {
   /** A jump is believed once the next reading bears it out. */
   private doubts(measured: number): boolean {
     const { points, largestChange } = this;
-    const known = points.length >= FEWEST_POINTS && largestChange > 0;
+    const known = points.length >= MIN_POINTS && largestChange > 0;
     const jumps = known && Math.abs(measured - points[points.length - 1].measured) > GLITCH_CHANGES * largestChange;
     return (this.doubted = jumps && !this.doubted);
   }
@@ -124,7 +124,7 @@ export class RelayExperiment {
     const { points } = this;
     const { setpoint, timeLimit } = this.options;
     const { seconds, measured, output } = points[points.length - 1];
-    if (points.length > MOST_POINTS) throw new Error(`send samples less often: ${MOST_POINTS} were not enough to tune`);
+    if (points.length > MAX_POINTS) throw new Error(`send samples less often: ${MAX_POINTS} were not enough to tune`);
     const from = this.switches.at(-1) ?? 0;
     if (seconds - points[from].seconds > timeLimit) {
       const advice = 'check that output 1 drives the plant as More output says, or raise Time limit';

@@ -48,10 +48,9 @@ interface Experiment {
 }
 
 /** Samples in a row that may be from before a new prefetch, as they are when Node-RED is busy. */
-const MOST_MISSED = 3;
+const MAX_MISSED_SAMPLES = 3;
 
 export class Tuner {
-  setpoint: number | undefined;
   private trial: { experiment?: Experiment; times: number[]; samples: number; designing: boolean } | undefined;
   /** The consumer's prefetch from before the experiment. A restart keeps it. */
   private prefetchBefore: number | undefined;
@@ -64,7 +63,6 @@ export class Tuner {
     if (plant === 'process' && method === 'root-locus')
       throw new Error('Choose another Method: this one is for a consumer');
     if (!defines(method, form)) throw new Error('This method has no rule for P alone: choose PI or PID');
-    this.setpoint = options.setpoint;
   }
 
   get running(): boolean {
@@ -83,10 +81,11 @@ export class Tuner {
   }
 
   /** Takes a sample while it is running. `time` is in milliseconds. After an error, call `stop`. */
-  take(measurement: Measurement, time: number): TunerTurn | undefined {
+  take(measurement: Measurement, time: number, setpoint = this.options.setpoint): TunerTurn | undefined {
     const { trial } = this;
     if (!trial || trial.designing) return undefined;
-    const experiment = (trial.experiment ??= this.options.plant === 'process' ? this.onProcess() : this.onPrefetch());
+    const experiment = (trial.experiment ??=
+      this.options.plant === 'process' ? this.onProcess(setpoint) : this.onPrefetch());
     trial.times[trial.samples++ ? 1 : 0] = time;
     const next = experiment.next(measurement, time);
     if (next) return next;
@@ -128,8 +127,8 @@ export class Tuner {
     };
   }
 
-  private onProcess(): Experiment {
-    const { setpoint, options } = this;
+  private onProcess(setpoint: number | undefined): Experiment {
+    const { options } = this;
     if (setpoint === undefined) throw new Error(NO_SETPOINT);
     const relay = new RelayExperiment({ ...options, setpoint });
     return {
@@ -155,6 +154,6 @@ function isAt(asked: number, measurement: Measurement, missed: number): boolean 
   if (stuck) throw new Error(`cannot tune: ${stuck}. The experiment needs a backlog throughout`);
   const prefetch = measurement.consumer?.prefetch;
   if (!prefetch || prefetch === asked) return true;
-  if (missed < MOST_MISSED) return false;
+  if (missed < MAX_MISSED_SAMPLES) return false;
   throw new Error(`cannot tune: wire output 1 to the consumer. Prefetch ${asked} was asked for, but it is ${prefetch}`);
 }

@@ -1,0 +1,155 @@
+/** Connects a controller to Node-RED: its messages, its timer, its tuner, and its last output. */
+import type { Controller, ControllerOptions, TopicAction } from '../../src/control/controller';
+import { readSensorInput, type ControllerInput } from '../../src/control/input';
+import type { Law } from '../../src/control/law';
+import type { Message } from '../../src/messages';
+import { parseTime } from '../../src/messages/time';
+import type { State } from '../../src/runtime/state-file';
+import { WakeTimer } from '../../src/runtime/wake-timer';
+import type { Behaviour, Host } from '../kit/define';
+import { flowsStarted, LastMessages } from '../kit/lifecycle';
+import type { Send } from '../kit/red';
+import { answerDialog } from './controller-dialog';
+import { about, ControllerStatus, isUntuned, NO_GAINS, topicOf } from './controller-status';
+import { experiments, type Experiment } from './experiments';
+import { reportFault } from './report-fault';
+import { restoreController } from './loop-memory';
+import type { RunMemory } from './run-memory';
+import { arrivalTime, sampleTime } from './sample-time';
+
+export async function runController(law: Law, options: ControllerOptions, host: Host): Promise<Behaviour> {
+  const { controller, memory } = await restoreController(law, options, host);
+  await flowsStarted();
+  return new ControllerRun(controller, memory, options, host);
+}
+
+class ControllerRun implements Behaviour {
+  private readonly status: ControllerStatus;
+  private readonly timer = new WakeTimer(() => this.check());
+  private readonly lastMessages: LastMessages;
+  /** By topic, the experiment that is in charge of the plant. */
+  private readonly experiments = new Map<string, Experiment>();
+  /** By topic, how far the sensor's own clock is ahead of `performance.now`. */
+  private readonly clockOffsets = new Map<string, number>();
+  private readonly warnings = new Set<string>();
+  private latestTopic = '';
+
+  constructor(
+    private readonly controller: Controller,
+    private readonly memory: RunMemory<State>,
+    private readonly options: ControllerOptions,
+    private readonly host: Host,
+  ) {
+    this.status = new ControllerStatus(controller, host.status, options.kp !== undefined);
+    this.lastMessages = new LastMessages(host, () => this.leave());
+    host.metrics(() => this.status.metrics());
+    answerDialog(controller, options, host, () => {
+      memory.saveNow();
+      this.status.show(this.latestTopic);
+    });
+    for (const topic of controller.topics) this.status.note({ topic });
+    this.check();
+  }
+
+  input(msg: Message, send: Send): void {
+    if (this.lastMessages.isOver) return;
+    const { controller } = this;
+    const input = readSensorInput(msg);
+    const { topic, measurement, unreadable } = input;
+    const now = performance.now();
+    // Only gains in seconds depend on the timestamp, so only they refuse one that cannot be read.
+    const time = this.options.timeBase === 'seconds' ? sampleTime(msg) : (parseTime(msg.timestamp) ?? arrivalTime());
+    const revision = controller.revision;
+    const actions = controller.take(input, now, time);
+
+    if (measurement && msg.timestamp != null) this.clockOffsets.set(topic, time - now);
+    if (input.tuner) this.standBy(topic, input.tuner);
+    for (const action of actions) {
+      if (!measurement && !unreadable) this.experiments.get(action.topic)?.hear({ ...input, topic: action.topic });
+      this.perform(action, send, (measurement || unreadable) && !input.tuner ? msg : undefined);
+    }
+    this.status.show((this.latestTopic = topic));
+    this.warnOfMistakes(input, actions);
+
+    // What rides on every measurement would wear out a memory card, and is saved by the minute.
+    if (controller.revision !== revision) this.memory.saveNow();
+    else if (!measurement?.consumer || this.options.timeBase === 'seconds' || input.setpoint !== undefined)
+      this.memory.saveLater();
+    if (unreadable && !this.status.hasFailed(topic)) throw new Error(unreadable);
+  }
+
+  async close(): Promise<void> {
+    this.lastMessages.close();
+    this.timer.stop();
+    await this.memory.close();
+    // A tuner that this deploy has closed too is gone by now, and sends its low output when it starts again.
+    for (const experiment of this.experiments.values()) experiment.end('a deploy');
+  }
+
+  private check(): void {
+    const { controller } = this;
+    const actions = controller.check(performance.now());
+    for (const action of actions) this.perform(action, this.host.send);
+    for (const topic of controller.topics) this.timer.wakeBy(controller.dueAt(topic));
+    this.status.show(this.latestTopic);
+  }
+
+  /** The output for a `reading` goes out in that message. */
+  private perform(action: TopicAction, send: Send, reading?: Message): void {
+    const { controller, host } = this;
+    const { topic, output, control, fault } = action;
+    const hadFailed = this.status.hasFailed(topic);
+    if (output !== undefined) {
+      if (control?.measured == null) this.experiments.get(topic)?.end(control ? 'a dead sensor' : 'manual mode', true);
+      send(reading ? Object.assign(reading, { payload: output, control }) : this.messageOf(action));
+    }
+    this.status.note(action);
+    this.timer.wakeBy(controller.dueAt(topic));
+    if (!controller.has(topic)) this.clockOffsets.delete(topic);
+
+    const hasResumed = hadFailed && !this.status.hasFailed(topic) && control?.measured != null;
+    if (hasResumed) host.log(about(topic, 'Good readings have returned, and control has resumed'));
+    if (fault) reportFault(host, topic, fault);
+    if (fault || hasResumed) this.memory.saveNow();
+  }
+
+  /** A command's own topic would make the output a command to the next node, so the message is a new one. */
+  private messageOf({ topic, output, control }: TopicAction): Message {
+    const offset = this.clockOffsets.get(topic);
+    const timestamp = control && offset !== undefined && { timestamp: Math.round(performance.now() + offset) };
+    return { ...topicOf(topic), payload: output, ...(control && { control }), ...timestamp };
+  }
+
+  private standBy(topic: string, tuner: string): void {
+    const experiment = experiments.get(tuner);
+    if (!experiment) return this.controller.endTuning(topic);
+    if (this.experiments.get(topic) === experiment) return;
+    this.experiments.set(topic, experiment);
+    experiment.watch(() => {
+      this.experiments.delete(topic);
+      this.controller.endTuning(topic);
+      this.status.show(topic);
+    });
+  }
+
+  private leave(): Message[] {
+    this.timer.stop();
+    this.memory.noteLeaving();
+    const actions = this.controller.leave().filter(({ output }) => output !== undefined);
+    for (const { topic } of actions) this.experiments.get(topic)?.end('the stop of its controller', true);
+    return actions.map((action) => this.messageOf(action));
+  }
+
+  private warnOfMistakes({ topic, measurement, unreadable, tuner }: ControllerInput, actions: TopicAction[]): void {
+    const commands = this.controller.commandsOf(topic);
+    const isIdle = measurement && !tuner && !commands.manual && isUntuned(commands, this.options.kp !== undefined);
+    const isUnaddressed = !actions.length && !unreadable;
+    const warning = isIdle ? NO_GAINS : isUnaddressed ? UNKNOWN_TOPIC : undefined;
+    if (!warning || this.warnings.has(warning)) return;
+    this.warnings.add(warning);
+    this.host.warn(isUnaddressed ? about(topic, warning) : warning);
+  }
+}
+
+const UNKNOWN_TOPIC =
+  'no reading has had this topic, so the command waits for one. To command all loops, remove msg.topic';

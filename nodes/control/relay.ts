@@ -1,0 +1,126 @@
+import * as v from 'valibot';
+import { Relay, type RelayInput, type SwitchAction } from '../../src/control/relay';
+import { isReset, type Message } from '../../src/messages';
+import { readName } from '../../src/messages/readings';
+import { WakeTimer } from '../../src/runtime/wake-timer';
+import { brief, isMeasurement, isRecord, readNumber } from '../../src/values';
+import { defineNode } from '../kit/define';
+import { flowsStarted, LastMessages } from '../kit/lifecycle';
+import type { Send } from '../kit/red';
+import { number } from '../kit/settings';
+import { about, topicOf } from './controller-status';
+import { reportFault } from './report-fault';
+import { isContinued, RunMemory, timeoutSchema } from './run-memory';
+
+const stateSchema = v.object({
+  version: v.literal(1),
+  process: v.optional(v.string()),
+  entries: v.array(
+    v.object({
+      topic: v.string(),
+      level: v.number(),
+      on: v.boolean(),
+      switchedAt: v.optional(v.number()),
+      fromController: v.boolean(),
+      failure: v.optional(v.string()),
+      timeout: timeoutSchema,
+    }),
+  ),
+});
+
+export const relay = defineNode({
+  type: 'headroom-relay',
+  summary: "Turns a controller's output from 0 to 100 into on and off, over a cycle.",
+  input: 'a level from 0 to 100',
+  outputs: ['true or false'],
+  settings: {
+    cycle: number({
+      label: 'Cycle',
+      help: 'One on and one off take this long. The state is also sent again at least this often.',
+      unit: 's',
+      default: 60,
+      min: 0.05,
+    }),
+    minOn: number({ label: 'Min on time', help: 'It stays on for at least this long.', unit: 's', default: 0, min: 0 }),
+    minOff: number({
+      label: 'Min off time',
+      help: 'It stays off for at least this long.',
+      unit: 's',
+      default: 0,
+      min: 0,
+    }),
+    inputTimeout: number({
+      label: 'Input timeout',
+      help: 'After this long without an input, it goes off.',
+      unit: 's',
+      placeholder: "from the input's spacing",
+      above: 0,
+    }),
+  },
+  async start(options, host) {
+    const saved = await host.memory().load((state) => v.parse(stateSchema, state));
+    await flowsStarted();
+    const relay = new Relay(
+      options,
+      performance.now(),
+      saved && { state: saved.entries, continued: isContinued(saved) },
+    );
+    const memory = new RunMemory(host.memory(), () => ({ version: 1, entries: relay.stateAt(performance.now()) }));
+    const failed = new Set<string>();
+    const messageOf = ({ topic, on }: SwitchAction): Message => ({ ...topicOf(topic), payload: on });
+
+    const perform = (actions: SwitchAction[], send: Send): void => {
+      for (const action of actions) {
+        const { topic, on, fault } = action;
+        if (on !== undefined) send(messageOf(action));
+        if (fault) reportFault(host, topic, fault);
+        failed[relay.stateOf(topic)?.failure ? 'add' : 'delete'](topic);
+        timer.wakeBy(relay.dueAt(topic));
+      }
+      const [shown = actions.at(-1)?.topic] = failed;
+      if (shown === undefined) return;
+      const state = relay.stateOf(shown);
+      if (!state) host.status.idle('off');
+      else if (state.failure) host.status.error(about(shown, state.failure, failed.size - 1));
+      else host.status.ok(() => about(shown, `${state.on ? 'on' : 'off'} at ${brief(state.level)} %`));
+    };
+    const check = (): void => {
+      perform(relay.check(performance.now()), host.send);
+      for (const topic of relay.topics) timer.wakeBy(relay.dueAt(topic));
+    };
+    const timer = new WakeTimer(check);
+    const lastMessages = new LastMessages(host, () => {
+      timer.stop();
+      memory.noteLeaving();
+      return relay.topics.map((topic) => messageOf({ topic, on: false }));
+    });
+    host.status.idle('waiting for an input');
+    check();
+
+    return {
+      input(msg, send) {
+        if (lastMessages.isOver) return;
+        const topic = readName(msg.topic, 'msg.topic');
+        const isNew = !relay.stateOf(topic);
+        // A controller passes on a reset that rides on a measurement. That one is not meant for the relay.
+        const isCommand = isReset(msg) && !isMeasurement(msg.payload);
+        perform(
+          isCommand ? relay.remove(topic ? [topic] : relay.topics) : relay.take(topic, inputOf(msg), performance.now()),
+          send,
+        );
+        if (isNew || isCommand) memory.saveNow();
+      },
+      close() {
+        lastMessages.close();
+        timer.stop();
+        memory.saveLater();
+        return memory.close();
+      },
+    };
+  },
+});
+
+function inputOf({ payload, control }: Message): RelayInput {
+  const source = !isRecord(control) ? 'other' : control.measured === null ? 'blind' : 'controller';
+  return { level: readNumber(payload), source };
+}

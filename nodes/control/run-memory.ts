@@ -1,0 +1,58 @@
+/** Saved state that holds times of the monotonic clock. Those times count only if the node has run on through a deploy. */
+import { randomUUID } from 'node:crypto';
+import * as v from 'valibot';
+import type { State } from '../../src/runtime/state-file';
+import type { Memory } from '../kit/memory';
+import { keepSaving } from '../kit/saving';
+
+const THIS_PROCESS = randomUUID();
+
+export const timeoutSchema = v.object({
+  since: v.number(),
+  restarted: v.boolean(),
+  reportedAt: v.optional(v.number()),
+  recentGaps: v.array(v.number()),
+  longestGap: v.number(),
+  heartbeat: v.number(),
+  silence: v.optional(v.object({ seconds: v.number(), reports: v.number() })),
+});
+
+export function isContinued({ process }: { process?: string }): boolean {
+  return process === THIS_PROCESS;
+}
+
+/** Writes the state each minute and at the end, if it has changed. */
+export class RunMemory<Saved extends State> {
+  private changed = false;
+  private process: string | undefined = THIS_PROCESS;
+  private readonly stopSaving: () => Promise<void>;
+
+  constructor(
+    private readonly memory: Memory,
+    private readonly state: () => Saved,
+  ) {
+    this.stopSaving = keepSaving(memory, () => (this.changed ? this.takeState() : undefined));
+  }
+
+  saveLater(): void {
+    this.changed = true;
+  }
+
+  saveNow(): void {
+    void this.memory.save(this.takeState());
+  }
+
+  /** The node has left its plant in the safe state, so its next run is no continuation of this one. */
+  noteLeaving(): void {
+    [this.process, this.changed] = [undefined, true];
+  }
+
+  close(): Promise<void> {
+    return this.stopSaving();
+  }
+
+  private takeState(): State {
+    this.changed = false;
+    return { ...this.state(), process: this.process };
+  }
+}

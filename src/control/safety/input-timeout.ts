@@ -1,0 +1,119 @@
+import { clamp } from '../../values';
+
+/** A source is silent after this many of its longest recent gaps. Several lost messages in a row stay within it. */
+const TIMEOUT_GAPS = 10;
+/** A network needs about this long to come back. */
+const MIN_TIMEOUT_SECONDS = 30;
+const MAX_TIMEOUT_SECONDS = 86_400;
+/** Until two gaps are known, a source has the time that a battery sensor may sleep. */
+const FIRST_TIMEOUT_SECONDS = 1800;
+const MIN_KNOWN_GAPS = 2;
+/** Messages that are closer than this are one report. A radio sensor, for example, sends each value three times. */
+const BURST_SECONDS = 0.3;
+/** The longest gap fades by this factor with each report: slowly, for a sensor that reports only a change. */
+const FADING = 0.99;
+/** Gaps are even if the longest is at most this many times the shortest. */
+const EVEN_RATIO = 1.25;
+/** So many short and even gaps in a row show a fixed interval. A single longer gap from before is then forgotten. */
+const STEADY = { gaps: 10, maxSeconds: 60 };
+/**
+ * Many sensors report quickly while their value changes, and otherwise send a slow heartbeat. So many even gaps in a row
+ * are a heartbeat. The timeout then allows for one that is lost, and that allowance halves in a day without heartbeats.
+ */
+const HEARTBEAT = { gaps: 3, timeoutGaps: 2.5, halfLifeSeconds: 86_400 };
+/** A second silence within this many reports is taken as the source's habit, and not as an outage. */
+const HABIT_REPORTS = 10;
+
+/** Times are milliseconds, and gaps are seconds. */
+export interface TimeoutState {
+  /** When the wait began: at the last message, or at a start. */
+  since: number;
+  /** A deploy has made this wait begin again. */
+  restarted: boolean;
+  reportedAt?: number;
+  recentGaps: number[];
+  longestGap: number;
+  heartbeat: number;
+  /** The last silence that outlasted the timeout, and the reports since then. */
+  silence?: { seconds: number; reports: number };
+}
+
+/** What an earlier run of the node saved. It was `continued` if only a deploy lies between, so its clock still runs. */
+export interface Saved<State> {
+  state: State;
+  continued: boolean;
+}
+
+/** Derives from the spacing of a source's messages how long it may be silent. `now` is monotonic, in milliseconds. */
+export class InputTimeout {
+  private readonly current: TimeoutState;
+
+  /** A deploy also restarts the source, so the wait begins again. Further deploys in the same silence do not prolong it. */
+  constructor(now: number, saved?: Saved<TimeoutState>) {
+    const since = saved?.continued && saved.state.restarted ? saved.state.since : now;
+    const { recentGaps = [], longestGap = 0, heartbeat = 0, silence } = saved?.state ?? {};
+    this.current = { since, restarted: saved?.continued ?? false, recentGaps, longestGap, heartbeat, silence };
+  }
+
+  get state(): TimeoutState {
+    return { ...this.current };
+  }
+
+  get since(): number {
+    return this.current.since;
+  }
+
+  /** The timeout, which is at least `firstSeconds` until the spacing is known. */
+  seconds(firstSeconds = FIRST_TIMEOUT_SECONDS): number {
+    const min = this.isKnown ? MIN_TIMEOUT_SECONDS : firstSeconds;
+    const { longestGap, heartbeat } = this.current;
+    return clamp(Math.max(TIMEOUT_GAPS * longestGap, HEARTBEAT.timeoutGaps * heartbeat), min, MAX_TIMEOUT_SECONDS);
+  }
+
+  heard(now: number): void {
+    const { current } = this;
+    [current.since, current.restarted] = [now, false];
+    if (current.reportedAt !== undefined) {
+      const gap = (now - current.reportedAt) / 1000;
+      if (gap < BURST_SECONDS) return;
+      this.learn(gap);
+    }
+    current.reportedAt = now;
+  }
+
+  /** A message has come that is of no use. The time until the next one says nothing about the spacing. */
+  skip(): void {
+    this.current.reportedAt = undefined;
+  }
+
+  get isKnown(): boolean {
+    return this.current.recentGaps.length >= MIN_KNOWN_GAPS;
+  }
+
+  private learn(gap: number): void {
+    const { current } = this;
+    const { silence } = current;
+    const timeout = this.seconds();
+    if (this.isKnown && gap > timeout) {
+      // One outage teaches nothing. After a second, the timeout covers twice the shorter one, and grows tenfold at most.
+      const habit = silence && Math.min((2 * Math.min(gap, silence.seconds)) / TIMEOUT_GAPS, timeout);
+      current.longestGap = Math.max(current.longestGap, habit ?? 0);
+      current.silence = { seconds: gap, reports: 0 };
+      return;
+    }
+    current.silence =
+      silence && silence.reports < HABIT_REPORTS ? { ...silence, reports: silence.reports + 1 } : undefined;
+    const gaps = (current.recentGaps = [...current.recentGaps.slice(1 - STEADY.gaps), gap]);
+    const steady = evenGap(gaps, STEADY.gaps) ?? Infinity;
+    current.longestGap = steady <= STEADY.maxSeconds ? steady : Math.max(gap, FADING * current.longestGap);
+    const faded = current.heartbeat * 0.5 ** (gap / HEARTBEAT.halfLifeSeconds);
+    current.heartbeat = Math.max(faded, evenGap(gaps, HEARTBEAT.gaps) ?? 0);
+  }
+}
+
+/** The longest of the last `count` gaps, if there are so many and they are even. */
+function evenGap(gaps: number[], count: number): number | undefined {
+  const last = gaps.slice(-count);
+  const longest = Math.max(...last);
+  return last.length === count && longest <= EVEN_RATIO * Math.min(...last) ? longest : undefined;
+}

@@ -1,0 +1,227 @@
+/** The fail-safe: a loop drives its plant only by readings that can be believed, and otherwise sends its safe output. */
+import type { BlindControl, Control } from '../../messages';
+import { brief, briefSeconds } from '../../values';
+import type { Commands } from '../commands';
+import type { ControllerInput, Measurement } from '../input';
+import type { Law } from '../law';
+import { controlOf, Loop, NO_SETPOINT, type LoopOptions, type OperatingPoint } from '../loop';
+import type { Saved } from './input-timeout';
+import { SensorWatch, type SensorOptions, type SensorState } from './sensor-watch';
+import { StallWatch, type StallState } from './stall-watch';
+
+/** Without readings, an output above the lowest is repeated so often. A relay waits at least three times as long. */
+const REPEAT_MS = 10_000;
+
+export interface SafeLoopOptions extends LoopOptions, SensorOptions {
+  safeOutput?: number;
+  stallTime: number;
+  stopOnStall: boolean;
+}
+
+export interface SafeLoopState {
+  onConsumer: boolean;
+  operatingPoint?: OperatingPoint;
+  sensor?: SensorState;
+  stall?: StallState;
+  /** Why the sensor has been given up. */
+  failure?: string;
+  reported?: boolean;
+}
+
+/** What a loop has to send and to say. */
+export interface Action {
+  output?: number;
+  /** Absent when a command sets the output, in manual mode. */
+  control?: Control | BlindControl;
+  /** Why the output was kept from rising. */
+  held?: string;
+  /** A fault that has just begun. */
+  fault?: string;
+}
+
+/** Who sets the output, or why nobody does. */
+export type Condition =
+  { kind: 'failed' | 'stalled' | 'skipping'; text: string } | { kind: 'manual' | 'tuning' | 'waiting' | 'controlling' };
+
+/** `now` is monotonic and `time` is the sample's own, both in milliseconds. `commands` are the settings in force. */
+export class SafeLoop {
+  private readonly loop: Loop;
+  private readonly sensor: SensorWatch;
+  private readonly stall: StallWatch;
+  private onConsumer: boolean;
+  private failure: string | undefined;
+  private reported: boolean;
+  private tuning = false;
+  /** The law's last output, while it is in force. */
+  private lawOutput: number | undefined;
+  /** When the plant is next told the output that it gets without a sensor. */
+  private repeatAt = -Infinity;
+
+  constructor(
+    law: Law,
+    private readonly options: SafeLoopOptions,
+    now: number,
+    saved?: Saved<SafeLoopState>,
+  ) {
+    const { onConsumer = false, operatingPoint, sensor, stall, failure } = saved?.state ?? {};
+    this.loop = new Loop(law, options, operatingPoint);
+    this.sensor = new SensorWatch(options, now, saved && sensor && { ...saved, state: sensor });
+    this.stall = new StallWatch(options.stallTime, stall);
+    [this.onConsumer, this.failure] = [onConsumer, failure];
+    this.reported = saved?.continued === true && saved.state.reported === true;
+  }
+
+  get state(): SafeLoopState {
+    const { onConsumer, failure, reported, loop } = this;
+    // In samples, a deploy begins a new run on a consumer, as the thesis's experiments need.
+    const operatingPoint = onConsumer && this.options.timeBase !== 'seconds' ? undefined : loop.operatingPoint;
+    if (onConsumer) return { onConsumer, operatingPoint };
+    return { onConsumer, operatingPoint, sensor: this.sensor.state, stall: this.stall.state, failure, reported };
+  }
+
+  get isLearning(): boolean {
+    return this.sensor.isLearning;
+  }
+
+  get isGivenUp(): boolean {
+    return this.failure !== undefined;
+  }
+
+  condition(commands: Commands): Condition {
+    const { failure, sensor, stall } = this;
+    if (this.tuning) return { kind: 'tuning' };
+    if (commands.manual) return { kind: 'manual' };
+    if (failure) return { kind: 'failed', text: this.withSafeOutput(failure) };
+    if (stall.stalled) return { kind: this.options.stopOnStall ? 'failed' : 'stalled', text: this.stallText };
+    if (sensor.problem) return { kind: 'skipping', text: sensor.problem };
+    return { kind: this.lawOutput === undefined ? 'waiting' : 'controlling' };
+  }
+
+  /** Each number gives an output, unless a tuner is in charge. */
+  read(input: ControllerInput, commands: Commands, now: number, time: number): Action {
+    const { measurement, unreadable, tuner } = input;
+    const { setpoint, manual } = commands;
+    if (measurement && setpoint === undefined && !manual && !tuner) throw new Error(NO_SETPOINT);
+    if (measurement) this.onConsumer = measurement.consumer !== undefined;
+    this.tuning = tuner !== undefined;
+
+    const isBelieved = measurement?.consumer || this.sensor.take(measurement?.value ?? unreadable!, setpoint, now);
+    if (measurement && isBelieved) {
+      [this.failure, this.reported, this.repeatAt] = [undefined, false, -Infinity];
+      if (this.tuning) return this.standBy();
+      if (manual)
+        return {
+          output: this.holdManual(commands),
+          control: setpoint === undefined ? undefined : controlOf(measurement, setpoint),
+        };
+      return this.step(measurement, commands, time);
+    }
+
+    const fault = this.noteFailure(commands, now);
+    if (this.failure) return { ...this.withoutSensor(commands, now), fault };
+    // After a deploy the plant still has the last output of the node before, which is not known here.
+    const output = manual
+      ? this.holdManual(commands)
+      : (this.lawOutput ?? (this.loop.operatingPoint ? undefined : this.safeOutput));
+    return measurement && !this.tuning ? { output, control: blind(commands) } : {};
+  }
+
+  /** A command has an output only if it sets the manual one, or ends manual mode while there is no sensor. */
+  obey({ enable, manualOutput, gains, tuning }: ControllerInput, commands: Commands): Action {
+    if (gains && tuning?.output !== undefined) this.loop.carryOnFrom(tuning.output);
+    if (enable === undefined && manualOutput === undefined) return {};
+    this.repeatAt = -Infinity;
+    if (!commands.manual || (this.tuning && enable === undefined)) return {};
+    this.tuning = false;
+    return { output: this.holdManual(commands) };
+  }
+
+  /** When `check` next has something to do. */
+  dueAt({ sensorTimeout, manual }: Commands): number {
+    if (this.onConsumer) return Infinity;
+    const deadline = this.sensor.deadline(sensorTimeout);
+    if (!this.failure) return deadline;
+    return this.reported || manual ? this.repeatAt : Math.min(deadline, this.repeatAt);
+  }
+
+  check(commands: Commands, now: number): Action {
+    if (now < this.dueAt(commands)) return {};
+    const fault = this.noteFailure(commands, now);
+    return { ...this.withoutSensor(commands, now), fault };
+  }
+
+  /** The safe output, if the loop may have moved a plant or expects a sensor. */
+  leave(commands: Commands): Action {
+    const isInUse = this.loop.operatingPoint || this.failure || this.dueAt(commands) < Infinity;
+    return isInUse && !this.onConsumer ? { output: this.safeOutput, control: blind(commands) } : {};
+  }
+
+  endTuning(): void {
+    this.tuning = false;
+  }
+
+  /** The sensor is still expected. */
+  reset(): void {
+    this.loop.forget();
+    this.sensor.forgetValues();
+    this.stall.clear();
+  }
+
+  private get safeOutput(): number {
+    return this.options.safeOutput ?? this.options.min;
+  }
+
+  private get stallText(): string {
+    const text = `check the sensor and the plant: no progress in ${briefSeconds(this.options.stallTime)} at full output`;
+    return this.options.stopOnStall ? this.withSafeOutput(text) : text;
+  }
+
+  private withSafeOutput(cause: string): string {
+    return `${cause}, so the output is ${brief(this.safeOutput)}`;
+  }
+
+  private step(measurement: Measurement, { setpoint, kp = 0, ki = 0, kd = 0 }: Commands, time: number): Action {
+    const { stall } = this;
+    const control = controlOf(measurement, setpoint!);
+    const { output, seconds, held, power } = this.loop.step(measurement, control, { kp, ki, kd }, time);
+    const wasStalled = stall.stalled;
+    if (!this.onConsumer) stall.take(control, power, seconds);
+    this.lawOutput = stall.stalled && this.options.stopOnStall ? this.safeOutput : output;
+    return { output: this.lawOutput, control, held, fault: stall.stalled && !wasStalled ? this.stallText : undefined };
+  }
+
+  private standBy(): Action {
+    this.lawOutput = undefined;
+    this.loop.interrupt();
+    this.stall.clear();
+    return {};
+  }
+
+  private holdManual({ manualOutput = 0 }: Commands): number {
+    const output = this.loop.limited(manualOutput, this.onConsumer);
+    this.standBy();
+    this.loop.carryOnFrom(output);
+    return output;
+  }
+
+  /** Gives the sensor up if its time has come, and returns the fault if it is yet to be reported. */
+  private noteFailure({ sensorTimeout, manual }: Commands, now: number): string | undefined {
+    if (this.onConsumer || this.reported || now < this.sensor.deadline(sensorTimeout)) return undefined;
+    this.failure = this.sensor.giveUp(sensorTimeout);
+    // Manual mode needs no sensor. The fault is reported when that mode ends.
+    this.reported = !manual;
+    return manual ? undefined : this.withSafeOutput(this.failure);
+  }
+
+  private withoutSensor(commands: Commands, now: number): Action {
+    [this.tuning, this.lawOutput] = [false, undefined];
+    this.loop.interrupt();
+    const output = commands.manual ? this.holdManual(commands) : this.safeOutput;
+    this.repeatAt = output > Math.max(0, this.options.min) ? now + REPEAT_MS : Infinity;
+    return { output, control: blind(commands) };
+  }
+}
+
+function blind({ setpoint }: Commands): BlindControl {
+  return { setpoint, measured: null, error: null };
+}

@@ -1,0 +1,139 @@
+/** What surrounds a tuner's experiment: the topic that it runs on, its setpoint, its sensor, and what ends it early. */
+import type { ControllerInput } from '../input';
+import { SensorWatch } from '../safety/sensor-watch';
+import { MAX_TOPICS } from '../topics';
+import { Tuner, type Designer, type TunerOptions, type TunerTurn } from './tuner';
+
+interface Run {
+  topic: string;
+  setpoint: number | undefined;
+  sensor: SensorWatch;
+  /** The experiment has set the plant's output. */
+  isDriving: boolean;
+  /** A controller watches the sensor, with the user's own timeout and range. */
+  isWatched: boolean;
+}
+
+/** `now` is monotonic and `time` is the sample's own, both in milliseconds. */
+export class TuningSession {
+  /** The last setpoint that came with any topic. It counts while there is one sensor. */
+  setpoint: number | undefined;
+  private readonly tuner: Tuner;
+  private readonly sensorTopics = new Set<string>();
+  private requestedTopic = '';
+  private run: Run | undefined;
+
+  /** `setpoints` are those that came by message, by topic. The one without a topic is for all. */
+  constructor(
+    private readonly options: TunerOptions,
+    designer: Designer,
+    private readonly setpoints = new Map<string, number>(),
+  ) {
+    this.tuner = new Tuner(options, designer);
+    this.setpoint = options.setpoint;
+  }
+
+  get running(): boolean {
+    return this.tuner.running;
+  }
+
+  get sentSetpoints(): [string, number][] {
+    return [...this.setpoints];
+  }
+
+  /** The topic and the setpoint of the experiment, from its first reading on. */
+  get subject(): Pick<Run, 'topic' | 'setpoint'> | undefined {
+    return this.run && { topic: this.run.topic, setpoint: this.run.setpoint };
+  }
+
+  /** When the experiment is to be given up unless a believable reading comes. */
+  get deadline(): number {
+    const { run, options } = this;
+    if (!run || options.plant !== 'process') return Infinity;
+    return run.isWatched ? Infinity : Math.min(run.sensor.deadline(undefined), run.sensor.deadline(options.timeLimit));
+  }
+
+  /** Why the sensor is given up, if its time has come. */
+  failureAt(now: number): string | undefined {
+    const { run, options } = this;
+    if (!run || now < this.deadline) return undefined;
+    return run.sensor.giveUp(now < run.sensor.deadline(undefined) ? options.timeLimit : undefined);
+  }
+
+  hasSensor(topic: string): boolean {
+    return this.sensorTopics.has(topic);
+  }
+
+  /** Without a topic, the experiment runs on the topic of the next reading. */
+  start(topic: string): void {
+    [this.requestedTopic, this.run] = [topic, undefined];
+    this.tuner.start();
+  }
+
+  /** Ends the experiment, and returns the output to leave the plant at, if that needs changing. */
+  stop(): number | undefined {
+    const output = this.tuner.stop();
+    const isDriving = this.run?.isDriving && this.options.plant === 'process';
+    this.run = undefined;
+    return isDriving ? this.options.low : output;
+  }
+
+  leaveSensorToController(): void {
+    if (this.run) this.run.isWatched = true;
+  }
+
+  /** What in this message ends the experiment, if anything does. */
+  objection({ topic, reset, enable, setpoint, measurement, unreadable }: ControllerInput): string | undefined {
+    const own = this.run?.topic ?? this.requestedTopic;
+    const isForAll = !measurement && !unreadable && (!topic || this.sensorTopics.size <= 1);
+    if (!this.running || (topic !== own && !isForAll)) return undefined;
+    if (enable === false) return 'manual mode';
+    if (reset && !measurement) return 'a reset';
+    const change = (setpoint ?? NaN) - (this.run?.setpoint ?? NaN);
+    if (change < 0) return 'a lower setpoint';
+    return change > 0 && this.options.effect === 'lowers' ? 'a higher setpoint' : undefined;
+  }
+
+  /** Learns from any message, and tells whether it is a reading of the experiment. */
+  admit({ topic, setpoint, measurement, unreadable }: ControllerInput, now: number): boolean {
+    if (setpoint !== undefined) this.keepSetpoint(topic, setpoint);
+    // The topic of a start may be that of its button. It then names no sensor, and the only sensor is meant.
+    const isOnlySensor = !topic || (this.sensorTopics.size === 1 && this.hasSensor(topic));
+    if (measurement && this.sensorTopics.size < MAX_TOPICS) this.sensorTopics.add(topic);
+    if (!this.running || !(measurement || unreadable)) return false;
+
+    if (!this.run && measurement && (['', topic].includes(this.requestedTopic) || isOnlySensor)) {
+      this.run = {
+        topic,
+        setpoint: this.setpointOf(topic),
+        sensor: new SensorWatch({}, now),
+        isDriving: false,
+        isWatched: false,
+      };
+    }
+    return this.run?.topic === topic;
+  }
+
+  /** Takes a reading that was admitted. After an error, call `stop`. */
+  take({ measurement, unreadable }: ControllerInput, now: number, time: number): TunerTurn | undefined {
+    const run = this.run!;
+    const isBelieved =
+      this.options.plant !== 'process' || run.sensor.take(measurement?.value ?? unreadable!, run.setpoint, now);
+    const turn = measurement && isBelieved ? this.tuner.take(measurement, time, run.setpoint) : undefined;
+    if (turn) run.isDriving = true;
+    return turn;
+  }
+
+  private setpointOf(topic: string): number | undefined {
+    const { setpoints, options } = this;
+    if (options.plant !== 'process') return undefined;
+    const shared = this.sensorTopics.size > 1 ? (setpoints.get('') ?? options.setpoint) : this.setpoint;
+    return topic ? (setpoints.get(topic) ?? shared) : shared;
+  }
+
+  private keepSetpoint(topic: string, setpoint: number): void {
+    this.setpoint = setpoint;
+    if (!topic) this.setpoints.clear();
+    if (this.setpoints.has(topic) || this.setpoints.size < MAX_TOPICS) this.setpoints.set(topic, setpoint);
+  }
+}
