@@ -1,16 +1,21 @@
+import { resolve } from 'node:path';
 import type { Broker } from '../../src/amqp/broker';
 import { testConnection } from '../../src/amqp/connection';
+import { LocalBroker } from '../../src/disk/local-broker';
+import { storeIn, type DiskStore } from '../../src/disk/store';
 import type { SimulationOptions } from '../../src/lab/simulated-consumer';
 import { reasonOf } from '../../src/values';
 import { simulationOf, simulationSettings, tlsConfig } from '../kit/common';
-import { defineConfig } from '../kit/define';
+import { defineConfig, type Host } from '../kit/define';
 import { respondWith } from '../kit/endpoints';
 import { isVariable } from '../kit/parse';
 import type { Red } from '../kit/red';
 import { readOptions } from '../kit/register';
 import { choice, config, credential, list, number, only, text, type Options, type Settings } from '../kit/settings';
 
-export type BrokerService = Broker | { simulation: SimulationOptions };
+/** A RabbitMQ comes with the store of its publishers' outboxes. */
+export type RealBroker = (Broker & { store: DiskStore }) | { local: LocalBroker };
+export type BrokerService = RealBroker | { simulation: SimulationOptions };
 
 /** Strict about `@`, so that a password with a stray `/` is never taken for a host and shown in an error. */
 const URL_FORMAT = {
@@ -24,10 +29,29 @@ const UNCHANGED_PASSWORD = '__PWRD__';
 const settings = {
   mode: choice({
     label: 'Broker',
-    help: 'A simulated broker needs nothing installed, and gives samples but no deliveries.',
-    choices: { amqp: 'RabbitMQ', simulated: 'Simulated' },
+    help: 'This machine keeps queues on its own disk, and needs nothing installed. A simulated broker only gives samples.',
+    choices: { local: 'This machine', amqp: 'RabbitMQ', simulated: 'Simulated' },
     default: 'amqp',
+    initial: 'local',
   }),
+  ...only(
+    { mode: ['local'] },
+    {
+      sizeLimit: number({
+        label: 'Size limit',
+        help: 'The most disk space that the messages of all local queues in the folder take together.',
+        unit: 'MB',
+        default: 4096,
+        min: 1,
+      }),
+      whenFull: choice({
+        label: 'When full',
+        help: 'A refused message goes to Catch. Dropping takes the oldest messages of the largest queue.',
+        choices: { refuse: 'Refuse new messages', dropOldest: 'Drop the oldest messages' },
+        default: 'refuse',
+      }),
+    },
+  ),
   ...only(
     { mode: ['amqp'] },
     {
@@ -67,22 +91,39 @@ const settings = {
       }),
     },
   ),
+  folder: text({
+    label: 'Folder',
+    help: "Where local queues and outboxes are kept. A relative path starts in Node-RED's user folder.",
+    placeholder: 'headroom',
+    when: { mode: ['local', 'amqp'] },
+    advanced: true,
+  }),
   ...only({ mode: ['simulated'] }, simulationSettings),
 };
 
 export const broker = defineConfig({
   type: 'headroom-broker',
-  summary: 'A RabbitMQ broker or cluster, or a simulated one.',
+  summary: 'Where queues are: on this machine, on a RabbitMQ broker or cluster, or simulated.',
   labelledBy: 'mode',
   settings,
   setup(red) {
     const test = respondWith(({ params, body }) => testDialog(red, params.id, body ?? {}));
     red.httpAdmin.post('/headroom/broker/:id/test', red.auth.needsPermission('flows.write'), test);
   },
-  start(options): { service: BrokerService } {
-    return { service: options.mode === 'simulated' ? { simulation: simulationOf(options) } : brokerOf(options) };
+  start(options, host): { service: BrokerService } {
+    if (options.mode === 'simulated') return { service: { simulation: simulationOf(options) } };
+    const store = diskStoreOf(options.folder, host);
+    if (options.mode === 'amqp') return { service: { ...brokerOf(options), store } };
+    const limit = { bytes: options.sizeLimit * 2 ** 20, dropOldest: options.whenFull === 'dropOldest' };
+    return { service: { local: new LocalBroker(store, limit) } };
   },
 });
+
+function diskStoreOf(folder: string, { red, store }: Host): DiskStore {
+  const { userDir = '.', readOnly } = red.settings;
+  const refusal = readOnly ? 'Turn readOnly off in settings.js: while it is set, nothing is stored' : undefined;
+  return storeIn(folder ? resolve(userDir, folder) : resolve(store.folder), refusal);
+}
 
 /**
  * The same settings, hidden while the node's broker is This machine. A value other than the default is then refused,

@@ -1,20 +1,22 @@
-import { choice, config, flag, number, only, text } from '../kit/settings';
-import { broker } from './broker';
+import { choice, config, flag, number, only, text, type Options } from '../kit/settings';
+import { broker, rabbitOnly } from './broker';
 
 /** AMQP holds a name in at most 255 bytes. */
 const NAME_FORMAT = { pattern: '.{1,255}', name: 'at most 255 characters' };
 
 /** Shared with the request node. */
 export const routeSettings = {
-  exchange: text({
-    label: 'Exchange',
-    help: 'It must exist. With none, the routing key is the name of a queue.',
-    placeholder: 'none: straight to a queue',
-    format: NAME_FORMAT,
+  ...rabbitOnly({
+    exchange: text({
+      label: 'Exchange',
+      help: 'It must exist. With none, the routing key is the name of a queue.',
+      placeholder: 'none: straight to a queue',
+      format: NAME_FORMAT,
+    }),
   }),
   routingKey: text({
     label: 'Routing key',
-    help: 'If empty, msg.topic.',
+    help: 'If empty, msg.topic. With no exchange, it is the name of a queue.',
     placeholder: 'msg.topic',
     format: NAME_FORMAT,
   }),
@@ -24,7 +26,7 @@ export const publisherSettings = {
   broker: config(broker, { label: 'Broker', help: 'Where to publish.', required: true }),
   destination: choice({
     label: 'Send',
-    help: 'A message that no queue takes goes to Catch, unless it is a broadcast or a reply.',
+    help: 'A message that no queue takes waits for one, unless it is a broadcast or a reply. A broadcast needs RabbitMQ.',
     choices: {
       queue: 'To at least one queue',
       broadcast: 'As a broadcast: no listener is no error',
@@ -42,35 +44,42 @@ export const publisherSettings = {
       }),
     },
   ),
-  persistent: flag({
-    label: 'Persistent',
-    help: 'In a durable queue the message survives a restart of the broker.',
-    default: true,
-    advanced: true,
-  }),
-  outbox: flag({
-    label: 'Outbox',
-    help: 'What the broker does not confirm at once waits on disk, through redeploys and restarts.',
-    default: true,
-    advanced: true,
-  }),
-  outboxLimit: number({
-    label: 'Outbox limit',
-    help: 'The most disk space that the outbox takes. Further messages go to Catch.',
-    unit: 'MB',
-    default: 4096,
-    min: 1,
-    when: { outbox: [true] },
-    advanced: true,
-  }),
-  buffer: number({
-    label: 'Buffer',
-    help: 'The most that may wait in memory. Further ones go to the outbox, or without one to Catch.',
-    unit: 'messages',
-    default: 100_000,
-    integer: true,
-    min: 1,
-    max: 1_000_000,
-    advanced: true,
-  }),
+  ...rabbitOnly(
+    {
+      persistent: flag({
+        label: 'Persistent',
+        help: 'In a durable queue the message survives a restart of the broker.',
+        default: true,
+        advanced: true,
+      }),
+      outbox: flag({
+        label: 'Outbox',
+        help: 'What the broker does not confirm at once waits on disk, through redeploys and restarts.',
+        default: true,
+        advanced: true,
+      }),
+      outboxLimit: number({
+        label: 'Outbox limit',
+        help: 'The most disk space that the outbox takes. Further messages go to Catch.',
+        unit: 'MB',
+        default: 4096,
+        min: 1,
+        when: { outbox: [true] },
+        advanced: true,
+      }),
+      buffer: number({
+        label: 'Buffer',
+        help: 'The most that may wait in memory. Further ones go to the outbox, or without one to Catch.',
+        unit: 'messages',
+        default: 100_000,
+        integer: true,
+        min: 1,
+        max: 1_000_000,
+        advanced: true,
+      }),
+    },
+    { harmless: true },
+  ),
 };
+
+export type PublisherSettings = Options<typeof publisherSettings>;

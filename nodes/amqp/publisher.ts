@@ -1,99 +1,150 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { deliveryState, keepAlive, settle } from '../../src/amqp/consumer/settlement';
+import { fixedRoutingKey, outgoingOf } from '../../src/amqp/outgoing';
+import { LocalPublisher } from '../../src/amqp/publisher/local-publisher';
 import { Publisher } from '../../src/amqp/publisher/publisher';
-import { Segments } from '../../src/amqp/publisher/segments';
-import type { Metric } from '../../src/runtime/metrics';
+import { RabbitSender } from '../../src/amqp/publisher/sender';
+import type { Deliveries, PublisherListener, Publishing } from '../../src/amqp/publisher/types';
+import { DATA_FILE } from '../../src/disk/protocol';
+import type { Message } from '../../src/messages';
 import { reasonOf } from '../../src/values';
-import { defineNode, type Host } from '../kit/define';
-import type { Status } from '../kit/status';
-import { publisherSettings } from './publisher-settings';
+import { defineNode, type Behaviour, type Host } from '../kit/define';
+import type { RealBroker } from './broker';
+import { claimInput, collectInput } from './publisher-handover';
+import { publisherSettings, type PublisherSettings } from './publisher-settings';
+import { PublisherStatus } from './publisher-status';
 
-const OUTBOX = '.outbox';
+const NOTHING_SENT = 'Choose another Broker: nothing is sent on a simulated one';
+/** The sidebar lists this many keys, the largest first. */
+const MAX_LISTED_GROUPS = 100;
+
+const deliveries: Deliveries = {
+  stateOf: deliveryState,
+  keepAlive,
+  retry: (msg, reason) => void settle(msg, { action: 'requeue', reason, delay: 1 }),
+};
 
 export const publisher = defineNode({
   type: 'headroom-publisher',
-  summary: 'Publishes a message to RabbitMQ, through any outage, and passes it on when the broker has confirmed it.',
+  summary: 'Publishes a message to a queue, through any outage, and passes it on when it is safe there.',
   input: 'message',
   outputs: ['confirmed'],
   labelledBy: 'routingKey',
   settings: publisherSettings,
-  async start(options, host) {
-    const { broker } = options;
-    if ('simulation' in broker) {
-      host.status.idle('simulated: nothing is published');
-      return { input: (msg, send) => send(msg) };
-    }
-
-    const segments = await openOutbox(host, options.outbox);
-    const disk = segments && { segments, limitBytes: options.outboxLimit * 2 ** 20 };
-    const client: Publisher = new Publisher(
-      broker,
-      { ...options, disk, name: `Node-RED publisher ${host.name || host.id}` },
-      {
-        confirmed: (msg) => host.send(msg),
-        failed: (reason, msg) => host.report(reason, msg),
-        changed: () => show(),
-        warn: (text) => host.warn(text),
-      },
-    );
-    const show = statusOf(client, host.status);
-    show();
-    host.metrics(() => metricsOf(client));
-
-    return {
-      input: (msg) => client.publish(msg),
-      async close(removed) {
-        const kept = await client.close();
-        const folder = host.store.pathOf(host.id, OUTBOX);
-        if (kept && removed) host.warn(`Bring this node back to send the ${kept} messages that stay in ${folder}`);
-        else if (kept) host.log(`${kept} messages wait in the outbox`);
-      },
-    };
+  start(settings, host) {
+    const { broker } = settings;
+    return 'simulation' in broker ? startSimulated(host) : startReal(broker, settings, host);
   },
 });
 
-/** An outbox that has been turned off stays in use until a start finds it empty. */
-async function openOutbox(host: Host, wanted: boolean): Promise<Segments | undefined> {
-  const { store, id, red, status } = host;
-  try {
-    if (red.settings.readOnly) throw new Error('readOnly is set in settings.js');
-    if (wanted) await store.prepare();
-    const segments = await Segments.open(store.pathOf(id, OUTBOX));
-    return wanted || segments.end > segments.sent ? segments : undefined;
-  } catch (error) {
-    if (!wanted) return undefined;
-    host.warn(`Make ${store.folder} writable, or waiting messages are lost at a restart: ${reasonOf(error)}`);
-    status.caution('state in memory only');
-    return undefined;
+function startSimulated(host: Host): Behaviour {
+  let hasWarned = false;
+  host.status.waiting(NOTHING_SENT);
+  return {
+    input(msg, send) {
+      if (!hasWarned) host.warn(NOTHING_SENT);
+      hasWarned = true;
+      send(msg);
+    },
+  };
+}
+
+function startReal(broker: RealBroker, settings: PublisherSettings, host: Host): Behaviour {
+  const status = new PublisherStatus(host);
+  const client = clientOf(broker, settings, host, {
+    confirmed(msg) {
+      status.countConfirmed();
+      host.send(msg);
+    },
+    failed(reason, msg) {
+      status.countFailure(reason);
+      host.report(reason, msg);
+    },
+    notice: (text, msg) => host.report(text, msg),
+    changed: () => status.changed(),
+    warn: (text) => status.warn(text),
+  });
+  status.follow(client);
+  serveSidebar(client, host);
+
+  const input = async (msg: Message): Promise<void> => {
+    try {
+      await client.publish(msg, outgoingOf(msg, settings));
+    } catch (error) {
+      status.countFailure(reasonOf(error));
+      throw error;
+    }
+  };
+  for (const msg of claimInput(host)) {
+    if (deliveryState(msg) !== 'returned') input(msg).catch((error) => host.report(error, msg));
   }
-}
 
-/** The returned function runs for every message, so its texts are made only when they are shown. */
-function statusOf(client: Publisher, status: Status): () => void {
-  const counts = (): string =>
-    [
-      `${client.confirmed} confirmed`,
-      client.failed && `${client.failed} failed`,
-      client.waiting && `${client.waiting} waiting`,
-    ]
-      .filter(Boolean)
-      .join(', ');
-  const trouble = (): string => {
-    const text = client.outbox?.fault ?? client.fault ?? 'connecting';
-    return client.waiting ? `${client.waiting} waiting: ${text}` : text;
-  };
-  return () => {
-    if (client.outbox?.fault || (client.fault && client.state !== 'blocked')) status.error(trouble);
-    else if (client.state !== 'open') status.waiting(trouble);
-    else if (client.stalled) status.waiting(() => `${client.waiting} waiting: the broker is not confirming`);
-    else status.ok(counts);
+  return {
+    input,
+    async close(removed) {
+      const collected = removed ? [] : collectInput(host);
+      const { stored, unstored } = await client.close();
+      const later = collected.splice(0);
+      for (const msg of [...unstored, ...later]) collected.push(msg);
+
+      if (stored && removed) host.warn(`Bring this node back to send the ${stored} messages that stay in its outbox`);
+      else if (stored) host.log(`${stored} messages wait in the outbox`);
+      const { length } = unstored.filter((msg) => deliveryState(msg) === 'gone');
+      if (!length) return;
+      const advice = client.state.storeFault ?? (settings.outbox ? 'Make room in the outbox' : 'Turn Outbox on');
+      const fate = removed ? 'and are lost' : 'and are lost unless this is a deploy';
+      host.warn(`${advice}: ${length} were still unconfirmed when the publisher stopped, ${fate}`);
+    },
   };
 }
 
-function metricsOf({ state, confirmed, failed, waiting, outbox }: Publisher): Metric[] {
-  return [
-    { name: 'publisher_connected', help: '1 while the broker takes messages.', value: Number(state === 'open') },
-    { name: 'publisher_confirmed_total', help: 'Messages that the broker has confirmed.', value: confirmed },
-    { name: 'publisher_failed_total', help: 'Messages that went to Catch.', value: failed },
-    { name: 'publisher_waiting', help: 'Messages accepted and not yet confirmed.', value: waiting },
-    { name: 'publisher_outbox_bytes', help: 'The disk space that the outbox takes.', value: outbox?.bytes },
-  ];
+function clientOf(
+  broker: RealBroker,
+  settings: PublisherSettings,
+  host: Host,
+  listener: PublisherListener,
+): Publishing {
+  const legacyFolder = host.store.pathOf(host.id, '.outbox');
+  const options = {
+    nodeId: host.id,
+    fixedKey: fixedRoutingKey(settings),
+    isBroadcast: settings.destination === 'broadcast',
+    legacyFolder: existsSync(legacyFolder) ? legacyFolder : undefined,
+  };
+  if ('local' in broker) {
+    if (options.isBroadcast) throw new Error('Send needs RabbitMQ for a broadcast: This machine has no exchanges');
+    return new LocalPublisher(broker.local, options, listener);
+  }
+
+  const { outbox, outboxLimit, buffer, exchange } = settings;
+  const { store } = broker;
+  // An outbox that has been turned off may still hold messages.
+  const usesStore = outbox || options.legacyFolder !== undefined || existsSync(join(store.folder, DATA_FILE));
+  const name = `Node-RED publisher ${host.name || host.id}`;
+  return new Publisher(
+    (senderListener) => new RabbitSender(broker, { name, exchange }, senderListener),
+    store,
+    { ...options, buffer, usesStore, limitBytes: outbox ? outboxLimit * 2 ** 20 : undefined },
+    deliveries,
+    listener,
+  );
+}
+
+function serveSidebar(client: Publishing, host: Host): void {
+  host.query('outbox', async () => {
+    const groups = (await client.waitingGroups()).sort((a, b) => b.count - a.count);
+    const { health, problem, storeFault } = client.state;
+    return {
+      count: groups.reduce((sum, { count }) => sum + count, 0),
+      groups: groups.slice(0, MAX_LISTED_GROUPS),
+      problem: storeFault ?? (health === 'working' ? undefined : problem),
+    };
+  });
+  host.action('resend', () => client.retryNow());
+  host.action('discard', async ({ id }) => {
+    const deleted = await client.discard(String(id));
+    host.warn(`${deleted} waiting messages were deleted from the sidebar`);
+    return { deleted };
+  });
 }

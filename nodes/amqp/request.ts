@@ -1,4 +1,6 @@
-import { Requester } from '../../src/amqp/requester';
+import { LocalRequestLink } from '../../src/amqp/request/local-link';
+import { RabbitRequestLink } from '../../src/amqp/request/rabbit-link';
+import { Requester } from '../../src/amqp/request/requester';
 import { defineNode } from '../kit/define';
 import { choice, config, number } from '../kit/settings';
 import { broker } from './broker';
@@ -6,7 +8,8 @@ import { routeSettings } from './publisher-settings';
 
 export const request = defineNode({
   type: 'headroom-request',
-  summary: 'Sends the payload to an RPC server over RabbitMQ, and passes the message on with the reply as its payload.',
+  summary:
+    'Sends the payload to an RPC server through a queue, and passes the message on with the reply as its payload.',
   input: 'request',
   outputs: ['reply'],
   labelledBy: 'routingKey',
@@ -31,7 +34,9 @@ export const request = defineNode({
   },
   start(options, host) {
     const { status } = host;
-    if ('simulation' in options.broker) throw new Error('Choose a RabbitMQ broker: a simulated one has no server');
+    const { broker, exchange } = options;
+    if ('simulation' in broker) throw new Error('Choose another Broker: a simulated one has no server');
+    const name = `Node-RED request ${host.name || host.id}`;
     let [answered, failed] = [0, 0];
     const counts = (): string =>
       `${answered} answered, ${failed ? `${failed} failed, ` : ''}${client.inFlight} in flight`;
@@ -41,8 +46,11 @@ export const request = defineNode({
       else status.waiting('connecting');
     };
     const client: Requester = new Requester(
-      options.broker,
-      { ...options, name: `Node-RED request ${host.name || host.id}` },
+      (listener) =>
+        'local' in broker
+          ? new LocalRequestLink(broker.local, listener)
+          : new RabbitRequestLink(broker, { name, exchange }, listener),
+      options,
       { changed: show, lost: (reason) => host.warn(`reconnecting: ${reason}`) },
     );
     show();

@@ -31,6 +31,8 @@ export const queueMonitor = defineNode({
         return rig.mark(sample);
       });
     }
+    if (broker && 'local' in broker)
+      throw new Error("Choose a RabbitMQ as Broker: a fleet's workers cannot reach a queue of This machine");
     if (!broker || 'simulation' in broker) throw new Error('Choose a RabbitMQ as Broker, or a simulated fleet');
     if (!queue) throw new Error('Queue is required');
 

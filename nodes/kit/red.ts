@@ -39,6 +39,12 @@ export interface SendEvent {
   destination: { id: string };
 }
 
+/** What the hook `preRoute` gets. */
+export interface RouteEvent extends SendEvent {
+  /** Another wire gets the same object. */
+  cloneMessage: boolean;
+}
+
 /** What the hook `preDeliver` gets. */
 export interface DeliveryEvent {
   msg: Message;
@@ -91,7 +97,7 @@ export interface Red {
       options: { credentials: Record<string, { type: string }> },
     ): void;
   };
-  util: { getMessageProperty(msg: Message, path: string): unknown };
+  util: { getMessageProperty(msg: Message, path: string): unknown; cloneMessage(msg: Message): Message };
   settings: {
     editorTheme?: { projects?: { enabled?: boolean } };
     userDir?: string;

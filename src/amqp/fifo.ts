@@ -19,6 +19,13 @@ export class Fifo<Item> {
     return this.front.length ? this.front.at(-1) : this.back[0];
   }
 
+  /** Empties it, and returns its items in order. */
+  takeAll(): Item[] {
+    const items = this.front.reverse().concat(this.back);
+    [this.front, this.back] = [[], []];
+    return items;
+  }
+
   shift(): Item | undefined {
     if (!this.front.length) [this.front, this.back] = [this.back.reverse(), this.front];
     return this.front.pop();

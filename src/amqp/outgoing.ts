@@ -24,6 +24,9 @@ export interface OutgoingOptions {
 /** The pseudo-queue of RabbitMQ's direct reply-to, and the beginning of each address that it gives out. */
 export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
 
+/** A reply with this header says that the request was parked, and why. */
+export const ERROR_HEADER = 'x-headroom-error';
+
 /** AMQP gives the length of a short string one byte. */
 const SHORT_BYTES = 255;
 

@@ -1,7 +1,8 @@
-// A publisher whose broker is there: what fails, fails alone and says why.
+// A publisher whose broker is there: a message that cannot move stops no other, and says why.
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
+import { after, afterEach, before, test } from 'node:test';
 import { numbers, publishing, relay } from '#support/amqp';
+import { act, outboxOf } from '#support/disk';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
 
@@ -17,6 +18,11 @@ after(async () => {
   await rabbit?.stop();
 });
 
+/** Deletes what the broker has refused, which would follow the publisher into the next test. */
+afterEach(async () => {
+  for (const { id } of (await outboxOf(red)).groups) await act(red, 'discard', { id });
+});
+
 const caught = async () => (await red.next('catch')).error.message;
 const bodies = (messages) => messages.map(({ content }) => Number(content));
 const declare = (exchange, queue, key) =>
@@ -26,7 +32,7 @@ const declare = (exchange, queue, key) =>
     await channel.bindQueue(queue, exchange, key);
   });
 
-test('among 1,000 good messages each bad one fails alone, and no good one is lost, doubled or overtaken', async () => {
+test('among 1,000 good messages each bad one fails or waits alone, and no good one is lost, doubled or overtaken', async () => {
   const circular = {};
   circular.self = circular;
   const withProperties = (properties) => ({ payload: 'bad', amqp: { properties } });
@@ -60,7 +66,10 @@ test('among 1,000 good messages each bad one fails alone, and no good one is los
   assert.match(red.log, /is NaN.*1 not published so far/);
   assert.equal(await rabbit.ready('mixed'), 1000);
   assert.deepEqual(bodies(await rabbit.take('mixed', 1000)), numbers(1000));
-  assert.equal((await red.status('publisher', /^1000 confirmed, 10 failed$/)).fill, 'green');
+  assert.equal((await red.status('publisher', /^2 waiting: Check the message/)).fill, 'red');
+  for (const { id } of (await outboxOf(red)).groups)
+    assert.deepEqual(await act(red, 'discard', { id }), { deleted: 1 });
+  assert.equal((await red.status('publisher', /^1000 confirmed, 8 failed$/)).fill, 'green');
 });
 
 test('a message that the broker refuses without warning is found among those in flight', async () => {
@@ -93,7 +102,6 @@ test('messages that have waited out an outage wait for the right to write, whate
   await red.status('publisher', /^5 waiting: Check the user's write permission/, 20);
   await allow('.*');
   assert.deepEqual(bodies(await rabbit.take('readings', 5)), numbers(5));
-  assert.deepEqual(red.errors(), []);
 });
 
 test('a message just over the size limit, after one just under it, doubles none of its neighbours', async () => {
@@ -114,34 +122,43 @@ test('a message may live for a year', async () => {
   assert.equal((await rabbit.take('lasting', 1, 20))[0].properties.expiration, expiration);
 });
 
-test('a missing exchange is red before any message, and publishing begins when it is created', async () => {
+test('a missing exchange is red before any message, and messages wait until it is created', async () => {
   await red.deploy(publishing(rabbit.url, { exchange: 'late', routingKey: 'key' }));
   assert.equal((await red.status('publisher', /^Create the exchange.*"late"/)).fill, 'red');
-  await red.send('publisher', { payload: 1 });
-  assert.match(await caught(), /no exchange "late"/);
-
+  await red.send('publisher', { payload: 1 }, { payload: 2 });
+  assert.match(await caught(), /no exchange "late". The message waits/);
   await declare('late', 'late', 'key');
-  await red.status('publisher', /0 confirmed/);
-  await red.send('publisher', { payload: 2 });
-  assert.equal((await red.next('confirmed')).payload, 2);
+  await red.take('confirmed', 2);
 
   await rabbit.withChannel((channel) => channel.deleteExchange('late'));
   await red.send('publisher', { payload: 3 });
-  assert.match(await caught(), /no exchange "late"/);
+  await red.status('publisher', /^1 waiting: Create the exchange/);
+  await declare('late', 'late', 'key');
+  assert.deepEqual(bodies(await rabbit.take('late', 3)), [1, 2, 3]);
 });
 
-test('a full queue fails what it does not take, and takes more when it has room', async () => {
-  await rabbit.fill('short', 0, { declare: { maxLength: 2, overflow: 'reject-publish' } });
-  await red.deploy(publishing(rabbit.url, { routingKey: 'short' }));
-  for (const payload of [0, 1]) {
-    await red.send('publisher', { payload });
-    await red.next('confirmed');
-  }
-  await red.send('publisher', { payload: 2 });
-  assert.match(await caught(), /the queue is full/);
+test('messages for a full queue wait, and its exchange goes on serving other keys and queues', async () => {
+  await rabbit.fill('short', 2, { declare: { maxLength: 2, overflow: 'reject-publish' } });
+  await declare('shared', 'audit', '#');
+  await rabbit.withChannel((channel) => channel.bindQueue('short', 'shared', 'short'));
+  await red.deploy(publishing(rabbit.url, { exchange: 'shared' }));
+  const began = performance.now();
+  await red.send('publisher', { payload: 2, topic: 'short' });
+  await red.status('publisher', /^1 waiting: .*the queue is full/);
+  await red.send(
+    'publisher',
+    { payload: 3, topic: 'short' },
+    ...numbers(50, 100).map((payload) => ({ payload, topic: 'other' })),
+  );
+  await red.take('confirmed', 50);
+  // The pauses between tries double from 2 s, and only the first message of the key is tried.
+  const copies = (await rabbit.ready('audit')) - 50;
+  assert.ok(copies <= Math.log2(2 + (performance.now() - began) / 1000), `${copies} copies`);
+
   assert.deepEqual(bodies(await rabbit.take('short', 2)), [0, 1]);
-  await red.send('publisher', { payload: 3 });
-  assert.equal((await red.next('confirmed')).payload, 3);
+  await act(red, 'resend');
+  assert.deepEqual(bodies(await rabbit.take('short', 2)), [2, 3]);
+  await red.take('confirmed', 2);
 });
 
 test("a broadcast needs no listener, and MQTT's slashes become dots", async () => {

@@ -1,187 +1,218 @@
+/**
+ * All that a publisher has accepted and the broker has not confirmed. Each message is in one lane. It begins in
+ * memory, is written to its lane's list when it has waited too long, and leaves memory unless it is in flight.
+ */
+import { listName, OVER_LIMIT, partsOfName, type Limit, type ListName } from '../../disk/protocol';
+import { pagesOf } from '../../disk/reader';
+import type { DiskStore, StoredRecord } from '../../disk/store';
+import type { Message } from '../../messages';
 import { reasonOf } from '../../values';
-import { Fifo } from '../fifo';
-import { recordSize, type OutboxRecord } from './records';
-import { SEGMENT_BYTES, type Segments } from './segments';
+import { Lane } from './lane';
+import { decodePublished, encodePublished, type Parcel } from './parcel';
 
-export interface OutboxListener {
-  /** The records before this sequence number are on disk. */
-  written(end: number): void;
-  /** None of the records that were not yet on disk is kept, and their sequence numbers are free again. */
-  writeFailed(): void;
-  /** `read` has more to give. */
-  loaded(): void;
-  warn(text: string): void;
+/** The most stored messages whose HTTP request is kept open, to be answered when they are confirmed. */
+const MAX_OPEN_REQUESTS = 10_000;
+
+export function outboxAccount(nodeId: string): string {
+  return `outbox ${encodeURIComponent(nodeId)}`;
 }
 
-/** After a failure the disk is left alone for this long. */
-const DISK_RETRY_MS = 1000;
-/** More than a flow can make in the turns of the event loop that one write takes. */
-const MOST_SEGMENTS_AT_ONCE = 64;
-/** A disk that is this far behind is slower than the flow, and memory must not make up for it without end. */
-const MOST_UNWRITTEN_BYTES = 512 * 2 ** 20;
+export function listsOf(store: DiskStore, account: string): ListName[] {
+  return store.isOpen ? store.lists.filter((list) => list.startsWith(`${account}/`)) : [];
+}
 
-/** A queue of records on disk. Its methods return at once; the disk follows, one operation at a time. */
 export class Outbox {
-  /** The sequence number of the next record to be read. */
-  cursor: number;
-  /** That of the next to be appended. */
-  end: number;
-  /** Why the last record was refused, until there is room again. */
-  fault: string | undefined;
-  private unwritten = new Fifo<OutboxRecord>();
-  private unwrittenBytes = 0;
-  private readonly loaded = new Fifo<OutboxRecord>();
-  private loadedEnd = 0;
-  /** Safety copies that lie among the unread records, and are passed over. */
-  private readonly copies = new Set<number>();
-  private released: number;
-  private readonly scheduled = new Set<string>();
-  private work: Promise<void> = Promise.resolve();
-  /** Segments for the next write. It starts small, as writes that share the last of a disk's space all fail. */
-  private width = 1;
-  private failedAt = -Infinity;
-  /** The last fault in the log, until a write leaves room. */
-  private logged: string | undefined;
+  readonly main: Lane;
+  private readonly laneByList = new Map<ListName, Lane>();
+  /** In the order in which they came. */
+  private readonly inMemory = new Set<Parcel>();
+  private readonly onlyInMemory = { count: 0, bytes: 0 };
+  private readonly openRequests = new Map<number, Message>();
+  private refusal: { advice: string; atBytes: number } | undefined;
+  private hasOpened = false;
 
+  /** Without a `limit`, no new message is stored. `changed` hears that a lane may have more to give. */
   constructor(
-    private readonly segments: Segments,
-    private readonly limitBytes: number,
-    private readonly listener: OutboxListener,
+    private readonly store: DiskStore,
+    private readonly account: string,
+    private readonly limit: Limit | undefined,
+    private readonly changed: () => void,
   ) {
-    this.cursor = this.released = segments.sent;
-    this.end = segments.end;
-    if (segments.torn) listener.warn('A message that was cut off or damaged in the outbox is left out');
+    this.main = this.laneOf(listName(account, 'main'));
   }
 
-  get unread(): number {
-    return this.end - this.cursor;
+  get lanes(): Lane[] {
+    return [...this.laneByList.values()];
+  }
+
+  get laneCount(): number {
+    return this.laneByList.size;
+  }
+
+  get parcels(): Parcel[] {
+    return [...this.inMemory];
+  }
+
+  get length(): number {
+    return this.lanes.reduce((sum, lane) => sum + lane.length, 0);
+  }
+
+  /** What a crash would lose. */
+  get unstored(): Readonly<{ count: number; bytes: number }> {
+    return this.onlyInMemory;
+  }
+
+  /** The stored messages that are in memory too. */
+  get loadedCount(): number {
+    return this.inMemory.size - this.onlyInMemory.count;
   }
 
   get bytes(): number {
-    return this.segments.bytes + this.unwrittenBytes;
+    return this.lanes.reduce((sum, { list }) => sum + this.store.sizeOf(list).bytes, 0);
+  }
+
+  /** Why the last messages were not stored, until there is room again. */
+  get fault(): string | undefined {
+    if (this.refusal && (this.bytes < this.refusal.atBytes || !this.length)) this.refusal = undefined;
+    return this.refusal?.advice;
+  }
+
+  /** Takes up what the store holds. New messages then follow it, whatever the clock said before. */
+  reload(): void {
+    for (const list of listsOf(this.store, this.account)) this.laneOf(list).reload();
+    if (!this.hasOpened) for (const parcel of this.inMemory) parcel.position = this.store.clock.now();
+    this.hasOpened = true;
+  }
+
+  findLane(kind: string, name?: string): Lane | undefined {
+    return this.laneByList.get(listName(this.account, kind, name));
+  }
+
+  openLane(kind: string, name?: string): Lane {
+    return this.laneOf(listName(this.account, kind, name));
+  }
+
+  laneOf(list: ListName): Lane {
+    let lane = this.laneByList.get(list);
+    if (!lane) {
+      const listener = { load: (record: StoredRecord) => this.load(list, record), changed: this.changed };
+      lane = new Lane(this.store, list, partsOfName(list).kind === 'main', listener);
+      this.laneByList.set(list, lane);
+    }
+    return lane;
+  }
+
+  closeEmptyLanes(): void {
+    for (const lane of this.lanes) if (lane.isEmpty && !lane.isMain) this.laneByList.delete(lane.list);
+  }
+
+  add({ outgoing, msg, isUnacked, done }: Pick<Parcel, 'outgoing' | 'msg' | 'isUnacked' | 'done'>): void {
+    const position = this.store.clock.now();
+    const parcel = { outgoing, msg, isUnacked, done, position, list: this.main.list, storedIn: undefined };
+    this.inMemory.add(parcel);
+    this.count(parcel, 1);
+    this.main.add(parcel);
+  }
+
+  /** Puts a message that has left its lane into this one, at its old place in line. */
+  putBack(parcel: Parcel, lane: Lane): void {
+    parcel.list = lane.list;
+    lane.add(parcel);
+  }
+
+  /** A message that has left its lane is done with. */
+  remove(parcel: Parcel, failure?: string): void {
+    this.inMemory.delete(parcel);
+    if (parcel.storedIn) this.removeRecord(parcel.storedIn, parcel.position);
+    else this.count(parcel, -1);
+    parcel.done?.(failure);
   }
 
   /**
-   * Returns the record's sequence number, or `undefined` if there is no room. A record that is `inHand` is a safety copy
-   * of a message being sent, and is not read in this run.
+   * Stores the messages that match, and frees their memory. With no room on disk a message fails, unless it is in
+   * flight or `mayStay`. One call runs at a time.
    */
-  append(body: Buffer, inHand = false): number | undefined {
-    if (this.isResting) return undefined;
-    if (this.bytes + recordSize(body) > this.limitBytes) {
-      this.setFault(`Raise Outbox limit: the outbox is full at ${Math.round(this.limitBytes / 2 ** 20)} MB`);
-      return undefined;
+  async save(matches: (parcel: Parcel) => boolean, mayStay: (parcel: Parcel) => boolean): Promise<void> {
+    if (!this.store.isOpen) return;
+    const due = this.parcels.filter(
+      (parcel) => !parcel.isUnacked && (this.limit ?? parcel.storedIn) && matches(parcel),
+    );
+    const unwritten = due.filter(({ storedIn, list }) => storedIn !== list);
+    const refusals = new Map<Parcel, string>();
+    await Promise.all(
+      unwritten.map((parcel) => this.write(parcel).catch((error) => refusals.set(parcel, this.explain(error)))),
+    );
+    const [advice] = refusals.values();
+    if (unwritten.length) this.refusal = advice ? { advice, atBytes: this.bytes } : undefined;
+
+    const fails = (parcel: Parcel): boolean => !parcel.storedIn && refusals.has(parcel) && !mayStay(parcel);
+    for (const list of new Set(due.map((parcel) => parcel.list))) {
+      for (const parcel of this.laneOf(list).extract((each) => each.storedIn === list || fails(each))) {
+        if (parcel.storedIn) this.unload(parcel);
+        else this.remove(parcel, `${refusals.get(parcel)}, so this message is not published`);
+      }
     }
-    if (this.unwrittenBytes > MOST_UNWRITTEN_BYTES) {
-      this.setFault('Publish more slowly, or use a faster disk: the outbox cannot keep up');
-      return undefined;
+  }
+
+  /** Deletes a lane's messages, but for unacked deliveries and those in flight. Returns how many. */
+  async discard(lane: Lane): Promise<number> {
+    const dropped = lane.extract(({ isUnacked }) => !isUnacked);
+    for (const parcel of dropped) this.remove(parcel);
+    let count = dropped.length;
+    await this.store.flush();
+    for await (const records of this.store.isOpen ? pagesOf(this.store, lane.list) : []) {
+      for (const { position } of records) {
+        this.openRequests.delete(position);
+        this.removeRecord(lane.list, position);
+      }
+      count += records.length;
+      await this.store.flush();
+      lane.reload();
     }
-    if (inHand && this.unread) this.copies.add(this.end);
-    else if (inHand) this.cursor++;
-    this.unwritten.push({ sequence: this.end, body });
-    this.unwrittenBytes += recordSize(body);
-    this.schedule('write', () => this.write());
-    return this.end++;
+    return count;
   }
 
-  /** The next record, if it is at hand. Otherwise it is fetched, and the listener told. */
-  read(): OutboxRecord | undefined {
-    let record: OutboxRecord | undefined;
-    do {
-      record = this.loaded.shift();
-      if (record) this.cursor = this.loaded.length ? record.sequence + 1 : this.loadedEnd;
-    } while (record && this.copies.delete(record.sequence));
-    if (!this.loaded.length && this.unread) this.schedule('load', () => this.load());
-    return record;
+  private async write(parcel: Parcel): Promise<void> {
+    const { list, position, storedIn } = parcel;
+    const replaces = storedIn && { list: storedIn, position };
+    const limit = storedIn ? undefined : this.limit;
+    await this.store.put({ list, position, limit, replaces, encode: () => encodePublished(parcel) });
+
+    if (storedIn) this.laneOf(storedIn).recordRemoved(position);
+    this.laneOf(list).recordInMemory(position);
+    if (!this.inMemory.has(parcel)) return this.removeRecord(list, position);
+    if (!storedIn) this.count(parcel, -1);
+    parcel.storedIn = list;
   }
 
-  /** The records before this one, which have all been read, need no keeping. */
-  release(sequence: number): void {
-    this.released = sequence;
-    if (!this.bytes && !this.isResting) this.fault = undefined;
-    if (sequence <= this.segments.sent) return;
-    this.schedule('release', async () => {
-      // What is not noted as sent is only sent again, and the next call tries anew.
-      await this.segments.release(Math.min(this.released, this.segments.end)).catch(() => {});
-    });
+  private load(list: ListName, { position, bytes }: StoredRecord): Parcel {
+    const { outgoing, msg: storedMsg } = decodePublished(bytes);
+    const msg = this.openRequests.get(position) ?? storedMsg;
+    this.openRequests.delete(position);
+    const parcel = { outgoing, msg, isUnacked: false, done: undefined, position, list, storedIn: list };
+    this.inMemory.add(parcel);
+    return parcel;
   }
 
-  /** Resolves when the disk has caught up. */
-  async settled(): Promise<void> {
-    for (let awaited; awaited !== this.work;) await (awaited = this.work);
+  private unload(parcel: Parcel): void {
+    const { msg, position, list } = parcel;
+    if (msg.res !== undefined && this.openRequests.size < MAX_OPEN_REQUESTS) this.openRequests.set(position, msg);
+    this.inMemory.delete(parcel);
+    this.laneOf(list).recordOnlyOnDisk(position);
+    parcel.done?.();
   }
 
-  private get isResting(): boolean {
-    return performance.now() - this.failedAt < DISK_RETRY_MS;
+  private removeRecord(list: ListName, position: number): void {
+    this.store.remove({ list, position }, () => this.laneByList.get(list)?.recordRemoved(position));
   }
 
-  private schedule(name: string, operation: () => Promise<void>): void {
-    if (this.scheduled.has(name)) return;
-    this.scheduled.add(name);
-    this.work = this.work.then(() => {
-      this.scheduled.delete(name);
-      return operation();
-    });
+  private explain(refusal: unknown): string {
+    if (reasonOf(refusal) !== OVER_LIMIT) return reasonOf(refusal);
+    return `Raise Outbox limit: the outbox is full at ${this.limit!.bytes / 2 ** 20} MB`;
   }
 
-  private async write(): Promise<void> {
-    const { segments } = this;
-    const batches: OutboxRecord[][] = [];
-    while (this.unwritten.length && batches.length < this.width) batches.push(this.nextBatch());
-    if (!batches.length) return;
-    const before = segments.bytes;
-    try {
-      await segments.append(batches);
-    } catch (error) {
-      this.listener.written(segments.end);
-      return this.rollBack(error);
-    }
-    this.width = Math.min(MOST_SEGMENTS_AT_ONCE, 2 * batches.length);
-    this.unwrittenBytes -= segments.bytes - before;
-    if (this.bytes + SEGMENT_BYTES < this.limitBytes) this.fault = this.logged = undefined;
-    if (this.unwritten.length) this.schedule('write', () => this.write());
-    this.listener.written(segments.end);
-  }
-
-  private nextBatch(): OutboxRecord[] {
-    const batch: OutboxRecord[] = [];
-    for (let bytes = 0; this.unwritten.length && bytes < SEGMENT_BYTES; bytes += recordSize(batch.at(-1)!.body)) {
-      batch.push(this.unwritten.shift()!);
-    }
-    return batch;
-  }
-
-  private rollBack(error: unknown): void {
-    this.unwritten = new Fifo();
-    this.unwrittenBytes = 0;
-    this.end = this.segments.end;
-    this.cursor = Math.min(this.cursor, this.end);
-    this.released = Math.min(this.released, this.end);
-    for (const sequence of this.copies) if (sequence >= this.end) this.copies.delete(sequence);
-    this.width = 1;
-    this.failedAt = performance.now();
-    const isFull = /ENOSPC|EDQUOT|EFBIG/.test(reasonOf(error));
-    this.setFault(isFull ? 'Free disk space: the disk is full' : `Check the headroom folder: ${reasonOf(error)}`);
-    this.listener.writeFailed();
-  }
-
-  private async load(): Promise<void> {
-    const { cursor, segments } = this;
-    if (this.loaded.length || cursor >= segments.end) return;
-    try {
-      const { records, end } = await segments.read(cursor);
-      const damaged = end - cursor - records.length;
-      if (damaged) this.listener.warn(`Messages that were damaged in the outbox are left out: ${damaged}`);
-      for (const record of records) this.loaded.push(record);
-      this.loadedEnd = end;
-      if (!records.length) this.cursor = end;
-    } catch (error) {
-      return this.setFault(`Check the headroom folder: the outbox cannot be read: ${reasonOf(error)}`);
-    }
-    this.listener.loaded();
-  }
-
-  private setFault(fault: string): void {
-    if (!this.fault && fault !== this.logged) this.listener.warn(fault);
-    this.fault = this.logged = fault;
+  private count({ outgoing }: Parcel, sign: 1 | -1): void {
+    this.onlyInMemory.count += sign;
+    this.onlyInMemory.bytes += sign * outgoing.content.length;
   }
 }

@@ -1,268 +1,308 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { DiskStore } from '../../disk/store';
 import type { Message } from '../../messages';
-import { reasonOf } from '../../values';
-import type { Broker } from '../broker';
-import { deliveryState, keepAlive } from '../consumer/settlement';
-import { fixedRoutingKey, outgoingOf, type Outgoing, type OutgoingOptions } from '../outgoing';
+import type { Outgoing } from '../outgoing';
 import { waitAtMost } from '../wait';
-import { SendQueue, type UnsentMessage } from './send-queue';
-import type { Segments } from './segments';
-import { Sender, type SenderOptions } from './sender';
+import { backoffFor, concernsLane, holdsOneMessage, sideLaneFor, waitingGroupsOf } from './holding';
+import type { Lane } from './lane';
+import { OutboxMigration } from './legacy-outbox';
+import { Outbox, outboxAccount } from './outbox';
+import { followSettings, MAX_MEMORY_BYTES, type Parcel } from './parcel';
+import type { Deliveries, PublisherListener, PublisherOptions, PublisherState, Publishing } from './types';
+import type { Refusal, Sender, SenderListener, WaitingGroup } from './types';
 import { WINDOW } from './window';
 
-export interface PublisherOptions extends OutgoingOptions, SenderOptions {
-  /** The most messages that may wait in memory only. */
+export interface OutboxOptions extends PublisherOptions {
+  /** The most messages that may wait in memory while they cannot be stored. */
   buffer: number;
-  /** Without one, messages wait in memory. */
-  disk: { segments: Segments; limitBytes: number } | undefined;
-}
-
-export interface PublisherListener {
-  confirmed(msg: Message): void;
-  /** A message from the outbox has been given up. Any other rejects the promise of `publish`. */
-  failed(reason: string, msg: Message): void;
-  /** The state, the fault or one of the counts has changed. */
-  changed(): void;
-  warn(text: string): void;
+  /** Without one, new messages wait in memory. */
+  limitBytes: number | undefined;
+  /** Whether to open the store, which may hold messages from before even without a limit. */
+  usesStore: boolean;
 }
 
 /** A message is stored when it has waited one to two of these, which leaves half of a second for the write. */
 const TICK_MS = 250;
-/** What is stored at a time, in a few ms. It is also what gathers in memory while the broker is away. */
-const BATCH = { count: 1000, bytes: 4 * 2 ** 20 };
-/** Memory for bodies: past the first they are stored at once, and past the second refused. */
-const MEMORY_BYTES = { store: 64 * 2 ** 20, most: 256 * 2 ** 20 };
+/** Past this much memory, messages are stored without waiting. */
+const STORE_AT_BYTES = 64 * 2 ** 20;
 /** What has been sent has this long to be confirmed when the node closes, so that it is not sent twice. */
 const GRACE_MS = 3000;
 /** Longer than a busy disk or a slow uplink holds up a confirm, and shorter than heartbeats take to notice a dead peer. */
 const STALLED_MS = 5000;
-/** A Catch node can swallow a failure, so the log hears of them too, this far apart at least. */
-const FAILURE_LOG_MS = 60_000;
+/** A consumer that starts together with the publisher has declared its queue by then. */
+const REPORT_AFTER_MS = 1000;
 
-/** Store and forward: publishes in order, at least once, and keeps on disk what the broker does not confirm promptly. */
-export class Publisher {
-  confirmed = 0;
-  failed = 0;
-  private readonly sender: Sender<UnsentMessage>;
-  private readonly backlog: SendQueue;
-  private readonly routingKey: string;
+/**
+ * Store and forward to RabbitMQ, in order and at least once. A message waits until it is confirmed. It fails only if it
+ * cannot be encoded, or if there is no room for it.
+ */
+export class Publisher implements Publishing {
+  private readonly sender: Sender;
+  private readonly outbox: Outbox;
+  private readonly migration: OutboxMigration;
+  private readonly release: (() => Promise<void>) | undefined;
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
-  /** The time of the last tick, which spares each message a reading of the clock. */
-  private now = performance.now();
-  private progressAt = this.now;
-  private storing: NodeJS.Immediate | undefined;
-  private feeding = false;
-  private phase: 'running' | 'finishing' | 'storing' | 'closed' = 'running';
+  /** The lanes that were not paused at the last tick. The main lane is last, since only it can fill the window. */
+  private turns: Lane[] = [];
+  private saving: Promise<void> | undefined;
+  private progressAt = performance.now();
+  private hasProgress = false;
+  private wasOpen = false;
+  private isFeeding = false;
+  private phase: 'running' | 'finishing' | 'closed' = 'running';
   private finished: (() => void) | undefined;
-  private failureLoggedAt = -Infinity;
 
   constructor(
-    broker: Broker,
-    private readonly options: PublisherOptions,
+    connect: (listener: SenderListener) => Sender,
+    private readonly store: DiskStore,
+    private readonly options: OutboxOptions,
+    private readonly deliveries: Deliveries,
     private readonly listener: PublisherListener,
   ) {
-    this.routingKey = fixedRoutingKey(options);
-    this.backlog = new SendQueue(options.disk, {
-      deliveryState,
-      refused: (entry, reason) => this.end(entry, noRoom(reason)),
-      changed: () => this.feed(),
-      warn: (text) => listener.warn(text),
-    });
-    this.sender = new Sender(broker, options, {
-      settled: (entry, failure) => this.settled(entry, failure),
-      changed: () => listener.changed(),
+    const limit = options.limitBytes === undefined ? undefined : { bytes: options.limitBytes, dropOldest: false };
+    this.outbox = new Outbox(store, outboxAccount(options.nodeId), limit, () => this.feed());
+    const stateChanged = (): void => {
+      if (store.isOpen) this.outbox.reload();
+      else if (limit) listener.warn(`${store.fault}. Until then, waiting messages are lost at a restart`);
+      this.tick();
+    };
+    this.migration = new OutboxMigration(options.legacyFolder, store, this.outbox.main.list, listener, stateChanged);
+    this.release = options.usesStore ? store.use({ stateChanged }) : undefined;
+    this.sender = connect({
+      confirmed: (parcel) => this.confirmed(parcel),
+      refused: (parcel, refusal) => this.refused(parcel, refusal),
+      failed: (parcel, reason) => {
+        this.land(parcel);
+        this.fail(parcel, reason);
+      },
+      returned: (parcel) => this.outbox.putBack(parcel, this.land(parcel)),
+      changed: () => this.senderChanged(),
       lost: (reason) => listener.warn(`reconnecting: ${reason}`),
     });
+    this.resumeLanes(0);
   }
 
-  get state(): Sender<UnsentMessage>['state'] {
-    return this.sender.state;
+  get state(): PublisherState {
+    const { outbox, store, options } = this;
+    const { phase, fault } = this.sender.state;
+    const storeFault = options.limitBytes === undefined ? undefined : store.fault;
+    const known = { isConnected: phase === 'open', waiting: outbox.length, storeFault };
+    const held = outbox.lanes.find(({ reason }) => reason)?.reason;
+    const problem = outbox.fault ?? this.migration.fault ?? (phase === 'blocked' ? undefined : (fault ?? held));
+    if (problem) return { ...known, health: 'failing', problem };
+    if (phase !== 'open') return { ...known, health: 'delayed', problem: fault ?? 'connecting' };
+    if (this.isStalled) return { ...known, health: 'delayed', problem: 'the broker is not confirming' };
+    return { ...known, health: 'working' };
   }
 
-  get fault(): string | undefined {
-    return this.sender.fault;
+  get outboxBytes(): number | undefined {
+    return this.release && this.store.isOpen ? this.outbox.bytes : undefined;
   }
 
-  /** Messages have waited for seconds, and none has been answered. */
-  get stalled(): boolean {
-    return this.now - this.progressAt > STALLED_MS;
-  }
-
-  get waiting(): number {
-    return this.backlog.length;
-  }
-
-  get outbox(): { bytes: number; fault: string | undefined } | undefined {
-    return this.backlog.outbox;
-  }
-
-  /** Resolves when the message is confirmed, or is on disk and out of memory. */
-  publish(msg: Message): Promise<void> {
-    const outgoing = this.accept(msg);
+  publish(msg: Message, outgoing: Outgoing): Promise<void> {
+    if (this.phase === 'closed') throw new Error('Not published: the publisher has stopped');
+    this.makeRoom(outgoing.content.length);
     return new Promise((resolve, reject) => {
       const done = (failure?: string): void => (failure ? reject(new Error(failure)) : resolve());
-      this.backlog.add({ outgoing, msg, delayed: false, acceptedAt: this.now, sequence: undefined, done });
+      this.outbox.add({ outgoing, msg, done, isUnacked: this.deliveries.stateOf(msg) === 'unacked' });
       this.feed();
     });
   }
 
-  /** Resolves with the number of messages that stay in the outbox. */
-  async close(): Promise<number> {
-    const { backlog, sender } = this;
-    this.phase = 'finishing';
-    if (backlog.inHand.size && sender.state !== 'away' && !this.stalled) {
-      await waitAtMost(new Promise<void>((resolve) => (this.finished = resolve)), GRACE_MS);
-    }
-    this.phase = 'storing';
-    // Messages that were already on the wire to this node arrive in the next turn.
-    await Promise.all([sender.close(), nextTurn()]);
-    clearInterval(this.timer);
-    clearImmediate(this.storing);
-
-    backlog.reviewHeld();
-    while (this.storeBatch(Infinity, true)) await backlog.outbox?.settled();
-    backlog.release();
-    await backlog.outbox?.settled();
-    this.phase = 'closed';
-    return this.abandon(backlog.drain()) + (backlog.outbox?.unread ?? 0);
+  waitingGroups(): Promise<WaitingGroup[]> {
+    const reason = this.sender.state.fault ?? 'They are being sent';
+    return waitingGroupsOf(this.outbox, this.store, this.options.fixedKey, reason);
   }
 
-  private accept(msg: Message): Outgoing {
-    try {
-      if (this.phase === 'closed') throw new Error('Not published: the publisher has stopped');
-      const outgoing = outgoingOf(msg, this.options);
-      this.makeRoom(outgoing.content.length);
-      return outgoing;
-    } catch (error) {
-      this.countFailure(reasonOf(error));
-      throw error;
-    }
-  }
-
-  private makeRoom(bytes: number): void {
-    const { inMemory, fresh, outbox } = this.backlog;
-    const { buffer } = this.options;
-    const gathered = fresh.length >= BATCH.count && this.sender.state !== 'open';
-    if (gathered || inMemory.count >= buffer || inMemory.bytes > MEMORY_BYTES.store) this.storeBatch(Infinity);
-    if (inMemory.count < buffer && inMemory.bytes + bytes <= MEMORY_BYTES.most) return;
-
-    const advice = outbox?.fault ?? (outbox ? 'Raise Buffer' : 'Turn Outbox on, or raise Buffer');
-    const limit = inMemory.count < buffer ? `${MEMORY_BYTES.most / 2 ** 20} MB` : `${buffer} messages`;
-    throw new Error(`${advice}: not published, since the buffer of ${limit} is full`);
-  }
-
-  /** Hands the sender a window's worth. */
-  private feed(): void {
-    const { backlog, sender, routingKey } = this;
-    // The sender settles at once a message that it cannot encode, which would come back here.
-    if (this.feeding || this.phase === 'storing' || this.phase === 'closed') return;
-    this.feeding = true;
-    while (backlog.inHand.size < WINDOW.count && backlog.inHandBytes < WINDOW.bytes) {
-      if (this.phase === 'finishing' && backlog.outbox?.unread) break;
-      const entry = backlog.next();
-      if (!entry) break;
-      // A stored message follows the node's present settings, so that mending them gets it through.
-      if (routingKey) entry.outgoing.routingKey = routingKey;
-      if (this.options.destination === 'broadcast') entry.outgoing.properties.mandatory = false;
-      sender.send(entry);
-    }
-    this.feeding = false;
-    if (!backlog.inHand.size) this.finished?.();
-    this.listener.changed();
-  }
-
-  private settled(entry: UnsentMessage, failure: string | undefined): void {
-    this.progressAt = this.now;
-    this.backlog.remove(entry);
-    this.end(entry, failure);
+  retryNow(): void {
+    this.resumeLanes(Infinity);
     this.feed();
   }
 
-  private end({ msg, done }: UnsentMessage, failure: string | undefined): void {
-    if (failure) {
-      this.countFailure(failure);
-      if (!done) this.listener.failed(failure, msg);
-    } else {
-      this.confirmed++;
-      this.listener.confirmed(msg);
+  async discard(id: string): Promise<number> {
+    const lane = this.outbox.lanes.find(({ list, reason }) => list === id && reason);
+    if (!lane) throw new Error('These messages are not held any more');
+    return this.outbox.discard(lane);
+  }
+
+  async close(): Promise<{ stored: number; unstored: Message[] }> {
+    const { outbox, sender } = this;
+    this.phase = 'finishing';
+    if (sender.inFlight && !this.isStalled) {
+      await waitAtMost(new Promise<void>((resolve) => (this.finished = resolve)), GRACE_MS);
     }
-    done?.(failure);
+    const closing = sender.close();
+    // Messages that were already on their way to this node arrive in the next turn.
+    await Promise.all([nextTurn(), this.release && this.store.flush()]);
+    clearInterval(this.timer);
+    this.phase = 'closed';
+    await Promise.all([this.saving, this.migration.stop()]);
+    this.reviewDeliveries();
+    await outbox.save(Boolean, Boolean);
+
+    const unstored = outbox.parcels.filter(({ storedIn }) => !storedIn);
+    const stored = outbox.length - unstored.length;
+    for (const { done } of outbox.parcels) done?.();
+    await Promise.all([this.release?.(), closing]);
+    return { stored, unstored: unstored.map(({ msg }) => msg) };
   }
 
-  private countFailure(reason: string): void {
-    this.failed++;
-    if (this.now - this.failureLoggedAt < FAILURE_LOG_MS) return;
-    this.failureLoggedAt = this.now;
-    this.listener.warn(`${reason} (${this.failed} not published so far)`);
+  private get isStalled(): boolean {
+    return performance.now() - this.progressAt > STALLED_MS;
   }
 
-  private tick(): void {
-    const { backlog, sender } = this;
-    // Entries bear the time of the tick before them, so those before the last tick have waited a whole one.
-    const overdue = this.now - 1;
-    this.now = performance.now();
-    const busy = backlog.length > 0 || backlog.outbox?.fault !== undefined;
-    if (busy) {
-      for (const entry of sender.withdraw(({ msg, sequence }) => sequence === undefined && isReturned(msg))) {
-        backlog.remove(entry);
-        entry.done?.();
+  private makeRoom(bytes: number): void {
+    const { outbox, store, options } = this;
+    const { count, bytes: used } = outbox.unstored;
+    const fault = options.limitBytes === undefined ? 'Turn Outbox on, or raise Buffer' : (store.fault ?? outbox.fault);
+    if (fault && count >= options.buffer) {
+      throw new Error(`${fault}: not published, since the buffer of ${options.buffer} messages is full`);
+    }
+    if (used + bytes > MAX_MEMORY_BYTES) {
+      const advice = fault ?? 'Publish more slowly, or use a faster disk';
+      throw new Error(`${advice}: not published, since the buffer of ${MAX_MEMORY_BYTES / 2 ** 20} MB is full`);
+    }
+    if (!fault && (count >= options.buffer || used > STORE_AT_BYTES)) this.save(Infinity);
+  }
+
+  private feed(): void {
+    const { store, sender } = this;
+    // What the store holds goes first, and is not known until the store is open.
+    const isLoading = this.release && !store.fault && (!store.isOpen || this.migration.holdsUp);
+    // The sender answers at once for a message that it cannot send, which would come back here.
+    if (!this.isFeeding && !isLoading) {
+      this.isFeeding = true;
+      for (const lane of this.turns) if (!this.feedFrom(lane)) break;
+      this.isFeeding = false;
+    }
+    if (!sender.inFlight) this.finished?.();
+    this.listener.changed();
+  }
+
+  /** Returns whether the sender has room for other lanes. */
+  private feedFrom(lane: Lane): boolean {
+    const { outbox, sender } = this;
+    while (lane.hasRoom && sender.admits() && (this.phase === 'running' || !lane.unread)) {
+      // A long run of held keys is read from the main lane only as fast as it is written to their own lanes.
+      if (lane.isMain && outbox.loadedCount > 2 * WINDOW.count) {
+        if (this.store.isOpen && !outbox.fault) this.save(Infinity);
+        break;
       }
-      // The wait for this broker is no fault of a delivery, and must not use up its attempts.
-      for (const { msg } of [...backlog.inHand, ...backlog.reviewHeld()]) keepAlive(msg);
-      this.storeOverdue(overdue);
-      if (sender.state === 'away') this.refuseUnstored(overdue);
-    } else {
-      this.progressAt = this.now;
-    }
-    backlog.release();
-    if (busy) this.feed();
-  }
-
-  private storeOverdue(acceptedBy: number): void {
-    clearImmediate(this.storing);
-    if (this.storeBatch(acceptedBy)) this.storing = setImmediate(() => this.storeOverdue(acceptedBy));
-  }
-
-  /** Those in hand that the outbox had no room for go to Catch as fresh ones do, since a crash would lose them unseen. */
-  private refuseUnstored(acceptedBy: number): void {
-    const fault = this.backlog.outbox?.fault;
-    if (!fault) return;
-    const isUnstored = ({ sequence, acceptedAt, msg }: UnsentMessage): boolean =>
-      sequence === undefined && acceptedAt <= acceptedBy && deliveryState(msg) === 'gone';
-    for (const entry of this.sender.withdraw(isUnstored)) {
-      this.backlog.remove(entry);
-      this.end(entry, noRoom(fault));
-    }
-  }
-
-  /** Returns whether there may be more to store. */
-  private storeBatch(acceptedBy: number, mayStay = this.sender.state === 'open'): boolean {
-    const { backlog } = this;
-    backlog.storeInHand(acceptedBy);
-    for (let count = 0, bytes = 0; count < BATCH.count && bytes < BATCH.bytes; count++) {
-      const entry = backlog.fresh.peek();
-      if (!entry || entry.acceptedAt > acceptedBy || !backlog.storeFresh(mayStay)) return false;
-      bytes += entry.outgoing.content.length;
+      const parcel = lane.peek();
+      if (!parcel) break;
+      followSettings(parcel.outgoing, this.options);
+      const held = lane.isMain && outbox.laneCount > 1 && outbox.findLane('key', parcel.outgoing.routingKey);
+      if (held && !parcel.isUnacked) outbox.putBack(lane.shift(), held);
+      else if (sender.admits(parcel)) sender.send(lane.takeOff());
+      else return false;
     }
     return true;
   }
 
-  /** Ends what is left in memory at a close, and returns how many of those have a copy in the outbox. */
-  private abandon(entries: UnsentMessage[]): number {
-    const lost = new Set(
-      entries.filter(({ msg, sequence }) => sequence === undefined && deliveryState(msg) === 'gone'),
-    );
-    const advice = this.backlog.outbox?.fault ?? 'Use an outbox to keep waiting messages';
-    if (lost.size) this.listener.warn(`${advice}: ${lost.size} were still unconfirmed when the publisher stopped`);
-    for (const entry of entries) entry.done?.(lost.has(entry) ? `${advice}: the publisher stopped first` : undefined);
-    return entries.filter(({ sequence }) => sequence !== undefined).length;
+  /** The message is no longer in flight. Returns its lane. */
+  private land({ list }: Parcel): Lane {
+    const lane = this.outbox.laneOf(list);
+    lane.landed();
+    return lane;
   }
-}
 
-function noRoom(fault: string): string {
-  return `${fault}, so this message is not published`;
-}
+  private confirmed(parcel: Parcel): void {
+    this.hasProgress = true;
+    this.land(parcel).confirmed();
+    this.listener.confirmed(parcel.msg);
+    this.outbox.remove(parcel);
+    this.feed();
+  }
 
-function isReturned(msg: Message): boolean {
-  return deliveryState(msg) === 'returned';
+  private refused(parcel: Parcel, refusal: Refusal): void {
+    const { outbox, listener } = this;
+    const { msg, isUnacked } = parcel;
+    const from = this.land(parcel);
+    const stays = concernsLane(refusal, from, this.options.fixedKey !== '');
+    this.hasProgress = true;
+    if (!stays && isUnacked && this.deliveries.stateOf(msg) === 'unacked') {
+      // Here it would use up its consumer's prefetch, and so stop the other keys.
+      this.deliveries.retry(msg, refusal.reason);
+      return this.fail(parcel, refusal.reason);
+    }
+
+    const lane = stays ? from : sideLaneFor(outbox, parcel, refusal);
+    const now = performance.now();
+    outbox.putBack(parcel, lane);
+    lane.refused(refusal.reason, backoffFor(refusal), now);
+    if (lane.shouldReport(refusal.of === 'message' ? 0 : REPORT_AFTER_MS, now)) {
+      const notice = `${refusal.reason}. The message waits, and is sent again`;
+      listener.warn(notice);
+      // Catch may lead to an ack node, which would settle a delivery that is still to be published.
+      if (!isUnacked) listener.notice(notice, msg);
+    }
+    this.feed();
+  }
+
+  private fail(parcel: Parcel, reason: string): void {
+    if (!parcel.done) this.listener.failed(reason, parcel.msg);
+    this.outbox.remove(parcel, reason);
+    this.feed();
+  }
+
+  /** A new connection may reach a broker that has been mended. A refused message may have ended the old one. */
+  private senderChanged(): void {
+    const isOpen = this.sender.state.phase === 'open';
+    if (isOpen && !this.wasOpen) {
+      for (const lane of this.outbox.lanes) if (!holdsOneMessage(lane)) lane.resumeBy(Infinity);
+      this.resumeLanes(0);
+      this.hasProgress = true;
+    }
+    this.wasOpen = isOpen;
+    this.feed();
+  }
+
+  private tick(): void {
+    const now = performance.now();
+    if (this.hasProgress || !this.sender.inFlight) this.progressAt = now;
+    this.hasProgress = false;
+    this.migration.proceed(now);
+    this.reviewDeliveries();
+    this.save(this.store.clock.now() - 1000 * TICK_MS);
+    this.resumeLanes(now);
+    this.feed();
+  }
+
+  private resumeLanes(now: number): void {
+    const { outbox } = this;
+    outbox.closeEmptyLanes();
+    for (const lane of outbox.lanes) lane.resumeBy(now);
+    this.turns = [...outbox.lanes.filter((lane) => !lane.isMain && !lane.isPaused), outbox.main];
+  }
+
+  /** An unacked delivery waits in memory, and its ack timeout does not run. Once it is settled, it is like any other. */
+  private reviewDeliveries(): void {
+    const { outbox, deliveries } = this;
+    const returned = new Set<Parcel>();
+    for (const parcel of outbox.parcels) {
+      if (!parcel.isUnacked) continue;
+      const state = deliveries.stateOf(parcel.msg);
+      if (state === 'unacked') deliveries.keepAlive(parcel.msg);
+      else if (state === 'returned') returned.add(parcel);
+      else parcel.isUnacked = false;
+    }
+    if (!returned.size) return;
+    for (const lane of outbox.lanes)
+      for (const parcel of lane.extract((each) => returned.has(each))) outbox.remove(parcel);
+  }
+
+  /** Stores what has waited since this time of the store. Messages that are moving need no room on a full disk. */
+  private save(before: number): void {
+    const { outbox } = this;
+    const isMoving = ({ list }: Parcel): boolean =>
+      list === outbox.main.list && !outbox.main.reason && this.sender.state.phase === 'open' && !this.isStalled;
+    const { fault } = outbox;
+    if (this.phase === 'closed') return;
+    this.saving ??= outbox
+      .save((parcel) => parcel.position <= before && !(fault && isMoving(parcel)), isMoving)
+      .then(() => {
+        this.saving = undefined;
+        this.feed();
+      });
+  }
 }

@@ -32,10 +32,11 @@ export class ConfirmWindow<Item extends { outgoing: Outgoing }> {
     return this.items.size;
   }
 
-  admits({ outgoing }: Item): boolean {
+  /** Whether this item may be sent now. Without one, whether any may. */
+  admits(item?: Item): boolean {
     const { size } = this.items;
     if (!size) return true;
-    if (this.suspects > 0 || this.holdsRisk || this.isRisk(outgoing)) return false;
+    if (this.suspects > 0 || this.holdsRisk || (item && this.isRisk(item.outgoing))) return false;
     return size < this.places && this.bytes < WINDOW.bytes;
   }
 
