@@ -138,6 +138,7 @@ function serveSidebar(client: Publishing, host: Host): void {
     return {
       count: groups.reduce((sum, { count }) => sum + count, 0),
       groups: groups.slice(0, MAX_LISTED_GROUPS),
+      canResend: client instanceof Publisher && groups.some(({ id }) => id),
       problem: storeFault ?? (health === 'working' ? undefined : problem),
     };
   });

@@ -5,10 +5,10 @@ import type { Form } from '../form';
 import { request } from '../runtime';
 import '../broker.css';
 
-/** The login runs to the last `@`, so that a password need not be percent-encoded. */
-const WITH_LOGIN = /^(amqps?:\/\/)([^:]*?)(?::(.*))?@([^@]*)$/s;
-/** A comma ends a URL only before another URL, since a password may hold one. */
-const BETWEEN_URLS = /\s*[,\n]\s*(?=amqps?:\/\/)/;
+/** The login runs to the last `@`, so that a password need not be percent-encoded. The scheme may be missing or wrong. */
+const WITH_LOGIN = /^(?:([a-z][\w+.-]*):?\/\/)?([^:]*?)(?::(.*))?@([^@]*)$/is;
+/** A password may hold a comma. So a comma ends a URL only before a scheme, or between a host and another login. */
+const BETWEEN_URLS = /\s*[,\n]\s*(?=[a-z][\w+.-]*:\/\/)|(?<=@[^@,\s]+)\s*[,\n]\s*(?=[^@,\s]*:[^,]*@)/i;
 
 interface TestResult {
   ok: boolean;
@@ -22,7 +22,7 @@ extend('headroom-broker', {
     const row = $('<div class="form-row headroom-test">').append('<label>', $('<div>').append(button, results));
     form.row('tls').element.after(row);
     const { input: mode } = form.row('mode');
-    const toggle = (): void => void row.toggle(mode.val() !== 'simulated');
+    const toggle = (): void => void row.toggle(mode.val() !== 'simulated' && mode.val() !== 'local');
     mode.on('change', toggle);
     toggle();
 
@@ -41,6 +41,7 @@ extend('headroom-broker', {
   save: (_node, form) => moveLogin(form),
   label({ mode, url, vhost }) {
     if (mode === 'simulated') return undefined;
+    if (mode === 'local') return 'This machine';
     const typed = [(url ?? []) as string | string[]].flat().join().trim() || 'localhost:5672';
     const [first, ...others] = typed.split(BETWEEN_URLS);
     const address = first.replace(/^.*(@|:\/\/)/s, '');
@@ -59,7 +60,12 @@ function moveLogin(form: Form): void {
   const [, , username, password] = login;
   if (username) form.row('username').input.val(decoded(username));
   if (password) form.row('password').input.val(decoded(password));
-  input.val(urls.map((url) => url.replace(WITH_LOGIN, '$1$4')).join(', ')).trigger('change');
+  input.val(urls.map(withoutLogin).join(', ')).trigger('change');
+}
+
+function withoutLogin(url: string): string {
+  const [, scheme = 'amqp', , , address] = WITH_LOGIN.exec(url) ?? [];
+  return address === undefined ? url : `${scheme.toLowerCase()}://${address}`;
 }
 
 function decoded(text: string): string {
