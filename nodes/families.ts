@@ -1,4 +1,5 @@
 /** Every node, by family. A family is a folder here, with an icon of its name. */
+import { nodes as alarm } from './alarm';
 import { nodes as amqp } from './amqp';
 import { nodes as chart } from './chart';
 import { nodes as control } from './control';
@@ -19,6 +20,7 @@ export interface Family {
 export const families: Record<string, Family> = {
   fleet: { nodes: fleet, category: 'elasticity', color: '#8fc1e3' },
   forecast: { nodes: forecast, category: 'elasticity', color: '#b9b2e8' },
+  alarm: { nodes: alarm, category: 'elasticity', color: '#f0a8a0' },
   scaling: { nodes: scaling, category: 'elasticity', color: '#8fd3c7' },
   proxy: { nodes: proxy, category: 'elasticity', color: '#a9c4d4' },
   amqp: { nodes: amqp, category: 'prefetch', color: '#f5b183' },

@@ -1,5 +1,6 @@
 /** Recognises a counter, such as an energy meter, one sample at a time. A counter is judged by its rate. */
 import * as v from 'valibot';
+import { finite, HOUR_MS } from './basics';
 
 /**
  * A series becomes a counter when it has risen `enter` times for each fall, and stops being one below `leave`. A counter
@@ -8,8 +9,6 @@ import * as v from 'valibot';
 const RISES_PER_FALL = { enter: 20, leave: 10 };
 /** The usual spacing is the mean of about this many gaps between samples. */
 const SPACING_SAMPLES = 20;
-
-const finite = v.pipe(v.number(), v.finite());
 
 export const counterSchema = v.object({
   isCounter: v.boolean(),
@@ -44,9 +43,8 @@ export class Counter {
     own.isCounter = own.rises >= RISES_PER_FALL[own.isCounter ? 'leave' : 'enter'] * Math.max(1, own.falls);
     // Two samples that happen to arrive together must not look like a very high rate.
     const gap = Math.max(time - last.time, own.spacing, 1);
-    own.spacing +=
-      (Math.min(time - last.time, 2 * own.spacing || Infinity) - own.spacing) / (own.spacing ? SPACING_SAMPLES : 1);
-    return value < last.value ? undefined : ((value - last.value) / gap) * 3_600_000;
+    own.spacing += (time - last.time - own.spacing) / (own.spacing ? SPACING_SAMPLES : 1);
+    return value < last.value ? undefined : ((value - last.value) / gap) * HOUR_MS;
   }
 
   state(): CounterState {

@@ -1,44 +1,60 @@
 /**
  * Scores how unusual each sample of a series is, at a constant cost for each sample.
  *
- * It watches two signals: the value, and its difference from the usual value at that time of day. Each is averaged over
- * several spans, so that both a spike and a small lasting change stand out. A sample is unusual when one of these averages
- * leaves the range in which it has been so far, by more than a margin:
+ * It watches the value, and the value's difference from three baselines: earlier days, earlier weeks and the recent
+ * level. These signals are averaged over several spans, so that both a spike and a small lasting change stand out. A
+ * sample is unusual when one of the averages leaves the range in which it has been so far, by more than an allowance:
  *
- *     allowance = margin × (1 + (evidence / crossings)²) × width of the range + the sensor's resolution
+ *     allowance = margin × (1 + evidence / crossings) × width of the range + the sensor's resolution
  *     ratio     = distance outside the range / allowance
  *     score     = ratio / (1 + ratio)
  *
  * `crossings` counts how often the value has crossed its mean. A noisy series shows its whole range in a few hours. A room
  * crosses its mean twice a day, and needs weeks to show its range. Neither the sample rate nor the age tells these apart.
  *
- * It does not see a change of rhythm that stays inside every range, nor a weekday that looks like a weekend.
+ * It does not see a change of rhythm that stays inside every range, nor an incident soon after a larger one.
  */
 import * as v from 'valibot';
+import { DAY_MS, fadingOver, finite, hasLasted, HOUR_MS } from './basics';
 import { Counter, counterSchema } from './counter';
-import { DAY_MS, DailyProfile, dailyProfileSchema } from './daily-profile';
 import { KnownRange, knownRangeSchema } from './known-range';
+import { Profile, profileSchema } from './profile';
 
-/** The constants that were fitted to data. The alarm benchmark cross-validates them on NAB. */
+/** The constants that were fitted to NAB. The alarm benchmark cross-validates them. */
 export const TUNING = {
   /** In widths of the range. */
-  margin: 0.1,
+  margin: 0.12,
   /** In crossings of the mean. With this many, the margin is twice its final size. */
-  evidence: 75,
-  /** The share of an incident that joins the range, so that the same incident is reported a second time. */
-  learning: 0.5,
+  evidence: 50,
   /** The days in which an extreme that does not return moves halfway back to the mean. */
-  halfLifeDays: 60,
+  halfLifeDays: 45,
+  /** The samples in a block, which is how long the range waits before it takes in a new extreme. */
+  blockSamples: 24,
 };
 
-/** In samples. Four spans scored no better on NAB, and two scored less. */
-const SPANS = [1, 6, 36];
-/** In widths of the range. With no evidence at all, a sample this far outside is still unusual. */
-const MAX_MARGIN = 3;
-/** A block has at least this many samples. Blocks of 3 to 24 scored the same on NAB. */
-const MIN_BLOCK_SAMPLES = 12;
-/** The mean follows about this many samples: a week at one sample in five minutes. */
+/** The spans are in samples. A signal is judged once its baseline has been compared with two days, or with one week. */
+const SIGNALS = [
+  { baseline: 'none', spans: [1, 6, 36], fromDay: 0 },
+  { baseline: 'day', spans: [1, 6, 36], fromDay: 3 },
+  { baseline: 'week', spans: [1, 6, 36], fromDay: 14 },
+  { baseline: 'level', spans: [36], fromDay: 1 },
+] as const;
+const CHANNELS = SIGNALS.flatMap(({ baseline, spans, fromDay }) =>
+  spans.map((span) => ({ baseline, span, fromMs: fromDay * DAY_MS })),
+);
+
+/** Half hours of the day, and hours of the week. Shorter slots were too noisy on NAB. */
+const DAY = { periodMs: DAY_MS, slots: 48, memory: 14 };
+const WEEK = { periodMs: 7 * DAY_MS, slots: 168, memory: 6 };
+/** The recent level and the mean follow about this many samples: eight hours and a week, at one in five minutes. */
+const LEVEL_SAMPLES = 100;
 const MEAN_SAMPLES = 2000;
+/** A block lasts at least as long as 24 samples of NAB do, so that a fast sensor's drift is seen too. */
+const BLOCK_MS = 2 * HOUR_MS;
+/** In widths of the range. It bounds the margin, and what one block adds, so that one wild reading hides little. */
+const MAX_WIDTHS = 3;
+/** Any time of the first day is new. Only a series that swings about its mean is judged then, with this margin. */
+const FIRST_DAY = { crossings: 30, margin: 1 };
 /** A sensor that has never changed is taken to resolve this share of its value. */
 const ASSUMED_RESOLUTION = 0.05;
 
@@ -50,17 +66,11 @@ export function isUnusual(score: number, sensitivity: Sensitivity): boolean {
   return score > THRESHOLDS[sensitivity];
 }
 
-/** Whether a block is complete. It lasts an hour, or a 24th of the series' age in its first day. */
-export function isWholeBlock(samples: number, durationMs: number, ageMs: number): boolean {
-  return samples >= MIN_BLOCK_SAMPLES && durationMs >= Math.min(ageMs, DAY_MS) / 24;
-}
-
-const finite = v.pipe(v.number(), v.finite());
-const rangesSchema = v.pipe(v.array(knownRangeSchema), v.length(SPANS.length));
 const summarySchema = v.object({
   count: finite,
   time: finite,
   value: finite,
+  level: finite,
   mean: finite,
   crossings: finite,
   resolution: finite,
@@ -69,35 +79,24 @@ const summarySchema = v.object({
   blockSamples: finite,
 });
 type Summary = v.InferOutput<typeof summarySchema>;
+const EMPTY = Object.fromEntries(Object.keys(summarySchema.entries).map((name) => [name, 0])) as Summary;
 
 export const detectorStateSchema = v.object({
   summary: summarySchema,
   counter: counterSchema,
-  profile: dailyProfileSchema,
-  levels: rangesSchema,
-  deviations: rangesSchema,
+  day: profileSchema,
+  week: profileSchema,
+  ranges: v.pipe(v.array(knownRangeSchema), v.length(CHANNELS.length)),
 });
 export type DetectorState = v.InferOutput<typeof detectorStateSchema>;
-
-const EMPTY: Summary = {
-  count: 0,
-  time: 0,
-  value: 0,
-  mean: 0,
-  crossings: 0,
-  resolution: 0,
-  ageMs: 0,
-  blockMs: 0,
-  blockSamples: 0,
-};
 
 export class AnomalyDetector {
   private readonly counter: Counter;
   private summary!: Summary;
-  private profile!: DailyProfile;
-  private levels!: KnownRange[];
-  private deviations!: KnownRange[];
-  private usual: number | undefined;
+  private day!: Profile;
+  private week!: Profile;
+  private ranges!: KnownRange[];
+  private usual = 0;
 
   constructor(
     saved?: DetectorState,
@@ -130,68 +129,83 @@ export class AnomalyDetector {
     return {
       summary: { ...this.summary },
       counter: this.counter.state(),
-      profile: this.profile.state(),
-      levels: this.levels.map((range) => range.state()),
-      deviations: this.deviations.map((range) => range.state()),
+      day: this.day.state(),
+      week: this.week.state(),
+      ranges: this.ranges.map((range) => range.state()),
     };
   }
 
   private begin(saved?: DetectorState): void {
     this.summary = { ...(saved?.summary ?? EMPTY) };
-    this.profile = new DailyProfile(saved?.profile);
-    this.levels = SPANS.map((span, index) => new KnownRange(span, saved?.levels[index]));
-    this.deviations = SPANS.map((span, index) => new KnownRange(span, saved?.deviations[index]));
+    this.day = new Profile(DAY, saved?.day);
+    this.week = new Profile(WEEK, saved?.week);
+    // A difference has a symmetric range, so that the end of a long incident is not a second incident.
+    this.ranges = CHANNELS.map(
+      ({ baseline, span }, at) => new KnownRange(span, baseline !== 'none', saved?.ranges[at]),
+    );
   }
 
+  /** The largest ratio of any average's excess to its allowance. */
   private judge(time: number, signal: number): number {
-    const { mean, crossings, resolution, ageMs } = this.summary;
-    const daily = this.profile.add(time, signal);
-    this.usual = daily ?? mean;
-    for (const range of this.levels) range.add(signal);
-    if (daily !== undefined) for (const range of this.deviations) range.add(signal - daily);
-
-    // A series that has shown only 0 may be a solar panel in its first night.
-    const isAsleep = ageMs < DAY_MS && !this.levels[0].width() && (resolution > 0 || mean === 0);
-    if (isAsleep) return 0;
-    const margin = Math.min(MAX_MARGIN, this.tuning.margin * (1 + (this.tuning.evidence / crossings) ** 2));
+    const { count, mean, resolution, ageMs } = this.summary;
+    const level = count ? this.summary.level : signal;
+    const baselines = {
+      none: 0,
+      day: this.day.add(time, signal, ageMs),
+      week: this.week.add(time, signal, ageMs),
+      level,
+    };
+    this.usual = Number.isNaN(baselines.day) ? level : baselines.day;
+    const margin = this.margin();
     const step = resolution || ASSUMED_RESOLUTION * Math.abs(mean);
-    const ratio = largestRatio(this.levels, margin, step);
-    // The first day makes the profile, and the second shows how far a day differs from it.
-    return ageMs > 2 * DAY_MS ? Math.max(ratio, largestRatio(this.deviations, margin, step)) : ratio;
+
+    let largest = 0;
+    for (let at = 0; at < CHANNELS.length; at++) {
+      const range = this.ranges[at];
+      const difference = signal - baselines[CHANNELS[at].baseline];
+      if (Number.isNaN(difference)) continue;
+      range.add(difference);
+      const excess = margin && ageMs >= CHANNELS[at].fromMs ? range.excess() : 0;
+      if (excess) largest = Math.max(largest, excess / (margin * range.width() + step));
+    }
+    return largest;
+  }
+
+  /** It is 0 while the series cannot be judged. */
+  private margin(): number {
+    const { crossings, resolution, mean, ageMs } = this.summary;
+    const margin = Math.min(MAX_WIDTHS, this.tuning.margin * (1 + this.tuning.evidence / crossings));
+    if (ageMs >= DAY_MS) return margin;
+    // A series that has shown only 0 may be a solar panel in its first night.
+    const isSteady = resolution ? crossings >= FIRST_DAY.crossings : mean !== 0;
+    return isSteady ? Math.max(margin, FIRST_DAY.margin) : 0;
   }
 
   private learn(time: number, signal: number): void {
-    const { summary } = this;
+    const { summary, tuning } = this;
     if (summary.count++) {
-      const [elapsed, step] = [Math.max(0, time - summary.time), Math.abs(signal - summary.value)];
+      const elapsed = Math.max(0, time - summary.time);
       summary.ageMs += elapsed;
       summary.blockMs += elapsed;
+      const step = Math.abs(signal - summary.value);
       if (step) summary.resolution = Math.min(step, summary.resolution || step);
       if (signal > summary.mean !== summary.value > summary.mean) summary.crossings++;
     }
+    summary.level += (signal - summary.level) / Math.min(summary.count, LEVEL_SAMPLES);
     summary.mean += (signal - summary.mean) / Math.min(summary.count, MEAN_SAMPLES);
     summary.time = time;
     summary.value = signal;
-    if (isWholeBlock(++summary.blockSamples, summary.blockMs, summary.ageMs)) this.endBlock();
+    const block = { samples: ++summary.blockSamples, ms: summary.blockMs };
+    if (hasLasted(block, { samples: tuning.blockSamples, ms: BLOCK_MS }, summary.ageMs)) this.endBlock();
   }
 
   private endBlock(): void {
     const { summary } = this;
-    const { margin, learning, halfLifeDays } = this.tuning;
-    // An outage is no evidence that an extreme has gone, so a block counts for a day at most.
-    const fading = 1 - 0.5 ** (Math.min(1, summary.blockMs / DAY_MS) / halfLifeDays);
-    for (const range of this.levels) range.endBlock(summary.mean, fading, margin, learning, false);
-    // With a symmetric range, the end of a long incident is not a second incident.
-    for (const range of this.deviations) range.endBlock(0, fading, margin, learning, true);
+    const fading = fadingOver(summary.blockMs, this.tuning.halfLifeDays);
+    this.ranges.forEach((range, at) => {
+      const isLearning = summary.ageMs < Math.max(DAY_MS, CHANNELS[at].fromMs);
+      range.endBlock(summary.mean, fading, isLearning ? Infinity : MAX_WIDTHS);
+    });
     summary.blockMs = summary.blockSamples = 0;
   }
-}
-
-function largestRatio(ranges: KnownRange[], margin: number, resolution: number): number {
-  let largest = 0;
-  for (const range of ranges) {
-    const excess = range.excess();
-    if (excess) largest = Math.max(largest, excess / (margin * range.width() + resolution));
-  }
-  return largest;
 }

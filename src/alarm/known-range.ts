@@ -1,8 +1,12 @@
 /** A moving average of one signal, and the range in which that average has been so far. */
 import * as v from 'valibot';
+import { finite } from './basics';
 
-const finite = v.pipe(v.number(), v.finite());
+/** The range is used once it rests on this many spans of the average. */
+const MIN_SPANS = 3;
+
 const boundsSchema = v.nullable(v.tuple([finite, finite]));
+type Bounds = v.InferOutput<typeof boundsSchema>;
 
 export const knownRangeSchema = v.object({
   count: finite,
@@ -20,9 +24,10 @@ export type KnownRangeState = v.InferOutput<typeof knownRangeSchema>;
 export class KnownRange {
   private readonly own: KnownRangeState;
 
-  /** The average follows about `span` samples. */
+  /** The average follows about `span` samples. A `symmetric` range reaches equally far on both sides of 0. */
   constructor(
     private readonly span: number,
+    private readonly symmetric: boolean,
     saved: KnownRangeState = { count: 0, average: 0, known: null, previous: null, current: null },
   ) {
     this.own = copyOf(saved);
@@ -32,14 +37,14 @@ export class KnownRange {
     const { own } = this;
     own.average += (value - own.average) * Math.max(2 / (this.span + 1), 1 / ++own.count);
     own.current ??= [own.average, own.average];
-    if (own.average < own.current[0]) own.current[0] = own.average;
-    if (own.average > own.current[1]) own.current[1] = own.average;
+    own.current[0] = Math.min(own.current[0], this.symmetric ? -Math.abs(own.average) : own.average);
+    own.current[1] = Math.max(own.current[1], this.symmetric ? Math.abs(own.average) : own.average);
   }
 
   /** How far the average is outside the range. It is 0 inside, and while the range rests on too few samples. */
   excess(): number {
     const { known, average, count } = this.own;
-    return known && count > 3 * this.span ? Math.max(0, average - known[1], known[0] - average) : 0;
+    return known && count > MIN_SPANS * this.span ? Math.max(0, average - known[1], known[0] - average) : 0;
   }
 
   width(): number {
@@ -47,23 +52,19 @@ export class KnownRange {
     return known ? known[1] - known[0] : 0;
   }
 
-  /**
-   * The range moves towards `centre` by the share `fading`, and takes in the block before the one that has just ended.
-   * Of what lies more than `margin` widths outside, it takes in only the share `learning`.
-   */
-  endBlock(centre: number, fading: number, margin: number, learning: number, symmetric: boolean): void {
+  /** The range shrinks towards `mean` by the factor `fading`, and grows by at most `maxGrowth` widths on each side. */
+  endBlock(mean: number, fading: number, maxGrowth: number): void {
     const { own } = this;
     if (own.known && own.previous) {
-      const [low, high] = own.known.map((bound) => bound + fading * (centre - bound));
-      const growth = (excess: number): number =>
-        Math.max(0, learning * excess, Math.min(excess, margin * (high - low)));
-      own.known = [low - growth(low - own.previous[0]), high + growth(own.previous[1] - high)];
+      const centre = this.symmetric ? 0 : mean;
+      const [low, high] = own.known.map((bound) => centre + fading * (bound - centre));
+      const reach = high > low ? maxGrowth * (high - low) : Infinity;
+      own.known = [
+        Math.min(low, Math.max(own.previous[0], low - reach)),
+        Math.max(high, Math.min(own.previous[1], high + reach)),
+      ];
     }
     own.known ??= own.previous;
-    if (symmetric && own.known) {
-      const reach = Math.max(-own.known[0], own.known[1]);
-      own.known = [-reach, reach];
-    }
     [own.previous, own.current] = [own.current, null];
   }
 
@@ -73,6 +74,6 @@ export class KnownRange {
 }
 
 function copyOf({ count, average, known, previous, current }: KnownRangeState): KnownRangeState {
-  const copy = (bounds: KnownRangeState['known']): KnownRangeState['known'] => bounds && [bounds[0], bounds[1]];
+  const copy = (bounds: Bounds): Bounds => bounds && [bounds[0], bounds[1]];
   return { count, average, known: copy(known), previous: copy(previous), current: copy(current) };
 }

@@ -1,8 +1,9 @@
-/** The Headroom sidebar: the open flow's charts, decisions, instances and parked messages, refreshed while it is in view. */
+/** The Headroom sidebar: the open flow's charts, and the lists of its nodes, refreshed while it is in view. */
 import type { ChartIndex } from '../../../src/chart/types';
 import { reasonOf } from '../../../src/values';
 import { ChartView } from '../chart/view';
 import { nodesAnswering, request } from '../runtime';
+import { AlarmsSection } from './alarms';
 import { DecisionsSection } from './decisions';
 import { enlargeButton } from './enlarge';
 import { InstancesSection } from './instances';
@@ -17,6 +18,7 @@ const RETRY_MS = 5000;
 
 /** A section for each node that answers the query. One without a name is called by what `nameOf` finds in the editor. */
 const NODE_SECTIONS = [
+  { query: 'alarms', title: 'Alarms', type: AlarmsSection, nameOf: () => '' },
   { query: 'decisions', title: 'Decisions', type: DecisionsSection, nameOf: fleetNameOf },
   { query: 'instances', title: 'Instances', type: InstancesSection, nameOf: () => '' },
   { query: 'parked', title: 'Parked', type: ParkedSection, nameOf: (node?: EditorNode | null) => node?.queue },
@@ -111,7 +113,7 @@ class Sidebar {
       }
     });
     this.arrange(wanted);
-    this.hint.text('This flow has no deployed chart, fleet or consumer.').toggle(!wanted.size);
+    this.hint.text('This flow has no deployed chart, alarm, fleet or consumer.').toggle(!wanted.size);
     for (const [view, chart] of views) await view.update(chart);
   }
 

@@ -1,0 +1,107 @@
+import { AlarmList, type Clock, type TopicEvent } from '../../src/alarm/alarm-list';
+import { limitsByTopic } from '../../src/alarm/limits';
+import { Monitor, topicEntrySchema } from '../../src/alarm/monitor';
+import { isReset, type Message } from '../../src/messages';
+import { readSelection, readShelveSeconds } from '../../src/messages/alarm';
+import { inSlices } from '../../src/runtime/slices';
+import { parseNumber } from '../../src/values';
+import { isOnlyCommand, SeriesMemory } from '../forecast/series';
+import { defineNode } from '../kit/define';
+import { samplesIn } from './input';
+import { metricsOf, overviewOf, showStatus } from './report';
+import { loadList, parseInSlices, saveList } from './saved';
+import { alarmSettings } from './settings';
+
+/** How often time without samples is looked at. The list is sent and saved no more often, however many alarms change. */
+const TICK_MS = 250;
+/** About how many numbers are saved for a topic. Large state is saved less often. */
+const VALUES_PER_TOPIC = 400;
+
+const readClock = (): Clock => ({ time: Date.now(), now: performance.now() });
+
+export const alarm = defineNode({
+  type: 'headroom-alarm',
+  summary: 'Raises one alarm for each incident of a sensor: high, low, forecast to cross, unusual, silent or stuck.',
+  input: 'a sample, a forecast, or a command',
+  outputs: ['each event, in msg.alarm', 'the current alarms, as rows'],
+  settings: alarmSettings,
+
+  async start(options, host) {
+    const { property, high, low, deadband, delay, silentAfter } = options;
+    const limitsOf = limitsByTopic({ high, low, deadband, delay, silentAfter }, options.limits);
+    const [learned, listMemory] = [new SeriesMemory(host, options), host.memory(options.store, 'alarms')];
+    const events: TopicEvent[] = [];
+    const list = new AlarmList((event) => events.push(event), await loadList(listMemory, property), readClock());
+    const monitor = new Monitor(list, limitsOf, options);
+    const saved = await learned.load((entries) => parseInSlices(topicEntrySchema, entries));
+    for await (const entry of inSlices(saved ?? [])) monitor.restore(entry, performance.now());
+    const stopSaving = learned.keepSaving(
+      () => monitor.entries(),
+      () => VALUES_PER_TOPIC * monitor.topicCount,
+    );
+
+    let rows = list.rows();
+    let [sentRevision, savedRevision] = [rows.length ? -1 : list.revision, list.revision];
+    const show = (): void => showStatus(host.status, rows, monitor.topicCount);
+    const save = (): void => {
+      if (savedRevision !== list.revision) void saveList(listMemory, property, list);
+      savedRevision = list.revision;
+    };
+
+    /** Runs `work`, and sends the events that it caused, each in a copy of `cause` or else in a new message. */
+    const announce = (work: (clock: Clock) => void, cause?: Message, send = host.send): void => {
+      try {
+        work(readClock());
+      } finally {
+        for (const { topic, ...alarm } of events.splice(0)) {
+          const msg = cause ? host.red.util.cloneMessage(cause) : { payload: alarm.text };
+          send([Object.assign(msg, { topic, alarm }), null]);
+        }
+      }
+    };
+    const timer = setInterval(() => {
+      announce((clock) => monitor.wait(clock));
+      if (sentRevision === list.revision) return;
+      [sentRevision, rows] = [list.revision, list.rows()];
+      save();
+      show();
+      host.send([null, { payload: rows.map((row) => ({ ...row })) }]);
+    }, TICK_MS);
+
+    const acknowledge = (msg: Message, clock: Clock): void => list.acknowledge(readSelection(msg), clock);
+    const shelve = (msg: Message, clock: Clock): void =>
+      list.shelve(readSelection(msg), readShelveSeconds(msg.shelve), clock);
+    const reset = (msg: Message, clock: Clock): void => {
+      monitor.forget(readSelection({ topic: msg.topic }).topic, clock);
+      learned.changed = true;
+    };
+    const receive = (msg: Message, clock: Clock): void => {
+      if (msg.shelve != null) return shelve(msg, clock);
+      if (msg.acknowledge) return acknowledge(msg, clock);
+      const raw = host.property(msg, property);
+      const samples = isOnlyCommand(msg, raw, clock.time) ? [] : samplesIn(msg, raw, property, clock.time);
+      if (isReset(msg)) reset({ topic: msg.topic === '' ? undefined : msg.topic }, clock);
+      for (const sample of samples) monitor.observe(sample.topic, sample, clock.now);
+      learned.changed ||= samples.length > 0;
+    };
+
+    for (const [name, act] of Object.entries({ acknowledge, shelve, reset })) {
+      host.action(`${name}-alarm`, (argument) => announce((clock) => act(argument, clock)));
+    }
+    host.query('alarms', ({ history }) => overviewOf(list, list.rows(), parseNumber(history) ?? Infinity));
+    host.metrics(() => metricsOf(list, list.rows(), monitor.topicCount));
+    show();
+
+    return {
+      input(msg, send) {
+        announce((clock) => receive(msg, clock), msg, send);
+        show();
+      },
+      async close() {
+        clearInterval(timer);
+        save();
+        await stopSaving();
+      },
+    };
+  },
+});

@@ -1,0 +1,69 @@
+/** A watch for each topic, all reporting to one list of alarms. */
+import * as v from 'valibot';
+import type { AlarmList, Clock } from './alarm-list';
+import { HOUR_MS } from './basics';
+import type { Limits } from './limits';
+import { Watch, watchSchema, type Sample, type Watched, type WatchState } from './watch';
+
+export const MAX_TOPICS = 10_000;
+/** At the limit, a topic with no listed alarm gives up its place after this long without a sample. */
+const STALE_MS = HOUR_MS;
+
+export const topicEntrySchema = v.tuple([v.string(), watchSchema]);
+export type TopicEntry = v.InferOutput<typeof topicEntrySchema>;
+
+export class Monitor {
+  private readonly watches = new Map<string, Watch>();
+
+  constructor(
+    private readonly list: AlarmList,
+    private readonly limitsOf: (topic: string) => Limits,
+    private readonly watched: Watched,
+  ) {}
+
+  get topicCount(): number {
+    return this.watches.size;
+  }
+
+  restore([topic, state]: TopicEntry, now: number): void {
+    this.open(topic, state, now);
+  }
+
+  observe(topic: string, sample: Sample, now: number): void {
+    (this.watches.get(topic) ?? this.open(topic, sample, now)).observe(sample, now);
+  }
+
+  /** Lets time pass: delays end, sensors fall silent, and shelved alarms return. */
+  wait(clock: Clock): void {
+    const isFull = this.watches.size >= MAX_TOPICS;
+    for (const [topic, watch] of this.watches) {
+      watch.wait(clock.now);
+      if (isFull && watch.quietMs(clock.now) > STALE_MS && !this.list.has(topic)) this.watches.delete(topic);
+    }
+    this.list.wait(clock);
+  }
+
+  /** Forgets a topic with its alarms, or all topics. */
+  forget(topic: string | undefined, clock: Clock): void {
+    if (topic === undefined) this.watches.clear();
+    else this.watches.delete(topic);
+    this.list.forget({ topic }, clock);
+  }
+
+  *entries(): Generator<TopicEntry> {
+    for (const [topic, watch] of this.watches) yield [topic, watch.state()];
+  }
+
+  private open(topic: string, from: Sample | WatchState, now: number): Watch {
+    if (this.watches.size >= MAX_TOPICS) {
+      throw new Error(
+        `Too many topics: ${MAX_TOPICS} are watched. Send msg.reset with a topic that is no longer in use`,
+      );
+    }
+    const { list, watched } = this;
+    const [limits, active] = [this.limitsOf(topic), list.activeKinds(topic)];
+    const watch = new Watch({ limits, watched, active, report: (change) => list.apply(topic, change) }, from, now);
+    this.watches.set(topic, watch);
+    return watch;
+  }
+}

@@ -1,0 +1,45 @@
+/** How often a sensor reports. The delay and the time after which it is silent are learned from this. */
+import * as v from 'valibot';
+import { finite, lowerMedian } from './basics';
+import { UsualMaximum, usualMaximumSchema } from './usual-maximum';
+
+/** The spacing is the median of the last `recent` gaps, and is known after `min` gaps. */
+const GAPS = { recent: 7, min: 3 };
+/** In spacings. One sample alone does not last this long, even if the next sample is a little late. */
+const DELAY_SPACINGS = 1.5;
+/** A slower sensor has no delay, since its next sample would come too late. Faster samples are a burst, not a rhythm. */
+const DELAYED_SPACING_MS = { min: 20, max: 600_000 };
+/** A sensor is silent after `factor` times its usual longest gap, and no sooner than a network takes to come back. */
+const SILENT = { factor: 5, minMs: 60_000, minGaps: 7 };
+
+export const spacingSchema = v.object({ gaps: v.array(finite), longest: usualMaximumSchema });
+export type SpacingState = v.InferOutput<typeof spacingSchema>;
+
+export class Spacing {
+  private readonly gaps: number[];
+  private readonly longest: UsualMaximum;
+
+  constructor(saved?: SpacingState) {
+    this.gaps = saved?.gaps.slice(-GAPS.recent) ?? [];
+    this.longest = new UsualMaximum(saved?.longest);
+  }
+
+  /** The gap between two samples' times, and between their arrivals. They differ if a logger uploads in batches. */
+  add(gapMs: number, arrivalGapMs: number): void {
+    if (this.gaps.push(gapMs) > GAPS.recent) this.gaps.shift();
+    this.longest.add(Math.max(gapMs, arrivalGapMs), gapMs);
+  }
+
+  delayMs(): number {
+    const spacing = this.gaps.length < GAPS.min ? 0 : lowerMedian(this.gaps);
+    return spacing >= DELAYED_SPACING_MS.min && spacing <= DELAYED_SPACING_MS.max ? DELAY_SPACINGS * spacing : 0;
+  }
+
+  silentAfterMs(): number {
+    return this.longest.count < SILENT.minGaps ? Infinity : Math.max(SILENT.minMs, SILENT.factor * this.longest.value);
+  }
+
+  state(): SpacingState {
+    return { gaps: [...this.gaps], longest: this.longest.state() };
+  }
+}

@@ -1,0 +1,246 @@
+/** Watches one topic: from its samples, and from the time without any, to the conditions of the six kinds of alarm. */
+import * as v from 'valibot';
+import { crossingOf } from '../forecast/crossing';
+import type { AlarmKind, Outlook } from '../messages/alarm';
+import { DAY_MS, finite, HOUR_MS, type Span } from './basics';
+import { AT_ONCE, Conditions, pendingSchema, type Change, type Facts } from './conditions';
+import { AnomalyDetector, detectorStateSchema, isUnusual, type Sensitivity } from './detector';
+import type { Limits } from './limits';
+import { Noise, noiseSchema } from './noise';
+import { Repeats, repeatsSchema } from './repeats';
+import { Spacing, spacingSchema } from './spacing';
+
+/** An unusual or predicted incident is over after this long without a sign of it. On NAB, 6 to 24 samples scored alike. */
+const INCIDENT_OVER: Span = { samples: 12, ms: HOUR_MS };
+/** A value that stays inside its limit for this long clears the alarm, even within a learned deadband. */
+const SETTLED: Span = { samples: 60, ms: HOUR_MS };
+
+const SIDES = [
+  { kind: 'high', sign: 1, side: 'above' },
+  { kind: 'low', sign: -1, side: 'below' },
+] as const;
+
+export interface Sample {
+  time: number;
+  value: number;
+  outlook?: Outlook;
+}
+
+/** Which of the alarms that need no limit are on. */
+export interface Watched extends Record<'predicted' | 'unusual' | 'silent' | 'stuck', boolean> {
+  sensitivity: Sensitivity;
+}
+
+export const watchSchema = v.object({
+  time: finite,
+  value: finite,
+  ageMs: finite,
+  spacing: spacingSchema,
+  noise: noiseSchema,
+  repeats: repeatsSchema,
+  pending: v.array(pendingSchema),
+  detector: v.optional(detectorStateSchema),
+});
+export type WatchState = v.InferOutput<typeof watchSchema>;
+
+export interface WatchContext {
+  limits: Limits;
+  watched: Watched;
+  /** The alarms that are active already. */
+  active: AlarmKind[];
+  report(this: void, change: Change): void;
+}
+
+/** Samples are judged by their own times. Silence is judged by `now`, a monotonic clock, so old samples are not silence. */
+export class Watch {
+  private readonly limits: Limits;
+  private readonly watched: Watched;
+  private readonly conditions: Conditions;
+  private readonly spacing: Spacing;
+  private readonly noise: Noise;
+  private readonly repeats: Repeats;
+  private detector: AnomalyDetector | undefined;
+  private time: number;
+  private value: number;
+  private ageMs: number;
+  private hasHeard = false;
+  /** How long the value has been inside its limits. */
+  private readonly inside: Span = { samples: 0, ms: 0 };
+  /** An unusual sample that waits to see whether a high or low alarm reports the same incident. */
+  private heldBack: Facts | undefined;
+
+  /** `from` is the saved state, or else the first sample, which is still to be observed. */
+  constructor(
+    { limits, watched, active, report }: WatchContext,
+    from: Sample & Partial<WatchState>,
+    private heardAt: number,
+  ) {
+    [this.limits, this.watched] = [limits, watched];
+    [this.time, this.value, this.ageMs] = [from.time, from.value, from.ageMs ?? 0];
+    this.conditions = new Conditions(active, from.pending ?? [], report);
+    this.spacing = new Spacing(from.spacing);
+    this.noise = new Noise(from.value, from.noise);
+    this.repeats = new Repeats(from.repeats);
+    this.detector = from.detector && new AnomalyDetector(from.detector);
+  }
+
+  observe(sample: Sample, now: number): void {
+    const { time, value } = sample;
+    const [elapsedMs, previous] = [Math.max(0, time - this.time), this.value];
+    if (this.conditions.isActive('silent')) this.conditions.change('silent', { time, value }, AT_ONCE);
+    // The gap over a restart is Node-RED's, and says nothing about the sensor.
+    if (this.hasHeard) {
+      this.ageMs += elapsedMs;
+      this.conditions.advance(elapsedMs);
+      this.spacing.add(elapsedMs, now - this.heardAt);
+      this.noise.add(value, previous, elapsedMs, this.ageMs);
+    }
+    this.repeats.add(time, value, previous, this.hasHeard ? elapsedMs : 0);
+    [this.time, this.value, this.heardAt, this.hasHeard] = [time, value, now, true];
+
+    const { high = Infinity, low = -Infinity } = this.limits;
+    const isOutside = value > high || value < low;
+    this.inside.samples = isOutside ? 0 : this.inside.samples + 1;
+    this.inside.ms = isOutside ? 0 : this.inside.ms + elapsedMs;
+    for (const { kind, sign } of SIDES) this.checkLimit(kind, sign);
+    this.checkForecast(sample.outlook, isOutside);
+    this.checkStuck(value !== previous);
+    this.checkUnusual(sample.outlook, isOutside);
+  }
+
+  /** Lets time pass without a sample. */
+  wait(now: number): void {
+    const quietMs = this.quietMs(now);
+    for (const { kind } of SIDES) this.conditions.settle(kind, quietMs);
+    const { silentAfter } = this.limits;
+    if (!this.watched.silent || this.conditions.isActive('silent')) return;
+    if (quietMs < (silentAfter === undefined ? this.spacing.silentAfterMs() : 1000 * silentAfter)) return;
+    this.conditions.change(
+      'silent',
+      { time: this.time + Math.round(quietMs), value: this.value, lastedMs: Math.round(quietMs) },
+      AT_ONCE,
+    );
+  }
+
+  quietMs(now: number): number {
+    return now - this.heardAt;
+  }
+
+  state(): WatchState {
+    const { time, value, ageMs } = this;
+    return {
+      time,
+      value,
+      ageMs,
+      spacing: this.spacing.state(),
+      noise: this.noise.state(),
+      repeats: this.repeats.state(),
+      pending: this.conditions.state(),
+      detector: this.detector?.state(),
+    };
+  }
+
+  private checkLimit(kind: 'high' | 'low', sign: number): void {
+    const { conditions, time, value } = this;
+    const limit = this.limits[kind];
+    if (limit === undefined) {
+      return conditions.isActive(kind) ? conditions.change(kind, { time, value }, AT_ONCE) : conditions.keep(kind);
+    }
+    const speaksForChange = (): boolean =>
+      conditions.isActive(kind) ? this.isBackInside(limit, sign) : sign * (value - limit) > 0;
+    if (!speaksForChange()) {
+      conditions.settle(kind);
+      conditions.keep(kind);
+    }
+    if (speaksForChange()) conditions.change(kind, { time, value, limit }, this.delay());
+  }
+
+  private isBackInside(limit: number, sign: number): boolean {
+    const distance = sign * (limit - this.value);
+    if (distance < 0) return false;
+    const hasSettled = this.inside.samples >= SETTLED.samples && this.inside.ms >= SETTLED.ms;
+    return distance >= this.deadband(limit, sign) || (hasSettled && this.limits.deadband === undefined);
+  }
+
+  private checkForecast(outlook: Outlook | undefined, isOutside: boolean): void {
+    const { conditions, time, value } = this;
+    const isActive = conditions.isActive('predicted');
+    if (this.hasLimitAlarm()) {
+      const limit = this.limits[conditions.isActive('high') ? 'high' : 'low'];
+      return isActive ? conditions.change('predicted', { time, value, limit }, AT_ONCE) : conditions.keep('predicted');
+    }
+    const crossing = this.watched.predicted && outlook && !isOutside ? this.crossingIn(outlook) : undefined;
+    if (crossing && !isActive) conditions.change('predicted', { time, value, ...crossing }, this.delay());
+    else if (crossing || !isActive || isOutside || this.isNearLimit(outlook)) conditions.keep('predicted');
+    else conditions.change('predicted', { time, value }, this.incidentOver());
+  }
+
+  private crossingIn({ path, limit, reaches }: Outlook): Pick<Facts, 'limit' | 'reaches'> | undefined {
+    for (const { kind, side } of SIDES) {
+      const own = this.limits[kind];
+      const time = path && own !== undefined ? crossingOf(path, own, side) : null;
+      // A battery that is forecast to reach 100 does not cross a high limit of 100.
+      const goesPast = (value: number): boolean => (side === 'above' ? value > own! : value < own!);
+      if (time !== null && Number.isFinite(time) && path!.values.some(goesPast)) return { limit: own, reaches: time };
+    }
+    return reaches === undefined ? undefined : { limit, reaches };
+  }
+
+  /** The forecast ends within the deadband of a limit, so the next forecast may well cross it again. */
+  private isNearLimit(outlook: Outlook | undefined): boolean {
+    const end = outlook?.path?.value;
+    if (end === undefined || !this.watched.predicted) return false;
+    return [this.limits.high, this.limits.low, outlook?.limit].some(
+      (limit) => limit !== undefined && Math.abs(limit - end) < this.deadband(limit, Math.sign(limit - end)),
+    );
+  }
+
+  private checkStuck(hasChanged: boolean): void {
+    const { conditions, time, value } = this;
+    if (conditions.isActive('stuck')) {
+      if (hasChanged || !this.watched.stuck) conditions.change('stuck', { time, value }, AT_ONCE);
+    } else if (this.watched.stuck && this.repeats.isStuck(value, this.ageMs)) {
+      conditions.change('stuck', { time, value, lastedMs: this.repeats.durationMs }, AT_ONCE);
+    }
+  }
+
+  /** An incident that a high, low or stuck alarm reports is not also reported as unusual. */
+  private checkUnusual(outlook: Outlook | undefined, isOutside: boolean): void {
+    const { conditions, time, value } = this;
+    const unusual = this.watched.unusual ? this.unusualIn(outlook) : undefined;
+    const facts = this.heldBack ?? unusual;
+    this.heldBack = undefined;
+    if (conditions.isActive('unusual')) {
+      if (unusual) conditions.keep('unusual');
+      else conditions.change('unusual', { time, value }, this.incidentOver());
+    } else if (facts && !this.hasLimitAlarm() && !conditions.isActive('stuck')) {
+      if (isOutside) this.heldBack = facts;
+      else conditions.change('unusual', facts, AT_ONCE);
+    }
+  }
+
+  private unusualIn(outlook: Outlook | undefined): Facts | undefined {
+    const { time, value } = this;
+    if (outlook?.unusual !== undefined)
+      return outlook.unusual ? { time, value, expected: outlook.expected } : undefined;
+    this.detector ??= new AnomalyDetector();
+    const score = this.detector.observe(time, value);
+    return isUnusual(score, this.watched.sensitivity) ? { time, value, expected: this.detector.expected } : undefined;
+  }
+
+  private hasLimitAlarm(): boolean {
+    return this.conditions.isActive('high') || this.conditions.isActive('low');
+  }
+
+  private deadband(limit: number, sign: number): number {
+    return this.limits.deadband ?? this.noise.deadband(limit, sign);
+  }
+
+  private delay(): Span {
+    return { samples: 0, ms: this.limits.delay === undefined ? this.spacing.delayMs() : 1000 * this.limits.delay };
+  }
+
+  private incidentOver(): Span {
+    return { samples: INCIDENT_OVER.samples, ms: INCIDENT_OVER.ms * Math.min(1, this.ageMs / DAY_MS) };
+  }
+}
