@@ -27,12 +27,12 @@ export const alarm = defineNode({
   settings: alarmSettings,
 
   async start(options, host) {
-    const { property, high, low, deadband, delay, silentAfter } = options;
-    const limitsOf = limitsByTopic({ high, low, deadband, delay, silentAfter }, options.limits);
+    const { property } = options;
+    const limitsOf = limitsByTopic(options, options.limits);
     const [learned, listMemory] = [new SeriesMemory(host, options), host.memory(options.store, 'alarms')];
     const events: TopicEvent[] = [];
     const list = new AlarmList((event) => events.push(event), await loadList(listMemory, property), readClock());
-    const monitor = new Monitor(list, limitsOf, options);
+    const monitor = new Monitor(list, limitsOf);
     const saved = await learned.load((entries) => parseInSlices(topicEntrySchema, entries));
     for await (const entry of inSlices(saved ?? [])) monitor.restore(entry, performance.now());
     const stopSaving = learned.keepSaving(
@@ -41,6 +41,7 @@ export const alarm = defineNode({
     );
 
     let rows = list.rows();
+    let hasPublished = false;
     let [sentRevision, savedRevision] = [rows.length ? -1 : list.revision, list.revision];
     const show = (): void => showStatus(host.status, rows, monitor.topicCount);
     const save = (): void => {
@@ -57,15 +58,19 @@ export const alarm = defineNode({
           const msg = cause ? host.red.util.cloneMessage(cause) : { payload: alarm.text };
           send([Object.assign(msg, { topic, alarm }), null]);
         }
+        publish();
       }
     };
-    const timer = setInterval(() => {
-      announce((clock) => monitor.wait(clock));
-      if (sentRevision === list.revision) return;
-      [sentRevision, rows] = [list.revision, list.rows()];
+    const publish = (): void => {
+      if (hasPublished || sentRevision === list.revision) return;
+      [hasPublished, sentRevision, rows] = [true, list.revision, list.rows()];
       save();
       show();
       host.send([null, { payload: rows.map((row) => ({ ...row })) }]);
+    };
+    const timer = setInterval(() => {
+      hasPublished = false;
+      announce((clock) => monitor.wait(clock));
     }, TICK_MS);
 
     const acknowledge = (msg: Message, clock: Clock): void => list.acknowledge(readSelection(msg), clock);

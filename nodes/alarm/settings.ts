@@ -24,7 +24,7 @@ export const alarmSettings = {
   }),
   limits: object({
     label: 'Limits by topic',
-    help: 'For each topic or MQTT pattern, its own high, low, deadband, delay and silentAfter. A null switches a limit off.',
+    help: 'For each topic or MQTT pattern, its own high, low, deadband, delay and silentAfter, and switches such as "unusual": false.',
     placeholder: '{ "freezer-2": { "high": -15 }, "+/humidity": { "high": 70 } }',
     multiline: true,
   }),

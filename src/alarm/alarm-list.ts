@@ -145,8 +145,8 @@ export class AlarmList {
     return this.byTopic.has(topic);
   }
 
-  activeKinds(topic: string): AlarmKind[] {
-    return this.select({ topic }).flatMap(({ active, raised }) => (active ? [raised.kind] : []));
+  activeOf(topic: string): TopicEvent[] {
+    return this.select({ topic }).flatMap(({ active, raised }) => (active ? [raised] : []));
   }
 
   /** What needs attention comes first, and within a state the newest. */

@@ -1,5 +1,6 @@
 /** The limits that hold for each topic. */
 import { describe, isRecord, parseNumber, shorten } from '../values';
+import type { Sensitivity } from './detector';
 
 /** Durations are in seconds. An absent deadband, delay or `silentAfter` is learned from the sensor. */
 export interface Limits {
@@ -8,9 +9,16 @@ export interface Limits {
   deadband?: number;
   delay?: number;
   silentAfter?: number;
+  /** Which of the other alarms are on. */
+  predicted: boolean;
+  unusual: boolean;
+  silent: boolean;
+  stuck: boolean;
+  sensitivity: Sensitivity;
 }
 
-const MINIMA = { high: -Infinity, low: -Infinity, deadband: 0, delay: 0, silentAfter: 0.001 };
+const MINIMA = new Map(Object.entries({ high: -Infinity, low: -Infinity, deadband: 0, delay: 0, silentAfter: 0.001 }));
+const SWITCHES = ['predicted', 'unusual', 'silent', 'stuck'];
 
 /**
  * Checks `byTopic`, whose keys are topics or MQTT patterns, and gives a function that finds a topic's limits. A topic's
@@ -29,20 +37,26 @@ function readEntry(key: string, own: unknown, common: Limits): Limits {
   const where = `Limits by topic: "${shorten(key, 40)}"`;
   if (!isRecord(own)) throw new Error(`${where} must be an object such as {"high": 30}, but is ${describe(own)}`);
   const limits = { ...common };
-  for (const [name, raw] of Object.entries(own)) {
-    if (!Object.hasOwn(MINIMA, name)) {
-      throw new Error(`${where} may have ${Object.keys(MINIMA).join(', ')}, but has ${describe(name)}`);
-    }
-    const [value, min] = [parseNumber(raw), MINIMA[name as keyof Limits]];
-    if (raw !== null && value === undefined)
-      throw new Error(`${where}: ${name} must be a number, but is ${describe(raw)}`);
-    if (value !== undefined && value < min)
-      throw new Error(`${where}: ${name} must be at least ${min}, but is ${value}`);
-    limits[name as keyof Limits] = value;
-  }
+  for (const [name, raw] of Object.entries(own)) Object.assign(limits, { [name]: readField(name, raw, where) });
   const { low = -Infinity, high = Infinity } = limits;
   if (low >= high) throw new Error(`${where}: low (${low}) must be below high (${high})`);
   return limits;
+}
+
+function readField(name: string, raw: unknown, where: string): number | boolean | undefined {
+  if (SWITCHES.includes(name)) {
+    if (typeof raw === 'boolean') return raw;
+    throw new Error(`${where}: ${name} must be true or false, but is ${describe(raw)}`);
+  }
+  const min = MINIMA.get(name);
+  if (min === undefined) {
+    throw new Error(`${where} may have ${[...MINIMA.keys(), ...SWITCHES].join(', ')}, but has ${describe(name)}`);
+  }
+  if (raw === null) return undefined;
+  const value = parseNumber(raw);
+  if (value === undefined) throw new Error(`${where}: ${name} must be a number, but is ${describe(raw)}`);
+  if (value < min) throw new Error(`${where}: ${name} must be at least ${min}, but is ${value}`);
+  return value;
 }
 
 /** `+` stands for one level of the topic, and `#` for all the levels that remain. */

@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import type { AlarmList, Clock } from './alarm-list';
 import { HOUR_MS } from './basics';
 import type { Limits } from './limits';
-import { Watch, watchSchema, type Sample, type Watched, type WatchState } from './watch';
+import { Watch, watchSchema, type Sample, type WatchState } from './watch';
 
 export const MAX_TOPICS = 10_000;
 /** At the limit, a topic with no listed alarm gives up its place after this long without a sample. */
@@ -18,7 +18,6 @@ export class Monitor {
   constructor(
     private readonly list: AlarmList,
     private readonly limitsOf: (topic: string) => Limits,
-    private readonly watched: Watched,
   ) {}
 
   get topicCount(): number {
@@ -60,9 +59,9 @@ export class Monitor {
         `Too many topics: ${MAX_TOPICS} are watched. Send msg.reset with a topic that is no longer in use`,
       );
     }
-    const { list, watched } = this;
-    const [limits, active] = [this.limitsOf(topic), list.activeKinds(topic)];
-    const watch = new Watch({ limits, watched, active, report: (change) => list.apply(topic, change) }, from, now);
+    const { list } = this;
+    const [limits, active] = [this.limitsOf(topic), list.activeOf(topic)];
+    const watch = new Watch({ limits, active, report: (change) => list.apply(topic, change) }, from, now);
     this.watches.set(topic, watch);
     return watch;
   }

@@ -4,7 +4,7 @@ import { crossingOf } from '../forecast/crossing';
 import type { AlarmKind, Outlook } from '../messages/alarm';
 import { DAY_MS, finite, HOUR_MS, type Span } from './basics';
 import { AT_ONCE, Conditions, pendingSchema, type Change, type Facts } from './conditions';
-import { AnomalyDetector, detectorStateSchema, isUnusual, type Sensitivity } from './detector';
+import { AnomalyDetector, detectorStateSchema, isUnusual } from './detector';
 import type { Limits } from './limits';
 import { Noise, noiseSchema } from './noise';
 import { Repeats, repeatsSchema } from './repeats';
@@ -26,11 +26,6 @@ export interface Sample {
   outlook?: Outlook;
 }
 
-/** Which of the alarms that need no limit are on. */
-export interface Watched extends Record<'predicted' | 'unusual' | 'silent' | 'stuck', boolean> {
-  sensitivity: Sensitivity;
-}
-
 export const watchSchema = v.object({
   time: finite,
   value: finite,
@@ -45,16 +40,14 @@ export type WatchState = v.InferOutput<typeof watchSchema>;
 
 export interface WatchContext {
   limits: Limits;
-  watched: Watched;
   /** The alarms that are active already. */
-  active: AlarmKind[];
+  active: { kind: AlarmKind; value: number }[];
   report(this: void, change: Change): void;
 }
 
 /** Samples are judged by their own times. Silence is judged by `now`, a monotonic clock, so old samples are not silence. */
 export class Watch {
   private readonly limits: Limits;
-  private readonly watched: Watched;
   private readonly conditions: Conditions;
   private readonly spacing: Spacing;
   private readonly noise: Noise;
@@ -64,6 +57,7 @@ export class Watch {
   private value: number;
   private ageMs: number;
   private hasHeard = false;
+  private stuckAt: number | undefined;
   /** How long the value has been inside its limits. */
   private readonly inside: Span = { samples: 0, ms: 0 };
   /** An unusual sample that waits to see whether a high or low alarm reports the same incident. */
@@ -71,13 +65,18 @@ export class Watch {
 
   /** `from` is the saved state, or else the first sample, which is still to be observed. */
   constructor(
-    { limits, watched, active, report }: WatchContext,
+    { limits, active, report }: WatchContext,
     from: Sample & Partial<WatchState>,
     private heardAt: number,
   ) {
-    [this.limits, this.watched] = [limits, watched];
+    this.limits = limits;
+    this.stuckAt = active.find(({ kind }) => kind === 'stuck')?.value;
     [this.time, this.value, this.ageMs] = [from.time, from.value, from.ageMs ?? 0];
-    this.conditions = new Conditions(active, from.pending ?? [], report);
+    this.conditions = new Conditions(
+      active.map(({ kind }) => kind),
+      from.pending ?? [],
+      report,
+    );
     this.spacing = new Spacing(from.spacing);
     this.noise = new Noise(from.value, from.noise);
     this.repeats = new Repeats(from.repeats);
@@ -104,7 +103,7 @@ export class Watch {
     this.inside.ms = isOutside ? 0 : this.inside.ms + elapsedMs;
     for (const { kind, sign } of SIDES) this.checkLimit(kind, sign);
     this.checkForecast(sample.outlook, isOutside);
-    this.checkStuck(value !== previous);
+    this.checkStuck();
     this.checkUnusual(sample.outlook, isOutside);
   }
 
@@ -113,7 +112,7 @@ export class Watch {
     const quietMs = this.quietMs(now);
     for (const { kind } of SIDES) this.conditions.settle(kind, quietMs);
     const { silentAfter } = this.limits;
-    if (!this.watched.silent || this.conditions.isActive('silent')) return;
+    if (!this.limits.silent || this.conditions.isActive('silent')) return;
     if (quietMs < (silentAfter === undefined ? this.spacing.silentAfterMs() : 1000 * silentAfter)) return;
     this.conditions.change(
       'silent',
@@ -169,7 +168,7 @@ export class Watch {
       const limit = this.limits[conditions.isActive('high') ? 'high' : 'low'];
       return isActive ? conditions.change('predicted', { time, value, limit }, AT_ONCE) : conditions.keep('predicted');
     }
-    const crossing = this.watched.predicted && outlook && !isOutside ? this.crossingIn(outlook) : undefined;
+    const crossing = this.limits.predicted && outlook && !isOutside ? this.crossingIn(outlook) : undefined;
     if (crossing && !isActive) conditions.change('predicted', { time, value, ...crossing }, this.delay());
     else if (crossing || !isActive || isOutside || this.isNearLimit(outlook)) conditions.keep('predicted');
     else conditions.change('predicted', { time, value }, this.incidentOver());
@@ -189,17 +188,18 @@ export class Watch {
   /** The forecast ends within the deadband of a limit, so the next forecast may well cross it again. */
   private isNearLimit(outlook: Outlook | undefined): boolean {
     const end = outlook?.path?.value;
-    if (end === undefined || !this.watched.predicted) return false;
+    if (end === undefined || !this.limits.predicted) return false;
     return [this.limits.high, this.limits.low, outlook?.limit].some(
       (limit) => limit !== undefined && Math.abs(limit - end) < this.deadband(limit, Math.sign(limit - end)),
     );
   }
 
-  private checkStuck(hasChanged: boolean): void {
+  private checkStuck(): void {
     const { conditions, time, value } = this;
     if (conditions.isActive('stuck')) {
-      if (hasChanged || !this.watched.stuck) conditions.change('stuck', { time, value }, AT_ONCE);
-    } else if (this.watched.stuck && this.repeats.isStuck(value, this.ageMs)) {
+      if (value !== this.stuckAt || !this.limits.stuck) conditions.change('stuck', { time, value }, AT_ONCE);
+    } else if (this.limits.stuck && this.repeats.isStuck(value, this.ageMs)) {
+      this.stuckAt = value;
       conditions.change('stuck', { time, value, lastedMs: this.repeats.durationMs }, AT_ONCE);
     }
   }
@@ -207,7 +207,7 @@ export class Watch {
   /** An incident that a high, low or stuck alarm reports is not also reported as unusual. */
   private checkUnusual(outlook: Outlook | undefined, isOutside: boolean): void {
     const { conditions, time, value } = this;
-    const unusual = this.watched.unusual ? this.unusualIn(outlook) : undefined;
+    const unusual = this.limits.unusual ? this.unusualIn(outlook) : undefined;
     const facts = this.heldBack ?? unusual;
     this.heldBack = undefined;
     if (conditions.isActive('unusual')) {
@@ -225,7 +225,7 @@ export class Watch {
       return outlook.unusual ? { time, value, expected: outlook.expected } : undefined;
     this.detector ??= new AnomalyDetector();
     const score = this.detector.observe(time, value);
-    return isUnusual(score, this.watched.sensitivity) ? { time, value, expected: this.detector.expected } : undefined;
+    return isUnusual(score, this.limits.sensitivity) ? { time, value, expected: this.detector.expected } : undefined;
   }
 
   private hasLimitAlarm(): boolean {
