@@ -1,7 +1,6 @@
 /** The samples in a message that comes from a sensor or from a forecast. */
-import type { Sample } from '../../src/alarm/watch';
 import type { Message } from '../../src/messages';
-import { observedIn, outlookOf } from '../../src/messages/alarm';
+import { observedIn, outlookOf, type Sample } from '../../src/messages/alarm';
 import { readingsOf, readName } from '../../src/messages/readings';
 import { isRecord, parseNumber } from '../../src/values';
 

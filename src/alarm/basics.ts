@@ -17,6 +17,11 @@ export function hasLasted(span: Span, wanted: Span, ageMs: number): boolean {
   return span.samples >= wanted.samples && span.ms >= wanted.ms * Math.min(1, ageMs / DAY_MS);
 }
 
+/** An unusual or predicted incident is over after this long without a sign of it. On NAB, 6 to 24 samples scored alike. */
+export function incidentOver(ageMs: number): Span {
+  return { samples: 12, ms: HOUR_MS * Math.min(1, ageMs / DAY_MS) };
+}
+
 /** The factor by which something fades over `elapsedMs`. An outage is no evidence, so it counts for a day at most. */
 export function fadingOver(elapsedMs: number, halfLifeDays: number): number {
   return 0.5 ** (Math.min(1, elapsedMs / DAY_MS) / halfLifeDays);

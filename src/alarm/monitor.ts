@@ -1,9 +1,10 @@
 /** A watch for each topic, all reporting to one list of alarms. */
 import * as v from 'valibot';
+import type { Sample } from '../messages/alarm';
 import type { AlarmList, Clock } from './alarm-list';
 import { HOUR_MS } from './basics';
 import type { Limits } from './limits';
-import { Watch, watchSchema, type Sample, type WatchState } from './watch';
+import { Watch, watchSchema, type WatchState } from './watch';
 
 export const MAX_TOPICS = 10_000;
 /** At the limit, a topic with no listed alarm gives up its place after this long without a sample. */

@@ -1,17 +1,16 @@
 /** Watches one topic: from its samples, and from the time without any, to the conditions of the six kinds of alarm. */
 import * as v from 'valibot';
 import { crossingOf } from '../forecast/crossing';
-import type { AlarmKind, Outlook } from '../messages/alarm';
-import { DAY_MS, finite, HOUR_MS, type Span } from './basics';
+import type { AlarmKind, Outlook, Sample } from '../messages/alarm';
+import { finite, HOUR_MS, incidentOver, type Span } from './basics';
 import { AT_ONCE, Conditions, pendingSchema, type Change, type Facts } from './conditions';
-import { AnomalyDetector, detectorStateSchema, isUnusual } from './detector';
+import { detectorStateSchema } from './detector';
 import type { Limits } from './limits';
 import { Noise, noiseSchema } from './noise';
 import { Repeats, repeatsSchema } from './repeats';
 import { Spacing, spacingSchema } from './spacing';
+import { Unusual } from './unusual';
 
-/** An unusual or predicted incident is over after this long without a sign of it. On NAB, 6 to 24 samples scored alike. */
-const INCIDENT_OVER: Span = { samples: 12, ms: HOUR_MS };
 /** A value that stays inside its limit for this long clears the alarm, even within a learned deadband. */
 const SETTLED: Span = { samples: 60, ms: HOUR_MS };
 
@@ -19,12 +18,6 @@ const SIDES = [
   { kind: 'high', sign: 1, side: 'above' },
   { kind: 'low', sign: -1, side: 'below' },
 ] as const;
-
-export interface Sample {
-  time: number;
-  value: number;
-  outlook?: Outlook;
-}
 
 export const watchSchema = v.object({
   time: finite,
@@ -52,7 +45,7 @@ export class Watch {
   private readonly spacing: Spacing;
   private readonly noise: Noise;
   private readonly repeats: Repeats;
-  private detector: AnomalyDetector | undefined;
+  private readonly unusual: Unusual;
   private time: number;
   private value: number;
   private ageMs: number;
@@ -60,8 +53,6 @@ export class Watch {
   private stuckAt: number | undefined;
   /** How long the value has been inside its limits. */
   private readonly inside: Span = { samples: 0, ms: 0 };
-  /** An unusual sample that waits to see whether a high or low alarm reports the same incident. */
-  private heldBack: Facts | undefined;
 
   /** `from` is the saved state, or else the first sample, which is still to be observed. */
   constructor(
@@ -80,7 +71,7 @@ export class Watch {
     this.spacing = new Spacing(from.spacing);
     this.noise = new Noise(from.value, from.noise);
     this.repeats = new Repeats(from.repeats);
-    this.detector = from.detector && new AnomalyDetector(from.detector);
+    this.unusual = new Unusual(this.conditions, limits, from.detector);
   }
 
   observe(sample: Sample, now: number): void {
@@ -104,7 +95,8 @@ export class Watch {
     for (const { kind, sign } of SIDES) this.checkLimit(kind, sign);
     this.checkForecast(sample.outlook, isOutside);
     this.checkStuck();
-    this.checkUnusual(sample.outlook, isOutside);
+    const isReported = this.hasLimitAlarm() || this.conditions.isActive('stuck');
+    this.unusual.check(sample, { elapsedMs, ageMs: this.ageMs, isOutside, isReported });
   }
 
   /** Lets time pass without a sample. */
@@ -135,7 +127,7 @@ export class Watch {
       noise: this.noise.state(),
       repeats: this.repeats.state(),
       pending: this.conditions.state(),
-      detector: this.detector?.state(),
+      detector: this.unusual.state(),
     };
   }
 
@@ -171,7 +163,7 @@ export class Watch {
     const crossing = this.limits.predicted && outlook && !isOutside ? this.crossingIn(outlook) : undefined;
     if (crossing && !isActive) conditions.change('predicted', { time, value, ...crossing }, this.delay());
     else if (crossing || !isActive || isOutside || this.isNearLimit(outlook)) conditions.keep('predicted');
-    else conditions.change('predicted', { time, value }, this.incidentOver());
+    else conditions.change('predicted', { time, value }, incidentOver(this.ageMs));
   }
 
   private crossingIn({ path, limit, reaches }: Outlook): Pick<Facts, 'limit' | 'reaches'> | undefined {
@@ -204,30 +196,6 @@ export class Watch {
     }
   }
 
-  /** An incident that a high, low or stuck alarm reports is not also reported as unusual. */
-  private checkUnusual(outlook: Outlook | undefined, isOutside: boolean): void {
-    const { conditions, time, value } = this;
-    const unusual = this.limits.unusual ? this.unusualIn(outlook) : undefined;
-    const facts = this.heldBack ?? unusual;
-    this.heldBack = undefined;
-    if (conditions.isActive('unusual')) {
-      if (unusual) conditions.keep('unusual');
-      else conditions.change('unusual', { time, value }, this.incidentOver());
-    } else if (facts && !this.hasLimitAlarm() && !conditions.isActive('stuck')) {
-      if (isOutside) this.heldBack = facts;
-      else conditions.change('unusual', facts, AT_ONCE);
-    }
-  }
-
-  private unusualIn(outlook: Outlook | undefined): Facts | undefined {
-    const { time, value } = this;
-    if (outlook?.unusual !== undefined)
-      return outlook.unusual ? { time, value, expected: outlook.expected } : undefined;
-    this.detector ??= new AnomalyDetector();
-    const score = this.detector.observe(time, value);
-    return isUnusual(score, this.limits.sensitivity) ? { time, value, expected: this.detector.expected } : undefined;
-  }
-
   private hasLimitAlarm(): boolean {
     return this.conditions.isActive('high') || this.conditions.isActive('low');
   }
@@ -238,9 +206,5 @@ export class Watch {
 
   private delay(): Span {
     return { samples: 0, ms: this.limits.delay === undefined ? this.spacing.delayMs() : 1000 * this.limits.delay };
-  }
-
-  private incidentOver(): Span {
-    return { samples: INCIDENT_OVER.samples, ms: INCIDENT_OVER.ms * Math.min(1, this.ageMs / DAY_MS) };
   }
 }

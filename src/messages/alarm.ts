@@ -69,6 +69,12 @@ export interface Outlook {
   reaches?: number;
 }
 
+export interface Sample {
+  time: number;
+  value: number;
+  outlook?: Outlook;
+}
+
 export function readSelection({ topic, kind }: Message): AlarmSelection {
   const known = ALARM_KINDS.find((name) => name === kind);
   if (kind != null && !known) {

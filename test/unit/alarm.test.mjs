@@ -64,6 +64,8 @@ test('a lasting jump over a limit is one alarm in all, and one wild sample is on
   const calm = seriesOf('noise', 600);
   const plant = new Plant({ high: 30 }).play(calm).play(calm.map((value) => value + 40));
   assert.deepEqual(plant.take(), ['high raised']);
+  const excursion = new Plant({ high: 30 }).play([...calm, ...repeat(60, 12), ...calm]);
+  assert.deepEqual(excursion.take(), ['high raised', 'high cleared']);
   assert.deepEqual(new Plant({ high: 30 }).play([...calm, 85, ...calm]).take(), ['unusual raised', 'unusual cleared']);
 });
 

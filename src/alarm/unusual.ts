@@ -1,0 +1,67 @@
+/** One topic's unusual alarm. An incident that a high, low or stuck alarm reports is not also reported as unusual. */
+import type { Sample } from '../messages/alarm';
+import { incidentOver, type Span } from './basics';
+import { AT_ONCE, type Conditions, type Facts } from './conditions';
+import { AnomalyDetector, isUnusual, type DetectorState } from './detector';
+import type { Limits } from './limits';
+
+interface Situation {
+  elapsedMs: number;
+  ageMs: number;
+  /** The value is outside a limit, whose alarm may still be waiting for its delay. */
+  isOutside: boolean;
+  /** A high, low or stuck alarm is active. */
+  isReported: boolean;
+}
+
+export class Unusual {
+  /** There is none while a forecast node judges the samples. */
+  private detector: AnomalyDetector | undefined;
+  /** An unusual sample that waits to see whether a high or low alarm follows. */
+  private heldBack: Facts | undefined;
+  /** The time since the last sign of a reported incident. Averages stay unusual for a while after the value is back. */
+  private sinceReported: Span | undefined;
+
+  constructor(
+    private readonly conditions: Conditions,
+    private readonly limits: Limits,
+    saved?: DetectorState,
+  ) {
+    this.detector = saved && new AnomalyDetector(saved);
+  }
+
+  check(sample: Sample, { elapsedMs, ageMs, isOutside, isReported }: Situation): void {
+    const { conditions, sinceReported } = this;
+    const unusual = this.limits.unusual ? this.judge(sample) : undefined;
+    if (isReported || (unusual && sinceReported)) this.sinceReported = { samples: 0, ms: 0 };
+    else if (sinceReported) {
+      const [lasted, over] = [
+        { samples: sinceReported.samples + 1, ms: sinceReported.ms + elapsedMs },
+        incidentOver(ageMs),
+      ];
+      this.sinceReported = lasted.samples < over.samples || lasted.ms < over.ms ? lasted : undefined;
+    }
+
+    const facts = this.heldBack ?? unusual;
+    this.heldBack = undefined;
+    if (conditions.isActive('unusual')) {
+      if (unusual) conditions.keep('unusual');
+      else conditions.change('unusual', { time: sample.time, value: sample.value }, incidentOver(ageMs));
+    } else if (facts && !this.sinceReported) {
+      if (isOutside) this.heldBack = facts;
+      else conditions.change('unusual', facts, AT_ONCE);
+    }
+  }
+
+  state(): DetectorState | undefined {
+    return this.detector?.state();
+  }
+
+  private judge({ time, value, outlook }: Sample): Facts | undefined {
+    if (outlook?.unusual !== undefined)
+      return outlook.unusual ? { time, value, expected: outlook.expected } : undefined;
+    this.detector ??= new AnomalyDetector();
+    const score = this.detector.observe(time, value);
+    return isUnusual(score, this.limits.sensitivity) ? { time, value, expected: this.detector.expected } : undefined;
+  }
+}
