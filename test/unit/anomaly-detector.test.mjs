@@ -17,13 +17,10 @@ const unusualSteps = (values, sensitivity = 'normal') =>
   scoresOf(values).flatMap((score, step) => (isUnusual(score, sensitivity) ? [step] : []));
 
 for (const name of Object.keys(sensors)) {
-  test(`a healthy sensor raises less than one alarm a week: ${name}`, () => {
-    const [seeds, weeks] = [[1, 2, 3], 6];
-    const plants = seeds.map((seed) =>
-      new Plant().play(seriesOf(name, weeks * 7 * DAY, { seed, day: DAY }), { seconds: 300 }),
-    );
-    const raised = plants.flatMap((plant) => plant.take()).filter((event) => event.endsWith('raised'));
-    assert.ok(raised.length < seeds.length * weeks, String(raised));
+  test(`over half a year, a healthy sensor raises less than one alarm a week: ${name}`, () => {
+    const plant = new Plant().play(seriesOf(name, 26 * 7 * DAY, { day: DAY }), { seconds: 300 });
+    const raised = plant.take().filter((event) => event.endsWith('raised'));
+    assert.ok(raised.length < 26, String(raised));
   });
 }
 
