@@ -10,6 +10,7 @@ import { defineNode } from '../kit/define';
 import { samplesIn } from './input';
 import { metricsOf, overviewOf, showStatus } from './report';
 import { loadList, parseInSlices, saveList } from './saved';
+import { EventSender } from './sender';
 import { alarmSettings } from './settings';
 
 /** How often time without samples is looked at. The list is sent and saved no more often, however many alarms change. */
@@ -40,6 +41,7 @@ export const alarm = defineNode({
       () => VALUES_PER_TOPIC * monitor.topicCount,
     );
 
+    const sender = new EventSender(host);
     let rows = list.rows();
     let hasPublished = false;
     let [sentRevision, savedRevision] = [rows.length ? -1 : list.revision, list.revision];
@@ -49,15 +51,12 @@ export const alarm = defineNode({
       savedRevision = list.revision;
     };
 
-    /** Runs `work`, and sends the events that it caused, each in a copy of `cause` or else in a new message. */
-    const announce = (work: (clock: Clock) => void, cause?: Message, send = host.send): void => {
+    /** Runs `work`, and sends the events that it caused. */
+    const announce = (work: (clock: Clock) => void, cause?: Message): void => {
       try {
         work(readClock());
       } finally {
-        for (const { topic, ...alarm } of events.splice(0)) {
-          const msg = cause ? host.red.util.cloneMessage(cause) : { payload: alarm.text };
-          send([Object.assign(msg, { topic, alarm }), null]);
-        }
+        sender.send(events.splice(0), cause);
         publish();
       }
     };
@@ -98,12 +97,13 @@ export const alarm = defineNode({
     show();
 
     return {
-      input(msg, send) {
-        announce((clock) => receive(msg, clock), msg, send);
+      input(msg) {
+        announce((clock) => receive(msg, clock), msg);
         show();
       },
       async close() {
         clearInterval(timer);
+        sender.close();
         save();
         await stopSaving();
       },

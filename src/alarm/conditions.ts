@@ -35,20 +35,25 @@ export type Pending = v.InferOutput<typeof pendingSchema>;
 export const AT_ONCE: Span = { samples: 0, ms: 0 };
 
 export class Conditions {
-  private readonly active: Set<AlarmKind>;
+  private readonly active: Map<AlarmKind, Facts>;
   private readonly pending = new Map<AlarmKind, Pending>();
 
   constructor(
-    active: AlarmKind[],
+    active: (Facts & { kind: AlarmKind })[],
     pending: Pending[],
     private readonly report: (change: Change) => void,
   ) {
-    this.active = new Set(active);
+    this.active = new Map(active.map((facts) => [facts.kind, facts]));
     for (const entry of pending) if (entry.active !== this.isActive(entry.kind)) this.pending.set(entry.kind, entry);
   }
 
   isActive(kind: AlarmKind): boolean {
     return this.active.has(kind);
+  }
+
+  /** The facts with which an active alarm was raised. */
+  raisedWith(kind: AlarmKind): Facts | undefined {
+    return this.active.get(kind);
   }
 
   /** Nothing speaks for a change, so one that was under way starts again. */
@@ -86,7 +91,7 @@ export class Conditions {
 
   private complete({ kind, active, since, facts }: Pending, time: number): void {
     this.pending.delete(kind);
-    if (active) this.active.add(kind);
+    if (active) this.active.set(kind, facts);
     else this.active.delete(kind);
     this.report({ ...facts, kind, active, since: since - (active ? (facts.lastedMs ?? 0) : 0), time });
   }

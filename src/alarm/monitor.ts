@@ -10,6 +10,9 @@ export const MAX_TOPICS = 10_000;
 /** At the limit, a topic with no listed alarm gives up its place after this long without a sample. */
 const STALE_MS = HOUR_MS;
 
+/** When a broker fails, all topics fall silent together. They are then raised over several calls, to keep each call short. */
+const MAX_CHANGES_PER_WAIT = 1000;
+
 export const topicEntrySchema = v.tuple([v.string(), watchSchema]);
 export type TopicEntry = v.InferOutput<typeof topicEntrySchema>;
 
@@ -36,7 +39,9 @@ export class Monitor {
   /** Lets time pass: delays end, sensors fall silent, and shelved alarms return. */
   wait(clock: Clock): void {
     const isFull = this.watches.size >= MAX_TOPICS;
+    const lastRevision = this.list.revision + MAX_CHANGES_PER_WAIT;
     for (const [topic, watch] of this.watches) {
+      if (this.list.revision >= lastRevision) break;
       watch.wait(clock.now);
       if (isFull && watch.quietMs(clock.now) > STALE_MS && !this.list.has(topic)) this.watches.delete(topic);
     }

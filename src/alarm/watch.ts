@@ -34,7 +34,7 @@ export type WatchState = v.InferOutput<typeof watchSchema>;
 export interface WatchContext {
   limits: Limits;
   /** The alarms that are active already. */
-  active: { kind: AlarmKind; value: number }[];
+  active: (Facts & { kind: AlarmKind })[];
   report(this: void, change: Change): void;
 }
 
@@ -50,7 +50,6 @@ export class Watch {
   private value: number;
   private ageMs: number;
   private hasHeard = false;
-  private stuckAt: number | undefined;
   /** How long the value has been inside its limits. */
   private readonly inside: Span = { samples: 0, ms: 0 };
 
@@ -61,13 +60,8 @@ export class Watch {
     private heardAt: number,
   ) {
     this.limits = limits;
-    this.stuckAt = active.find(({ kind }) => kind === 'stuck')?.value;
     [this.time, this.value, this.ageMs] = [from.time, from.value, from.ageMs ?? 0];
-    this.conditions = new Conditions(
-      active.map(({ kind }) => kind),
-      from.pending ?? [],
-      report,
-    );
+    this.conditions = new Conditions(active, from.pending ?? [], report);
     this.spacing = new Spacing(from.spacing);
     this.noise = new Noise(from.value, from.noise);
     this.repeats = new Repeats(from.repeats);
@@ -163,7 +157,13 @@ export class Watch {
     const crossing = this.limits.predicted && outlook && !isOutside ? this.crossingIn(outlook) : undefined;
     if (crossing && !isActive) conditions.change('predicted', { time, value, ...crossing }, this.delay());
     else if (crossing || !isActive || isOutside || this.isNearLimit(outlook)) conditions.keep('predicted');
-    else conditions.change('predicted', { time, value }, incidentOver(this.ageMs));
+    else conditions.change('predicted', { time, value, limit: this.passedLimit() }, incidentOver(this.ageMs));
+  }
+
+  /** The limit that the predicted alarm named, if the value has come to it. */
+  private passedLimit(): number | undefined {
+    const { limit, value = 0 } = this.conditions.raisedWith('predicted') ?? {};
+    return limit !== undefined && (this.value - limit) * (value - limit) <= 0 ? limit : undefined;
   }
 
   private crossingIn({ path, limit, reaches }: Outlook): Pick<Facts, 'limit' | 'reaches'> | undefined {
@@ -189,9 +189,9 @@ export class Watch {
   private checkStuck(): void {
     const { conditions, time, value } = this;
     if (conditions.isActive('stuck')) {
-      if (value !== this.stuckAt || !this.limits.stuck) conditions.change('stuck', { time, value }, AT_ONCE);
+      if (value !== conditions.raisedWith('stuck')?.value || !this.limits.stuck)
+        conditions.change('stuck', { time, value }, AT_ONCE);
     } else if (this.limits.stuck && this.repeats.isStuck(value, this.ageMs)) {
-      this.stuckAt = value;
       conditions.change('stuck', { time, value, lastedMs: this.repeats.durationMs }, AT_ONCE);
     }
   }

@@ -120,6 +120,19 @@ test('alarms and their history survive a restart and a kill, and are not raised 
   assert.deepEqual(events, ['a cleared', 'b shelved', 'b raised', 'a acknowledged', 'a raised']);
 });
 
+test('a thousand topics fall silent and are acknowledged together, each once and in order', async () => {
+  await red.deploy([alarmNode('g', { silentAfter: 0.1 })]);
+  const topics = Array.from({ length: 1000 }, (_, index) => `t${index}`);
+  await red.send('g', ...topics.map((topic) => ({ topic, payload: 1 })));
+  const raised = await take(1000);
+  assert.equal(new Set(raised).size, 1000);
+  await red.send('g', { acknowledge: true });
+  assert.deepEqual(
+    await take(1000),
+    raised.map((event) => event.replace('raised', 'acknowledged')),
+  );
+});
+
 test('a wrong limit stops the node, and says which', async () => {
   await red.deploy([alarmNode('e', { limits: '{ "room": { "hihg": 3 } }' }), alarmNode('f', { high: 1, low: 2 })]);
   await red.status('e', /Limits by topic: "room" may have high/);

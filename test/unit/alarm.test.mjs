@@ -165,6 +165,18 @@ test('a predicted alarm clears when the forecast turns away', () => {
   assert.deepEqual(plant.take(), ['predicted raised', 'predicted cleared']);
 });
 
+test("the forecast node's own limit gives a predicted alarm, which says when the limit was reached", () => {
+  const plant = new Plant(LIMITS_ONLY);
+  const outlookOf = (value) => ({ limit: 0, reaches: value > 0 ? plant.clock.time + value * 60_000 : undefined });
+  plant.play(
+    over(50, (step) => 20 - step),
+    { outlookOf },
+  );
+  assert.match(plant.events[0].text, /at 20, and is forecast to reach its limit of 0 in about 20 min/);
+  assert.match(plant.events[1].text, /has reached its limit of 0 as forecast/);
+  assert.equal(plant.events.length, 2);
+});
+
 test('limits differ by topic: its own entry first, then the patterns, then the common limits', () => {
   const limitsOf = limitsByTopic(
     { high: 30, low: 5, stuck: true },
