@@ -20,6 +20,8 @@ after(() => {
 
 /** A monitor takes any message as its cue, and a publisher any payload as its body. */
 const TAKE_ANYTHING = ['headroom-cpu-monitor', 'headroom-queue-monitor', 'headroom-publisher'];
+/** Each numeric field of an object is a series. */
+const TAKE_FIELDS = ['headroom-alarm'];
 const PAYLOADS = [null, '', NaN, Infinity, 'word', 'x'.repeat(1e6), true, { a: 1 }, -1e300];
 const PROPERTIES = [
   'timestamp',
@@ -40,6 +42,8 @@ const PROPERTIES = [
   'parts',
   'target',
   'actual',
+  'acknowledge',
+  'shelve',
 ];
 
 const configs = [
@@ -75,7 +79,7 @@ for (const { type, outputs } of declarations.filter(({ input }) => input)) {
     await red.send('node', ...PAYLOADS.map((payload) => ({ payload })));
     await settled(PAYLOADS.length);
     // A chart draws null as a gap.
-    const refused = PAYLOADS.length - Number(type === 'headroom-chart');
+    const refused = PAYLOADS.length - Number(type === 'headroom-chart') - Number(TAKE_FIELDS.includes(type));
     assert.equal(red.errors().length, TAKE_ANYTHING.includes(type) ? 0 : refused);
 
     const odd = PROPERTIES.flatMap((name) =>
