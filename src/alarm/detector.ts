@@ -1,9 +1,9 @@
 /**
  * Scores how unusual each sample of a series is, at a constant cost for each sample.
  *
- * It watches the value, and the value's difference from three baselines: earlier days, earlier weeks and the recent
- * level. These signals are averaged over several spans, so that both a spike and a small lasting change stand out. A
- * sample is unusual when one of the averages leaves the range in which it has been so far, by more than an allowance:
+ * It watches five signals: the value; its difference from earlier days, from earlier weeks and from the recent level; and
+ * a level that spikes hardly move. They are averaged over several spans, so that both a spike and a small lasting change
+ * stand out. A sample is unusual when an average leaves the range in which it has been so far, by more than an allowance:
  *
  *     allowance = margin × (1 + evidence / crossings) × width of the range + the sensor's resolution
  *     ratio     = distance outside the range / allowance
@@ -15,6 +15,7 @@
  * It does not see a change of rhythm that stays inside every range, nor an incident soon after a larger one.
  */
 import * as v from 'valibot';
+import { clamp } from '../values';
 import { DAY_MS, fadingOver, finite, hasLasted, HOUR_MS } from './basics';
 import { Counter, counterSchema } from './counter';
 import { KnownRange, knownRangeSchema } from './known-range';
@@ -32,15 +33,20 @@ export const TUNING = {
   blockSamples: 24,
 };
 
-/** The spans are in samples. A signal is judged once its baseline has been compared with two days, or with one week. */
+/**
+ * Spans are in samples. A difference is judged once two days, or one week, have been compared with its baseline. It has a
+ * symmetric range, so that the end of a long incident is not a second incident. The robust level has a narrow range, and
+ * with a single margin it gave more false alarms on NAB.
+ */
 const SIGNALS = [
-  { baseline: 'none', spans: [1, 6, 36], fromDay: 0 },
-  { baseline: 'day', spans: [1, 6, 36], fromDay: 3 },
-  { baseline: 'week', spans: [1, 6, 36], fromDay: 14 },
-  { baseline: 'level', spans: [36], fromDay: 1 },
+  { signal: 'value', spans: [1, 6, 36], afterDays: 0, symmetric: false, margins: 1 },
+  { signal: 'fromDay', spans: [1, 6, 36], afterDays: 3, symmetric: true, margins: 1 },
+  { signal: 'fromWeek', spans: [1, 6, 36], afterDays: 14, symmetric: true, margins: 1 },
+  { signal: 'fromLevel', spans: [36], afterDays: 1, symmetric: true, margins: 1 },
+  { signal: 'robustLevel', spans: [6], afterDays: 1, symmetric: false, margins: 2 },
 ] as const;
-const CHANNELS = SIGNALS.flatMap(({ baseline, spans, fromDay }) =>
-  spans.map((span) => ({ baseline, span, fromMs: fromDay * DAY_MS })),
+const CHANNELS = SIGNALS.flatMap(({ signal, spans, afterDays, symmetric, margins }) =>
+  spans.map((span) => ({ signal, span, fromMs: afterDays * DAY_MS, symmetric, margins })),
 );
 
 /** Half hours of the day, and hours of the week. Shorter slots were too noisy on NAB. */
@@ -49,6 +55,8 @@ const WEEK = { periodMs: 7 * DAY_MS, slots: 168, memory: 6 };
 /** The recent level and the mean follow about this many samples: eight hours and a week, at one in five minutes. */
 const LEVEL_SAMPLES = 100;
 const MEAN_SAMPLES = 2000;
+/** The robust level follows about `samples` samples; 2 to 20 scored alike on NAB. Its pull is bounded by the mean distance. */
+const ROBUST = { samples: 5, spreadSamples: 200 };
 /** A block lasts at least as long as 24 samples of NAB do, so that a fast sensor's drift is seen too. */
 const BLOCK_MS = 2 * HOUR_MS;
 /** In widths of the range. It bounds the margin, and what one block adds, so that one wild reading hides little. */
@@ -71,6 +79,8 @@ const summarySchema = v.object({
   time: finite,
   value: finite,
   level: finite,
+  robustLevel: finite,
+  spread: finite,
   mean: finite,
   crossings: finite,
   resolution: finite,
@@ -139,36 +149,44 @@ export class AnomalyDetector {
     this.summary = { ...(saved?.summary ?? EMPTY) };
     this.day = new Profile(DAY, saved?.day);
     this.week = new Profile(WEEK, saved?.week);
-    // A difference has a symmetric range, so that the end of a long incident is not a second incident.
-    this.ranges = CHANNELS.map(
-      ({ baseline, span }, at) => new KnownRange(span, baseline !== 'none', saved?.ranges[at]),
-    );
+    this.ranges = CHANNELS.map(({ span, symmetric }, at) => new KnownRange(span, symmetric, saved?.ranges[at]));
   }
 
   /** The largest ratio of any average's excess to its allowance. */
-  private judge(time: number, signal: number): number {
+  private judge(time: number, value: number): number {
     const { count, mean, resolution, ageMs } = this.summary;
-    const level = count ? this.summary.level : signal;
-    const baselines = {
-      none: 0,
-      day: this.day.add(time, signal, ageMs),
-      week: this.week.add(time, signal, ageMs),
-      level,
+    const level = count ? this.summary.level : value;
+    const daily = this.day.add(time, value, ageMs);
+    this.usual = Number.isNaN(daily) ? level : daily;
+    const signals = {
+      value,
+      fromDay: value - daily,
+      fromWeek: value - this.week.add(time, value, ageMs),
+      fromLevel: value - level,
+      robustLevel: this.followRobustly(value),
     };
-    this.usual = Number.isNaN(baselines.day) ? level : baselines.day;
     const margin = this.margin();
     const step = resolution || ASSUMED_RESOLUTION * Math.abs(mean);
 
     let largest = 0;
     for (let at = 0; at < CHANNELS.length; at++) {
+      const { signal, fromMs, margins } = CHANNELS[at];
       const range = this.ranges[at];
-      const difference = signal - baselines[CHANNELS[at].baseline];
-      if (Number.isNaN(difference)) continue;
-      range.add(difference);
-      const excess = margin && ageMs >= CHANNELS[at].fromMs ? range.excess() : 0;
-      if (excess) largest = Math.max(largest, excess / (margin * range.width() + step));
+      if (Number.isNaN(signals[signal])) continue;
+      range.add(signals[signal]);
+      const excess = margin && ageMs >= fromMs ? range.excess() : 0;
+      if (excess) largest = Math.max(largest, excess / (margins * margin * range.width() + step));
     }
     return largest;
+  }
+
+  /** A sample pulls this level no harder than an ordinary sample does. So spikes do not hide a lasting change. */
+  private followRobustly(value: number): number {
+    const { summary } = this;
+    if (!summary.count) summary.robustLevel = value;
+    const distance = value - summary.robustLevel;
+    summary.spread += (Math.abs(distance) - summary.spread) / Math.min(summary.count + 1, ROBUST.spreadSamples);
+    return (summary.robustLevel += clamp(distance, -summary.spread, summary.spread) / ROBUST.samples);
   }
 
   /** It is 0 while the series cannot be judged. */

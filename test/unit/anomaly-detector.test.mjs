@@ -46,6 +46,13 @@ for (const [name, { change, within }] of Object.entries(FAULTS)) {
   });
 }
 
+test('wild readings that come again and again do not hide a small lasting jump', () => {
+  const values = seriesOf('noise', 3100).map(
+    (value, step) => value + (step % 300 === 150 ? 200 : 0) + (step < 3000 ? 0 : 4),
+  );
+  assert.ok(unusualSteps(values).find((step) => step >= 3000) < 3020);
+});
+
 test('a counter is judged by its rate, and its resets and dropouts to 0 are not unusual', () => {
   const meter = seriesOf('counter', 10 * DAY, { day: DAY });
   const faulty = meter.map((value, step) => (step % 500 > 496 ? 0 : step > 1200 ? value - meter[1200] : value));
