@@ -8,6 +8,7 @@ import { DecisionsSection } from './decisions';
 import { enlargeButton } from './enlarge';
 import { InstancesSection } from './instances';
 import type { NodeSection } from './node-section';
+import { OutboxSection } from './outbox';
 import { ParkedSection } from './parked';
 import type { Section } from './section';
 import './sidebar.css';
@@ -22,6 +23,7 @@ const NODE_SECTIONS = [
   { query: 'decisions', title: 'Decisions', type: DecisionsSection, nameOf: fleetNameOf },
   { query: 'instances', title: 'Instances', type: InstancesSection, nameOf: () => '' },
   { query: 'parked', title: 'Parked', type: ParkedSection, nameOf: (node?: EditorNode | null) => node?.queue },
+  { query: 'outbox', title: 'Waiting', type: OutboxSection, nameOf: (node?: EditorNode | null) => node?.routingKey },
 ];
 
 function fleetNameOf(node?: EditorNode | null): unknown {
@@ -113,7 +115,7 @@ class Sidebar {
       }
     });
     this.arrange(wanted);
-    this.hint.text('This flow has no deployed chart, alarm, fleet or consumer.').toggle(!wanted.size);
+    this.hint.text('This flow has no deployed chart, alarm, fleet, consumer or publisher.').toggle(!wanted.size);
     for (const [view, chart] of views) await view.update(chart);
   }
 
