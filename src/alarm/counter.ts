@@ -15,6 +15,8 @@ export const counterSchema = v.object({
   rises: finite,
   falls: finite,
   spacing: finite,
+  /** The value from which the series last rose, unless it has fallen since. */
+  roseFrom: v.nullable(finite),
   last: v.nullable(v.object({ time: finite, value: finite })),
 });
 export type CounterState = v.InferOutput<typeof counterSchema>;
@@ -22,7 +24,7 @@ export type CounterState = v.InferOutput<typeof counterSchema>;
 export class Counter {
   private readonly own: CounterState;
 
-  constructor(saved: CounterState = { isCounter: false, rises: 0, falls: 0, spacing: 0, last: null }) {
+  constructor(saved: CounterState = { isCounter: false, rises: 0, falls: 0, spacing: 0, roseFrom: null, last: null }) {
     this.own = { ...saved };
   }
 
@@ -38,13 +40,16 @@ export class Counter {
     own.last = { time, value };
     if (!last) return undefined;
 
-    if (value > last.value) own.rises++;
-    if (value < last.value) own.falls++;
+    // A meter whose last digit wavers, as in 2.8, 2.9, 2.8, has taken a rise back and has not fallen.
+    const hasFallen = value < last.value && value !== own.roseFrom;
+    if (hasFallen) own.falls++;
+    else own.rises += Math.sign(value - last.value);
+    if (value !== last.value) own.roseFrom = value > last.value ? last.value : null;
     own.isCounter = own.rises >= RISES_PER_FALL[own.isCounter ? 'leave' : 'enter'] * Math.max(1, own.falls);
     // Two samples that happen to arrive together must not look like a very high rate.
     const gap = Math.max(time - last.time, own.spacing, 1);
     own.spacing += (time - last.time - own.spacing) / (own.spacing ? SPACING_SAMPLES : 1);
-    return value < last.value ? undefined : ((value - last.value) / gap) * HOUR_MS;
+    return hasFallen ? undefined : ((value - last.value) / gap) * HOUR_MS;
   }
 
   state(): CounterState {

@@ -67,6 +67,25 @@ test('a counter is judged by its rate, and its resets and dropouts to 0 are not 
   );
 });
 
+test('a meter whose last digit wavers is a counter, and a thermometer that wavers is not', () => {
+  const isCounter = (valueAt) => {
+    const detector = new AnomalyDetector();
+    scoresOf(
+      Array.from({ length: 500 }, (_, step) => valueAt(step)),
+      detector,
+    );
+    return detector.expected === undefined;
+  };
+  assert.equal(
+    isCounter((step) => 100 + Math.floor(step / 4) + Number(step % 4 === 2)),
+    true,
+  );
+  assert.equal(
+    isCounter((step) => 20 + (step % 2)),
+    false,
+  );
+});
+
 test('a fast sensor is judged in its first minutes', () => {
   const plant = new Plant().play([...seriesOf('noise', 200), 40], { seconds: 1 });
   assert.match(plant.events[0].text, /it is at 40, where about (19|20)[\d.]* was expected/);
