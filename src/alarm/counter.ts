@@ -7,14 +7,15 @@ import { finite, HOUR_MS } from './basics';
  * that is read each hour and reset each night rises 23 times for each fall.
  */
 const RISES_PER_FALL = { enter: 20, leave: 10 };
-/** The usual spacing is the mean of about this many gaps between samples. */
-const SPACING_SAMPLES = 20;
+/** The rate is a mean over this time. With an hour or less, a home's energy meter raised two or three alarms a week. */
+const RATE_WINDOW_MS = 2 * HOUR_MS;
 
 export const counterSchema = v.object({
   isCounter: v.boolean(),
   rises: finite,
   falls: finite,
-  spacing: finite,
+  rate: finite,
+  windowMs: finite,
   /** The value from which the series last rose, unless it has fallen since. */
   roseFrom: v.nullable(finite),
   last: v.nullable(v.object({ time: finite, value: finite })),
@@ -24,7 +25,9 @@ export type CounterState = v.InferOutput<typeof counterSchema>;
 export class Counter {
   private readonly own: CounterState;
 
-  constructor(saved: CounterState = { isCounter: false, rises: 0, falls: 0, spacing: 0, roseFrom: null, last: null }) {
+  constructor(
+    saved: CounterState = { isCounter: false, rises: 0, falls: 0, rate: 0, windowMs: 0, roseFrom: null, last: null },
+  ) {
     this.own = { ...saved };
   }
 
@@ -46,10 +49,10 @@ export class Counter {
     else own.rises += Math.sign(value - last.value);
     if (value !== last.value) own.roseFrom = value > last.value ? last.value : null;
     own.isCounter = own.rises >= RISES_PER_FALL[own.isCounter ? 'leave' : 'enter'] * Math.max(1, own.falls);
-    // Two samples that happen to arrive together must not look like a very high rate.
-    const gap = Math.max(time - last.time, own.spacing, 1);
-    own.spacing += (time - last.time - own.spacing) / (own.spacing ? SPACING_SAMPLES : 1);
-    return hasFallen ? undefined : ((value - last.value) / gap) * HOUR_MS;
+    if (hasFallen) return undefined;
+    const elapsed = time - last.time;
+    own.windowMs = Math.min(own.windowMs + elapsed, RATE_WINDOW_MS);
+    return (own.rate += (HOUR_MS * (value - last.value) - own.rate * elapsed) / Math.max(elapsed, own.windowMs, 1));
   }
 
   state(): CounterState {

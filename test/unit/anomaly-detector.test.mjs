@@ -63,7 +63,7 @@ test('a counter is judged by its rate, and its resets and dropouts to 0 are not 
   const leaking = meter.map((value, step) => value + 1e7 * Math.max(0, step - 2000));
   assert.equal(
     unusualSteps(leaking).find((step) => step > 3 * DAY),
-    2001,
+    2002,
   );
 });
 
