@@ -1,4 +1,4 @@
-import { readInstruction, type Instruction } from '../../src/fleet/instruction';
+import { isForAnotherFleet, readInstruction, type Instruction } from '../../src/fleet/instruction';
 import { setsLimits } from '../../src/fleet/operator-limits';
 import { Timetable } from '../../src/fleet/timetable';
 import type { Fleet } from '../../src/fleet/types';
@@ -10,6 +10,8 @@ import { config, flag, number, text } from '../kit/settings';
 import { keepLimits, type KeptLimits } from './allocator-limits';
 import { fleet } from './fleet';
 import { failureOf, showFleet } from './fleet-status';
+
+const OTHER_FLEET = 'Choose the same Fleet here and in the monitor: this decision is about another';
 
 export const allocator = defineNode({
   type: 'headroom-allocator',
@@ -42,16 +44,20 @@ export const allocator = defineNode({
       advanced: true,
     }),
   },
-  async start({ fleet: { fleet, rig, restored }, dryRun, limitSeconds, ...options }, host) {
+  async start({ fleet: { id, fleet, rig, restored }, dryRun, limitSeconds, ...options }, host) {
     const timetable = options.timetable ? new Timetable(options.timetable, options.timeZone) : undefined;
     let limits: KeptLimits | undefined = undefined;
     let simulatedNow: number | undefined;
     let intention: string | undefined;
     let rehearsed = '';
-    const show = (): void =>
-      showFleet(host.status, fleet, dryRun ? (intention ?? 'no decision yet') : undefined, limits?.description);
+    let hearsOtherFleet = false;
+    const show = (): void => {
+      if (hearsOtherFleet) host.status.error(OTHER_FLEET);
+      else showFleet(host.status, fleet, dryRun ? (intention ?? 'no decision yet') : undefined, limits?.description);
+    };
     show();
 
+    const loadingDecisions = keepDecisions(host);
     const subscriptions = [
       fleet.onChange(show),
       fleet.onEvent(({ event, timestamp, ...instance }) => {
@@ -60,10 +66,11 @@ export const allocator = defineNode({
         host.send({ topic: event, payload: { event, ...instance }, timestamp });
       }),
       fleet.onOutput(({ id, line, ...origin }) => host.send([null, { topic: id, payload: line, ...origin }])),
+      fleet.onAdjustment?.((change) => void loadingDecisions.then((loaded) => loaded.record({}, change))),
     ];
     // The fleet's first events come while these are awaited.
     await restored;
-    const decisions = await keepDecisions(host);
+    const decisions = await loadingDecisions;
     limits = await keepLimits(fleet, host, {
       timetable,
       limitSeconds,
@@ -98,7 +105,13 @@ export const allocator = defineNode({
       const from = fleet.wanted;
       carryOut(instruction, fleet);
       if (fleet.wanted === from && instruction.action !== 'replace') return;
-      decisions.record(msg, { from, to: fleet.wanted, reason: reasonFor(instruction) });
+      const { standby } = fleet.state();
+      decisions.record(msg, {
+        from,
+        to: fleet.wanted,
+        reason: reasonFor(instruction),
+        ...(standby && { dryRun: true }),
+      });
     };
 
     return {
@@ -109,14 +122,20 @@ export const allocator = defineNode({
           limits.check();
         }
         if (setsLimits(msg)) limits.take(msg);
-        const instruction = readInstruction(msg, fleet, dryRun);
+        const isMisdirected = isForAnotherFleet(msg, id);
+        if (msg.decision && isMisdirected !== hearsOtherFleet) {
+          hearsOtherFleet = isMisdirected;
+          if (isMisdirected) host.report(OTHER_FLEET, msg);
+          show();
+        }
+        const instruction = isMisdirected ? undefined : readInstruction(msg, fleet, dryRun);
         if (instruction && dryRun) rehearse(instruction, msg, send);
         else if (instruction) apply(instruction, msg);
         if (instruction) show();
         if (typeof msg.timestamp === 'number') rig.simulation?.proceed(msg.timestamp);
       },
       close() {
-        subscriptions.forEach((unsubscribe) => unsubscribe());
+        subscriptions.forEach((unsubscribe) => unsubscribe?.());
         limits.close();
         return decisions.close();
       },

@@ -1,5 +1,5 @@
 /** Gives a node that resizes a fleet its decision history, which the sidebar reads. It takes the node's memory. */
-import { DecisionHistory, MOST_DECISIONS, type CountChange } from '../../src/fleet/decision-history';
+import { DecisionHistory, MAX_DECISIONS, type CountChange } from '../../src/fleet/decision-history';
 import type { DecisionPage } from '../../src/chart/types';
 import type { Message } from '../../src/messages';
 import { parseNumber } from '../../src/values';
@@ -19,7 +19,7 @@ export async function keepDecisions(host: Host): Promise<DecisionRecorder> {
 
   host.query('decisions', ({ limit }): DecisionPage => ({
     count: history.count,
-    decisions: history.latest(parseNumber(limit) ?? MOST_DECISIONS),
+    decisions: history.latest(parseNumber(limit) ?? MAX_DECISIONS),
   }));
   host.action('clear-decisions', () => {
     history.clear();

@@ -1,7 +1,9 @@
-import { choice, flag, number, only, text, type Options } from '../kit/settings';
+import { broker } from '../amqp/broker';
+import { choice, config, flag, number, only, text, type Options } from '../kit/settings';
 import { aws, count, kubernetes, local } from './provider-settings';
 import { simulated } from './simulated-settings';
 
+const SHARED = ['kubernetes', 'aws', 'flow'];
 const LIVE = ['process', 'docker', 'kubernetes', 'aws', 'flow'];
 
 export const settings = {
@@ -64,6 +66,19 @@ export const settings = {
     help: "Otherwise it waits for an allocator's `start`. A fleet that was stopped stays stopped.",
     default: true,
   }),
+  lock: config(broker, {
+    label: 'Lock',
+    help: 'With two Node-REDs on one fleet, a RabbitMQ that both reach. Only the holder of the lock acts.',
+    when: { provider: SHARED },
+    advanced: true,
+  }),
+  lockName: text({
+    label: 'Lock name',
+    help: 'Fleets with the same lock name on one broker share a lock.',
+    placeholder: "the Deployment, the group, or this fleet's name",
+    when: { provider: SHARED },
+    advanced: true,
+  }),
   bootSeconds: number({
     label: 'Boot time',
     help: 'From asking for an instance until it is ready. 150 s is simulated, and assumed until a real boot is seen.',
@@ -77,7 +92,7 @@ export const settings = {
     {
       drainSeconds: number({
         label: 'Drain time',
-        help: 'How long an instance has to finish its work before it is ended by force.',
+        help: 'How long an instance has to finish its work before it is ended by force. With a queue monitor, a worker with a job gets up to 30 minutes.',
         unit: 's',
         default: 30,
         min: 0,

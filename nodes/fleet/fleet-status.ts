@@ -6,12 +6,19 @@ import type { Status } from '../kit/status';
 /** A status is cut at 100 characters, and the ready count is to show too. The log has the whole text. */
 const WARNING_LENGTH = 86;
 
-/** Green only while instances are ready and nothing is amiss. `intention` is what a dry run would do. */
+const STANDBY = {
+  elsewhere: 'standby: another Node-RED holds the lock',
+  acquiring: 'standby: taking the lock',
+  unreachable: 'standby: the lock is out of reach',
+};
+
+/** Green only while instances are ready and nothing is wrong. `intention` is what a dry run would do. */
 export function showFleet(status: Status, fleet: Fleet, intention?: string, limits?: string): void {
   const state = fleet.state();
   const counts = countsOf(state) + (limits ? ` (${limits})` : '');
   if (state.warning) status.waiting(`${shorten(state.warning, WARNING_LENGTH)} · ${counts}`);
   else if (!fleet.started) status.idle('stopped: send start');
+  else if (state.standby) status.waiting(`${STANDBY[state.standby]} · ${counts}`);
   else if (intention) status.waiting(`dry run: ${intention} · ${counts}`);
   else if (state.ready) status.ok(counts);
   else if (fleet.wanted) status.waiting(counts);
@@ -29,6 +36,8 @@ export function showSample(status: Status, { payload, fleet }: FleetSample): voi
 }
 
 export function failureOf({ id, reason = 'failed' }: Pick<FleetEvent, 'id' | 'reason'>): string {
+  // Advice begins with a capital, and comes first.
+  if (id && /^[A-Z][a-z]+ /.test(reason)) return `${reason} (${id})`;
   return id ? `${id}: ${reason}` : reason;
 }
 

@@ -1,16 +1,19 @@
-import { LiveFleet, type Usage } from '../../src/fleet/live-fleet';
+import { LiveFleet } from '../../src/fleet/live-fleet';
+import type { Usage } from '../../src/fleet/live-fleet-options';
 import { watchMetrics } from '../../src/fleet/metrics';
 import { restoreFleet, storedForm, freshState, type SavedFleet } from '../../src/fleet/saved-state';
 import type { Fleet, FleetEvent } from '../../src/fleet/types';
 import { Rig } from '../../src/lab/rig';
 import { defineConfig, type Host } from '../kit/define';
 import { usersOf } from '../kit/users';
+import { keepLock } from './fleet-lock';
 import { settings, type FleetOptions } from './fleet-settings';
 import { leaveContainers, settleFormerContainers } from './former-containers';
-import { listenAdviceOf, providerOf } from './providers';
+import { listenAdviceOf, providerOf, stateSecretOf } from './providers';
 import { simulatedFleet } from './simulated-settings';
 
 export interface FleetService {
+  id: string;
   fleet: Fleet;
   rig: Rig;
   /** Resolves once the fleet knows whether it is started, and whether it is only watched. */
@@ -30,6 +33,7 @@ export const fleet = defineConfig({
   start(options, host) {
     const running = options.provider === 'simulated' ? runSimulated(options, host) : runLive(options, host);
     settleFormerContainers(options, host).catch((error) => host.report(error));
+    running.service.rig.markers.add((sample) => (sample.fleet.id = host.id));
     host.metrics(watchMetrics(running.service.fleet));
     return running;
   },
@@ -46,7 +50,7 @@ function runSimulated(options: FleetOptions, host: Host): Running {
     wasUnused = usage === 'unused';
   });
   return {
-    service: { fleet, rig: new Rig(fleet) },
+    service: { id: host.id, fleet, rig: new Rig(fleet) },
     close() {
       unwatch();
       return fleet.close();
@@ -55,18 +59,28 @@ function runSimulated(options: FleetOptions, host: Host): Running {
 }
 
 function runLive(options: FleetOptions, host: Host): Running {
+  const kept = keepLock(options, host);
   const memory = host.memory();
+  const secret = stateSecretOf(host.red);
   let lastSaved = JSON.stringify(freshState());
   const save = (state: SavedFleet): void => {
     const text = JSON.stringify(state);
-    if (text !== lastSaved) void memory.save(storedForm(state, options));
+    if (text !== lastSaved) void memory.save(storedForm(state, options, secret));
     lastSaved = text;
   };
-  const fleet = new LiveFleet(providerOf(options, host), { ...options, listenAdvice: listenAdviceOf(options) }, save);
+  const fleet = new LiveFleet(
+    providerOf(options, host),
+    { ...options, listenAdvice: listenAdviceOf(options) },
+    save,
+    kept?.lock,
+  );
+  if (kept) logLock(fleet, kept.lock.queue, host);
   fleet.onEvent((event) => log(event, host));
   host.query('instances', () => ({ instances: fleet.details(), warning: fleet.state().warning }));
 
-  const loaded = memory.load((stored) => restoreFleet(stored, options)).then((saved) => saved && fleet.restore(saved));
+  const loaded = memory
+    .load((stored) => restoreFleet(stored, options, secret, (text) => host.warn(text)))
+    .then((saved) => saved && fleet.restore(saved));
   let onRestored: () => void;
   const restored = new Promise<void>((resolve) => (onRestored = resolve));
   const unwatch = watchUsage(host, (usage) => {
@@ -77,11 +91,11 @@ function runLive(options: FleetOptions, host: Host): Running {
   });
 
   return {
-    service: { fleet, rig: new Rig(), restored },
+    service: { id: host.id, fleet, rig: new Rig(), restored },
     async close(removed) {
       unwatch();
       await loaded;
-      await fleet.close(removed);
+      await fleet.close(removed).finally(() => kept?.close(removed));
       if (!removed && fleet.hasRun) leaveContainers(options, fleet.provider, host);
     },
   };
@@ -100,6 +114,17 @@ function usageOf(id: string): Usage {
   const allocators = users.filter(({ type }) => type === 'headroom-allocator');
   if (!users.length) return 'unused';
   return allocators.length && allocators.every(({ values }) => values.dryRun !== false) ? 'shadow' : 'active';
+}
+
+function logLock(fleet: Fleet, queue: string, host: Host): void {
+  let logged: string | undefined;
+  fleet.onChange(() => {
+    const { standby, shadow } = fleet.state();
+    const text =
+      standby === 'elsewhere' ? `Another Node-RED holds ${queue}` : shadow ? undefined : `This Node-RED holds ${queue}`;
+    if (text && text !== logged && fleet.started) host.log(text);
+    logged = text;
+  });
 }
 
 function log({ event, id, reason, output = [] }: FleetEvent, host: Host): void {

@@ -52,6 +52,11 @@ function installationOf({ settings }: Red): string {
   return fingerprint([settings.readOnly ? hostname() : settings.get('instanceId'), resolve(settings.userDir ?? '.')]);
 }
 
+/** What saved secrets are encrypted with. As with Node-RED's own credentials, it lies outside the file that it protects. */
+export function stateSecretOf({ settings }: Red): string {
+  return String(settings.get('credentialSecret') || settings.get('instanceId'));
+}
+
 /** A value that is taken from Node-RED's environment counts as a secret. */
 function environmentOf({ env: variables }: FleetOptions): { env: Record<string, string>; secretNames: string[] } {
   const env: Record<string, string> = {};

@@ -8,6 +8,7 @@ import { serveFleet } from '../../src/proxy/serve-fleet';
 import type { Statistics } from '../../src/proxy/types';
 import { reasonOf } from '../../src/values';
 import { defineNode, type Host } from '../kit/define';
+import { hasFailedToStart } from '../kit/register';
 import type { Options } from '../kit/settings';
 import { settings } from './settings';
 import { logVerdicts, showProxy } from './status';
@@ -21,7 +22,7 @@ export const proxyNode = defineNode({
   outputs: ['statistics'],
   settings,
 
-  setup: (red) => void red.events.on('flows:started', closeUnclaimed),
+  setup: (red) => void red.events.on('flows:started', () => closeUnclaimed((id) => hasFailedToStart(red, id))),
 
   start({ fleet, backends, healthPath, ...options }, host) {
     if (!fleet && !backends.length) throw new Error('Choose a fleet, or list back ends');

@@ -37,6 +37,19 @@ export const settings = {
     format: { pattern: '/[!-~]*', name: 'a path such as /health' },
     advanced: true,
   }),
+  monitorPaths: list({
+    label: 'Monitor paths',
+    help: 'A GET or HEAD of these paths neither wakes a fleet nor keeps it awake. A path may end with *.',
+    placeholder: '/health, /status/*',
+    format: { pattern: '/[!->@-~]*', name: 'paths such as /health, with no query' },
+    advanced: true,
+  }),
+  monitorAgents: list({
+    label: 'Monitor agents',
+    help: 'A GET or HEAD whose User-Agent contains one of these texts neither wakes a fleet nor keeps it awake.',
+    placeholder: 'UptimeRobot, Uptime-Kuma',
+    advanced: true,
+  }),
   balance: choice({
     label: 'Balance',
     help: 'Least connections suits requests that differ much in cost.',

@@ -18,18 +18,21 @@ export function showProxy(status: Status, proxy: ReverseProxy, statistics: Stati
     status.waiting(`${port}listening, no back end is ready${waiting ? `, ${waiting} waiting` : ''}`);
   } else if (proxy.faults.size) {
     const [{ reason }] = proxy.faults.values();
-    const out = `${[...proxy.faults.keys()].join(', ')} ${proxy.faults.size === 1 ? 'is' : 'are'} down`;
-    status.waiting(`${port}${out} (${reason}), ${proxy.faults.size} of ${total} out, ${traffic}`);
+    const outCount = [...proxy.faults.values()].filter(({ out }) => out).length;
+    const verb = `${proxy.faults.size === 1 ? 'is' : 'are'} ${outCount === proxy.faults.size ? 'down' : 'failing'}`;
+    const names = [...proxy.faults.keys()].join(', ');
+    status.waiting(`${port}${names} ${verb} (${reason}), ${outCount} of ${total} out, ${traffic}`);
   } else {
     status.ok(`${port}${traffic}, ${total}`);
   }
 }
 
-/** Logs when a back end is taken out and when it is back, until the returned function is called. */
+/** Logs when a back end begins to fail and when it is back, until the returned function is called. */
 export function logVerdicts(proxy: ReverseProxy, host: Host): () => void {
   const logged = new Set<string>();
   return proxy.onEvent((event) => {
-    if (event.event === 'failing' && !logged.has(event.id)) host.warn(`${event.id} is down: ${event.fault.reason}`);
+    if (event.event === 'failing' && !logged.has(event.id))
+      host.warn(`${event.id} is ${event.fault.out ? 'down' : 'failing'}: ${event.fault.reason}`);
     if (event.event === 'recovered') host.log(`${event.id} is up again`);
     logged.clear();
     for (const id of proxy.faults.keys()) logged.add(id);

@@ -1,6 +1,7 @@
+import type { Supervisor } from './core/supervisor';
 import type { Warning } from './core/warning';
 import { OutputLog } from './output-log';
-import type { FleetEvent } from './types';
+import type { Adjustment, FleetEvent } from './types';
 
 /** Each event is a line in the log and a message, about 0.05 ms of work. More than this wait for the next turn. */
 const EVENTS_PER_TURN = 50;
@@ -10,6 +11,7 @@ export class Announcer {
   readonly output = new OutputLog();
   readonly eventListeners = new Set<(event: FleetEvent) => void>();
   readonly changeListeners = new Set<() => void>();
+  readonly adjustmentListeners = new Set<(adjustment: Adjustment) => void>();
   warning: string | undefined;
   private lastSummary = '';
   private readonly untold: FleetEvent[] = [];
@@ -22,6 +24,14 @@ export class Announcer {
     if (isLast) this.output.forget(id);
     this.untold.push({ ...event, ...(output.length > 0 && { output }), timestamp: Date.now() });
     this.tell();
+  }
+
+  /** Tells of all that has happened to the supervisor since the last call. */
+  takeNews({ events, adjustments, roster }: Supervisor): void {
+    for (const { event, id, reason } of events.splice(0))
+      this.event({ event, ...(id && { id }), reason }, !roster.get(id ?? ''));
+    for (const adjustment of adjustments.splice(0))
+      for (const listener of this.adjustmentListeners) listener(adjustment);
   }
 
   /** A warning is an event when it begins, and not again while it lasts. */

@@ -2,6 +2,7 @@ import { backoffSeconds } from '../runtime/backoff';
 import { inSlices } from '../runtime/slices';
 import { reasonOf } from '../values';
 import { monotonicSeconds } from './clock';
+import type { Answers } from './core/error-rates';
 import { isReady, isStaying, type Member } from './core/member';
 import type { Creation } from './core/reconcile';
 import type { Supervisor } from './core/supervisor';
@@ -9,13 +10,17 @@ import { HealthChecks } from './health-checks';
 import { meanCpu, warmMembers } from './mean-cpu';
 import { CALL_SECONDS, ProviderCalls } from './provider-calls';
 import type { Provider } from './providers/types';
-import type { BackendOutcomes } from './router';
 import type { Routers } from './routers';
+import type { JobReader } from './types';
+import { MAX_JOB_SECONDS, WorkerJobs } from './worker-jobs';
 
 export interface ControlLoopOptions {
   drainSeconds: number;
   warmupSeconds: number;
   healthPath: string;
+  jobReaders: ReadonlySet<JobReader>;
+  /** Asked just before each change. It is false once the fleet's lock has run out. */
+  mayAct(): boolean;
 }
 
 export interface ControlLoopListener {
@@ -29,22 +34,24 @@ export interface ControlLoopListener {
 
 /** How many times as often the provider is asked while the fleet changes, and while a request waits for it. */
 const FASTER_POLLING = { changing: 4, awaited: 20 };
-const LONGEST_RETRY_SECONDS = 30;
+const MAX_RETRY_SECONDS = 30;
 /** An unhealthy instance finishes nothing, and may be in the way of its replacement. It gets this many seconds to end. */
 const UNHEALTHY_DRAIN_SECONDS = 5;
 
-/** The supervisor's hands: it lists and checks the instances, and carries out what the supervisor plans. */
+/** Lists and checks the instances, and carries out what the supervisor plans. */
 export class ControlLoop {
-  readonly checks: HealthChecks;
   /** Why the provider cannot be listed. */
   outage: { reason: string; failures: number } | undefined;
   /** A round is under way. */
   running = false;
+  private readonly checks: HealthChecks;
+  private readonly jobs: WorkerJobs;
   private readonly calls = new ProviderCalls();
-  private readonly countedOutcomes = new WeakMap<Member, BackendOutcomes>();
+  private readonly countedOutcomes = new WeakMap<Member, Answers>();
   private lastTurn: Promise<unknown> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
   private pendingChange: NodeJS.Immediate | undefined;
+  private notice: string | undefined;
   private retiring = 0;
   private informed = false;
   private woken = false;
@@ -56,6 +63,7 @@ export class ControlLoop {
     private readonly options: ControlLoopOptions,
     private readonly listener: ControlLoopListener,
   ) {
+    this.jobs = new WorkerJobs(options.jobReaders, provider, () => supervisor.roster.all());
     this.checks = new HealthChecks(supervisor, routers, options.healthPath, () => {
       if (!this.informed && supervisor.informed) this.wake();
       if (supervisor.events.length) this.changedSoon();
@@ -105,7 +113,7 @@ export class ControlLoop {
 
   private secondsToNextRound(): number {
     const { pollSeconds } = this.provider.traits;
-    const retry = { first: pollSeconds / 2, longest: Math.max(pollSeconds, LONGEST_RETRY_SECONDS) };
+    const retry = { first: pollSeconds / 2, longest: Math.max(pollSeconds, MAX_RETRY_SECONDS) };
     if (this.outage) return backoffSeconds(this.outage.failures, retry);
     if (this.woken) return 0;
 
@@ -123,6 +131,9 @@ export class ControlLoop {
         provider.list(signal, supervisor.options.shadow),
       );
       if (listing.location) this.listener.located(listing.location);
+      if (listing.notice && listing.notice !== this.notice)
+        supervisor.events.push({ event: 'warning', reason: listing.notice });
+      this.notice = listing.notice;
 
       // One that was removed during the call may still be in its answer.
       const removed = new Set(draining.filter(({ id }) => !supervisor.roster.get(id)).map(({ id }) => id));
@@ -137,7 +148,7 @@ export class ControlLoop {
   private async act(): Promise<boolean> {
     this.countOutcomes();
     await this.findIdleWorkers();
-    const { retire, create } = this.supervisor.plan(monotonicSeconds());
+    const { retire, create } = this.supervisor.plan(monotonicSeconds(), (member) => this.jobs.defersRemoval(member));
     this.changed();
     const leaving = retire.map(({ id }) => this.supervisor.roster.get(id)!);
     for await (const member of inSlices(leaving)) void this.retire(member);
@@ -148,7 +159,7 @@ export class ControlLoop {
   /** Tells a rollout how each instance has answered the proxy since the last round. */
   private countOutcomes(): void {
     const { roster, rollout } = this.supervisor;
-    if (!rollout.predecessor) return;
+    if (!rollout.fallback) return;
     for (const member of roster.all()) {
       const totals = this.routers.outcomes(member.id);
       const before = this.countedOutcomes.get(member) ?? totals;
@@ -158,13 +169,18 @@ export class ControlLoop {
     }
   }
 
-  /** A queue's loop reads no CPU, so it is read before workers are chosen to go: once to end the last window, and once more. */
+  /**
+   * Learns which workers have a job, before some are chosen to go. Where the broker does not tell, their CPU is the best
+   * sign. A queue's loop reads no CPU, so it is read here: once to end the last window, and once more.
+   */
   private async findIdleWorkers(): Promise<void> {
     const { roster, target, options } = this.supervisor;
-    const workers = roster.all().filter((member) => isReady(member) && !member.url && !member.outdated);
-    const hasChoice = target.wanted > 0 && workers.length > target.wanted;
-    if (!hasChoice || options.shadow || this.provider.traits.healedBy !== 'fleet') return;
-    if (workers.some(({ replaceReason }) => replaceReason)) return;
+    const workers = roster.all().filter((member) => isReady(member) && !member.url);
+    const hasSurplus = workers.length > target.wanted && !options.shadow && !target.stopping;
+    await this.jobs.review(hasSurplus);
+
+    const hasChoice = hasSurplus && target.wanted > 0 && this.provider.traits.healedBy === 'fleet';
+    if (!hasChoice || workers.some(({ replaceReason, outdated }) => replaceReason || outdated)) return;
     const measure = (): Promise<unknown> => this.readCpu().catch(() => {});
     await measure().then(measure);
   }
@@ -173,14 +189,16 @@ export class ControlLoop {
     const { supervisor, provider } = this;
     const askedAt = monotonicSeconds();
     const error = await this.calls
-      .within(supervisor.options.bootTimeout, (signal) => provider.create(creation.count, creation.version, signal))
+      .within(supervisor.options.bootTimeout, (signal) =>
+        this.change(() => provider.create(creation.count, creation.version, signal)),
+      )
       .then(() => undefined, reasonOf);
     supervisor.created(creation, askedAt, monotonicSeconds(), error);
   }
 
   /** Routing has stopped. Requests in flight finish, and then the instance goes. */
   private async retire(member: Member): Promise<void> {
-    const { supervisor, provider, calls } = this;
+    const { supervisor, calls } = this;
     const { id, fault, booted } = member;
     const isUnhealthy = fault && (!booted || fault.kind !== 'status');
     const seconds = Math.min(this.options.drainSeconds, isUnhealthy ? UNHEALTHY_DRAIN_SECONDS : Infinity);
@@ -191,15 +209,35 @@ export class ControlLoop {
     const graceSeconds = Math.max(Math.min(1, seconds), deadline - monotonicSeconds());
     await this.inTurn(async () => {
       if (supervisor.roster.get(id) !== member) return;
-      await calls
-        .within(graceSeconds + CALL_SECONDS, (signal) => provider.remove(id, graceSeconds, signal))
-        .then(
-          () => supervisor.removed(id),
-          (error) => supervisor.notRemoved(id, reasonOf(error), monotonicSeconds()),
-        );
+      const mayHaveJob = booted && !fault && !member.url && !supervisor.target.stopping && this.jobs.canDelayForce;
+      await (mayHaveJob ? this.removeAfterJob(member, graceSeconds) : this.remove(id, graceSeconds)).then(
+        () => supervisor.removed(id),
+        (error) => supervisor.notRemoved(id, reasonOf(error), monotonicSeconds()),
+      );
     });
     this.changedSoon();
     if (--this.retiring === 0) this.wake();
+  }
+
+  private remove(id: string, graceSeconds: number): Promise<void> {
+    return this.calls.within(graceSeconds + CALL_SECONDS, (signal) =>
+      this.change(() => this.provider.remove(id, graceSeconds, signal)),
+    );
+  }
+
+  /** The worker is asked to end at once. It is forced only when its grace is over and it is known to have no job. */
+  private async removeAfterJob(member: Member, graceSeconds: number): Promise<void> {
+    const ended = new AbortController();
+    this.jobs
+      .untilIdle(member, graceSeconds, ended.signal)
+      .then(() => this.remove(member.id, 0))
+      // The first call reports a removal that fails.
+      .catch(() => {});
+    await this.remove(member.id, Math.max(graceSeconds, MAX_JOB_SECONDS)).finally(() => ended.abort());
+  }
+
+  private change(action: () => Promise<void>): Promise<void> {
+    return this.options.mayAct() ? action() : Promise.reject(new Error('the lock was lost'));
   }
 
   /** Where the provider keeps a count, calls take turns, so that a change by someone else can be told from the fleet's own. */

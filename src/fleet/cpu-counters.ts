@@ -8,7 +8,7 @@ export interface CpuCounter {
 }
 
 /** The kernel counts CPU time in steps of 10 ms, so a shorter window would be mostly rounding. */
-const SHORTEST_WINDOW_MS = 200;
+const MIN_WINDOW_MS = 200;
 const FIRST_WINDOW_MS = 500;
 
 /** Readings from running totals: each covers the time since the last, and never the time since the start. */
@@ -23,7 +23,7 @@ export class CpuCounters {
       await this.advance(ids);
       await sleep(FIRST_WINDOW_MS);
     }
-    const early = this.readAt + SHORTEST_WINDOW_MS - performance.now();
+    const early = this.readAt + MIN_WINDOW_MS - performance.now();
     if (early > 0) await sleep(early);
     const before = await this.advance(ids);
     const timestamp = Date.now();

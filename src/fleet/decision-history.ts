@@ -8,9 +8,9 @@ import { isTime } from '../messages/time';
 import type { DecisionRecord } from '../chart/types';
 
 /** A year of one change an hour, with room to spare, in about 3 MB. */
-export const MOST_DECISIONS = 10_000;
-const MOST_READINGS = 20;
-const LONGEST_TEXT = 300;
+export const MAX_DECISIONS = 10_000;
+const MAX_READINGS = 20;
+const MAX_TEXT_LENGTH = 300;
 const VERSION = 1;
 
 const savedHistory = v.object({ version: v.literal(VERSION), entries: v.array(v.unknown()) });
@@ -51,11 +51,11 @@ export class DecisionHistory {
     this.records.push({
       time: isTime(msg.timestamp) ? msg.timestamp : now,
       ...change,
-      reason: shorten(change.reason, LONGEST_TEXT),
+      reason: shorten(change.reason, MAX_TEXT_LENGTH),
       readings: readingsOf(msg),
-      ...(typeof msg.run === 'string' && { run: shorten(msg.run, LONGEST_TEXT) }),
+      ...(typeof msg.run === 'string' && { run: shorten(msg.run, MAX_TEXT_LENGTH) }),
     });
-    if (this.records.length > MOST_DECISIONS) this.records.shift();
+    if (this.records.length > MAX_DECISIONS) this.records.shift();
     this.revision++;
   }
 
@@ -86,6 +86,6 @@ function readingsOf({ decision, forecast, smoothed }: Message): DecisionRecord['
     demandForecast: isRecord(outlook) && outlook.value,
     wait,
   });
-  const numbers = figures.filter(([, value]) => Number.isFinite(value)).slice(0, MOST_READINGS);
+  const numbers = figures.filter(([, value]) => Number.isFinite(value)).slice(0, MAX_READINGS);
   return Object.fromEntries(numbers.map(([name, value]) => [shorten(name, 40), Number(Number(value).toPrecision(6))]));
 }

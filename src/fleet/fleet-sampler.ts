@@ -4,7 +4,7 @@ import type { ControlLoop } from './control-loop';
 import type { Routers } from './routers';
 
 /** A sample that a cold request calls for can follow the last at once. One request is then not a rate of hundreds. */
-const SHORTEST_WAKING_WINDOW_SECONDS = 1;
+const MIN_WAKING_WINDOW_SECONDS = 1;
 
 /** Puts a live fleet's state, CPU and traffic together. */
 export class FleetSampler {
@@ -36,7 +36,7 @@ export class FleetSampler {
 
   private sampleOf(cpu: number, more?: Partial<FleetState>): FleetSample {
     const state = this.state();
-    const requests = this.routers.readings(state.ready ? 0 : SHORTEST_WAKING_WINDOW_SECONDS);
+    const requests = this.routers.readings(state.ready ? 0 : MIN_WAKING_WINDOW_SECONDS);
     const now = Date.now();
     this.lastTimestamp = Math.abs(now - this.lastTimestamp) <= 1 ? this.lastTimestamp + 1 : now;
     this.lastCpu = state.ready ? cpu : 0;

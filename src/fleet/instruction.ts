@@ -20,8 +20,11 @@ export function readInstruction(msg: Message, fleet: Fleet, dryRun: boolean): In
 
   const decision = isRecord(msg.decision) ? msg.decision : undefined;
   const overridden = decision?.to !== undefined && parseNumber(msg.payload) !== decision.to;
+  // A sleeping fleet runs an instance while a new version is on trial. A decision to keep that one is a decision to wake.
+  const keepsTrialInstance = fleet.wanted === 0 && Number(decision?.to) > 0;
+  const changesNothing = decision?.action === 'none' && !overridden && !dryRun && !keepsTrialInstance;
   // A decision can be on its way as the fleet is stopped.
-  if (decision && (!fleet.started || (decision.action === 'none' && !overridden && !dryRun))) return undefined;
+  if (decision && (!fleet.started || changesNothing)) return undefined;
 
   const isIncrement = Object.hasOwn(INCREMENTS, word);
   const asked = isIncrement ? fleet.wanted + INCREMENTS[word] : readCount(msg);
@@ -47,6 +50,12 @@ export function readInstruction(msg: Message, fleet: Fleet, dryRun: boolean): In
     count,
     cause: { by: 'decision', reason: typeof reason === 'string' ? reason : undefined },
   };
+}
+
+/** Whether a decision rests on a sample of another fleet. A count that the flow has changed is the user's own. */
+export function isForAnotherFleet({ decision, fleet: sampled, payload }: Message, fleetId: string): boolean {
+  if (!isRecord(decision) || !isRecord(sampled) || sampled.id === undefined || sampled.id === fleetId) return false;
+  return parseNumber(payload) === undefined || parseNumber(payload) === decision.to;
 }
 
 function readCount({ payload, fleet: sampled }: Message): number {

@@ -2,44 +2,32 @@ import type { FleetSample, FleetState } from '../messages';
 import { join } from '../runtime/listeners';
 import { Announcer } from './announcer';
 import { monotonicSeconds } from './clock';
-import { ControlLoop, type ControlLoopListener, type ControlLoopOptions } from './control-loop';
-import { Supervisor, type SupervisorOptions } from './core/supervisor';
-import { warningOf, type BootAdvice } from './core/warning';
+import { ControlLoop, type ControlLoopListener } from './control-loop';
+import { Supervisor } from './core/supervisor';
+import { warningOf } from './core/warning';
 import { FleetSampler } from './fleet-sampler';
 import { NarrowedLimits, type Limits } from './limits';
+import type { LiveFleetOptions, Usage } from './live-fleet-options';
+import type { FleetLock } from './lock';
+import { PendingOrders } from './orders';
 import type { Provider } from './providers/types';
-import type { Router, RouterEvent } from './router';
+import type { Router } from './router';
 import { Routers } from './routers';
 import { SampleFeed } from './sample-feed';
-import { freshState, type SavedFleet } from './saved-state';
+import { freshState, learnBoot, type SavedFleet } from './saved-state';
 import { backendsOf, countsOf, detailsOf, type InstanceDetails } from './summary';
-import {
-  USUAL_BOOT_SECONDS,
-  type Cause,
-  type Fleet,
-  type FleetEvent,
-  type FleetWatcher,
-  type OutputLine,
-} from './types';
-
-export interface LiveFleetOptions
-  extends Limits, ControlLoopOptions, BootAdvice, Omit<SupervisorOptions, 'traits' | 'limits' | 'shadow'> {
-  autoStart: boolean;
-}
-
-/** `shadow`: every allocator is in a dry run. `unused`: no node refers to the fleet. */
-export type Usage = 'active' | 'shadow' | 'unused';
-
-/** The weight of the latest boot in the learned boot time, which so follows a change within a few boots. */
-const BOOT_SMOOTHING = 0.3;
+import type { Adjustment, Cause, Fleet, FleetEvent, FleetWatcher, JobReader, OutputLine } from './types';
+import { USUAL_BOOT_SECONDS } from './types';
 
 /** A fleet of real instances, over any provider. Until it is restored, used and started it makes no call to the provider. */
 export class LiveFleet implements Fleet {
   private readonly limits: NarrowedLimits;
-  private readonly proxies = new Routers((event) => this.hear(event));
+  private readonly proxies: Routers = new Routers(({ event }) => event === 'waiting' && this.feed.deliverNow());
   private readonly sampler = new FleetSampler(() => this.currentState(), this.proxies);
-  private readonly feed = new SampleFeed(() => this.sampler.measure(this.loop));
+  private readonly feed: SampleFeed = new SampleFeed(() => this.sampler.measure(this.loop));
   private readonly announcer = new Announcer();
+  private readonly jobReaders = new Set<JobReader>();
+  private readonly orders = new PendingOrders();
   private saved = freshState();
   private usage: Usage | undefined;
   private loop: ControlLoop | undefined;
@@ -47,8 +35,6 @@ export class LiveFleet implements Fleet {
   private counts = countsOf([]);
   /** What a dry run last asked for. */
   private rehearsed: number | undefined;
-  /** It was told to start, rather than resumed, and no loop has heard of that yet. */
-  private startCommanded = false;
   private closed = false;
 
   /** `save` is given the state to keep, whenever that may have changed. */
@@ -56,7 +42,9 @@ export class LiveFleet implements Fleet {
     readonly provider: Provider,
     private readonly options: LiveFleetOptions,
     private readonly save: (state: SavedFleet) => void,
+    private readonly lock?: FleetLock,
   ) {
+    if (lock) lock.onChange = () => this.followLock();
     this.limits = new NarrowedLimits(options);
     provider.onOutput?.((line) => this.announcer.output.add(line));
   }
@@ -105,7 +93,8 @@ export class LiveFleet implements Fleet {
       max: this.limits.max,
       bootSeconds: this.options.bootSeconds ?? this.saved.bootSeconds ?? USUAL_BOOT_SECONDS,
       wanted: this.wanted,
-      ...(this.usage === 'shadow' && { shadow: true }),
+      ...(this.watchesOnly && { shadow: true }),
+      ...(this.standby && { standby: this.standby }),
       ...(this.saved.started === false && { stopped: true }),
       ...(warning && { warning }),
     };
@@ -117,21 +106,22 @@ export class LiveFleet implements Fleet {
 
   start(): void {
     Object.assign(this.saved, { started: true, stopping: false });
-    this.startCommanded = true;
+    this.orders.addStart();
     this.beginLoop();
     this.publish();
   }
 
   stop(): void {
     Object.assign(this.saved, { started: false, stopping: true });
-    this.startCommanded = false;
+    this.orders.clear();
     this.beginLoop();
     this.publish();
   }
 
   resize(count: number, cause: Cause = { by: 'command' }): void {
     const before = this.wanted;
-    if (this.usage === 'shadow') this.rehearsed = count;
+    if (this.standby === 'acquiring') this.orders.addCount(count, cause);
+    if (this.watchesOnly) this.rehearsed = count;
     else this.loop?.supervisor.resize(count, cause);
     if (this.wanted !== before) this.act();
   }
@@ -168,6 +158,14 @@ export class LiveFleet implements Fleet {
     return join(this.announcer.output.listeners, listener);
   }
 
+  onAdjustment(listener: (adjustment: Adjustment) => void): () => void {
+    return join(this.announcer.adjustmentListeners, listener);
+  }
+
+  watchJobs(read: JobReader): () => void {
+    return join(this.jobReaders, read);
+  }
+
   attach(router: Router): () => void {
     return this.proxies.attach(router);
   }
@@ -183,14 +181,43 @@ export class LiveFleet implements Fleet {
     }
   }
 
+  /** Why it only watches, if that is for want of its lock. */
+  private get standby(): FleetState['standby'] {
+    const state = this.usage === 'active' ? this.lock?.state : undefined;
+    return state === 'held' ? undefined : state;
+  }
+
+  private get watchesOnly(): boolean {
+    return this.usage === 'shadow' || this.standby !== undefined;
+  }
+
+  private followLock(): void {
+    if (this.standby === 'elsewhere') {
+      // The holder carries out its own orders, and changes the count. What is kept here would be stale at a takeover.
+      this.orders.clear();
+      this.saved.stopping = false;
+      this.saved.checkpoint.target = undefined;
+    }
+    const hasChangedRole = this.loop && this.loop.supervisor.options.shadow !== this.watchesOnly;
+    if (hasChangedRole || (this.standby === 'elsewhere' && !this.started)) {
+      this.endLoop();
+      this.beginLoop();
+    }
+    this.publish();
+  }
+
   /** Runs a loop if there is cause for one, and passes on a start or a stop. */
   private beginLoop(): void {
-    const { usage, saved, provider, options } = this;
-    const shadow = usage === 'shadow';
-    const hasWork = shadow ? this.started : usage === 'active' && (this.started || saved.stopping);
-    if (!hasWork || this.closed) return;
+    const { usage, saved, provider, lock, jobReaders, watchesOnly: shadow } = this;
+    if (usage === undefined || this.closed) return;
+    const isActive = usage === 'active' && (this.started || saved.stopping);
+    // A holder that was stopped keeps the lock, or the other Node-RED would start the fleet again.
+    if (isActive) lock?.acquire();
+    else if (usage !== 'active' || this.standby) void lock?.release();
+    if (!isActive && !(usage === 'shadow' && this.started)) return;
     if (!shadow) saved.started = this.started;
 
+    const options = { ...this.options, jobReaders, mayAct: () => !this.standby };
     const listener: ControlLoopListener = {
       changed: () => this.publish(),
       located: (location) => this.locate(location),
@@ -205,13 +232,8 @@ export class LiveFleet implements Fleet {
       listener,
     );
 
-    const { target, rollout } = this.loop.supervisor;
-    if (saved.stopping) target.stop();
-    if (this.startCommanded) {
-      target.start();
-      rollout.retry();
-    }
-    this.startCommanded = false;
+    if (saved.stopping) this.loop.supervisor.target.stop();
+    if (!this.standby) this.orders.passTo(this.loop.supervisor);
     this.loop.wake();
   }
 
@@ -239,12 +261,6 @@ export class LiveFleet implements Fleet {
     this.publish();
   }
 
-  private hear(event: RouterEvent): void {
-    if (event.event === 'failing') this.loop?.checks.suspect(event.id);
-    if (event.event === 'recovered') this.loop?.checks.acquit(event.id);
-    if (event.event === 'waiting') this.feed.deliverNow();
-  }
-
   private currentState(): FleetState {
     this.counts = countsOf(this.loop?.supervisor.roster.all() ?? []);
     return this.state();
@@ -257,7 +273,7 @@ export class LiveFleet implements Fleet {
     if (this.loop) this.follow(this.loop);
     else this.proxies.route([]);
     this.save(this.saved);
-    this.announcer.state([this.started, this.usage, this.wanted, ready, booting, unhealthy, draining]);
+    this.announcer.state([this.started, this.usage, this.standby, this.wanted, ready, booting, unhealthy, draining]);
   }
 
   private follow({ supervisor, outage, running }: ControlLoop): void {
@@ -265,25 +281,19 @@ export class LiveFleet implements Fleet {
     const { roster } = supervisor;
     if (supervisor.informed) this.proxies.route(backendsOf(roster.all(), options.healthPath));
 
-    for (const { bootSeconds, ...event } of supervisor.events.splice(0)) {
-      if (bootSeconds !== undefined) this.learnBoot(bootSeconds);
-      announcer.event(event, !roster.get(event.id ?? ''));
-    }
-    announcer.warn(
-      outage ? { text: outage.reason, reported: true } : warningOf(supervisor, options, monotonicSeconds()),
-    );
+    for (const { bootSeconds } of supervisor.events) if (bootSeconds !== undefined) learnBoot(saved, bootSeconds);
+    announcer.takeNews(supervisor);
+    if (this.standby === 'unreachable')
+      announcer.warn({ text: `Check Lock, without which nothing is changed: ${this.lock?.problem}` });
+    else if (outage) announcer.warn({ text: outage.reason, reported: true });
+    else announcer.warn(warningOf(supervisor, options, monotonicSeconds()));
 
     saved.checkpoint = supervisor.checkpoint();
     saved.hasRun ||= roster.listed && !supervisor.options.shadow;
     // A round that is under way may be creating instances.
     const isEmpty = roster.listed && !roster.all().length && !roster.expecting && !running;
-    if (!saved.stopping || !isEmpty) return;
+    if (!saved.stopping || !isEmpty || this.standby) return;
     saved.stopping = false;
     this.endLoop();
-  }
-
-  private learnBoot(seconds: number): void {
-    const learned = this.saved.bootSeconds ?? seconds;
-    this.saved.bootSeconds = learned + BOOT_SMOOTHING * (seconds - learned);
   }
 }

@@ -1,7 +1,8 @@
 /** The limits that an operator sets on top of a fleet's own: by messages, until they expire, and by a timetable. */
 import * as v from 'valibot';
 import type { Message } from '../messages';
-import { describe, isClock, parseNumber, parseTimestamp } from '../values';
+import { parseTime } from '../messages/time';
+import { describe, isClock, parseNumber } from '../values';
 import type { Limits } from './limits';
 import type { Timetable } from './timetable';
 
@@ -74,7 +75,7 @@ function readLimit(value: unknown, bound: keyof Limits): number {
 
 function readExpiry(value: unknown, now: number): number | undefined {
   if (value == null || value === '') return undefined;
-  const until = parseTimestamp(value);
+  const until = parseTime(value);
   if (until !== undefined && until > now) return until;
   throw new Error(
     `msg.until must be a time to come, in milliseconds or like 2030-01-31T18:00Z, but is ${describe(value)}`,

@@ -1,4 +1,5 @@
 import type { Broker } from '../amqp/broker';
+import { fetchJobs } from '../amqp/monitor/jobs';
 import { fetchQueue } from '../amqp/monitor/management';
 import { ActivityRates, type QueueActivity } from '../amqp/monitor/queue-activity';
 import { QueueDepth } from '../amqp/monitor/queue-depth';
@@ -7,7 +8,7 @@ import type { FleetSample } from '../messages';
 import { reasonOf } from '../values';
 import { monotonicSeconds } from './clock';
 import { SampleFeed } from './sample-feed';
-import type { Fleet } from './types';
+import type { Fleet, Jobs } from './types';
 
 /** How often the queue is looked at while the fleet is at zero. */
 const WAKE_POLL_MS = 200;
@@ -23,6 +24,7 @@ export class QueueMonitor {
   private readonly rates = new ActivityRates();
   private readonly closing = new AbortController();
   private readonly wakePoll = setInterval(() => void this.wakeIfNeeded(), WAKE_POLL_MS);
+  private readonly stopTellingJobs: (() => void) | undefined;
   private activity: QueueActivity | undefined;
   private fetching: Promise<void> | undefined;
   /** The last sample has told of messages that no worker was there for. */
@@ -36,16 +38,24 @@ export class QueueMonitor {
     onOutage: (error: Error) => void,
   ) {
     this.depth = new QueueDepth(broker, queue, onOutage);
+    this.stopTellingJobs = fleet.watchJobs?.(() => this.readJobs());
   }
 
   close(): Promise<void> {
     clearInterval(this.wakePoll);
+    this.stopTellingJobs?.();
     this.closing.abort();
     return this.depth.close();
   }
 
   private get atZero(): boolean {
     return this.fleet.started && this.fleet.wanted === 0;
+  }
+
+  /** A scale-in does not wait for an API that was out of reach at the last sample. */
+  private async readJobs(): Promise<Jobs | undefined> {
+    if (this.managementProblem) return undefined;
+    return fetchJobs(this.broker, this.queue, this.closing.signal).catch(() => undefined);
   }
 
   private async wakeIfNeeded(): Promise<void> {

@@ -1,10 +1,12 @@
 /** What a fleet and its proxy tell each other. */
+import type { Outcomes } from '../health/fault';
 
 export interface Backend {
   id: string;
   url: string;
-  /** What the router's checks ask for. */
   healthPath?: string;
+  /** Its fleet checks its health, so the router does not. */
+  checkedByFleet?: boolean;
 }
 
 /** Running totals since the router started. The difference between two of them is the traffic in between. */
@@ -29,24 +31,16 @@ export interface Occupancy {
   streams: number;
 }
 
-/** Running totals of one back end, since it was first routed to. */
-export interface BackendOutcomes {
-  /** Answers below 500. */
-  served: number;
-  /** Answers of 5xx, timeouts and broken connections. */
-  failed: number;
-}
-
 export interface BackendFault {
-  /** It takes no connection; it answers neither requests nor checks; or it has failed several requests in a row. */
-  kind: 'unreachable' | 'hung' | 'errors';
   reason: string;
+  /** It gets no requests. False for one that fails requests while half of the back ends are ejected already. */
+  out: boolean;
 }
 
 export type RouterEvent =
-  /** The back end has been taken out. While it stays out, this comes again with each check that it fails. */
+  /** The back end fails its checks or its requests. This comes again when the fault changes. */
   | { event: 'failing'; id: string; fault: BackendFault }
-  /** A back end that was taken out is in use again. */
+  /** A back end that was failing works again. */
   | { event: 'recovered'; id: string }
   /** A request is held, none was before it, and there is no back end at all. */
   | { event: 'waiting' };
@@ -63,7 +57,9 @@ export interface Router {
   totals(): TrafficTotals;
   occupancy(): Occupancy;
   /** Up to a second old. Zeros for a back end that is not routed to. */
-  outcomes(id: string): BackendOutcomes;
+  outcomes(id: string): Outcomes;
+  /** Closes its idle connections to this back end. */
+  closeIdle(id: string): void;
   /** Until the returned function is called. */
   onEvent(listener: (event: RouterEvent) => void): () => void;
 }

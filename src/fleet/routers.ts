@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Outcomes } from '../health/fault';
 import type { RequestReadings } from '../messages';
 import { monotonicSeconds } from './clock';
-import type { Backend, BackendOutcomes, Router, RouterEvent, TrafficTotals } from './router';
+import type { Backend, Router, RouterEvent, TrafficTotals } from './router';
 
 const TOTALS = ['offered', 'served', 'failed', 'milliseconds', 'requestSeconds'] as const;
 
@@ -44,11 +45,18 @@ export class Routers {
     return Promise.all([...this.attached].map((router) => router.drained(id)));
   }
 
-  outcomes(id: string): BackendOutcomes {
+  outcomes(id: string): Outcomes {
+    const total = (figure: keyof Outcomes): number => this.sum((router) => router.outcomes(id)[figure]);
     return {
-      served: this.sum((router) => router.outcomes(id).served),
-      failed: this.sum((router) => router.outcomes(id).failed),
+      served: total('served'),
+      failed: total('failed'),
+      failuresInARow: total('failuresInARow'),
+      unanswered: total('unanswered'),
     };
+  }
+
+  closeIdle(id: string): void {
+    for (const router of this.attached) router.closeIdle(id);
   }
 
   /** The traffic since the last call, as rates over `shortestSeconds` at least. */

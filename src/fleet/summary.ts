@@ -23,7 +23,7 @@ export function countsOf(members: Member[]): Counts {
 }
 
 export function backendsOf(members: Member[], healthPath: string): Backend[] {
-  return routable(members).flatMap(({ id, url }) => (url ? { id, url, ...(healthPath && { healthPath }) } : []));
+  return routable(members).flatMap(({ id, url }) => (url ? { id, url, healthPath, checkedByFleet: true } : []));
 }
 
 export function detailsOf(members: Member[], output: OutputLog, now: number): InstanceDetails[] {

@@ -15,7 +15,7 @@ export function thisHost(cgroup = '/sys/fs/cgroup'): SampleFeed {
     if (!reading) return 'no new reading';
     const { id, cpu, timestamp } = reading;
     const counts = { ready: 1, booting: 0, draining: 0, min: 1, max: 1, bootSeconds: 0 };
-    return { payload: cpu, timestamp, fleet: { ...counts, instances: [{ id, state: 'ready', cpu }] } };
+    return { payload: cpu, timestamp, fleet: { id: 'host', ...counts, instances: [{ id, state: 'ready', cpu }] } };
   };
   return new SampleFeed(measure);
 }

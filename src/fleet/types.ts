@@ -34,6 +34,7 @@ export interface Fleet {
   onOutput(listener: (output: OutputLine) => void): () => void;
   /** Keeps a router told of the ready instances, until the returned function is called. */
   attach(router: Router): () => void;
+  onAdjustment?(listener: (adjustment: Adjustment) => void): () => void;
   /** Lets the fleet ask which jobs its workers hold, until the returned function is called. */
   watchJobs?(read: JobReader): () => void;
   /** `removed`: the fleet was deleted from the flows, rather than redeployed or shut down. */
@@ -56,6 +57,13 @@ export interface Cause {
   reason?: string;
   /** The count is `wanted` plus this, which matters while the fleet has yet to learn what is running. */
   increment?: number;
+}
+
+/** A change that no decision or message has asked for: by an edit, a restart, healing or a rollout. */
+export interface Adjustment {
+  from: number;
+  to: number;
+  reason: string;
 }
 
 export interface FleetWatcher {

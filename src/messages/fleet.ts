@@ -32,6 +32,8 @@ export interface QueueReadings {
 }
 
 export interface FleetState {
+  /** In a monitor's sample, the id of the fleet's node, or `host` for the machine that Node-RED runs on. */
+  id?: string;
   ready: number;
   /** Instances that are not ready and are expected to be, the `unhealthy` among them. */
   booting: number;
@@ -43,6 +45,8 @@ export interface FleetState {
   /** The count that was last asked for. In `shadow` mode, a dry run, the fleet does nothing to reach it. */
   wanted?: number;
   shadow?: boolean;
+  /** It is in `shadow` mode because it does not hold its lock: another has it, it is being taken, or its broker is down. */
+  standby?: 'elsewhere' | 'acquiring' | 'unreachable';
   /** It has been told to stop. Such a sample says nothing about demand. */
   stopped?: boolean;
   /** Why it is not as asked, advice first. */

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { causeOf } from './check';
+import { isServerFailure } from '../health/fault';
 import type { Gateway } from './gateway';
 import type { RawHeaders } from './headers';
 import type { Reply } from './reply';
@@ -17,6 +17,8 @@ const INVALID_RESPONSE = 'its response is not valid';
 export interface AttemptOwner extends OutgoingRequest {
   readonly reply: Reply;
   readonly repeatable: boolean;
+  /** False for an uptime monitor's request, which is left out of what a fleet reads. */
+  readonly isDemand: boolean;
   /** Sends the response's head to the client. Throws if it may not be sent. */
   commit(head: ResponseHead, target: Upstream, now: number): void;
   /** The response has come whole, and this is what has not been written yet. */
@@ -62,8 +64,7 @@ export class Attempt implements ResponseListener {
     const { target } = this;
     target.unanswered++;
     target.traffic.requests++;
-    target.health.assigned();
-    this.gateway.counters.changeInFlight(1, this.movedAt);
+    if (this.owner.isDemand) this.gateway.counters.changeInFlight(1, this.movedAt);
     this.transfer = target.send(this.owner, this, this.movedAt);
   }
 
@@ -80,7 +81,7 @@ export class Attempt implements ResponseListener {
     clearTimeout(this.holding);
     if (!this.committed) target.unanswered--;
     if (this.isStream) this.countStream(-1, now);
-    gateway.counters.changeInFlight(-1, now);
+    if (this.owner.isDemand) gateway.counters.changeInFlight(-1, now);
     this.transfer?.release(now);
     gateway.balancer.release(target);
   }
@@ -186,13 +187,14 @@ export class Attempt implements ResponseListener {
 
   /** A back end shows that it is well by a whole response, or by a stream that has opened. A head alone is too little. */
   private countSuccess(): void {
-    if (this.response && this.response.status < 500) this.target.health.succeeded();
+    if (this.response && !isServerFailure(this.response.status)) this.target.succeeded();
   }
 
   /** An open stream is use of a back end, but no measure of its load. */
   private countStream(change: number, now: number): void {
     const { counters } = this.gateway;
     this.target.streams += change;
+    if (!this.owner.isDemand) return;
     counters.changeStreams(change);
     counters.changeInFlight(-change, now);
   }
@@ -204,4 +206,9 @@ export class Attempt implements ResponseListener {
     clearTimeout(this.holding);
     process.nextTick(() => this.owner.broken(reason));
   }
+}
+
+function causeOf({ code, message }: NodeJS.ErrnoException): string {
+  if (code === 'UND_ERR_SOCKET' && !message.startsWith('bad')) return 'it closed the connection';
+  return !code || /^(UND_ERR|HPE)_/.test(code) ? INVALID_RESPONSE : code;
 }

@@ -1,13 +1,14 @@
 import type { ConnectionOptions } from 'node:tls';
 import type { Backend, RouterEvent } from '../fleet/router';
+import { BackendHealth } from './backend-health';
 import type { Counters } from './counters';
 import type { Refusal } from './own-answers';
 import type { StickyCookie } from './sticky';
 import { Upstream } from './upstream';
-import type { BackendStatistics, ProxySettings } from './types';
+import type { Absence, BackendStatistics, ProxySettings } from './types';
 
-/** A request in want of a back end. */
-export interface Applicant {
+/** A request that needs a back end. */
+export interface PendingRequest {
   /** The back ends that have failed it. */
   readonly tried: readonly Upstream[];
   /** From its sticky cookie. */
@@ -17,7 +18,7 @@ export interface Applicant {
   unplaced(refusal?: Refusal): void;
 }
 
-interface Surroundings {
+interface ProxyContext {
   readonly settings: ProxySettings;
   readonly backendTls: ConnectionOptions;
   readonly sticky: StickyCookie | undefined;
@@ -29,37 +30,42 @@ interface Surroundings {
  * Round robin passes over a back end that has this many requests more than twice those of the least loaded. Equal back
  * ends seldom differ by as much, while one that has hung, or that queued a whole burst alone, soon does.
  */
-const SWAMPED_MARGIN = 8;
+const OVERLOAD_MARGIN = 8;
 
 /** Chooses a back end for each request, and keeps those requests in line for which there is none. */
 export class Balancer {
-  /** A first back end is on its way. */
-  booting = false;
-  private readonly waiting = new Set<Applicant>();
+  absence: Absence = 'down';
+  private readonly health = new BackendHealth((event) => this.context.emit(event));
+  private readonly waiting = new Set<PendingRequest>();
   private routed: Upstream[] = [];
   /** Left out of the routes, with requests still in flight. */
   private readonly draining = new Set<Upstream>();
   private turn = 0;
   private bootSeenAt = -Infinity;
 
-  constructor(private readonly shared: Surroundings) {}
+  constructor(private readonly context: ProxyContext) {}
 
   get targets(): Upstream[] {
     return [...this.routed, ...this.draining];
   }
 
+  get hasBackends(): boolean {
+    return this.routed.length > 0;
+  }
+
   route(backends: Backend[]): void {
-    const { backendTls, sticky, emit } = this.shared;
+    const { backendTls, sticky, emit } = this.context;
     const keyOf = ({ id, url }: Backend): string => `${url} ${id}`;
     const known = new Map(this.targets.map((target) => [keyOf(target.backend), target]));
     for (const target of this.routed) this.draining.add(target);
     this.routed = backends.map((backend) => {
-      const target = known.get(keyOf(backend)) ?? new Upstream(backend, backendTls, emit);
+      const target = known.get(keyOf(backend)) ?? new Upstream(backend, backendTls, () => this.health.review());
       target.backend = backend;
       target.stickyToken = sticky?.tokenOf(backend) ?? '';
       this.draining.delete(target);
       return target;
     });
+    this.health.route(this.routed);
     for (const target of this.draining) this.retireIfIdle(target);
     this.admit();
     if (this.waiting.size && !backends.length) emit({ event: 'waiting' });
@@ -75,31 +81,32 @@ export class Balancer {
     await Promise.all(targets.map((target) => new Promise<void>((resolve) => target.onDrained.push(resolve))));
   }
 
-  place(applicant: Applicant): void {
-    if (this.offer(applicant)) return;
-    const { settings, counters, emit } = this.shared;
+  place(request: PendingRequest): void {
+    if (this.offer(request)) return;
+    const { settings, counters, emit } = this.context;
     if (this.waiting.size < settings.maxWaiting) {
-      counters.setWaiting(this.waiting.add(applicant).size);
+      counters.setWaiting(this.waiting.add(request).size);
       if (this.waiting.size === 1 && !this.routed.length) emit({ event: 'waiting' });
     } else {
-      applicant.unplaced({
+      request.unplaced({
         status: 503,
         reason: `${this.shortage()}, and ${settings.maxWaiting} requests are waiting`,
       });
     }
   }
 
-  withdraw(applicant: Applicant): void {
-    if (this.waiting.size && this.waiting.delete(applicant)) this.shared.counters.setWaiting(this.waiting.size);
+  withdraw(request: PendingRequest): void {
+    if (this.waiting.size && this.waiting.delete(request)) this.context.counters.setWaiting(this.waiting.size);
   }
 
   /** Refuses a request that has waited for too long. The wait timeout runs only while no first back end is booting. */
-  expire(applicant: Applicant, waitingSince: number, now: number): void {
-    const { waitTimeout, bootWait } = this.shared.settings;
-    if (this.booting && !this.routed.length) this.bootSeenAt = now;
+  expire(request: PendingRequest, waitingSince: number, now: number): void {
+    const { waitTimeout, bootWait } = this.context.settings;
+    const isExpected = this.absence === 'booting' || this.absence === 'recovering';
+    if (isExpected && !this.routed.length) this.bootSeenAt = now;
     const overTimeout = now - Math.max(waitingSince, this.bootSeenAt) > waitTimeout * 1000;
     const overBootWait = now - waitingSince > Math.max(bootWait, waitTimeout) * 1000;
-    if (overTimeout || overBootWait) applicant.unplaced({ status: 503, reason: this.shortage() });
+    if (overTimeout || overBootWait) request.unplaced({ status: 503, reason: this.shortage() });
   }
 
   /** A request on this back end has ended. */
@@ -110,18 +117,19 @@ export class Balancer {
   }
 
   maintain(now: number): void {
-    for (const target of this.routed) target.maintain(now, this.shared.settings.responseTimeout * 1000);
+    for (const target of this.routed) target.closeIdle(now);
     this.admit();
   }
 
   statistics(seconds: number): BackendStatistics[] {
     return this.targets.map((target) => {
-      const { backend, health, inFlight, traffic } = target;
+      const { backend, inFlight, traffic } = target;
+      const fault = this.health.faultOf(target);
       return {
         id: backend.id,
         url: backend.url,
-        state: this.draining.has(target) ? 'draining' : health.fault ? 'out' : 'up',
-        ...(health.fault && { reason: health.fault.reason }),
+        state: this.draining.has(target) ? 'draining' : fault?.out ? 'out' : 'up',
+        ...(fault && { reason: fault.reason }),
         inFlight,
         ...traffic.take(seconds),
       };
@@ -141,47 +149,48 @@ export class Balancer {
 
   /** One that waits for its own back end does not hold up those behind it. */
   private admit(): void {
-    for (const applicant of this.waiting) {
-      if (!this.offer(applicant) && !this.stickyTarget(applicant)) return;
+    for (const request of this.waiting) {
+      if (!this.offer(request) && !this.stickyTarget(request)) return;
     }
   }
 
   /** False if the request has to wait. */
-  private offer(applicant: Applicant): boolean {
+  private offer(request: PendingRequest): boolean {
     if (!this.routed.length) return false;
-    const candidates = this.candidates(applicant);
+    const candidates = this.candidates(request);
     const target = this.choose(candidates);
     if (!target && candidates.length) return false;
 
-    this.withdraw(applicant);
+    this.withdraw(request);
     if (target) {
       target.inFlight++;
-      applicant.assign(target);
+      request.assign(target);
     } else {
-      applicant.unplaced();
+      request.unplaced();
     }
     return true;
   }
 
   /** Back ends that are out serve when all are: a poor chance is better than none. */
-  private candidates(applicant: Applicant): Upstream[] {
-    const own = this.stickyTarget(applicant);
+  private candidates(request: PendingRequest): Upstream[] {
+    const own = this.stickyTarget(request);
     if (own) return [own];
-    const { tried } = applicant;
+    const { tried } = request;
     const untried = tried.length ? this.routed.filter((target) => !tried.includes(target)) : this.routed;
-    if (untried.every(isUsable)) return untried;
-    return untried.some(isUsable) ? untried.filter(isUsable) : untried;
+    if (this.health.allUsable) return untried;
+    const usable = untried.filter((target) => this.health.isUsable(target));
+    return usable.length ? usable : untried;
   }
 
-  private stickyTarget({ stickyToken, tried }: Applicant): Upstream | undefined {
+  private stickyTarget({ stickyToken, tried }: PendingRequest): Upstream | undefined {
     if (!stickyToken) return undefined;
     const target = this.routed.find((each) => each.stickyToken === stickyToken);
-    return target && isUsable(target) && !tried.includes(target) ? target : undefined;
+    return target && this.health.isUsable(target) && !tried.includes(target) ? target : undefined;
   }
 
   /** The best of those that have room, and of equals the next in turn. */
   private choose(candidates: Upstream[]): Upstream | undefined {
-    const { balance, maxPerBackend = Infinity } = this.shared.settings;
+    const { balance, maxPerBackend = Infinity } = this.context.settings;
     const { length } = candidates;
     const fewestInFlight = balance === 'least-connections' ? lowest(candidates, ({ inFlight }) => inFlight) : undefined;
     let lowestLoad: number | undefined;
@@ -191,19 +200,15 @@ export class Balancer {
       if (target.inFlight >= maxPerBackend) continue;
       if (fewestInFlight !== undefined) {
         if (target.inFlight > fewestInFlight) continue;
-      } else if (target.load > SWAMPED_MARGIN) {
+      } else if (target.load > OVERLOAD_MARGIN) {
         lowestLoad ??= lowest(candidates, ({ inFlight, load }) => (inFlight < maxPerBackend ? load : Infinity));
-        if (target.load > 2 * lowestLoad + SWAMPED_MARGIN) continue;
+        if (target.load > 2 * lowestLoad + OVERLOAD_MARGIN) continue;
       }
       if (length > 1) this.turn += step + 1;
       return target;
     }
     return undefined;
   }
-}
-
-function isUsable(target: Upstream): boolean {
-  return target.health.usable;
 }
 
 function lowest(targets: Upstream[], measure: (target: Upstream) => number): number {

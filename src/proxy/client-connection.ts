@@ -12,9 +12,9 @@ const IDLE_MS = 75_000;
 /** After its last response a connection is read to its end: closing on unread bytes would reset it, and lose that response. */
 const LINGER_MS = 5000;
 /** Requests sent ahead of their turn. After this many are answered the connection closes, and the client sends the rest again. */
-const MOST_PIPELINED = 256;
+const MAX_PIPELINED = 256;
 /** Node keeps every request that it has parsed, so a client that sends on regardless is cut off. One read holds fewer. */
-const MOST_IGNORED = 4096;
+const MAX_IGNORED = 4096;
 
 /** One client's connection. Node's server hands over pipelined requests all at once; here they are served in turn. */
 export class ClientConnection implements ClientSide {
@@ -130,9 +130,9 @@ export class ClientConnection implements ClientSide {
 
   private accept(request: IncomingMessage, upgrade: boolean): RequestHead | undefined {
     const { socket } = this;
-    if (this.queue.length >= MOST_PIPELINED) this.whenIdle(() => socket.end());
+    if (this.queue.length >= MAX_PIPELINED) this.whenIdle(() => socket.end());
     if (this.afterQueue || !socket.writable) {
-      if (++this.ignored > MOST_IGNORED) this.cut();
+      if (++this.ignored > MAX_IGNORED) this.cut();
       return undefined;
     }
     const head = forwardRequest(request, this.peer, upgrade, this.gateway.settings.trustForwarded);
@@ -143,7 +143,7 @@ export class ClientConnection implements ClientSide {
 
   private enqueue(request: IncomingMessage, head: RequestHead, reply: Reply): void {
     const exchange = new Exchange(request, head, reply, this, this.gateway);
-    this.gateway.offered();
+    this.gateway.offered(exchange.isDemand);
     this.latest = request;
     if (this.queue.push(exchange) === 1) exchange.start();
   }

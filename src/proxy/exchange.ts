@@ -1,11 +1,12 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { CONNECT_MS } from '../runtime/probe';
+import { PROBE_TIMEOUT_MS } from '../health/probe';
 import { Attempt, type AttemptOwner } from './attempt';
-import type { Applicant } from './balancer';
+import type { PendingRequest } from './balancer';
 import type { Gateway } from './gateway';
 import type { RawHeaders } from './headers';
-import { finalRecipientAnswer, refusalAnswer, type OwnAnswer, type Refusal } from './own-answers';
+import { isMonitorRequest } from './monitor-requests';
+import { asleepAnswer, finalRecipientAnswer, refusalAnswer, type OwnAnswer, type Refusal } from './own-answers';
 import type { Reply } from './reply';
 import type { Peer, RequestHead } from './request-head';
 import type { ResponseHead } from './response-head';
@@ -15,7 +16,7 @@ import { Tunnel } from './tunnel';
 import { Upload } from './upload';
 
 /** A request that kills back ends must not get to them all. */
-const MOST_SENDS = 3;
+const MAX_SENDS = 3;
 
 /** The connection that an exchange came on. */
 export interface ClientSide {
@@ -28,13 +29,14 @@ export interface ClientSide {
 }
 
 /** One request and its response, over as many back ends as it safely takes. */
-export class Exchange implements Applicant, AttemptOwner {
+export class Exchange implements PendingRequest, AttemptOwner {
   state: 'queued' | 'active' | 'over' = 'queued';
   /** The client has seen some of the response. */
   committed = false;
   readonly tried: Upstream[] = [];
   readonly stickyToken: string | undefined;
   readonly upload: Upload | undefined;
+  readonly isDemand: boolean;
   private readonly arrivedAt = performance.now();
   /** When the wait for a back end began, or the exchange ended. */
   private since = this.arrivedAt;
@@ -52,6 +54,7 @@ export class Exchange implements Applicant, AttemptOwner {
   ) {
     this.upload = head.body === 'none' ? undefined : new Upload(request);
     this.stickyToken = gateway.sticky?.read(head.cookies);
+    this.isDemand = !isMonitorRequest(request, head.path, gateway.settings);
   }
 
   get repeatable(): boolean {
@@ -71,9 +74,9 @@ export class Exchange implements Applicant, AttemptOwner {
     this.state = 'active';
     this.since = now;
     if (this.head.endsHere) this.answer(finalRecipientAnswer(this.request));
-    else if (!this.upload) this.gateway.balancer.place(this);
+    else if (!this.upload) this.place();
     // A small body has mostly come with its head. Once that read is parsed, it can go on in one piece, or be refused.
-    else setImmediate(() => this.state === 'active' && this.gateway.balancer.place(this));
+    else setImmediate(() => this.state === 'active' && this.place());
   }
 
   assign(target: Upstream): void {
@@ -92,8 +95,8 @@ export class Exchange implements Applicant, AttemptOwner {
     }
     this.reply.begin(head, gateway.closing);
     this.committed = true;
-    gateway.answered(head.status, now - this.arrivedAt);
-    target.answered(head.status, now - this.arrivedAt, now);
+    gateway.answered(head.status, now - this.arrivedAt, this.isDemand);
+    target.answered(head.status, now - this.arrivedAt);
   }
 
   complete(rest: Buffer | undefined, trailers: RawHeaders, now: number): void {
@@ -111,15 +114,15 @@ export class Exchange implements Applicant, AttemptOwner {
     if (!attempt) return;
     this.failure = reason;
     if (!attempt.blameless) {
-      attempt.target.failed({ kind: attempt.sent ? 'errors' : 'unreachable', reason });
+      attempt.target.failed(reason, attempt.sent);
       this.tried.push(attempt.target);
     }
-    if (attempt.sent && (!this.repeatable || ++this.sends === MOST_SENDS)) return this.unplaced();
+    if (attempt.sent && (!this.repeatable || ++this.sends === MAX_SENDS)) return this.unplaced();
 
     this.upload?.suspend();
     this.endAttempt(performance.now());
     gateway.retries++;
-    gateway.balancer.place(this);
+    this.place();
   }
 
   /** The client has room again. */
@@ -139,11 +142,11 @@ export class Exchange implements Applicant, AttemptOwner {
     } else if (!attempt) {
       balancer.expire(this, this.since, now);
     } else if (!attempt.sent) {
-      if (now - movedAt > CONNECT_MS) this.broken('ETIMEDOUT');
+      if (now - movedAt > PROBE_TIMEOUT_MS) this.broken('ETIMEDOUT');
     } else if (client.socket.writableNeedDrain || this.awaitsBody()) {
       if (silentFor(settings.clientTimeout)) this.refuse({ status: 408, reason: 'the request body stopped coming' });
     } else if (silentFor(attempt.openEnded ? settings.streamTimeout : settings.responseTimeout)) {
-      if (!attempt.openEnded) attempt.target.failed({ kind: 'errors', reason: 'it did not answer in time' });
+      if (!attempt.openEnded) attempt.target.failed('it did not answer in time');
       this.refuse({ status: 504, reason: `the back end did not answer in ${settings.responseTimeout} s` });
     }
   }
@@ -151,6 +154,14 @@ export class Exchange implements Applicant, AttemptOwner {
   /** Gives the request up without an answer. */
   cancel(): void {
     if (this.state !== 'over') this.finish(performance.now());
+  }
+
+  /** An uptime monitor's request does not wait for a first back end, since a request that waits wakes the fleet. */
+  private place(): void {
+    const { balancer } = this.gateway;
+    if (this.isDemand || balancer.hasBackends) balancer.place(this);
+    else if (balancer.absence === 'asleep' || balancer.absence === 'booting') this.answer(asleepAnswer());
+    else this.refuse({ status: 503, reason: 'no back end is ready' });
   }
 
   private awaitsBody(): boolean {

@@ -35,16 +35,16 @@ export class Gateway {
     this.balancer.refresh();
   }
 
-  offered(): void {
+  offered(isDemand: boolean): void {
     this.traffic.requests++;
-    this.counters.countRequest();
+    if (isDemand) this.counters.countRequest();
   }
 
   /** A back end's response has begun. */
-  answered(status: number, milliseconds: number): void {
+  answered(status: number, milliseconds: number, isDemand: boolean): void {
     this.traffic.answered(milliseconds);
     if (status >= 500) this.traffic.errors++;
-    this.counters.countAnswer(status, milliseconds);
+    if (isDemand) this.counters.countAnswer(status, milliseconds);
   }
 
   /** The figures since the last call. */

@@ -74,7 +74,8 @@ export class Listener {
       .on('error', ({ code, message }: NodeJS.ErrnoException) => {
         // An error of a listening server is a connection that it could not accept, and it goes on.
         if (server.listening || server !== this.server) return;
-        const reason = code === 'EADDRINUSE' ? `port ${port || this.assignedPort} is in use` : message;
+        const cause = code === 'EADDRINUSE' ? `port ${port || this.assignedPort} is in use` : message;
+        const reason = `Change ${code === 'EADDRINUSE' || code === 'EACCES' ? 'Port' : 'Address'}: ${cause}`;
         this.assignedPort = undefined;
         this.relisten = setTimeout(bind, RELISTEN_MS);
         this.gateway.emit({ event: 'cannot-listen', reason });

@@ -9,7 +9,11 @@ export function metricsOf(proxy: ReverseProxy): Metric[] {
 
   return [
     { name: 'proxy_listening', help: '1 while the proxy listens on its port.', value: Number(Boolean(proxy.url)) },
-    { name: 'proxy_requests_total', help: 'Requests that have arrived.', value: offered },
+    {
+      name: 'proxy_requests_total',
+      help: 'Requests that have arrived, without those of uptime monitors.',
+      value: offered,
+    },
     { name: 'proxy_served_total', help: 'Requests that a back end has answered below 500.', value: served },
     { name: 'proxy_failed_total', help: 'Requests that a back end has answered with 5xx.', value: failed },
     { name: 'proxy_response_seconds_total', help: 'The response times of those served.', value: milliseconds / 1000 },
@@ -23,7 +27,7 @@ export function metricsOf(proxy: ReverseProxy): Metric[] {
     {
       name: 'proxy_backend_up',
       help: '0 while a back end is taken out, and otherwise 1.',
-      value: perBackend((id) => Number(!proxy.faults.has(id))),
+      value: perBackend((id) => Number(!proxy.faults.get(id)?.out)),
     },
     {
       name: 'proxy_backend_failures_total',

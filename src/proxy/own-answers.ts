@@ -19,6 +19,13 @@ export function refusalAnswer({ status, reason }: Refusal): OwnAnswer {
   return answer;
 }
 
+/** For an uptime monitor, while the fleet sleeps or wakes. */
+export function asleepAnswer(): OwnAnswer {
+  const answer = ownAnswer(200, 'text/plain', '200 OK: the service is asleep, and starts when it is needed\n');
+  answer.head.headers.push('Cache-Control', 'no-store');
+  return answer;
+}
+
 /** For an OPTIONS or a TRACE whose Max-Forwards has run out (RFC 9110 §7.6.2, §9.3.8). */
 export function finalRecipientAnswer({ method, url, httpVersion, rawHeaders }: IncomingMessage): OwnAnswer {
   if (method !== 'TRACE') return ownAnswer(200, 'text/plain', '');

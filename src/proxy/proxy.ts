@@ -1,19 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import type {
-  Backend,
-  BackendFault,
-  BackendOutcomes,
-  Occupancy,
-  Router,
-  RouterEvent,
-  TrafficTotals,
-} from '../fleet/router';
+import type { Backend, BackendFault, Occupancy, Router, RouterEvent, TrafficTotals } from '../fleet/router';
+import type { Outcomes } from '../health/fault';
 import { backoffSeconds, type Backoff } from '../runtime/backoff';
 import { join } from '../runtime/listeners';
 import { Thread, type ParametersOf } from '../runtime/thread';
 import { Counters } from './counters';
-import type { ProxyEvent, ProxyService, ProxySettings, Statistics, WorkerData } from './types';
+import type { Absence, ProxyEvent, ProxyService, ProxySettings, Statistics, WorkerData } from './types';
 
 /** How long requests in flight may go on after the proxy has closed. */
 const GRACE_SECONDS = 30;
@@ -23,7 +16,7 @@ const HEARTBEAT_MS = 250;
  * A thread that misses this many heartbeats, 10 s of them, is restarted. They are counted rather than timed, so that a
  * pause of Node-RED's own thread, or of the machine, is not held against it.
  */
-const MOST_MISSED_HEARTBEATS = 40;
+const MAX_MISSED_HEARTBEATS = 40;
 
 /** Room for requests to die young. With half of it the proxy is a tenth slower, and four times it gains little. */
 const YOUNG_GENERATION_MB = 48;
@@ -49,10 +42,10 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
   /** The port that it has last listened on. */
   port: number | undefined;
   backends: Backend[] = [];
-  /** The back ends that are out, by id. */
+  /** The back ends that are failing, by id. */
   readonly faults = new Map<string, BackendFault>();
-  /** Asked while there is no back end: is one on its way? Requests are then held for it. */
-  isBooting: () => boolean = () => false;
+  /** Asked while there is no back end. */
+  absence: () => Absence = () => 'down';
 
   private readonly counters = new Counters();
   private readonly listenersOfRouter = new Set<(event: RouterEvent) => void>();
@@ -63,7 +56,7 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
     onCrash: (reason) => this.restartLater(reason),
   });
   private readonly watchdog = setInterval(() => this.watch(), HEARTBEAT_MS).unref();
-  private latestOutcomes = new Map<string, BackendOutcomes>();
+  private latestOutcomes = new Map<string, Outcomes>();
   private missedHeartbeats = 0;
   private crashesInARow = 0;
   private startedAt = 0;
@@ -90,7 +83,7 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
     this.backends = backends.map((backend) => ({ ...backend }));
     const routed = new Set(backends.map(({ id }) => id));
     for (const id of this.faults.keys()) if (!routed.has(id)) this.faults.delete(id);
-    void this.tell('route', [this.backends]);
+    void this.tell('route', [this.backends, this.currentAbsence()]);
     this.emit('backends');
   }
 
@@ -106,8 +99,12 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
     return this.counters.occupancy();
   }
 
-  outcomes(id: string): BackendOutcomes {
-    return this.latestOutcomes.get(id) ?? { served: 0, failed: 0 };
+  outcomes(id: string): Outcomes {
+    return this.latestOutcomes.get(id) ?? { served: 0, failed: 0, failuresInARow: 0, unanswered: 0 };
+  }
+
+  closeIdle(id: string): void {
+    void this.tell('closeIdle', [id]);
   }
 
   onEvent(listener: (event: RouterEvent) => void): () => void {
@@ -135,6 +132,10 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
     if (this.thread.running) await this.thread.call(method, given).catch(() => {});
   }
 
+  private currentAbsence(): Absence {
+    return this.backends.length ? 'down' : this.absence();
+  }
+
   private workerData(): WorkerData {
     const { settings, backends, port, counters } = this;
     return { settings, backends, assignedPort: port, counters: counters.memory };
@@ -148,14 +149,14 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
   private watch(): void {
     if (!this.thread.running) return;
     if (!this.missedHeartbeats) return this.heartbeat();
-    if (++this.missedHeartbeats <= MOST_MISSED_HEARTBEATS) return;
+    if (++this.missedHeartbeats <= MAX_MISSED_HEARTBEATS) return;
     void this.thread.terminate();
     this.restartLater('it stopped answering');
   }
 
   private heartbeat(): void {
     this.missedHeartbeats = 1;
-    this.thread.call('heartbeat', [!this.backends.length && this.isBooting()]).then(
+    this.thread.call('heartbeat', [this.currentAbsence()]).then(
       (outcomes) => {
         this.missedHeartbeats = 0;
         this.latestOutcomes = outcomes;

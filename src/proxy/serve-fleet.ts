@@ -7,13 +7,18 @@ export function serveFleet(proxy: ReverseProxy, fleet: Fleet): () => void {
   const unlisten = fleet.onEvent(({ event }) => {
     if (event === 'failed' || event === 'ready') lastBootFailed = event === 'failed';
   });
-  // An instance that has been asked for may take a while to show, but none comes soon after a failure.
-  proxy.isBooting = () => fleet.state().booting > 0 || (fleet.wanted > 0 && !lastBootFailed);
+  proxy.absence = () => {
+    const { booting, unhealthy, min } = fleet.state();
+    // An instance that has been asked for may take a while to show, but none comes soon after a failure.
+    if (booting > 0 || (fleet.wanted > 0 && !lastBootFailed))
+      return unhealthy || lastBootFailed ? 'recovering' : 'booting';
+    return fleet.started && min === 0 && fleet.wanted === 0 ? 'asleep' : 'down';
+  };
   const detach = fleet.attach(proxy);
 
   return () => {
     detach();
     unlisten();
-    proxy.isBooting = () => false;
+    proxy.absence = () => 'down';
   };
 }

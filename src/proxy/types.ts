@@ -1,6 +1,7 @@
 /** What passes between Node-RED's thread and the proxy's. Durations are seconds. */
 import type { ConnectionOptions, SecureContextOptions } from 'node:tls';
-import type { Backend, BackendOutcomes, RouterEvent } from '../fleet/router';
+import type { Backend, RouterEvent } from '../fleet/router';
+import type { Outcomes } from '../health/fault';
 
 export interface ProxySettings {
   host: string;
@@ -25,7 +26,16 @@ export interface ProxySettings {
   maxPerBackend?: number;
   maxConnections: number;
   maxHeaderBytes: number;
+  /** The paths and the user agents of uptime monitors. */
+  monitorPaths: string[];
+  monitorAgents: string[];
 }
+
+/**
+ * Why a proxy has no back end. `asleep`: its fleet wants none. `booting`: a first one is on its way. `recovering`: one is
+ * on its way after a failure. `down`: none is to be expected.
+ */
+export type Absence = 'asleep' | 'booting' | 'recovering' | 'down';
 
 /** Milliseconds from a request's head to its response's. */
 export type Latency = Record<'mean' | 'p50' | 'p90' | 'p99' | 'max', number>;
@@ -42,7 +52,7 @@ export interface Traffic {
 
 export interface BackendStatistics extends Pick<Backend, 'id' | 'url'>, Traffic {
   state: 'up' | 'out' | 'draining';
-  /** Why it is out. */
+  /** How it is failing. */
   reason?: string;
   inFlight: number;
 }
@@ -66,10 +76,11 @@ export interface WorkerData {
 /** Calls take effect in the order in which they are made, so a `drained` always sees the `route` before it. */
 export interface ProxyService {
   configure(settings: ProxySettings): void;
-  route(backends: Backend[]): void;
+  route(backends: Backend[], absence: Absence): void;
+  closeIdle(id: string): void;
   drained(id: string): Promise<void>;
-  /** Shows that the thread answers. `booting`: a first back end is on its way. */
-  heartbeat(booting: boolean): Map<string, BackendOutcomes>;
+  /** Shows that the thread answers. */
+  heartbeat(absence: Absence): Map<string, Outcomes>;
   /** Frees the port. */
   close(): void;
   /** Resolves when the last client has gone, or has been cut off after `graceSeconds`. */

@@ -13,10 +13,14 @@ serve<WorkerData, ProxyEvent>(({ settings, backends, assignedPort, counters }, e
 
   return {
     configure: (changed) => listener.configure(changed),
-    route: (routed) => balancer.route(routed),
+    route(routed, absence) {
+      balancer.absence = absence;
+      balancer.route(routed);
+    },
+    closeIdle: (id) => balancer.targets.find(({ backend }) => backend.id === id)?.closeIdle(),
     drained: (id) => balancer.drained(id),
-    heartbeat(booting) {
-      balancer.booting = booting;
+    heartbeat(absence) {
+      balancer.absence = absence;
       return new Map(balancer.targets.map(({ backend, outcomes }) => [backend.id, outcomes]));
     },
     close: () => listener.close(),

@@ -1,5 +1,5 @@
 /** For how many new connections a response is put off. They take about 10 ms to accept. */
-const MOST_TURNS_PUT_OFF = 100;
+const MAX_DEFERRED_TURNS = 100;
 
 export interface Writer {
   flush(): void;
@@ -28,7 +28,7 @@ export class WriteBatch {
   private readonly flush = (): void => {
     const { due, hasAccepted } = this;
     this.hasAccepted = false;
-    if (hasAccepted && this.turnsPutOff++ < MOST_TURNS_PUT_OFF) return void setImmediate(this.flush);
+    if (hasAccepted && this.turnsPutOff++ < MAX_DEFERRED_TURNS) return void setImmediate(this.flush);
 
     this.due = [];
     this.turnsPutOff = 0;

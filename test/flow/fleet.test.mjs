@@ -1,7 +1,7 @@
 // Fleets of real processes in a real Node-RED.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { tryPort } from '#src/fleet/probe';
+import { probePort } from '#src/health/probe';
 import { scratchFolder } from '#support/install';
 import { startNodeRed } from '#support/node-red';
 import { backend, call, keepLoaded, named } from '#support/proxy';
@@ -30,7 +30,7 @@ async function deployFleet(settings, on = red) {
 async function event(topic, on = red) {
   while ((await on.next('events')).topic !== topic);
 }
-const isListening = async (port) => (await tryPort(`http://127.0.0.1:${port}`))?.kind !== 'closed';
+const isListening = async (port) => (await probePort({ url: `http://127.0.0.1:${port}` }))?.kind !== 'closed';
 function isAlive(pid) {
   try {
     return process.kill(Number(pid), 0);

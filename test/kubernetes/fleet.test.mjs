@@ -9,6 +9,7 @@ import { scenariosIn } from '#support/fleet-scenarios';
 import { scratchFolder } from '#support/install';
 import { isReady, startKubernetes } from '#support/kubernetes';
 import { root, startNodeRed } from '#support/node-red';
+import { startRabbit } from '#support/rabbitmq';
 import { freePort, sleep, until } from '#support/wait';
 
 const installed = process.env.KUBERNETES_FOLDER;
@@ -203,6 +204,34 @@ describe('with metrics', { concurrency: 5 }, () => {
     assert.equal((await sampled).payload, 20);
     await fleet.edit({ deployment: 'unknown' });
     await until(() => own.errors().some((text) => /403: .*"unknown" is forbidden/.test(text)), 'the refusal', 90);
+  });
+
+  test('of two Node-REDs with a lock only one scales the Deployment, and the other takes over after kill -9', async (t) => {
+    const [rabbit, first, second, deployment] = await Promise.all([
+      startRabbit(),
+      startNodeRed(),
+      startNodeRed(),
+      cluster.deploy(2),
+    ]);
+    t.after(() => Promise.all([first.stop(), second.stop(), rabbit.stop()]));
+    const flow = [
+      { id: 'broker', type: 'headroom-broker', url: rabbit.url },
+      { id: 'fleet', type: 'headroom-fleet', ...settingsFor(deployment, { lock: 'broker' }) },
+      { id: 'allocator', type: 'headroom-allocator', fleet: 'fleet', wires: [[], []] },
+    ];
+    await first.deploy(flow);
+    await first.status('allocator', /^2 ready$/, 300);
+    await second.deploy(flow);
+    await second.status('allocator', /holds the lock · 2 ready$/, 300);
+    await second.send('allocator', { payload: 6 });
+    await first.send('allocator', { payload: 3 });
+    await second.status('allocator', /holds the lock · 3 ready$/, 300);
+
+    await first.stop('SIGKILL');
+    await second.status('allocator', /^3 ready$/, 300);
+    assert.equal(await deployment.replicas(), 3);
+    await second.send('allocator', { payload: 1 });
+    await deployment.settled(1);
   });
 
   providerContract(

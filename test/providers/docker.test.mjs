@@ -38,6 +38,26 @@ test('a container that has ended is cleared away, but not in a dry run', async (
   assert.equal(deleted.length, 1);
 });
 
+test('where the daemon refuses a CPU limit, containers run without one, and that is told', async (t) => {
+  const [socket, created] = [join(scratchFolder(), 'docker.sock'), []];
+  const message =
+    'NanoCPUs can not be set, as your kernel does not support CPU CFS scheduler or the cgroup is not mounted';
+  const server = createServer(async (request, response) => {
+    if (request.url.includes('/containers/json')) return response.end('[]');
+    if (!request.url.includes('/containers/create')) return response.end('{"ApiVersion":"1.41"}');
+    const { HostConfig } = JSON.parse((await request.toArray()).join(''));
+    if (HostConfig.NanoCpus) return response.writeHead(400).end(JSON.stringify({ message }));
+    response.end(JSON.stringify({ Id: `c${created.push(HostConfig)}` }));
+  });
+  await once(server.listen(socket), 'listening');
+  t.after(() => server.close());
+
+  const provider = open(t, socket);
+  await provider.create(2, undefined, signal());
+  assert.equal(created.length, 2);
+  assert.match((await provider.list(signal())).notice, /cannot limit CPU/);
+});
+
 test("CPU is right where the system's total leaves out idle time, as Podman's does", async (t) => {
   const socket = join(scratchFolder(), 'podman.sock');
   const server = createServer(({ url }, response) => {

@@ -79,11 +79,11 @@ test('a back end that is down is taken out, fails no request, and comes back', a
   await proxy.reporting(({ backends }) => backends[0].state === 'up');
 });
 
-test('five 5xx in a row take a back end out; they are passed on, and never retried', async (t) => {
-  const sick = await backend(t, (_, response) => response.writeHead(503).end('s'));
+test('five 500s in a row take a back end out; they are passed on, and never retried', async (t) => {
+  const sick = await backend(t, (_, response) => response.writeHead(500).end('s'));
   const proxy = await startProxy(t, [sick, await backend(t, named('h'))]);
   assert.equal(texts(await callInTurn(10, proxy.url)), 'shshshshsh');
-  await proxy.reporting(({ backends }) => backends[0].reason === 'it answered 503');
+  await proxy.reporting(({ backends }) => backends[0].reason === 'it answered 500');
   assert.match(texts(await callInTurn(2, proxy.url)) + texts(await callInTurn(2, proxy.url)), /hh/);
   proxy.route([{ id: '0', url: sick.url }]);
   await proxy.drained('1');
@@ -178,7 +178,7 @@ test('a slow client gets all of a response whose back end has since closed its k
   assert.deepEqual(proxy.outcomes('0').failed, 0);
 });
 
-test('a back end that breaks off five responses in a row is taken out', async (t) => {
+test('a back end that breaks off five responses in a row is reported', async (t) => {
   const server = await holding(t);
   const proxy = await startProxy(t, [server]);
   for (let i = 0; i < 5; i++) {

@@ -13,7 +13,10 @@ describe('the proxy as a router', { concurrency: true }, () => {
     await callInTurn(5, proxy.url);
     await until(() => proxy.outcomes('0').served === 3);
     const { offered, served, failed } = proxy.totals();
-    assert.deepEqual([offered, served, failed, proxy.outcomes('1')], [5, 3, 2, { served: 0, failed: 2 }]);
+    assert.deepEqual(
+      [offered, served, failed, proxy.outcomes('1')],
+      [5, 3, 2, { served: 0, failed: 2, failuresInARow: 2, unanswered: 0 }],
+    );
   });
 
   test('concurrency counts requests while they are in flight, and leaves out open streams', async (t) => {
@@ -36,7 +39,7 @@ describe('the proxy as a router', { concurrency: true }, () => {
 
   test('a request that meets no back end is told of once, and held past the wait timeout through a boot', async (t) => {
     const proxy = await startProxy(t, [], { waitTimeout: 2 });
-    proxy.isBooting = () => true;
+    proxy.absence = () => 'booting';
     const answers = Promise.all([call(proxy.url), call(proxy.url, { method: 'POST', body: 'x'.repeat(200_000) })]);
     await until(() => proxy.occupancy().waiting === 2);
     await sleep(2500);
@@ -54,12 +57,12 @@ describe('the proxy as a router', { concurrency: true }, () => {
 
   test('a boot that fails or never ends does not hold requests for ever', async (t) => {
     const proxy = await startProxy(t, [], { waitTimeout: 0.5 });
-    proxy.isBooting = () => true;
+    proxy.absence = () => 'booting';
     const answer = call(proxy.url);
     await heard(proxy, 'waiting');
-    proxy.isBooting = () => false;
+    proxy.absence = () => 'down';
     assert.equal((await answer).status, 503);
-    proxy.isBooting = () => true;
+    proxy.absence = () => 'booting';
     proxy.configure({ bootWait: 1 });
     assert.equal((await call(proxy.url)).status, 503);
   });
@@ -78,7 +81,7 @@ describe('the proxy as a router', { concurrency: true }, () => {
     const [healthy, dying] = [await backend(t, named('')), await backend(t, named(''))];
     const proxy = await startProxy(t, [healthy, dying]);
     dying.kill();
-    const fault = { kind: 'unreachable', reason: 'ECONNREFUSED' };
+    const fault = { reason: 'ECONNREFUSED', out: true };
     assert.deepEqual(await heard(proxy, 'failing'), { event: 'failing', id: '1', fault });
     await backend(t, named(''), { port: dying.port });
     await heard(proxy, 'recovered');
@@ -90,8 +93,57 @@ describe('the proxy as a router', { concurrency: true }, () => {
     const sick = await backend(t, (_, response) => response.writeHead(status).end());
     const proxy = await startProxy(t, [sick, await backend(t, named(''))]);
     await until(async () => (await call(proxy.url)) && sick.seen.length === 6);
-    assert.deepEqual([sick.checks.length, proxy.faults.get('0').kind], [1, 'errors']);
+    assert.deepEqual(proxy.faults.get('0'), { reason: 'it answered 500', out: true });
     status = 200;
     await until(async () => (await call(proxy.url)) && !proxy.faults.size);
+  });
+
+  test('at most half of the back ends are ejected, and none for shedding load with 503', async (t) => {
+    const answering = (status) => backend(t, (_, response) => response.writeHead(status).end());
+    const proxy = await startProxy(t, await Promise.all([500, 500, 500, 500, 503].map(answering)));
+    await until(async () => (await call(proxy.url)) && proxy.faults.size === 4 && proxy.outcomes('4').failed > 10);
+    assert.deepEqual([[...proxy.faults.values()].filter(({ out }) => out).length, proxy.faults.has('4')], [2, false]);
+  });
+
+  test('a back end that its fleet checks is not checked by the proxy', async (t) => {
+    const [ofFleet, fixed] = [await backend(t, named('')), await backend(t, named(''))];
+    const proxy = await startProxy(t, []);
+    proxy.route([
+      { id: 'ofFleet', url: ofFleet.url, healthPath: '/health', checkedByFleet: true },
+      { id: 'fixed', url: fixed.url, healthPath: '/health' },
+    ]);
+    await until(() => fixed.checks.length === 2);
+    assert.equal(ofFleet.checks.length, 0);
+  });
+
+  test("an uptime monitor's request is answered for a sleeping fleet, passed to one that is awake, and is no demand", async (t) => {
+    const proxy = await startProxy(t, [], {
+      monitorPaths: ['/up', '/status/*'],
+      monitorAgents: ['uptimerobot'],
+      waitTimeout: 0.1,
+    });
+    const statuses = async (...requests) =>
+      (await Promise.all(requests.map(([path, options]) => call(proxy.url + path, options)))).map(
+        ({ status }) => status,
+      );
+    const monitors = [
+      ['/up?now'],
+      ['/status/db', { method: 'HEAD' }],
+      ['/', { headers: { 'user-agent': 'Mozilla/5.0 (UptimeRobot/2.0)' } }],
+    ];
+    assert.deepEqual(await statuses(...monitors), [503, 503, 503]);
+    proxy.absence = () => 'asleep';
+    proxy.route([]);
+    await proxy.drained('none');
+    assert.deepEqual(await statuses(...monitors), [200, 200, 200]);
+    proxy.route([{ id: 'a', url: (await backend(t, (_, response) => response.writeHead(204).end())).url }]);
+    await proxy.drained('none');
+    assert.deepEqual(await statuses(...monitors), [204, 204, 204]);
+    assert.deepEqual([proxy.events, new Set(Object.values(proxy.totals()))], [[], new Set([0])]);
+
+    proxy.route([]);
+    await proxy.drained('a');
+    assert.deepEqual(await statuses(['/upload'], ['/up', { method: 'POST' }]), [503, 503]);
+    assert.equal(proxy.totals().offered, 2);
   });
 });

@@ -18,6 +18,8 @@ const PROGRAMS = {
   late: { lifetime: 25 },
   erring: { errorRate: 1 },
   flaky: { errorRate: 0.2 },
+  sick: { fault: 'status' },
+  decaying: { errsAfter: 60 },
 };
 
 export const programs = Object.keys(PROGRAMS);
@@ -26,11 +28,16 @@ export class World {
   now = 0;
   instances = new Map();
   events = [];
+  adjustments = [];
+  /** The users' requests that each ready instance gets in a second. */
+  requestRate = 10;
   /** Every retirement and creation, with its time. */
   retired = [];
   created = [];
   /** What all instances depend on is down; the provider's API is down; it refuses changes. */
   dependencyDown = false;
+  /** Every request fails, while health checks pass. */
+  requestsFail = false;
   providerDown = false;
   providerRefuses = false;
   /** Called before a retirement or a creation is carried out. */
@@ -81,13 +88,19 @@ export class World {
 
   /** `program` changes the command, where the fleet has one. */
   redeploy({ program, ...settings } = {}) {
-    const checkpoint = this.supervisor?.checkpoint() ?? { own: [], booted: [] };
+    const checkpoint = JSON.parse(JSON.stringify(this.supervisor?.checkpoint() ?? { own: [], booted: [] }));
     Object.assign(this.settings, settings);
     if (program) this.version = `${program}-${++this.#edits}`;
     const { min, max } = this.settings;
     this.supervisor = new Supervisor({ ...this.settings, traits: this.traits, limits: { min, max } }, checkpoint);
     this.#draining = [];
     return this;
+  }
+
+  /** Local processes end with Node-RED. */
+  restart() {
+    if (this.traits.healedBy === 'fleet') this.instances.clear();
+    return this.redeploy();
   }
 
   decide(count) {
@@ -114,7 +127,7 @@ export class World {
   }
 
   faultOf({ bornAt, boot, fault }) {
-    if (fault) return { kind: fault, reason: `it is ${fault}` };
+    if (fault) return { kind: fault, reason: `it is ${fault}`, ...(fault === 'status' && { status: 500 }) };
     if (this.now - bornAt < boot) return { kind: 'closed', reason: 'nothing listens' };
     return this.dependencyDown ? { kind: 'status', reason: '/health answers 503' } : undefined;
   }
@@ -130,11 +143,13 @@ export class World {
     for (const { id, bornAt, lifetime } of [...this.instances.values()])
       if (this.now - bornAt > lifetime) this.crash(id);
     this.#finishDraining();
-    if (!this.providerDown)
-      supervisor.listed({ instances: [...this.instances.values()].flatMap((it) => this.#listing(it)) }, this.now);
+    const instances = [...this.instances.values()].flatMap((it) => this.#listing(it));
+    const version = this.traits.healedBy === 'fleet' ? this.version : undefined;
+    if (!this.providerDown) supervisor.listed({ instances, version }, this.now);
     for (const member of supervisor.roster.all()) if (supervisor.needsProbe(member)) this.#check(member);
     if (!this.providerDown) this.#act();
     this.events.push(...supervisor.events.splice(0));
+    this.adjustments.push(...supervisor.adjustments.splice(0));
   }
 
   #listing(instance) {
@@ -146,16 +161,25 @@ export class World {
       url: `http://${id}`,
       running: healedBy !== 'provider' || !this.faultOf(instance),
       protected: instance.protected,
-      ...(healedBy === 'fleet' && { version, outdated: version !== this.version, ageSeconds: this.now - bornAt }),
+      ...(healedBy === 'fleet' && {
+        version,
+        launch: { program: version },
+        outdated: version !== this.version,
+        ageSeconds: this.now - bornAt,
+      }),
     };
   }
 
   #check(member) {
     const instance = this.instances.get(member.id);
-    this.supervisor.checked(member, instance ? this.faultOf(instance) : { kind: 'closed', reason: 'gone' }, this.now);
-    if (member.state !== 'ready' || !instance) return;
-    const failed = 10 * instance.errorRate;
-    this.supervisor.rollout.count(member, 'traffic', { served: 10 - failed, failed });
+    const { rollout } = this.supervisor;
+    const fault = instance ? this.faultOf(instance) : { kind: 'closed', reason: 'gone' };
+    const errorRate = this.requestsFail || this.now - instance?.bornAt > instance?.errsAfter ? 1 : instance?.errorRate;
+    const answers = (count) => ({ served: count * (1 - errorRate), failed: count * errorRate });
+    if (!fault && rollout.isCompared(member)) rollout.count(member, 'probes', answers(1));
+    this.supervisor.checked(member, fault, this.now);
+    if (member.state === 'ready' && instance && !member.withheld)
+      rollout.count(member, 'traffic', answers(this.requestRate));
   }
 
   #act() {
@@ -171,7 +195,7 @@ export class World {
       supervisor.created(creation, now, now, this.providerRefuses ? 'no quota' : undefined);
       if (this.providerRefuses) continue;
       this.created.push({ ...creation, at: now });
-      for (let made = 0; made < creation.count; made++) this.add(creation.version).started = true;
+      for (let made = 0; made < creation.count; made++) this.add(creation.version?.launch.program).started = true;
     }
   }
 

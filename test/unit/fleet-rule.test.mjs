@@ -1,5 +1,6 @@
 // A fleet takes away nothing that works, unless a decision, a command or an edit asks for fewer, or a proven replacement
-// is serving. What it did not start, it does not judge. FLEET_RUNS and FLEET_SEED search further.
+// is serving. What it did not start, it does not judge. It ends up on the last version that works.
+// FLEET_RUNS and FLEET_SEED search further.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
@@ -13,11 +14,12 @@ const happening = fc.oneof(
     command: count,
     scale: count,
     crash: which,
+    restart: fc.constant(),
     replace: which,
     protect: which,
     unlist: which,
     fail: fc.tuple(which, fc.constantFrom('hung', 'closed', 'unreachable', undefined)),
-    toggle: fc.constantFrom('dependencyDown', 'providerDown', 'providerRefuses'),
+    toggle: fc.constantFrom('dependencyDown', 'requestsFail', 'providerDown', 'providerRefuses'),
     edit: fc.record(
       { program: fc.constantFrom(...programs), max: fc.integer({ min: 1, max: 12 }), shadow: fc.boolean() },
       { requiredKeys: [] },
@@ -48,11 +50,12 @@ function referee(world) {
 
     const others = world.in('ready');
     assert.ok(others.length >= account.fewest, `${id} went, leaving ${others.length} ready of ${account.fewest}`);
-    if (!member.outdated || world.supervisor.rollout.stopped) return;
+    if (!member.outdated || world.supervisor.rollout.rejection) return;
     const trusted = others.filter((other) => other.outdated || other.replaceReason || world.now - other.since >= 15);
     assert.ok(trusted.length >= account.fewest, `${id} gave way to an instance on trial`);
   };
-  world.onCreate = ({ count }) => {
+  world.onCreate = ({ count, version }) => {
+    assert.ok(version || !world.supervisor.rollout.rejection, 'a rejected version is not started');
     assert.ok(!world.settings.shadow, 'a dry run creates nothing');
     assert.ok(world.supervisor.roster.all().length + count <= world.settings.max + 1, 'there is one spare at most');
   };
@@ -80,6 +83,10 @@ function referee(world) {
       discount(0);
     },
     crash: (index) => world.crash(pick(index).id),
+    restart() {
+      world.restart();
+      discount(0);
+    },
     replace: (index) =>
       world.supervisor.roster.get(pick(index).id)?.protected || world.supervisor.replace(pick(index).id),
     protect: (index) => healedBy === 'shared' && keepsCount && (pick(index).protected = true),
@@ -112,7 +119,12 @@ for (const kind of ['process', 'flow', 'aws', 'kubernetes']) {
         const play = referee(world);
         for (const step of happenings) play(...step);
 
-        Object.assign(world, { dependencyDown: false, providerDown: false, providerRefuses: false });
+        Object.assign(world, {
+          dependencyDown: false,
+          requestsFail: false,
+          providerDown: false,
+          providerRefuses: false,
+        });
         for (const instance of world.instances.values())
           Object.assign(instance, { fault: undefined, protected: false });
         play('edit', { program: 'good', shadow: false, max: 40 }, 900);
@@ -124,3 +136,33 @@ for (const kind of ['process', 'flow', 'aws', 'kubernetes']) {
     fc.assert(property, { seed: Number(process.env.FLEET_SEED ?? 11), numRuns: Number(process.env.FLEET_RUNS ?? 100) });
   });
 }
+
+test('through any restarts, deploys and sleeps, a fleet ends up on the last version that works, and a rejection holds', () => {
+  const WORKING = ['good', 'slow'];
+  const interruption = fc.tuple(
+    fc.constantFrom('restart', 'redeploy', 'decide'),
+    fc.nat(4),
+    fc.constantFrom(1, 5, 20, 90),
+  );
+  const release = fc.tuple(fc.constantFrom(...programs), fc.nat(4), fc.array(interruption, { maxLength: 4 }));
+  const property = fc.property(fc.array(release, { minLength: 1, maxLength: 4 }), (releases) => {
+    const world = new World('process', { min: 0, max: 4 }).run(1).command(1).run(30);
+    let working = world.version;
+    for (const [program, count, interruptions] of releases) {
+      world.command(count).run(60).redeploy({ program });
+      if (WORKING.includes(program)) working = world.version;
+      for (const [name, wanted, seconds] of interruptions)
+        (name === 'decide' ? world.decide(wanted) : world[name]()).run(seconds);
+      world.run(1).command(2).run(900);
+      const versions = () => [...world.instances.values()].map(({ version }) => version);
+      assert.deepEqual([versions(), world.in('ready').length], [[working, working], 2]);
+
+      for (const interrupt of ['redeploy', 'restart']) {
+        world[interrupt]().run(1).command(3);
+        for (let second = 0; second < 60; second++)
+          assert.ok(world.run(1) && versions().every((version) => version === working));
+      }
+    }
+  });
+  fc.assert(property, { seed: Number(process.env.FLEET_SEED ?? 11), numRuns: Number(process.env.FLEET_RUNS ?? 100) });
+});

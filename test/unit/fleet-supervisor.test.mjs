@@ -277,6 +277,88 @@ describe('it rolls out safely', () => {
   });
 });
 
+describe('it remembers what works', () => {
+  const asleep = () => steady('process', 1, { min: 0 }).command(0).run(10);
+  const rolledOut = (count, program = 'slow') =>
+    steady('process', count)
+      .redeploy({ program })
+      .run(60 * count);
+
+  for (const program of ['erring', 'sick', 'crashing']) {
+    test(`a version that is ${program} fails its trial in a sleeping fleet, with no user's request`, () => {
+      const world = Object.assign(asleep(), { requestRate: 0 }).redeploy({ program });
+      for (let second = 0; second < 60; second++) {
+        const routed = routable(world.run(1).supervisor.roster.all());
+        if (program !== 'crashing') assert.ok(routed.every(({ outdated }) => outdated));
+        assert.doesNotMatch(world.warning ?? '', /Health path/);
+      }
+      assert.match(world.warning, /^Correct the new version; rollout stopped/);
+      assert.deepEqual([world.ids, programsOf(world.decide(2).run(5))], [[], ['good', 'good']]);
+    });
+  }
+
+  test('a good version passes its trial in a sleeping fleet, which then sleeps again', () => {
+    const world = asleep().redeploy({ program: 'slow' }).run(30);
+    assert.deepEqual(programsOf(world), ['slow']);
+    assert.deepEqual([world.run(60).ids, world.warning], [[], undefined]);
+    assert.deepEqual(programsOf(world.decide(3).run(1)), Array(3).fill('slow'));
+  });
+
+  for (const program of ['late', 'decaying']) {
+    test(`a version that is ${program} gives way to the proven one, though no instance of that is left`, () => {
+      const world = steady('process', 1, { max: 1 }).redeploy({ program }).run(22);
+      assert.deepEqual(programsOf(world), [program]);
+      assert.deepEqual(programsOf(world.restart().run(120)), ['good']);
+    });
+  }
+
+  test('one crash after the trial is healed with the new version, and after an hour there is no way back', () => {
+    const world = rolledOut(1);
+    assert.deepEqual(programsOf(world.crash(world.ids[0]).run(3700)), ['slow']);
+    for (let crashes = 0; crashes < 3; crashes++) world.crash(world.ids[0]).run(60);
+    assert.deepEqual(programsOf(world), ['slow']);
+  });
+
+  for (const outage of ['dependencyDown', 'requestsFail']) {
+    test(`an outage that both versions share (${outage}) rejects neither`, () => {
+      for (const count of [1, 3]) {
+        for (const seconds of [10, 60, 200]) {
+          const world = rolledOut(count);
+          const { ids } = world;
+          Object.assign(world, { [outage]: true }).run(seconds);
+          Object.assign(world, { [outage]: false }).run(200);
+          assert.deepEqual([world.ids, world.warning], [ids, undefined]);
+        }
+      }
+    });
+  }
+
+  test('a rejected version is tried again at a start, and when the proven one can no longer run', () => {
+    const world = steady('process', 1).redeploy({ program: 'crashing' }).run(30).redeploy().run(30);
+    const trials = () => world.created.filter(({ version, at }) => !version && at > 101).length;
+    assert.equal(trials(), 1);
+    world.supervisor.start();
+    assert.equal(world.run(30) && trials(), 2);
+    for (let crashes = 0; crashes < 10; crashes++) world.crash(world.ids[0]).run(3);
+    assert.ok(trials() > 2);
+  });
+});
+
+test('edits, restarts, healing and rollouts are recorded as adjustments, and a plain redeploy is not', () => {
+  const world = new World('process').run(5).command(2).run(100).redeploy().run(5).redeploy({ min: 3 }).run(100);
+  world.crash('i1').run(5).command(5).run(5).restart().run(30).redeploy({ program: 'erring' }).run(30);
+  assert.deepEqual(
+    world.adjustments.map(({ from, to, reason }) => `${from} ${to} ${reason.split(/[,:]/)[0]}`),
+    [
+      '0 1 the fleet has started',
+      '2 3 the settings were edited',
+      '3 3 i1 has failed',
+      '5 3 after a restart',
+      '3 3 the new version has failed',
+    ],
+  );
+});
+
 test('events carry the reason of the decision that caused them', () => {
   const world = steady('process', 1).decide(2).run(5).decide(1).run(5);
   const told = world.events.filter(({ reason }) => reason === 'the policy says so').map(({ event }) => event);

@@ -4,7 +4,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { LiveFleet } from '#src/fleet/live-fleet';
-import { restoreFleet, storedForm } from '#src/fleet/saved-state';
+import { freshState, restoreFleet, storedForm } from '#src/fleet/saved-state';
 import { thisHost } from '#src/fleet/this-host';
 import { Random } from '#src/lab/random';
 import { scratchFolder } from '#support/install';
@@ -59,7 +59,7 @@ function attachRouter(fleet) {
     route: (backends) => (router.backends = backends),
     totals: () => ({ offered: router.waiting, served: 0, failed: 0, milliseconds: 0, requestSeconds: 0 }),
     occupancy: () => ({ waiting: router.waiting, streams: 0 }),
-    outcomes: () => ({ served: 0, failed: 0 }),
+    outcomes: () => ({ served: 0, failed: 0, failuresInARow: 0, unanswered: 0 }),
     drained: () => new Promise((resolve) => (router.finish = resolve)),
     onEvent: (listener) => ((router.emit = listener), () => {}),
   };
@@ -229,6 +229,41 @@ test('the state of 0.1.0 opens, that of another place is not taken, and damage i
   for (const damage of [{ checkpoint: undefined }, { bootSeconds: 'soon' }, { version: 9 }]) {
     await assert.rejects(restoreFleet({ ...stored, ...damage }, place));
   }
+});
+
+test('saved versions are encrypted, and another secret loses only them', async () => {
+  const place = { provider: 'process' };
+  const versions = { proven: [{ id: 'a', launch: { env: { TOKEN: 'hunter2' } } }], servedSeconds: 0 };
+  const stored = storedForm(
+    { ...freshState(), started: true, checkpoint: { own: [], booted: [], versions } },
+    place,
+    'one',
+  );
+  assert.doesNotMatch(JSON.stringify(stored) + atob(stored.sealedVersions), /hunter2/);
+  assert.deepEqual((await restoreFleet(stored, place, 'one')).checkpoint.versions, versions);
+  const warnings = [];
+  const { started, checkpoint } = await restoreFleet(stored, place, 'two', (text) => warnings.push(text));
+  assert.deepEqual([started, checkpoint.versions, warnings.length], [true, undefined, 1]);
+});
+
+test('where the provider ends workers on its own clock, only one that is known to be idle is removed', async (t) => {
+  const { cloud, fleet, steady } = start(t, {}, ['a', 'b', 'c']);
+  cloud.traits.healedBy = 'provider';
+  for (const instance of cloud.instances.values()) instance.host = `host-${instance.id}`;
+  await steady(3);
+  const { now } = performance;
+  let skipped = 0;
+  t.mock.method(performance, 'now', () => now.call(performance) + skipped);
+  let [jobs, reads] = [{ inProgress: 1, holders: [] }, 0];
+  fleet.watchJobs(async () => (reads++, jobs));
+  const afterReads = (count) => until(() => (skipped += 200) && reads >= count);
+
+  fleet.resize(1);
+  await afterReads(10);
+  assert.equal(fleet.state().ready, 3);
+  jobs = { inProgress: 1, holders: [{ host: 'host-c', port: 1, jobs: 1 }] };
+  await steady(1);
+  assert.deepEqual([...cloud.instances.keys()], ['c']);
 });
 
 test("in a container, this host's CPU is read against the container's limit", async () => {

@@ -4,12 +4,22 @@ import { isJsonType } from '../content-type';
 
 const TIMEOUT_MS = 3000;
 
-/** What the API says of a queue. Each node is asked in turn, and the last failure is thrown. */
-export async function fetchQueue(broker: Broker, queue: string, signal?: AbortSignal): Promise<unknown> {
+/** What the API says of a queue. */
+export function fetchQueue(broker: Broker, queue: string, signal?: AbortSignal): Promise<unknown> {
+  return askAnyNode(broker, (vhost) => `queues/${vhost}/${encodeURIComponent(queue)}`, signal);
+}
+
+/** The channels of the broker's virtual host, each with its name and its unacknowledged messages. */
+export function fetchChannels(broker: Broker, signal: AbortSignal): Promise<unknown> {
+  return askAnyNode(broker, (vhost) => `vhosts/${vhost}/channels?columns=name,messages_unacknowledged`, signal);
+}
+
+/** Each node is asked in turn, and the last failure is thrown. */
+async function askAnyNode(broker: Broker, pathIn: (vhost: string) => string, signal?: AbortSignal): Promise<unknown> {
   let failure: unknown;
   for (const url of broker.managementUrl ? broker.urls.slice(0, 1) : broker.urls) {
     try {
-      return await get(broker, url, ['queues', vhostOf(url), queue], signal);
+      return await get(broker, url, pathIn(encodeURIComponent(vhostOf(url))), signal);
     } catch (error) {
       failure = error;
     }
@@ -17,7 +27,7 @@ export async function fetchQueue(broker: Broker, queue: string, signal?: AbortSi
   throw failure;
 }
 
-async function get(broker: Broker, node: URL, path: string[], signal?: AbortSignal): Promise<unknown> {
+async function get(broker: Broker, node: URL, path: string, signal?: AbortSignal): Promise<unknown> {
   const { Client } = await import('undici');
   const base = broker.managementUrl ?? usualAddress(broker, node);
   const { username, password } = loginOf(broker, node);
@@ -29,7 +39,7 @@ async function get(broker: Broker, node: URL, path: string[], signal?: AbortSign
   try {
     const { statusCode, headers, body } = await client.request({
       method: 'GET',
-      path: [base.pathname.replace(/(\/api)?\/?$/, ''), 'api', ...path.map(encodeURIComponent)].join('/'),
+      path: [base.pathname.replace(/(\/api)?\/?$/, ''), 'api', path].join('/'),
       headers: { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}` },
       signal,
     });

@@ -39,6 +39,16 @@ export class DesiredCount {
     return clamp((this.count ?? 0) + this.earlyIncrement, this.limits.min, Math.max(this.limits.max, this.ceiling));
   }
 
+  /** It may run an instance, though it wants none. */
+  get mayWake(): boolean {
+    return !this.paused && !this.stopping && this.limits.max > 0;
+  }
+
+  /** A message has started it or given it a count. */
+  get wasCommanded(): boolean {
+    return this.commanded || this.stopping;
+  }
+
   get aboveMax(): boolean {
     return this.wanted > this.max;
   }

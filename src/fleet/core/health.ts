@@ -1,12 +1,10 @@
 /** What health checks say of one instance, and of the fleet. */
+import { CHECKS_TO_FAIL, hasLiveServer } from '../../health/fault';
 import type { InstanceState } from '../../messages';
-import { isReady, type Fault, type Member } from './member';
-
-/** One lost packet or one long pause for garbage collection takes no instance out of service. */
-const CHECKS_TO_FAIL = 2;
+import { isReady, type Finding, type Member } from './member';
 
 /** Records a check, with the fault that it has `found` if any, and returns the state that follows. */
-export function recordCheck(member: Member, found: Fault | undefined, now: number): InstanceState {
+export function recordCheck(member: Member, found: Finding | undefined, now: number): InstanceState {
   const fault = found?.advice ? undefined : found;
   member.excusedFault = fault ? undefined : found;
   const { checks = 0, firstAt = now } = member.fault ?? {};
@@ -26,15 +24,10 @@ export function isSharedFailure(members: Member[]): boolean {
 
 /**
  * For how long checks have shown it to be unhealthy, not counting the time up to `excusedUntil`. Instances come back from
- * a shared failure one by one, and the last must not be blamed for all of it.
+ * a shared failure one by one, and the last must not be charged with all of it.
  */
 export function secondsUnhealthy({ state, fault }: Member, excusedUntil = -Infinity): number {
   return state === 'unhealthy' && fault ? fault.lastAt - Math.max(fault.firstAt, excusedUntil) : 0;
-}
-
-/** Its server runs, so it may still be of use for other requests than the one that it fails. */
-export function hasLiveServer({ kind }: Fault): boolean {
-  return kind === 'status' || kind === 'stalled';
 }
 
 /** A health path that fails for what may be a shared cause leaves an instance able to answer something, which beats nothing. */
@@ -42,6 +35,7 @@ export function routable(members: Member[]): Member[] {
   const failOpen = isSharedFailure(members) || !members.some(isReady);
   return members.filter(
     (member) =>
-      isReady(member) || (failOpen && member.state === 'unhealthy' && member.fault && hasLiveServer(member.fault)),
+      (isReady(member) && !member.withheld) ||
+      (failOpen && member.state === 'unhealthy' && member.fault && hasLiveServer(member.fault)),
   );
 }

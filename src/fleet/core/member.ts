@@ -1,19 +1,11 @@
 /** An instance as the fleet knows it. Every time in `core/` is in seconds, on a monotonic clock that is passed in. */
+import type { Fault } from '../../health/fault';
 import type { InstanceState } from '../../messages';
-import type { CpuReading, Instance } from '../providers/types';
+import type { CpuReading, Instance, Version } from '../providers/types';
 
-/** Why a health check failed. */
-export interface Fault {
-  /**
-   * `closed`: nothing listens. `unreachable`: no packet comes back. `hung`: it takes a connection and does not answer.
-   * `stalled`: its server runs, and leaves a request unanswered. `status`: it answers with an error. `down`: the provider
-   * says that it is not running.
-   */
-  kind: 'closed' | 'unreachable' | 'hung' | 'stalled' | 'status' | 'down';
-  reason: string;
-  /** The answer suggests that the setting is at fault, and not the instance. */
-  wrongPath?: boolean;
-  /** The instance is not to blame, and passes. This is what the user should do about the cause. */
+/** What a health check has found. */
+export interface Finding extends Fault {
+  /** The instance is not at fault, and passes. This is what the user should do about the cause. */
   advice?: string;
 }
 
@@ -37,12 +29,16 @@ export interface Member extends Instance {
   proven: boolean;
   /** The latest of the checks that it has failed in a row, with their number and when the first and the last ended. */
   fault?: Fault & { checks: number; firstAt: number; lastAt: number };
-  /** What its last check has found amiss, through no fault of its own. */
-  excusedFault?: Fault;
+  /** What its last check has found wrong, where the instance is not at fault. */
+  excusedFault?: Finding;
   /** Why it is to give way to a replacement. */
   replaceReason?: string;
   /** Why it has failed its trial. */
   rejectReason?: string;
+  /** It is ready, but gets no requests, since its version has failed every probe. */
+  withheld?: boolean;
+  /** Whether this worker has a job, if the broker tells of jobs. `possible`: some job's worker is not known. */
+  job?: 'held' | 'possible' | 'none';
   reading?: CpuReading;
 }
 
@@ -50,3 +46,7 @@ export const isReady = ({ state }: Member): boolean => state === 'ready';
 
 /** It counts towards the fleet's size. */
 export const isStaying = ({ state }: Member): boolean => state !== 'draining';
+
+export function versionOf({ version, launch }: Member): Version | undefined {
+  return version !== undefined && launch ? { id: version, launch } : undefined;
+}

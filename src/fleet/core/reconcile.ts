@@ -2,9 +2,20 @@
  * From what is observed to what must be done. A ready instance is retired only if as many others are ready as are wanted,
  * or it has failed its trial. Any other is retired as failed only if the fleet has started it.
  */
+import { hasLiveServer } from '../../health/fault';
 import { briefSeconds } from '../../values';
-import { hasLiveServer, secondsUnhealthy } from './health';
+import type { Version } from '../providers/types';
+import { secondsUnhealthy } from './health';
 import { isReady, isStaying, type Member } from './member';
+import type { Stage } from './versions';
+
+/** The proven version, while the current one is new or has failed. */
+export interface Fallback {
+  version: Version;
+  stage: Stage;
+  /** The new version is in doubt, and an instance of the proven one is to run beside it. */
+  needsControl: boolean;
+}
 
 export interface Observed {
   now: number;
@@ -19,8 +30,7 @@ export interface Observed {
   sharedFailureAt: number;
   /** Instances are elsewhere, so one that is out of reach may be well. */
   remote: boolean;
-  /** The version that serves while a new one is on trial, or after the new one has failed. */
-  fallback?: { version: string; rolloutStopped: boolean };
+  fallback?: Fallback;
 }
 
 export interface Retirement {
@@ -32,7 +42,7 @@ export interface Retirement {
 export interface Creation {
   count: number;
   /** Absent for the version of the current settings. */
-  version?: string;
+  version?: Version;
   reason: string | undefined;
 }
 
@@ -42,15 +52,17 @@ export interface Actions {
 }
 
 export function reconcile(observed: Observed): Actions {
-  const { members, wanted, reason } = observed;
+  const { members, wanted, reason, fallback } = observed;
   const staying = members.filter(isStaying);
   const workingVersions = new Set(staying.filter(isReady).map(({ version }) => version));
+  const anyReady = workingVersions.size > 0;
+  if (fallback?.stage === 'trial' || fallback?.needsControl) workingVersions.add(fallback.version.id);
   const retire: Retirement[] = [];
   const current: Member[] = [];
   const superseded: Member[] = [];
 
   for (const member of staying) {
-    const failure = member.protected ? undefined : failureOf(member, observed, workingVersions.size > 0);
+    const failure = member.protected ? undefined : failureOf(member, observed, anyReady);
     if (failure) retire.push({ id: member.id, reason: failure, failed: true });
     else if (!isSuperseded(member, observed)) current.push(member);
     else if (isDispensable(member, workingVersions)) retire.push(replaced(member));
@@ -66,13 +78,14 @@ export function reconcile(observed: Observed): Actions {
     retire.push(kept.some(({ proven }) => proven) ? replaced(member) : { id: member.id, reason, failed: false });
   }
 
-  return { retire, create: creations(observed, kept, superseded.length - outgoing.size) };
+  const create = creations(observed, kept, superseded.length - outgoing.size);
+  return { retire, create: create.length || retire.length ? create : control(observed) };
 }
 
 /** It is to give way: to a new version, to the old one after a rollout has stopped, or to a replacement of its own. */
 export function isSuperseded(member: Member, { fallback }: Pick<Observed, 'fallback'>): boolean {
   if (member.replaceReason) return true;
-  return member.own && (fallback?.rolloutStopped ? member.version !== fallback.version : !!member.outdated);
+  return member.own && (fallback?.stage === 'stopped' ? member.version !== fallback.version.id : !!member.outdated);
 }
 
 function failureOf(member: Member, observed: Observed, anyReady: boolean): string | undefined {
@@ -124,18 +137,19 @@ function leavingOrder(replacing: boolean): Ranking {
     Number(member.state === 'booting'),
     Number(!member.provisional),
     Number(replacing && member.proven),
-    Number(!!member.busy),
+    Number(!!member.busy || member.job === 'held'),
     member.reading?.cpu ?? 0,
     -member.bornAt,
   ];
 }
 
-/** The oldest instance of the version to fall back on goes last, since that version is known by it. */
+/** Instances of the proven version go last, and of those the idle go first. */
 function replacingOrder({ fallback }: Observed): Ranking {
   return (member) => [
     Number(isReady(member)),
     Number(!member.replaceReason),
-    Number(member.version === fallback?.version),
+    Number(member.version === fallback?.version.id),
+    Number(member.job === 'held'),
     -member.bornAt,
   ];
 }
@@ -160,8 +174,8 @@ function creations(observed: Observed, current: Member[], superseded: number): C
   if (count <= 0) return [];
 
   const reason = shortfall > 0 ? observed.reason : 'it is to replace another';
-  if (fallback?.rolloutStopped) return [{ count, version: fallback.version, reason }];
-  if (!fallback || current.some(({ proven }) => proven)) return [{ count, reason }];
+  if (fallback?.stage === 'stopped') return [{ count, version: fallback.version, reason }];
+  if (fallback?.stage !== 'trial' || current.some(({ proven }) => proven)) return [{ count, reason }];
 
   // An unproven version gets one instance. Whatever else is missing is of the version that is known to work.
   const canaries = current.length ? 0 : 1;
@@ -169,4 +183,12 @@ function creations(observed: Observed, current: Member[], superseded: number): C
     { count: count - canaries, version: fallback.version, reason },
     { count: canaries, reason: 'it is the trial of a new version' },
   ].filter((creation) => creation.count > 0);
+}
+
+/** A control is the fleet's one spare, so there is none while another instance waits for its replacement. */
+function control({ members, max, fallback }: Observed): Creation[] {
+  if (!fallback?.needsControl || members.length > max) return [];
+  const { version } = fallback;
+  if (members.some((member) => member.version === version.id || member.replaceReason)) return [];
+  return [{ count: 1, version, reason: 'the new version is in doubt, and the old one is started for comparison' }];
 }

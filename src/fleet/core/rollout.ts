@@ -1,91 +1,212 @@
-/** Whether a new version may take the place of the old. `reconcile` does the replacing. */
-import { brief } from '../../values';
-import type { BackendOutcomes } from '../router';
-import { compareErrors, errorRate } from './error-rates';
-import { isReady, type Member } from './member';
+/**
+ * Judges a new version against the proven one. `reconcile` does the replacing. Errors alone reject no version, since a
+ * database that is down causes them too. A version is rejected when the proven one does better at the same time, so in
+ * doubt the fleet runs one instance of the proven version as a control.
+ */
+import { hasLiveServer } from '../../health/fault';
+import { Comparison, type AnswerSource } from './comparison';
+import type { Answers } from './error-rates';
+import { isSharedFailure } from './health';
+import { isReady, isStaying, versionOf, type Member } from './member';
+import type { Fallback } from './reconcile';
+import { Versions, type VersionRecord } from './versions';
 
-/** Users' requests through the proxy, or the fleet's own requests for `/`, which are there when no user is. */
-export type AnswerSource = 'traffic' | 'probes';
-
-export interface StoppedRollout {
-  reason: string;
-  /** The old version, which the fleet keeps to. */
-  version: string;
-}
-
-/** A version that looks worse for this long, on too little traffic to be sure, does not get the benefit of the doubt. */
-const LONGEST_DOUBT_SECONDS = 120;
-
-const noAnswers = (): Record<'next' | 'previous', BackendOutcomes> => ({
-  next: { served: 0, failed: 0 },
-  previous: { served: 0, failed: 0 },
-});
+/** A version that looks worse for this long, on too little traffic to be sure, is rejected. Any other doubt ends then. */
+const MAX_DOUBT_SECONDS = 120;
+/** After a doubt that a control has not settled, the next control waits this long, so an outage starts few of them. */
+const CONTROL_PAUSE_SECONDS = 600;
+/** Two steady health checks. The instances of both versions have noticed by then that a shared outage is over. */
+const SETTLING_SECONDS = 6;
 
 export class Rollout {
-  stopped: StoppedRollout | undefined;
-  /** While a rollout is under way, the oldest ready instance. Its version is the one to fall back on. */
-  predecessor: Member | undefined;
-  private answers = { traffic: noAnswers(), probes: noAnswers() };
+  private readonly versions: Versions;
+  private readonly comparison = new Comparison();
   private doubtfulSince: number | undefined;
+  private controlReadySince: number | undefined;
+  private nextControlAt = -Infinity;
+  private firstFailureAt = Infinity;
+  private reviewedAt: number | undefined;
+  private stoppedAt = -Infinity;
+  private readonly changes: string[] = [];
 
-  constructor(private readonly trialSeconds: number) {}
+  constructor(
+    private readonly options: { trialSeconds: number; healthTimeout: number },
+    record: VersionRecord | undefined,
+  ) {
+    this.versions = new Versions(record);
+  }
 
-  /** It is of the new version, and there is an old one to compare it with. */
-  isCandidate({ own, outdated, bornAt }: Member): boolean {
-    return !!this.predecessor && own && !outdated && bornAt >= this.predecessor.bornAt;
+  get fallback(): Fallback | undefined {
+    const { fallback: version, stage } = this.versions;
+    return version && stage && { version, stage, needsControl: this.doubtfulSince !== undefined };
+  }
+
+  /** Why the rollout has stopped, if it has. */
+  get rejection(): string | undefined {
+    return this.versions.rejection;
+  }
+
+  record(): VersionRecord {
+    return this.versions.record();
+  }
+
+  /** What has happened to the versions since the last call, in words. */
+  takeChanges(): string[] {
+    return this.changes.splice(0);
+  }
+
+  setCurrent(version: string | undefined): void {
+    this.versions.setCurrent(version);
+  }
+
+  /** It is of a new version, from which the fleet can still go back. */
+  isCandidate({ own, outdated }: Member): boolean {
+    const { stage } = this.versions;
+    return own && !outdated && (stage === 'trial' || stage === 'probation');
+  }
+
+  isOfFallback({ version }: Member): boolean {
+    return version !== undefined && version === this.versions.fallback?.id;
+  }
+
+  /** Whether the fleet is to ask it for `/`, to compare the versions. */
+  isCompared(member: Member): boolean {
+    const isComparing = this.versions.stage === 'trial' || this.doubtfulSince !== undefined;
+    return isComparing && (this.isOfFallback(member) || (this.isCandidate(member) && !member.proven));
   }
 
   /** Adds an instance's answers since its last. */
-  count(member: Member, source: AnswerSource, { served, failed }: BackendOutcomes): void {
-    const isPrevious = this.predecessor && member.version === this.predecessor.version;
-    if (!isPrevious && !this.isCandidate(member)) return;
-    const sum = this.answers[source][isPrevious ? 'previous' : 'next'];
-    sum.served += served;
-    sum.failed += failed;
+  count(member: Member, source: AnswerSource, answers: Answers): void {
+    if (this.isOfFallback(member)) return this.comparison.add(source, 'previous', answers);
+    if (!this.isCandidate(member)) return;
+    this.comparison.add(source, 'next', answers);
+    if (source === 'probes') member.withheld = this.versions.stage === 'trial' && this.comparison.failsEveryProbe;
   }
 
-  /** Stops a rollout whose new version answers worse, and marks the instances that have passed their trial. */
-  review(members: Member[], now: number): void {
-    const ready = members.filter(isReady);
-    const [oldest] = ready
-      .filter(({ own }) => own)
+  /** Rejects a version that does worse, and marks what has passed its trial. `inDemand`: the fleet is not asleep. */
+  review(members: Member[], inDemand: boolean, now: number): void {
+    const { versions } = this;
+    const own = members.filter((member) => member.own && isStaying(member));
+    const [oldest] = own
+      .filter(isReady)
       .sort((a, b) => a.bornAt - b.bornAt || Number(!a.outdated) - Number(!b.outdated));
-    this.predecessor = !this.stopped && oldest?.outdated ? oldest : undefined;
+    if (oldest?.outdated) this.adoptIfFirst(oldest);
+    this.judge(own, inDemand, now);
 
-    const errors = this.excessErrors(now);
-    if (errors) {
-      for (const member of members) if (this.isCandidate(member) && !member.proven) member.rejectReason = errors;
-      this.stop(errors);
-    }
-    for (const member of ready) {
+    for (const member of members.filter(isReady)) {
       const isInDoubt = this.doubtfulSince !== undefined && this.isCandidate(member);
-      member.proven ||= !isInDoubt && !member.fault && !member.rejectReason && now - member.since >= this.trialSeconds;
+      const hasLasted = !member.fault && !member.rejectReason && now - member.since >= this.options.trialSeconds;
+      // On probation a doubt concerns every instance. That also keeps the control from being replaced.
+      if (isInDoubt && versions.stage === 'probation') member.proven = false;
+      member.proven ||= hasLasted && !isInDoubt;
+      member.withheld &&= !member.proven;
     }
+
+    const serving = own.find((member) => isReady(member) && member.proven && !member.outdated);
+    const version = serving && versionOf(serving);
+    if (version && versions.stage !== 'stopped' && !own.some(({ outdated }) => outdated)) {
+      if (versions.stage === 'trial') {
+        this.comparison.clear();
+        this.changes.push('an edit has made a new version, which has passed its trial and replaced the old one');
+      }
+      versions.prove(version);
+      versions.serve(now - (this.reviewedAt ?? now));
+    }
+    this.reviewedAt = now;
   }
 
-  /** Does nothing unless a rollout is under way. */
-  stop(reason: string): void {
-    const version = this.predecessor?.version;
-    if (version === undefined) return;
-    this.stopped = { reason, version };
-    this.predecessor = undefined;
+  /** A first version that is ready, and gives way before its trial is over, is still better than no fallback. */
+  adoptIfFirst(member: Member): void {
+    const version = versionOf(member);
+    if (version && member.own && isReady(member) && !this.versions.anyProven) this.versions.prove(version);
+  }
+
+  /** On trial, one failure rejects a version. On probation it takes two: of an instance, and of one started after that. */
+  failed(member: Member, reason: string, now: number): void {
+    if (!this.isCandidate(member)) return;
+    if (this.versions.stage === 'trial' || member.bornAt >= this.firstFailureAt) this.stop(reason, now);
+    else this.firstFailureAt = Math.min(this.firstFailureAt, now);
+  }
+
+  stop(reason: string, now: number): void {
+    this.versions.reject(reason);
+    this.changes.push(`the new version has failed, so the fleet keeps to the old one: ${reason}`);
+    this.stoppedAt = now;
+    this.doubtfulSince = undefined;
+  }
+
+  /** The fallback has failed to start at this time. A failure from before the rollout stopped was not the fallback's. */
+  retryIfStoppedBefore(failedAt: number): void {
+    if (this.stoppedAt < failedAt) this.retry();
   }
 
   retry(): void {
-    if (!this.stopped) return;
-    this.stopped = undefined;
-    this.answers = { traffic: noAnswers(), probes: noAnswers() };
+    if (!this.rejection) return;
+    this.versions.retry();
+    this.comparison.clear();
+    this.firstFailureAt = Infinity;
+    this.nextControlAt = -Infinity;
   }
 
-  private excessErrors(now: number): string | undefined {
-    const sources = this.predecessor ? Object.values(this.answers) : [];
-    const worse = sources.find(({ next, previous }) => compareErrors(next, previous) === 'worse');
-    const doubtful = sources.find(({ next, previous }) => compareErrors(next, previous) === 'doubtful');
-    this.doubtfulSince = doubtful && (this.doubtfulSince ?? now);
+  private judge(own: Member[], inDemand: boolean, now: number): void {
+    const candidates = own.filter((member) => this.isCandidate(member));
+    const hasControl = own.some(
+      (member) => this.isOfFallback(member) && isReady(member) && !member.fault && !member.excusedFault,
+    );
+    // Only answers from the same time can be compared.
+    if (hasControl && this.controlReadySince === undefined) this.comparison.clear();
+    this.controlReadySince = hasControl ? (this.controlReadySince ?? now) : undefined;
+    const comparedSeconds = now - (this.controlReadySince ?? now);
 
-    const evidence = worse ?? (now - (this.doubtfulSince ?? now) > LONGEST_DOUBT_SECONDS ? doubtful : undefined);
-    if (!evidence) return undefined;
-    const percent = (outcomes: BackendOutcomes): string => `${brief(100 * errorRate(outcomes))} %`;
-    return `it answers ${percent(evidence.next)} errors, the old ${percent(evidence.previous)}`;
+    const isDown = this.isDown(candidates, inDemand && !own.some(isReady), now);
+    const isSettling = this.doubtfulSince !== undefined && hasControl && comparedSeconds < SETTLING_SECONDS;
+    const isInDoubt = candidates.length > 0 && (isSettling || this.looksBad(isDown, now));
+    this.doubtfulSince = isInDoubt ? (this.doubtfulSince ?? now) : undefined;
+    const doubtSeconds = now - Math.max(this.doubtfulSince ?? now, this.controlReadySince ?? -Infinity);
+    const isOverdue = doubtSeconds > MAX_DOUBT_SECONDS;
+
+    const reason =
+      this.excessErrors('worse') ??
+      (isOverdue ? this.excessErrors('doubtful') : undefined) ??
+      (isDown && comparedSeconds >= SETTLING_SECONDS ? this.lastingFault(candidates) : undefined);
+    if (reason && candidates.length) {
+      for (const member of candidates) if (!member.proven) member.rejectReason = reason;
+      this.stop(reason, now);
+    } else if (isOverdue) {
+      this.doubtfulSince = undefined;
+      this.nextControlAt = now + CONTROL_PAUSE_SECONDS;
+    }
+    if (this.versions.stage === 'probation' && !isInDoubt) this.comparison.forgetGoodBatch();
+  }
+
+  private looksBad(isDown: boolean, now: number): boolean {
+    const { comparison } = this;
+    const isOnTrial = this.versions.stage === 'trial';
+    if (isOnTrial && this.excessErrors('doubtful')) return true;
+    if (now < this.nextControlAt) return false;
+    if (isOnTrial) return isDown || comparison.hasUncomparedErrors;
+    return isDown || (comparison.failsMostRequests ?? this.doubtfulSince !== undefined);
+  }
+
+  /** On probation, only a version that fails most requests is rejected: going back is a risk too. */
+  private excessErrors(confidence: 'worse' | 'doubtful'): string | undefined {
+    if (this.versions.stage === 'trial') return this.comparison.excessErrors(confidence, false);
+    return this.doubtfulSince === undefined ? undefined : this.comparison.excessErrors(confidence, true);
+  }
+
+  /** No instance of the new version is ready, and that is neither an ordinary boot nor one instance's own trouble. */
+  private isDown(candidates: Member[], isAwaited: boolean, now: number): boolean {
+    if (candidates.some(isReady)) return false;
+    const isUrgent = isAwaited && this.versions.stage === 'trial';
+    const isFailing = ({ fault, bornAt }: Member): boolean =>
+      !!fault && now - bornAt > SETTLING_SECONDS && (isUrgent || hasLiveServer(fault));
+    return isSharedFailure(candidates) || candidates.some(isFailing);
+  }
+
+  /** A service may answer 404, 502 or 503 for as long as it boots, but a lasting 500 is an error. */
+  private lastingFault(candidates: Member[]): string | undefined {
+    const isLasting = ({ booted, fault }: Member): boolean =>
+      booted || (fault?.status === 500 && fault.lastAt - fault.firstAt >= this.options.healthTimeout);
+    return candidates.find(isLasting)?.fault?.reason;
   }
 }

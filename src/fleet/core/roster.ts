@@ -24,7 +24,7 @@ interface Request {
 }
 
 /** A cloud's listing can drop an instance for a moment. This many are known again if they come back. */
-const MOST_MISSED = 1000;
+const MAX_MISSED = 1000;
 
 /** A fleet's instances, kept in line with what the provider lists. */
 export class Roster {
@@ -102,7 +102,7 @@ export class Roster {
     if (member.provisional) return;
     this.missed.set(member.id, member);
     const [oldest] = this.missed.keys();
-    if (this.missed.size > MOST_MISSED) this.missed.delete(oldest);
+    if (this.missed.size > MAX_MISSED) this.missed.delete(oldest);
   }
 
   /** An instance that takes the place of a provisional one has been booting since that was asked for. */

@@ -1,15 +1,19 @@
 /** All that a fleet knows and decides, with no I/O and no clock: it is told what happens, and asked what to do. */
+import type { Fault } from '../../health/fault';
 import type { InstanceState } from '../../messages';
 import type { Limits } from '../limits';
 import type { Listing, ProviderTraits } from '../providers/types';
-import type { Cause, FleetEvent } from '../types';
+import type { Adjustment, Cause, FleetEvent } from '../types';
+import { adjustmentAtStart } from './adjustments';
 import { FailureStreak } from './failure-streak';
 import { isSharedFailure, recordCheck, secondsUnhealthy } from './health';
-import { isReady, isStaying, type Fault, type Member } from './member';
-import { isSuperseded, reconcile, type Actions, type Creation, type Observed, type Retirement } from './reconcile';
+import { isReady, isStaying, type Finding, type Member } from './member';
+import { isSuperseded, reconcile, type Actions, type Creation, type Retirement } from './reconcile';
 import { Rollout } from './rollout';
 import { Roster, type KnownIds } from './roster';
 import { DesiredCount, type LastTarget } from './desired-count';
+import { withStartAdvice } from './start-advice';
+import type { VersionRecord } from './versions';
 
 export interface SupervisorOptions {
   traits: ProviderTraits;
@@ -25,6 +29,7 @@ export interface SupervisorOptions {
 /** What a supervisor leaves to the next. */
 export interface Checkpoint extends KnownIds {
   target?: LastTarget;
+  versions?: VersionRecord;
 }
 
 /** `bootSeconds` comes with the `ready` of an instance whose whole boot was seen. */
@@ -34,8 +39,10 @@ export type SupervisorEvent = Omit<FleetEvent, 'timestamp'> & { bootSeconds?: nu
 const STABLE_SECONDS = 60;
 /** After a shared failure of this many seconds a spare is tried. If that works, the cause was in the instances after all. */
 const SHARED_FAILURE_HOLD_SECONDS = 300;
+/** After this many failed starts in a row, the proven version is no better than the rejected one, which is tried again. */
+const MAX_FALLBACK_FAILURES = 3;
 
-const OUTDONE = 'a new instance works where it does not';
+const SPARE_WORKS = 'a new instance works where it does not';
 const NOT_RUNNING: Fault = { kind: 'down', reason: 'its provider does not report it as running' };
 
 export class Supervisor {
@@ -46,6 +53,7 @@ export class Supervisor {
   readonly failedRemovals = new FailureStreak();
   /** What has happened, until it is taken. */
   readonly events: SupervisorEvent[] = [];
+  readonly adjustments: Adjustment[] = [];
   conflict: string | undefined;
   /** A proxy routes to the instances, so it matters whether Node-RED can reach them. */
   routed = false;
@@ -58,7 +66,7 @@ export class Supervisor {
   ) {
     this.roster = new Roster(options.traits, last);
     this.target = new DesiredCount(options.limits, options.max);
-    this.rollout = new Rollout(options.trialSeconds);
+    this.rollout = new Rollout(options, last.versions);
   }
 
   /** It knows what runs, and which of that is ready. */
@@ -72,7 +80,7 @@ export class Supervisor {
     const staying = this.roster.all().filter(isStaying);
     const idsOf = (is: 'own' | 'booted'): string[] => staying.filter((member) => member[is]).map(({ id }) => id);
     const target = { wanted, paused, count: staying.length, max: this.options.max };
-    return { target, own: idsOf('own'), booted: idsOf('booted') };
+    return { target, own: idsOf('own'), booted: idsOf('booted'), versions: this.rollout.record() };
   }
 
   /** Whether its readiness is learned from a probe, rather than from the listing. */
@@ -90,18 +98,25 @@ export class Supervisor {
     this.target.resize(count, cause);
   }
 
+  /** Also gives a rejected version another trial. */
+  start(): void {
+    this.target.start();
+    this.rollout.retry();
+  }
+
   replace(id: string): void {
     const member = this.roster.get(id);
     if (member?.protected) throw new Error(`Lift the scale-in protection of ${id} to replace it`);
     if (member) member.replaceReason = 'a message asked to replace it';
   }
 
-  listed({ instances, conflict }: Listing, now: number): void {
+  listed({ instances, conflict, version }: Listing, now: number): void {
     const { roster, target } = this;
     const { healedBy, keepsCount } = this.options.traits;
     const isFirst = !roster.listed;
     const { admitted, lost, resizedBy } = roster.update(instances, now);
     this.conflict = this.options.shadow ? undefined : conflict;
+    this.rollout.setCurrent(version);
 
     for (const { member, reason } of admitted) {
       member.booted ||= this.isOfLongStanding(member, now);
@@ -116,61 +131,73 @@ export class Supervisor {
     }
 
     const leaveEmpty = healedBy === 'provider' ? 'always' : keepsCount ? 'if emptied' : 'never';
-    const current = staying.filter((member) => !isSuperseded(member, { fallback: this.fallback() }));
+    const current = staying.filter((member) => !isSuperseded(member, this.rollout));
+    const { wanted: from } = target;
     if (isFirst) target.adopt(staying.length, this.last.target, leaveEmpty);
     else if (resizedBy) target.follow(resizedBy > 0 && !keepsCount ? current.length : staying.length, resizedBy > 0);
     else target.lowerCeiling(staying.length);
+
+    const { wanted: to, reason } = target;
+    if (isFirst && !target.wasCommanded) this.adjust(adjustmentAtStart(staying.length, to, reason, this.last.target));
+    if (!isFirst && from !== to) this.adjust({ from, to, reason: 'the count was changed outside this fleet' });
   }
 
   /** A health check has ended, with the fault that it has `found` if any. */
-  checked(member: Member, found: Fault | undefined, now: number): void {
+  checked(member: Member, found: Finding | undefined, now: number): void {
     if (this.roster.get(member.id) !== member || !isStaying(member)) return;
     const foundReady = member.origin === 'found' && !member.examined;
     const state = recordCheck(member, found, now);
     if (state === member.state) return;
 
     const { fault } = member;
-    if (!fault && member.replaceReason === OUTDONE) member.replaceReason = undefined;
+    if (!fault && member.replaceReason === SPARE_WORKS) member.replaceReason = undefined;
     const bootSeconds = !member.booted && member.origin === 'requested' ? now - member.bornAt : undefined;
     Object.assign(member, { state, since: now, booted: true, foundReady, proven: false, reading: undefined });
     this.events.push({ event: state, id: member.id, reason: fault?.reason, bootSeconds });
-    if (fault && this.rollout.isCandidate(member)) {
+    const hasProvenPeer = (): boolean =>
+      this.roster.all().some((other) => isReady(other) && this.rollout.isOfFallback(other));
+    if (fault && this.rollout.fallback?.stage === 'trial' && this.rollout.isCandidate(member) && hasProvenPeer()) {
       member.rejectReason = fault.reason;
-      this.rollout.stop(fault.reason);
+      this.rollout.stop(fault.reason, now);
     }
   }
 
-  /** What to do now. The instances to retire are marked as draining. */
-  plan(now: number): Actions {
+  /** What to do now. The instances to retire are marked as draining, unless their removal `isDeferred`. */
+  plan(now: number, isDeferred: (member: Member) => boolean = () => false): Actions {
     if (this.options.shadow || this.conflict || !this.informed) return { retire: [], create: [] };
     const members = this.roster.all();
     this.review(members, now);
 
-    const { wanted, reason } = this.target;
+    const { fallback } = this.rollout;
+    // A fleet that sleeps runs one instance for the trial, so that no user's request has to find out.
+    const isTrialRun = fallback?.stage === 'trial' && this.target.wanted === 0 && this.target.mayWake;
+    const { wanted, reason } = isTrialRun ? { wanted: 1, reason: 'a new version is on trial' } : this.target;
     const { max, bootTimeout, healthTimeout, traits } = this.options;
-    const observed = { now, members, wanted, reason, max, bootTimeout, healthTimeout, fallback: this.fallback() };
+    const observed = { now, members, wanted, reason, max, bootTimeout, healthTimeout, fallback };
     const actions = reconcile({
       ...observed,
       sharedFailureAt: this.sharedFailureAt,
       remote: traits.healedBy !== 'fleet',
     });
 
-    const retire = this.failedRemovals.allowsRetry(now) ? actions.retire : [];
+    const due = actions.retire.filter(({ id, failed }) => failed || !isDeferred(this.roster.get(id)!));
+    const retire = this.failedRemovals.allowsRetry(now) ? due : [];
     for (const retirement of retire) this.retire(retirement, now);
     if (!retire.some(({ failed }) => failed)) {
       return { retire, create: this.failedStarts.allowsRetry(now) ? actions.create : [] };
     }
     // A failure can have stopped the rollout, which changes what is to be created.
-    const next = this.plan(now);
+    const next = this.plan(now, isDeferred);
     return { retire: [...retire, ...next.retire], create: next.create };
   }
 
   /** The provider was asked `at` that time, and has answered `now`. */
-  created({ count, version, reason }: Creation, at: number, now: number, error?: string): void {
-    this.roster.expect(count, { at, reason, certain: error === undefined });
-    if (error === undefined) return;
+  created({ count, version, reason }: Creation, at: number, now: number, cause?: string): void {
+    this.roster.expect(count, { at, reason, certain: cause === undefined });
+    if (cause === undefined) return;
+    const error = withStartAdvice(cause);
     if (error !== this.failedStarts.reason) this.events.push({ event: 'failed', reason: error });
-    if (version === undefined && this.rollout.predecessor) this.rollout.stop(error);
+    if (version === undefined && this.rollout.fallback?.stage === 'trial') this.rollout.stop(error, now);
     else this.failedStarts.add(error, now);
   }
 
@@ -198,16 +225,22 @@ export class Supervisor {
     return own && origin === 'found' && !this.last.own.includes(id) && now - bornAt > this.options.bootTimeout;
   }
 
-  private fallback(): Observed['fallback'] {
-    const { stopped, predecessor } = this.rollout;
-    const version = stopped?.version ?? predecessor?.version;
-    return version === undefined ? undefined : { version, rolloutStopped: !!stopped };
+  private adjust(adjustment: Adjustment | undefined): void {
+    if (adjustment && !this.options.shadow) this.adjustments.push(adjustment);
+  }
+
+  /** Records a change of instances that leaves their number as it is. */
+  private note(reason: string): void {
+    this.adjust({ from: this.target.wanted, to: this.target.wanted, reason });
   }
 
   /** Brings up to date what depends on the passing of time. */
   private review(members: Member[], now: number): void {
     const { failedStarts } = this;
-    this.rollout.review(members, now);
+    if (!members.some(isReady) && failedStarts.count >= MAX_FALLBACK_FAILURES)
+      this.rollout.retryIfStoppedBefore(failedStarts.lastAt);
+    this.rollout.review(members, this.target.wanted > 0, now);
+    for (const reason of this.rollout.takeChanges()) this.note(reason);
 
     const hasRecovered = (member: Member): boolean =>
       isReady(member) && member.bornAt > failedStarts.lastAt && now - member.since > STABLE_SECONDS;
@@ -219,15 +252,18 @@ export class Supervisor {
     else if (members.some(isReady)) return;
     const holdSeconds = isShared ? SHARED_FAILURE_HOLD_SECONDS : this.options.healthTimeout;
     const overdue = members.find((member) => member.own && secondsUnhealthy(member) > holdSeconds);
-    const isTrying = members.some((member) => isStaying(member) && member.replaceReason);
-    if (overdue && !overdue.protected && !isTrying) overdue.replaceReason = OUTDONE;
+    const isTrying =
+      this.rollout.fallback?.needsControl || members.some((member) => isStaying(member) && member.replaceReason);
+    if (overdue && !overdue.protected && !isTrying) overdue.replaceReason = SPARE_WORKS;
   }
 
   private retire(retirement: Retirement, now: number): void {
     const { id, reason, failed } = retirement;
     const member = this.roster.get(id)!;
     this.retirements.set(id, { ...retirement, from: member.state });
-    if (failed) this.blame(member, reason ?? '', now);
+    if (failed) this.countFailure(member, reason ?? '', now);
+    else this.rollout.adoptIfFirst(member);
+    if (!failed && member.replaceReason === SPARE_WORKS) this.note(`${id} is replaced: ${reason}`);
     member.state = 'draining';
     this.events.push({ event: 'draining', id, reason });
   }
@@ -237,18 +273,23 @@ export class Supervisor {
     if (!isStaying(member)) return this.removed(id);
     if (isExpected)
       return void this.events.push({ event: 'removed', id, reason: ended ?? 'its provider has ended it' });
-    const reason = ended ?? 'it is gone, though this fleet did not remove it';
+    const cause = ended ?? 'it is gone, though this fleet did not remove it';
+    const reason = isYoung(member, now) ? withStartAdvice(cause) : cause;
     this.events.push({ event: 'failed', id, reason });
-    this.blame(member, reason, now);
+    this.countFailure(member, reason, now);
   }
 
-  /** A new version's failure stops its rollout. Any other failure soon after a start delays the next. */
-  private blame(member: Member, reason: string, now: number): void {
+  /** A new version's failure can stop its rollout. Any other failure soon after a start delays the next start. */
+  private countFailure(member: Member, reason: string, now: number): void {
     const { rollout } = this;
     this.target.reason = `it replaces ${member.id}`;
-    if (rollout.isCandidate(member)) return rollout.stop(reason);
-    const isYoung = !member.booted || now - member.bornAt < STABLE_SECONDS;
-    if (member.own && isYoung && !isSuperseded(member, { fallback: this.fallback() }))
-      this.failedStarts.add(reason, now);
+    rollout.failed(member, reason, now);
+    if (!member.rejectReason) this.note(`${member.id} has failed, and is replaced: ${reason}`);
+    const isWantedVersion = !isSuperseded(member, rollout) || (rollout.isOfFallback(member) && !member.replaceReason);
+    if (member.own && isYoung(member, now) && isWantedVersion) this.failedStarts.add(reason, now);
   }
+}
+
+function isYoung({ booted, bornAt }: Member, now: number): boolean {
+  return !booted || now - bornAt < STABLE_SECONDS;
 }

@@ -1,5 +1,6 @@
 /** Why a fleet is not as it was asked to be, advice first. A text stays the same for as long as its cause does. */
-import { hasLiveServer, isSharedFailure } from './health';
+import { hasLiveServer, type Fault } from '../../health/fault';
+import { isSharedFailure } from './health';
 import { isReady, isStaying, type Member } from './member';
 import type { Supervisor } from './supervisor';
 
@@ -31,8 +32,11 @@ export function warningOf(supervisor: Supervisor, advice: BootAdvice, now: numbe
   return text ? { text } : undefined;
 }
 
+/** An old version need not know the health path of the new one. */
 function excusedFaultOf(staying: Member[]): string | undefined {
-  const fault = staying.find(({ excusedFault }) => excusedFault)?.excusedFault;
+  const fault = staying.find(
+    ({ excusedFault, outdated }) => excusedFault && !(outdated && excusedFault.wrongPath),
+  )?.excusedFault;
   return fault && `${fault.advice}: ${fault.reason}`;
 }
 
@@ -42,7 +46,7 @@ function holdOf({ conflict, target, rollout, options }: Supervisor, staying: Mem
   if (target.aboveMax)
     return `Raise Max, or send a lower count: holding ${target.wanted} instances, above Max ${options.max}`;
   if (isSharedFailure(staying)) return 'Check what the instances share: holding, as most are unhealthy at once';
-  if (rollout.stopped && !target.stopping) return `Correct the new version; rollout stopped: ${rollout.stopped.reason}`;
+  if (rollout.rejection && !target.stopping) return `Correct the new version; rollout stopped: ${rollout.rejection}`;
 
   const isOverfull = staying.length > target.wanted && !staying.some(({ replaceReason }) => replaceReason);
   if (!isOverfull || !staying.some((member) => member.protected)) return undefined;
@@ -64,17 +68,27 @@ function failureOf({ failedStarts, failedRemovals, target }: Supervisor, staying
 }
 
 function slowBootOf(
-  { options }: Supervisor,
+  { options, rollout }: Supervisor,
   staying: Member[],
   { listenAdvice, bootSeconds = 0 }: BootAdvice,
   now: number,
 ): string | undefined {
   const bootedVersions = new Set(staying.filter(({ booted }) => booted).map(({ version }) => version));
-  for (const { id, booted, bornAt, fault, version } of staying) {
+  // The health path is right if the proven version answers it.
+  const isPathInDoubt = staying.some(
+    (member) => rollout.isOfFallback(member) && (member.fault ?? member.excusedFault)?.wrongPath,
+  );
+  const adviceOn = (member: Member, { wrongPath }: Fault): string => {
+    const isNew = rollout.isCandidate(member) && !bootedVersions.has(member.version);
+    if (wrongPath && (isPathInDoubt || !isNew)) return 'Check Health path';
+    return isNew ? 'Correct the new version' : 'Check the service and what it depends on';
+  };
+  for (const member of staying) {
+    const { id, booted, bornAt, fault, version } = member;
     if (booted || !fault) continue;
     const isFirstOfItsKind = !bootedVersions.has(version);
     if ((isFirstOfItsKind || fault.wrongPath) && now - bornAt > Math.max(QUICK_BOOT_SECONDS, bootSeconds)) {
-      if (hasLiveServer(fault)) return `Check Health path: ${fault.reason}`;
+      if (hasLiveServer(fault)) return `${adviceOn(member, fault)}: ${fault.reason}`;
       if (fault.kind === 'unreachable')
         return `Let Node-RED reach the instances, or run them as Queue workers: ${fault.reason}`;
       if (fault.kind === 'closed' && listenAdvice) return `${listenAdvice}: nothing listens there yet`;

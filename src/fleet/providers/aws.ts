@@ -54,7 +54,11 @@ export class AwsProvider implements ProviderService {
     const instances = this.instancesOf(group);
     const location = await this.scaling.config.region();
     this.capacity = instances.length;
-    if (!this.options.http) return { instances, location };
+    if (!this.options.http) {
+      // A worker's address only helps to tell which one is busy, so the fleet works without it.
+      await this.findAddresses(instances).catch(() => {});
+      return { instances: instances.map((worker) => ({ ...worker, host: this.addresses.get(worker.id) })), location };
+    }
 
     await this.findAddresses(instances);
     const withUrl = (instance: Instance): Instance => {

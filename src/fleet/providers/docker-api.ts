@@ -63,7 +63,7 @@ export class DockerApi {
       .catch((error) => {
         // The daemon may come back as another version.
         this.prefix = '';
-        throw new Error(`cannot reach Docker at ${this.socket}: ${reasonOf(error)}`);
+        throw new Error(`Check Socket: cannot reach Docker at ${this.socket}: ${reasonOf(error)}`);
       });
     if (response.statusCode < 400) return response.body;
     const text = await response.body.text();

@@ -40,7 +40,7 @@ export interface Specification {
   Env: string[];
   Labels: Record<string, string>;
   ExposedPorts?: object;
-  HostConfig: { NanoCpus: number; NetworkMode: string; PortBindings?: object };
+  HostConfig: { NanoCpus?: number; NetworkMode: string; PortBindings?: object };
 }
 
 export const LABEL = {
@@ -119,6 +119,7 @@ export function instanceOf(container: Container, currentVersion: string): Instan
   return {
     id: idOf(container),
     url,
+    host: Object.values(container.NetworkSettings?.Networks ?? {})[0]?.IPAddress || undefined,
     running: State === 'running' && (!Labels[LABEL.port] || !!url) && !/health: starting|unhealthy/.test(Status),
     version,
     outdated: !!version && version !== currentVersion,

@@ -9,7 +9,7 @@ import { addressOf, copyOf, idOf, instanceOf, LABEL, specificationOf, versionOf,
 import type { Container, ContainerOptions, Inspection, Specification } from './docker-container';
 import { followLog } from './docker-logs';
 import { InstanceOutput, redactor } from './instance-output';
-import type { CpuReading, Instance, Listing, ProviderService } from './types';
+import type { CpuReading, Instance, Listing, ProviderService, Version } from './types';
 
 export interface DockerOptions extends ContainerOptions {
   socket: string;
@@ -19,17 +19,22 @@ export interface DockerOptions extends ContainerOptions {
 
 /** The log of a container that has stopped ends at once, unless the daemon is stuck. */
 const LOG_END_MS = 2000;
+const NO_CPU_LIMIT =
+  'This Docker host cannot limit CPU, so containers run without a limit. CPU is still measured against CPU allowance';
 
 /** Containers from one image. They bear the fleet's label, by which a later fleet adopts them. */
 export class DockerProvider implements ProviderService {
   private readonly api: DockerApi;
   private readonly version: string;
-  /** By version: of the current settings, and of each earlier one that has been seen running. */
-  private readonly specifications = new Map<string, Specification>();
+  private readonly specification: Specification;
+  /** By version, a copy of a container that has run. It names the image by its id, which stays when the tag moves on. */
+  private readonly copies = new Map<string, Specification>();
   /** By id, the logs that are followed. */
   private readonly logs = new Map<string, Promise<string | undefined>>();
   private readonly counters = new CpuCounters((ids) => this.readCounters(ids));
   private readonly leaving = new Set<string>();
+  /** The daemon has refused a CPU limit, as it does where the kernel has no CFS quotas. */
+  private refusesCpuLimit = false;
 
   constructor(
     private readonly options: DockerOptions,
@@ -37,7 +42,7 @@ export class DockerProvider implements ProviderService {
   ) {
     this.api = new DockerApi(options.socket);
     this.version = versionOf(options);
-    this.specifications.set(this.version, specificationOf(options));
+    this.specification = specificationOf(options);
   }
 
   async list(watchOnly: boolean): Promise<Listing> {
@@ -50,16 +55,17 @@ export class DockerProvider implements ProviderService {
     for (const instance of instances) {
       if (!instance.version) continue;
       await this.learnVersion(instance.id, instance.version);
-      this.follow(instance.id, instance.version, instance.ended ? LAST_LINES : 0);
+      const specification = this.copies.get(instance.version) ?? (instance.outdated ? undefined : this.specification);
+      instance.launch = specification;
+      this.follow(instance.id, specification, instance.ended ? LAST_LINES : 0);
     }
     await Promise.all(instances.filter(({ ended }) => ended).map((instance) => this.clearAway(instance)));
-    return { instances };
+    return { instances, version: this.version, notice: this.refusesCpuLimit ? NO_CPU_LIMIT : undefined };
   }
 
-  async create(count: number, version = this.version): Promise<void> {
+  async create(count: number, earlier: Version | undefined): Promise<void> {
     const { api } = this;
-    const specification = this.specifications.get(version);
-    if (!specification) throw new Error('Deploy again: no container of the old version is left to copy');
+    const specification = (earlier?.launch as Specification | undefined) ?? this.specification;
     await api.ensureImage(specification.Image);
 
     const needsFreePort = !!specification.Labels[LABEL.port] && specification.HostConfig.NetworkMode === 'host';
@@ -68,14 +74,14 @@ export class DockerProvider implements ProviderService {
       const port = needsFreePort ? await freePort(promised) : undefined;
       if (port) promised.add(urlOf('127.0.0.1', port));
       const body = port ? withPort(specification, port) : specification;
-      const id = idOf(await api.call<{ Id: string }>('POST', '/containers/create', { body }));
+      const id = await this.createContainer(body);
       try {
         await api.call('POST', `/containers/${id}/start`);
       } catch (error) {
         await this.delete(id);
         throw error;
       }
-      this.follow(id, version, 'all');
+      this.follow(id, specification, 'all');
     }
   }
 
@@ -101,6 +107,20 @@ export class DockerProvider implements ProviderService {
     await Promise.all(started.map((container) => this.remove(idOf(container), DISSOLVE_GRACE_SECONDS)));
   }
 
+  private async createContainer(specification: Specification): Promise<string> {
+    const { HostConfig } = specification;
+    const body = this.refusesCpuLimit
+      ? { ...specification, HostConfig: { ...HostConfig, NanoCpus: undefined } }
+      : specification;
+    try {
+      return idOf(await this.api.call<{ Id: string }>('POST', '/containers/create', { body }));
+    } catch (error) {
+      if (!body.HostConfig.NanoCpus || !/NanoCPUs can ?not be set/i.test(String(error))) throw error;
+      this.refusesCpuLimit = true;
+      return this.createContainer(specification);
+    }
+  }
+
   /** One that names no installation belongs to whichever fleet has its label. */
   private async owned(): Promise<Container[]> {
     const { owner, installation } = this.options;
@@ -112,14 +132,14 @@ export class DockerProvider implements ProviderService {
   }
 
   private async learnVersion(id: string, version: string): Promise<void> {
-    if (this.specifications.has(version)) return;
+    if (this.copies.has(version)) return;
     const found = await this.api.call<Inspection | undefined>('GET', `/containers/${id}/json`, { allow: [404] });
-    if (found) this.specifications.set(version, copyOf(found));
+    if (found) this.copies.set(version, copyOf(found));
   }
 
-  private follow(id: string, version: string, tail: number | 'all'): void {
+  private follow(id: string, specification: Specification | undefined, tail: number | 'all'): void {
     if (this.logs.has(id)) return;
-    const variables = this.specifications.get(version)?.Env.map((entry) => entry.split(/=(.*)/s, 2)) ?? [];
+    const variables = specification?.Env.map((entry) => entry.split(/=(.*)/s, 2)) ?? [];
     const redact = redactor(Object.fromEntries(variables) as Record<string, string>, this.options.secretNames);
     const output = new InstanceOutput(redact, (line) => this.emit({ id, ...line }));
     this.logs.set(id, followLog(this.api, id, tail, output));

@@ -1,13 +1,14 @@
 import type { Message } from '../../messages';
-import { describe, isRecord, parseNumber, readNumber, shorten } from '../../values';
+import { readTime } from '../../messages/time';
+import { describe, isRecord, readNumber, shorten } from '../../values';
 import { isProvisional, RemovedInstances } from './common';
-import type { CpuReading, Instance, Listing, Provider, ProviderTraits } from './types';
+import type { CpuReading, Instance, Listing, Provider, ProviderTraits, Version } from './types';
 
 export const OPERATIONS = ['list', 'create', 'remove', 'measure'] as const;
 export type Operation = (typeof OPERATIONS)[number];
 export type Ask = (operation: Operation, msg: Message) => void;
 
-const MOST_ENTRIES = 10_000;
+const MAX_ENTRIES = 10_000;
 /** How long an instance that is no longer wanted is waited for, if it has been created and is not listed yet. */
 const UNLISTED_WAIT_MS = 20_000;
 
@@ -62,7 +63,7 @@ export class FlowProvider implements Provider {
     return { instances: [...this.removed.without(instances), ...provisional] };
   }
 
-  async create(count: number, _version: string | undefined, signal: AbortSignal): Promise<void> {
+  async create(count: number, _version: Version | undefined, signal: AbortSignal): Promise<void> {
     for (let made = 0; made < count; made++) {
       await this.call('create', {}, signal);
       this.awaited.push(`pending-${++requests}`);
@@ -82,7 +83,11 @@ export class FlowProvider implements Provider {
     return entries.flatMap(({ id, cpu, timestamp }) => {
       if (cpu == null || cpu === '' || !ids.includes(String(id))) return [];
       return [
-        { id: String(id), cpu: readNumber(cpu, `the cpu of ${String(id)}`, 0), timestamp: readTime(timestamp, now) },
+        {
+          id: String(id),
+          cpu: readNumber(cpu, `the cpu of ${String(id)}`, 0),
+          timestamp: readTime(timestamp ?? now, "a reading's timestamp"),
+        },
       ];
     });
   }
@@ -140,7 +145,7 @@ function entriesOf(payload: unknown, operation: Operation): Record<string, unkno
     throw wrong;
   }
   if (!Array.isArray(entries)) throw wrong;
-  if (entries.length > MOST_ENTRIES) throw new Error(`the reply to ${operation} has over ${MOST_ENTRIES} entries`);
+  if (entries.length > MAX_ENTRIES) throw new Error(`the reply to ${operation} has over ${MAX_ENTRIES} entries`);
   const hasId = (entry: unknown): boolean =>
     isRecord(entry) && (typeof entry.id === 'number' || (typeof entry.id === 'string' && !!entry.id));
   if (!entries.every(hasId)) throw wrong;
@@ -149,18 +154,10 @@ function entriesOf(payload: unknown, operation: Operation): Record<string, unkno
 
 function readInstance({ id, url, running = true, busy }: Record<string, unknown>): Instance {
   if (typeof running !== 'boolean') throw new Error(`running must be true or false, but is ${describe(running)}`);
-  const instance = { id: String(id), running, busy: busy === true };
+  const instance = { id: String(id), running, busy: typeof busy === 'boolean' ? busy : undefined };
   if (url == null || url === '') return { ...instance, url: undefined };
   if (typeof url !== 'string' || !/^https?:\/\/[^\s/?#@\\]+\/?$/.test(url) || !URL.canParse(url)) {
     throw new Error(`the url of ${String(id)} must be like http://host:8080, with no path or password`);
   }
   return { ...instance, url };
-}
-
-/** Milliseconds or seconds since 1970, or a date as text. */
-function readTime(raw: unknown, now: number): number {
-  if (raw == null) return now;
-  const time = parseNumber(raw) ?? new Date(raw as string).getTime();
-  if (Number.isNaN(time)) throw new Error(`a reading's timestamp must be a time, but is ${describe(raw)}`);
-  return time < 1e11 ? time * 1000 : time;
 }

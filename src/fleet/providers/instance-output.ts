@@ -9,12 +9,12 @@ type Line = Omit<OutputLine, 'id'>;
 const RATE = { perSecond: 20, burst: 200 };
 const FLUSH_MS = 100;
 /** In characters. Of a flood only the end is looked at, so it costs little however large it is. */
-const LONGEST_BUFFER = 64 * 1024;
-const LONGEST_LINE = 1000;
+const MAX_BUFFER_LENGTH = 64 * 1024;
+const MAX_LINE_LENGTH = 1000;
 
 const SECRET_NAME = /pass|secret|token|key|credential/i;
 /** A shorter value is no secret, and would be found in every other line. */
-const SHORTEST_SECRET = 4;
+const MIN_SECRET_LENGTH = 4;
 
 /** Gives a function that puts `$NAME` for each secret: a variable that is named like one, or is among `secretNames`. */
 export function redactor(
@@ -24,7 +24,7 @@ export function redactor(
   const secrets = Object.entries(env)
     .filter(([name]) => SECRET_NAME.test(name) || secretNames.includes(name))
     .flatMap(([name, value = '']) => value.split(/\r?\n/).map((part) => ({ name, part })))
-    .filter(({ part }) => part.length >= SHORTEST_SECRET)
+    .filter(({ part }) => part.length >= MIN_SECRET_LENGTH)
     .sort((a, b) => b.part.length - a.part.length);
   const withoutSecrets = (line: string): string =>
     secrets.reduce((text, { name, part }) => text.replaceAll(part, () => `$${name}`), line);
@@ -47,8 +47,8 @@ export class InstanceOutput {
 
   write(stream: Line['stream'], text: string): void {
     let buffer = this.buffers[stream] + text;
-    if (buffer.length > LONGEST_BUFFER) {
-      const cut = buffer.length - LONGEST_BUFFER / 2;
+    if (buffer.length > MAX_BUFFER_LENGTH) {
+      const cut = buffer.length - MAX_BUFFER_LENGTH / 2;
       const lineBreak = buffer.indexOf('\n', cut);
       buffer = buffer.slice(lineBreak < 0 ? cut : lineBreak + 1);
       this.skipped = true;
@@ -95,7 +95,7 @@ export class InstanceOutput {
 
   private send(count: number): void {
     for (const { stream, line } of this.queue.splice(0, count)) {
-      this.emit({ stream, line: shorten(this.redact(line), LONGEST_LINE), ...(this.skipped && { skipped: true }) });
+      this.emit({ stream, line: shorten(this.redact(line), MAX_LINE_LENGTH), ...(this.skipped && { skipped: true }) });
       this.skipped = false;
     }
   }

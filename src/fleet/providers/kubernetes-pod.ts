@@ -29,6 +29,7 @@ export function instanceOf(pod: V1Pod, port: number | undefined): Instance {
     id: name,
     running: !!readiness(pod),
     selfChecked: pod.spec?.containers.some((container) => container.readinessProbe),
+    host: address,
     url: port && address ? urlOf(address, port) : undefined,
     ageSeconds: creationTimestamp && Math.max(0, Date.now() - creationTimestamp.getTime()) / 1000,
   };

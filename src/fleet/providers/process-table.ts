@@ -37,6 +37,12 @@ export async function suspendedGroups(groups: number[]): Promise<Set<number>> {
   return new Set(suspended.map(({ group }) => group));
 }
 
+/** By process id, the group of each process that is in one of these groups. */
+export async function groupsByPid(groups: number[]): Promise<Map<number, number>> {
+  const wanted = new Set(groups);
+  return new Map((await readTable()).filter(({ group }) => wanted.has(group)).map(({ pid, group }) => [pid, group]));
+}
+
 function readTable(): Promise<ProcessEntry[]> {
   return process.platform === 'linux' ? fromProc() : fromPs();
 }

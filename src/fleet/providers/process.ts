@@ -5,8 +5,9 @@ import { CpuCounters, type CpuCounter } from '../cpu-counters';
 import type { OutputLine } from '../types';
 import { DISSOLVE_GRACE_SECONDS, fingerprint, freePort, urlOf } from './common';
 import { LocalProcess, type Launch } from './local-process';
-import { cpuSeconds, suspendedGroups } from './process-table';
-import type { CpuReading, Listing, Provider, ProviderTraits } from './types';
+import { pidsByLocalPort } from './process-sockets';
+import { cpuSeconds, groupsByPid, suspendedGroups } from './process-table';
+import type { CpuReading, Listing, Provider, ProviderTraits, Version } from './types';
 
 export interface ProcessOptions extends Launch {
   /** The fleet's id, by which a provider finds the processes of the one before it. */
@@ -19,17 +20,20 @@ export interface ProcessOptions extends Launch {
   awaitsCorrection?: () => boolean;
 }
 
+type ProcessLaunch = Launch & Pick<ProcessOptions, 'http'>;
+
 interface Child {
   process: LocalProcess;
   url: string | undefined;
-  options: ProcessOptions;
-  version: string;
+  version: Version;
   startedAt: number;
 }
 
 /** What one provider leaves to the next in a redeploy. */
 interface ProcessSet {
   children: Map<string, Child>;
+  /** Those that have been asked to end, and still run. */
+  leaving: Map<string, Child>;
   lastNumber: number;
   listener?: (output: OutputLine) => void;
 }
@@ -51,8 +55,7 @@ const promisedUrls = new Set<string>();
 export class ProcessProvider implements Provider {
   readonly traits: ProviderTraits = { pollSeconds: 0.4, healedBy: 'fleet', keepsCount: false };
   private readonly set: ProcessSet;
-  private readonly version: string;
-  private readonly optionsByVersion: Map<string, ProcessOptions>;
+  private readonly version: Version;
   private readonly counters = new CpuCounters((ids) => this.readCounters(ids));
   private suspended = new Set<number>();
   private nextWorkerCheck = monotonicSeconds() + WORKER_CHECK_SECONDS;
@@ -61,11 +64,10 @@ export class ProcessProvider implements Provider {
     if (process.platform === 'win32') {
       throw new Error('Local processes need Linux or macOS. On Windows use WSL or Docker');
     }
-    const { owner, command, cwd, env, http } = options;
-    this.version = fingerprint({ command, cwd, env, http });
-    this.set = handover.claim(owner)?.set ?? { children: new Map(), lastNumber: 0 };
-    this.optionsByVersion = new Map([...this.set.children.values()].map((child) => [child.version, child.options]));
-    this.optionsByVersion.set(this.version, options);
+    const { owner, command, cwd, env, http, secretNames } = options;
+    const launch: ProcessLaunch = { command, cwd, env, http, secretNames };
+    this.version = { id: fingerprint({ command, cwd, env, http }), launch };
+    this.set = handover.claim(owner)?.set ?? { children: new Map(), leaving: new Map(), lastNumber: 0 };
   }
 
   list(): Promise<Listing> {
@@ -76,15 +78,25 @@ export class ProcessProvider implements Provider {
       const { ended, pid = -1 } = process;
       if (ended) children.delete(id);
       const running = !ended && !this.suspended.has(pid);
-      return { id, url, running, ended, version, outdated: version !== this.version, ageSeconds: now - startedAt };
+      const outdated = version.id !== this.version.id;
+      return {
+        id,
+        url,
+        running,
+        ended,
+        version: version.id,
+        launch: version.launch,
+        outdated,
+        ageSeconds: now - startedAt,
+      };
     });
-    return Promise.resolve({ instances });
+    return Promise.resolve({ instances, version: this.version.id });
   }
 
-  async create(count: number, wantedVersion: string | undefined, signal: AbortSignal): Promise<void> {
+  async create(count: number, wantedVersion: Version | undefined, signal: AbortSignal): Promise<void> {
     const { set } = this;
     const version = wantedVersion ?? this.version;
-    const options = this.optionsByVersion.get(version)!;
+    const options = version.launch as ProcessLaunch;
     for (let started = 0; started < count; started++) {
       // Starting a process holds the event loop for some milliseconds, so each gets a turn of its own.
       await nextTurn();
@@ -94,7 +106,7 @@ export class ProcessProvider implements Provider {
       const env = port ? { ...options.env, PORT: String(port) } : options.env;
       const url = port ? urlOf('127.0.0.1', port) : undefined;
       const process = new LocalProcess({ ...options, env }, (line) => set.listener?.({ id, ...line }));
-      set.children.set(id, { process, url, options, version, startedAt: monotonicSeconds() });
+      set.children.set(id, { process, url, version, startedAt: monotonicSeconds() });
       if (!url) continue;
       promisedUrls.add(url);
       void process.gone.then(() => promisedUrls.delete(url));
@@ -107,6 +119,14 @@ export class ProcessProvider implements Provider {
 
   measure(ids: string[]): Promise<CpuReading[]> {
     return this.counters.measure(ids);
+  }
+
+  async ownersOfPorts(ports: number[]): Promise<Map<number, string>> {
+    const { children, leaving } = this.set;
+    const idByGroup = new Map([...children, ...leaving].map(([id, { process }]) => [process.pid ?? -1, id]));
+    const groups = await groupsByPid([...idByGroup.keys()]);
+    const pids = await pidsByLocalPort(ports, [...groups.keys()]);
+    return new Map([...pids].map(([port, pid]) => [port, idByGroup.get(groups.get(pid)!)!]));
   }
 
   onOutput(listener: (output: OutputLine) => void): void {
@@ -141,12 +161,15 @@ export class ProcessProvider implements Provider {
   }
 }
 
-async function end({ children }: ProcessSet, id: string, graceSeconds: number): Promise<void> {
-  const child = children.get(id);
+async function end({ children, leaving }: ProcessSet, id: string, graceSeconds: number): Promise<void> {
+  const child = children.get(id) ?? leaving.get(id);
+  if (!child) return;
   children.delete(id);
-  await child?.process.stop(graceSeconds);
+  leaving.set(id, child);
+  await child.process.stop(graceSeconds);
+  leaving.delete(id);
 }
 
 async function endAll(set: ProcessSet): Promise<void> {
-  await Promise.all([...set.children.keys()].map((id) => end(set, id, DISSOLVE_GRACE_SECONDS)));
+  await Promise.all([...set.children.keys(), ...set.leaving.keys()].map((id) => end(set, id, DISSOLVE_GRACE_SECONDS)));
 }

@@ -1,7 +1,7 @@
 import { Thread } from '../../runtime/thread';
 import type { OutputLine } from '../types';
 import type { RemoteProvider } from './remote';
-import type { CpuReading, Listing, Provider, ProviderService, ProviderTraits } from './types';
+import type { CpuReading, Listing, Provider, ProviderService, ProviderTraits, Version } from './types';
 
 const TRAITS: Record<RemoteProvider['kind'], ProviderTraits> = {
   docker: { pollSeconds: 2, healedBy: 'fleet', keepsCount: false },
@@ -30,7 +30,7 @@ export class ThreadedProvider implements Provider {
     return this.thread.call('list', [watchOnly], { signal });
   }
 
-  create(count: number, version: string | undefined, signal: AbortSignal): Promise<void> {
+  create(count: number, version: Version | undefined, signal: AbortSignal): Promise<void> {
     return this.thread.call('create', [count, version], { signal });
   }
 

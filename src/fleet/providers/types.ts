@@ -27,17 +27,29 @@ export interface Provider {
    * Asks for more instances, of the current settings or else of an earlier `version`. The next `list` shows them, under a
    * provisional id if they have none yet.
    */
-  create(count: number, version: string | undefined, signal: AbortSignal): Promise<void>;
-  /** Asks an instance to end and forces it after `graceSeconds`. Removing one that is gone is no error. */
+  create(count: number, version: Version | undefined, signal: AbortSignal): Promise<void>;
+  /**
+   * Asks an instance to end and forces it after `graceSeconds`. Removing one that is gone is no error. Where the
+   * fleet heals all, a second call with a shorter grace brings the end forward.
+   */
   remove(id: string, graceSeconds: number, signal: AbortSignal): Promise<void>;
   /** The latest readings of these instances. One with no reading is left out, never given a 0. */
   measure(ids: string[], signal: AbortSignal): Promise<CpuReading[]>;
+  /** By local port, the instance that has a TCP connection from it. This is for instances that share one address. */
+  ownersOfPorts?(ports: number[]): Promise<Map<number, string>>;
   /** Hands on what the instances print, bounded in rate and without secrets. */
   onOutput?(listener: (output: OutputLine) => void): void;
   /** Removes the instances that exist for this fleet alone, since it was deleted or no node uses it. */
   dissolve?(): Promise<void>;
   /** Lets go of connections and timers. Instances keep running. */
   close(): Promise<void>;
+}
+
+/** One state of the settings that instances are made with. */
+export interface Version {
+  id: string;
+  /** All that its provider needs to make another instance, as JSON. It may hold secrets. */
+  launch: object;
 }
 
 export interface Listing {
@@ -47,6 +59,10 @@ export interface Listing {
   location?: string;
   /** Why the fleet must not change their number, advice first. */
   conflict?: string;
+  /** The id of the version of the current settings, where the fleet has versions. */
+  version?: string;
+  /** Something that the provider has had to give up, for the log. */
+  notice?: string;
 }
 
 export interface Instance {
@@ -55,19 +71,22 @@ export interface Instance {
   running: boolean;
   /** Where it serves HTTP. A queue worker has none. */
   url?: string;
+  /** The IP address from which it connects to a broker, if it has one of its own. */
+  host?: string;
   /** The provider checks readiness itself, so `running` means ready and the fleet does not probe the URL. */
   selfChecked?: boolean;
   /** It stands in for an instance that has no id yet. */
   provisional?: boolean;
   /** Stands for the settings that it was made with. */
   version?: string;
+  launch?: Version['launch'];
   /** Those settings have changed since. */
   outdated?: boolean;
   /** No fleet has started it. */
   foreign?: boolean;
   /** Its owner forbids its removal. */
   protected?: boolean;
-  /** It has work in hand, so others go before it. */
+  /** It is working, so others go before it. It is absent if the provider does not know. */
   busy?: boolean;
   ageSeconds?: number;
   /** Why it has ended by itself. Such an instance is listed once at most. */
@@ -85,7 +104,7 @@ export interface CpuReading {
 /** A provider as it runs in a thread. It needs no signals: a call is cancelled by ending the thread. */
 export interface ProviderService {
   list(watchOnly: boolean): Promise<Listing>;
-  create(count: number, version: string | undefined): Promise<void>;
+  create(count: number, version: Version | undefined): Promise<void>;
   remove(id: string, graceSeconds: number): Promise<void>;
   measure(ids: string[]): Promise<CpuReading[]>;
   dissolve?(): Promise<void>;

@@ -11,7 +11,7 @@ const SHARED_BUFFER = Buffer.allocUnsafeSlow(64 * 1024);
 const LARGE_READ_BYTES = 16 * 1024;
 const BLOCK_BYTES = 512 * 1024;
 /** How many connections read in blocks at a time, and how many blocks are kept spare. It bounds the memory. */
-const MOST_BLOCKS = 32;
+const MAX_BLOCKS = 32;
 
 const spareBlocks: Buffer[] = [];
 const blockReaders = new Set<Socket>();
@@ -38,7 +38,7 @@ export function connectForLargeReads(endpoint: Endpoint, inspect: (chunk: Buffer
     }
 
     if (block) blockReaders.delete(socket);
-    const readsBlock = isLarge && blockReaders.size < MOST_BLOCKS;
+    const readsBlock = isLarge && blockReaders.size < MAX_BLOCKS;
     if (readsBlock) blockReaders.add(socket);
     next = readsBlock ? (spareBlocks.pop() ?? Buffer.allocUnsafeSlow(BLOCK_BYTES)) : SHARED_BUFFER;
     inspect(chunk);
@@ -61,5 +61,5 @@ export function onWritten(chunk: Buffer): ((error?: Error | null) => void) | und
 }
 
 function keepSpare(block: Buffer): void {
-  if (spareBlocks.length < MOST_BLOCKS) spareBlocks.push(block);
+  if (spareBlocks.length < MAX_BLOCKS) spareBlocks.push(block);
 }

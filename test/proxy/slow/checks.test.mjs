@@ -18,9 +18,9 @@ describe("the proxy's checks", { concurrency: true }, () => {
     let status = 503;
     const server = await backend(t, named(''), { onCheck: (_, response) => response.writeHead(status).end() });
     const proxy = await startProxy(t, [{ url: server.url, healthPath: '/health' }]);
-    await until(async () => (await call(proxy.url)) && proxy.events.length > 1);
+    await until(async () => (await call(proxy.url)) && proxy.events.length > 0);
     const verdicts = new Set(proxy.events.map(({ fault }) => fault?.reason));
-    assert.deepEqual([...verdicts], ['/health answered 503']);
+    assert.deepEqual([...verdicts], ['/health answers 503']);
     status = 200;
     await heard(proxy, 'recovered');
   });
@@ -32,7 +32,7 @@ describe("the proxy's checks", { concurrency: true }, () => {
     const url = `http://127.0.0.1:${parseInt((await once(child.stdout, 'data'))[0])}`;
     const proxy = await startProxy(t, [{ url }, await backend(t, named('h'))]);
     child.kill('SIGSTOP');
-    assert.equal((await heard(proxy, 'failing')).fault.kind, 'hung');
+    assert.match((await heard(proxy, 'failing')).fault.reason, /does not answer/);
     for (let i = 0; i < 15; i++, await sleep(100)) assert.equal((await call(proxy.url)).text, 'h');
     child.kill('SIGCONT');
     await heard(proxy, 'recovered');

@@ -1,0 +1,128 @@
+/** The one active health checker. A fleet runs it for its instances, and a proxy for back ends that no fleet checks. */
+import { isLate, type Fault, type Outcomes } from './fault';
+import { probeHttp, probePort, type Address } from './probe';
+
+/** Seconds between checks. A request may be waiting for a server that boots, and a doubt should be settled soon. */
+const INTERVAL_SECONDS = { booting: 0.1, watched: 1, steady: 3 };
+/** Longer intervals keep a large fleet within this rate, which costs a few percent of a core. */
+const MAX_CHECKS_PER_SECOND = 200;
+
+export type Pace = keyof typeof INTERVAL_SECONDS;
+
+export interface CheckedAddress extends Address {
+  /** A path that answers 2xx while the server is healthy. Without one, its port is checked. */
+  healthPath?: string;
+}
+
+/** The servers that are checked, as their owner knows them. */
+export interface CheckedServers<Server> {
+  /** `undefined` ends the checks of this server. */
+  addressOf(server: Server): CheckedAddress | undefined;
+  outcomesOf(server: Server): Outcomes;
+  /** Closes the proxy's idle connections to it. A server that serves one connection at a time may be waiting on one. */
+  closeIdle(server: Server): void;
+  /** Takes the result of a check, and says how soon the next one is due. */
+  checked(server: Server, fault: Fault | undefined): Pace | Promise<Pace>;
+}
+
+interface History {
+  timer?: NodeJS.Timeout;
+  /** Its health path or its port has answered as it should at some time. */
+  hasPassed: boolean;
+  /** It has passed a whole check at some time. */
+  wasHealthy: boolean;
+  /** It has left a request of the checker unanswered, and has answered no request since. */
+  stalled: boolean;
+  /** As they were at the end of its last check. */
+  outcomes: Outcomes;
+}
+
+export class HealthChecker<Server> {
+  private readonly histories = new Map<Server, History>();
+  private closed = false;
+
+  constructor(private readonly servers: CheckedServers<Server>) {}
+
+  /** Begins to check a server, at once or after one pause of this pace. A server that is being checked is left alone. */
+  add(server: Server, firstPause?: Pace): void {
+    if (this.histories.has(server) || !this.servers.addressOf(server)) return;
+    const outcomes = { ...this.servers.outcomesOf(server) };
+    const history: History = { hasPassed: false, wasHealthy: false, stalled: false, outcomes };
+    this.histories.set(server, history);
+    if (firstPause) this.schedule(server, history, firstPause);
+    else void this.run(server, history);
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const { timer } of this.histories.values()) clearTimeout(timer);
+  }
+
+  private schedule(server: Server, history: History, pace: Pace): void {
+    const seconds = Math.max(INTERVAL_SECONDS[pace], this.histories.size / MAX_CHECKS_PER_SECOND);
+    if (!this.closed) history.timer = setTimeout(() => void this.run(server, history), seconds * 1000);
+  }
+
+  private async run(server: Server, history: History): Promise<void> {
+    const { servers } = this;
+    const address = servers.addressOf(server);
+    const found = address && (await this.check(server, address, history));
+    if (this.closed || !address || !servers.addressOf(server)) return void this.histories.delete(server);
+
+    const outcomes = { ...servers.outcomesOf(server) };
+    const hasServed = outcomes.served > history.outcomes.served;
+    if (found && isLate(found)) servers.closeIdle(server);
+    // An overloaded server is late for its check too. While it serves requests, it works.
+    const fault = found && isLate(found) && hasServed ? undefined : found;
+    history.outcomes = outcomes;
+    history.stalled &&= !hasServed;
+    history.wasHealthy ||= !fault;
+    this.schedule(server, history, await servers.checked(server, fault));
+  }
+
+  private async check(server: Server, address: CheckedAddress, history: History): Promise<Fault | undefined> {
+    const fault = await (address.healthPath
+      ? checkPath(address, address.healthPath, history)
+      : checkPort(address, history));
+    if (fault || !this.mayBeStalled(server, history)) return fault;
+
+    const answer = await askAnything(address);
+    history.stalled = answer?.kind === 'hung';
+    return answer && history.stalled ? { ...answer, kind: 'stalled' } : undefined;
+  }
+
+  /**
+   * A server's port and health path can answer while its handlers hang. That is suspected if it has owed answers since
+   * its last check and has given none. A new server is no better than a stalled one until it has answered a request.
+   */
+  private mayBeStalled(server: Server, { stalled, wasHealthy, outcomes: before }: History): boolean {
+    const { served, unanswered } = this.servers.outcomesOf(server);
+    if (stalled || (before.unanswered > 0 && unanswered > 0 && served === before.served)) return true;
+    return !wasHealthy && [...this.histories.values()].some((other) => other.stalled);
+  }
+}
+
+/** Some healthy servers never close a connection in return. One that has never done so is asked over HTTP. */
+async function checkPort(address: Address, history: History): Promise<Fault | undefined> {
+  const fault = await probePort(address);
+  history.hasPassed ||= !fault;
+  return fault?.kind === 'hung' && !history.hasPassed ? askAnything(address) : fault;
+}
+
+async function checkPath(address: Address, healthPath: string, history: History): Promise<Fault | undefined> {
+  const status = await probeHttp(address, 'GET', healthPath);
+  // A query may hold a key.
+  const [path] = healthPath.split('?');
+  if (typeof status !== 'number') {
+    if (status.kind !== 'hung' || (await probePort(address))) return status;
+    return { kind: 'stalled', reason: `${path} does not answer in time` };
+  }
+  if (status >= 200 && status < 300) return void (history.hasPassed = true);
+  return { kind: 'status', reason: `${path} answers ${status}`, status, wrongPath: status < 500 && !history.hasPassed };
+}
+
+/** Any answer to `OPTIONS /` shows that the server takes requests, and it starts no work there. */
+async function askAnything(address: Address): Promise<Fault | undefined> {
+  const answer = await probeHttp(address, 'OPTIONS', '/');
+  return typeof answer === 'number' ? undefined : answer;
+}
