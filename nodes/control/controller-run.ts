@@ -98,13 +98,16 @@ class ControllerRun implements Behaviour {
   private perform(action: TopicAction, send: Send, reading?: Message): void {
     const { controller, host } = this;
     const { topic, output, control, fault } = action;
+    const dueAt = controller.dueAt(topic);
     const hadFailed = this.status.hasFailed(topic);
     if (output !== undefined) {
       if (control?.measured == null) this.experiments.get(topic)?.end(control ? 'a dead sensor' : 'manual mode', true);
-      send(reading ? Object.assign(reading, { payload: output, control }) : this.messageOf(action));
+      const msg = reading ? Object.assign(reading, { payload: output, control }) : this.messageOf(action);
+      if (dueAt < Infinity && !msg.consumer) msg.validFor = Math.ceil(Math.max(0, dueAt - performance.now()) / 1000);
+      send(msg);
     }
     this.status.note(action);
-    this.timer.wakeBy(controller.dueAt(topic));
+    this.timer.wakeBy(dueAt);
     if (!controller.has(topic)) this.clockOffsets.delete(topic);
 
     const hasResumed = hadFailed && !this.status.hasFailed(topic) && control?.measured != null;

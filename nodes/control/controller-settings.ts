@@ -50,7 +50,7 @@ export const safetySettings = {
     label: 'Sensor timeout',
     help: "After this long without a believable reading, the safe output is sent. It does not apply to a consumer's samples.",
     unit: 's',
-    placeholder: "from the sensor's spacing",
+    placeholder: 'automatic',
     above: 0,
   }),
   safeOutput: number({

@@ -3,7 +3,7 @@ import { Relay, type RelayInput, type SwitchAction } from '../../src/control/rel
 import { isReset, type Message } from '../../src/messages';
 import { readName } from '../../src/messages/readings';
 import { WakeTimer } from '../../src/runtime/wake-timer';
-import { brief, isMeasurement, isRecord, readNumber } from '../../src/values';
+import { brief, isMeasurement, readNumber } from '../../src/values';
 import { defineNode } from '../kit/define';
 import { flowsStarted, LastMessages } from '../kit/lifecycle';
 import type { Send } from '../kit/red';
@@ -21,7 +21,7 @@ const stateSchema = v.object({
       level: v.number(),
       on: v.boolean(),
       switchedAt: v.optional(v.number()),
-      fromController: v.boolean(),
+      validFor: v.optional(v.number()),
       failure: v.optional(v.string()),
       timeout: timeoutSchema,
     }),
@@ -53,7 +53,7 @@ export const relay = defineNode({
       label: 'Input timeout',
       help: 'After this long without an input, it goes off.',
       unit: 's',
-      placeholder: "from the input's spacing",
+      placeholder: 'automatic',
       above: 0,
     }),
   },
@@ -120,7 +120,9 @@ export const relay = defineNode({
   },
 });
 
-function inputOf({ payload, control }: Message): RelayInput {
-  const source = !isRecord(control) ? 'other' : control.measured === null ? 'blind' : 'controller';
-  return { level: readNumber(payload), source };
+function inputOf({ payload, validFor }: Message): RelayInput {
+  return {
+    level: readNumber(payload),
+    validFor: validFor == null ? undefined : readNumber(validFor, 'msg.validFor', 0),
+  };
 }

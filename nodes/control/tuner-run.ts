@@ -116,7 +116,9 @@ class TunerRun implements Behaviour {
     const { timestamp, consumer, payload } = msg;
     const turn = this.stoppingOnError(msg, () => session.take(input, performance.now(), sampleTime(msg)));
     const beside =
-      setpoint === undefined ? { rateLimit: null } : turn && { control: controlOf(input.measurement!, setpoint) };
+      setpoint === undefined
+        ? { rateLimit: null }
+        : turn && { control: controlOf(input.measurement!, setpoint), validFor: this.options.timeLimit };
     const notice = { ...topicOf(topic), timestamp, consumer, tuning: { tuner: host.id, measured: payload } };
     send([turn ? { ...topicOf(topic), payload: turn.output, timestamp, ...beside } : null, notice]);
     this.timer.wakeBy(session.deadline);

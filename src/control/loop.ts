@@ -18,8 +18,6 @@ export interface LoopOutput {
   output: number;
   /** Since the sample before, by the samples' own clock. */
   seconds: number;
-  /** The output as a share of the limit that it is heading for. It is 0 at rest, and 1 at full power. */
-  power: number;
   /** Why the output was kept from rising. */
   held?: string;
 }
@@ -48,6 +46,11 @@ export class Loop {
     return this.point;
   }
 
+  /** The last output as a share of full power. */
+  get power(): number {
+    return this.point ? powerOf(this.point.output, this.options.min, this.options.max) : 0;
+  }
+
   /** `time` is in milliseconds. In seconds, a sample that is older than the last leaves the output as it is. */
   step(measurement: Measurement, control: Control, gains: Gains, time: number): LoopOutput {
     const { timeBase, initial, kp } = this.options;
@@ -62,7 +65,7 @@ export class Loop {
     const gap = this.spacing.gapAt(time, gains.ki ? Math.abs(gains.kp / gains.ki) : 0);
     const seconds = gap?.seconds ?? 0;
     const lawGap = timeBase === 'seconds' ? gap : { seconds: 0, afterBreak: false };
-    if (!lawGap) return { output: applied, seconds, power: powerOf(applied, min, max) };
+    if (!lawGap) return { output: applied, seconds };
 
     const before = this.point ?? { output: previous, memory: {}, takingOver: false };
     const memory = { ...before.memory };
@@ -71,8 +74,7 @@ export class Loop {
     const held = wanted > previous ? obstacle(measurement) : undefined;
     const next = clamp(held ? previous : wanted, min, max);
     this.point = held ? { ...before, output: next } : { output: next, memory, takingOver: false };
-    const output = this.limited(next, onConsumer);
-    return { output, seconds, held, power: powerOf(output, min, max) };
+    return { output: this.limited(next, onConsumer), seconds, held };
   }
 
   /** The law is to take over from this output without a jump. */

@@ -5,9 +5,9 @@ import { MAX_TOPICS, tooManyTopics } from './topics';
 
 /** A pulse or a pause lasts at least this share of the cycle, so that a level of 0.01 does not make the relay chatter. */
 const MIN_PULSE_SHARE = 0.01;
-/** A controller derives the same timeout from the same readings. The relay waits so much longer for its safe output. */
+/** The relay waits so much longer than a controller, whose safe output then arrives first. */
 const GRACE_SECONDS = 5;
-/** Until its spacing is known, a source with no fail-safe of its own may be silent for two cycles, and at least so long. */
+/** Until its spacing is known, a source may be silent for two cycles, and at least so long. */
 const MIN_FIRST_TIMEOUT_SECONDS = 40;
 
 /** All are in seconds. */
@@ -20,8 +20,8 @@ export interface RelayOptions {
 
 export interface RelayInput {
   level: number;
-  /** A `controller` sent it for a reading, or sent it `blind`, without one. Such repeats say nothing of the spacing. */
-  source: 'controller' | 'blind' | 'other';
+  /** The seconds within which its sender will send again, if the sender has said so. */
+  validFor?: number;
 }
 
 export interface SwitchState {
@@ -30,7 +30,7 @@ export interface SwitchState {
   on: boolean;
   /** When it last switched, if it ever has. */
   switchedAt?: number;
-  fromController: boolean;
+  validFor?: number;
   /** Why it was switched off. */
   failure?: string;
   timeout: TimeoutState;
@@ -61,7 +61,7 @@ class Switch {
     now: number,
     saved?: Saved<SwitchState>,
   ) {
-    const fresh = { topic, level: 0, on: false, fromController: false, switchedAt: saved && now };
+    const fresh = { topic, level: 0, on: false, switchedAt: saved && now };
     this.current = saved?.continued ? { ...saved.state } : fresh;
     this.timeout = new InputTimeout(now, saved && { ...saved, state: saved.state.timeout });
   }
@@ -80,15 +80,9 @@ class Switch {
     return !on && !level && now >= Math.max(this.deadline, switchedAt + 1000 * this.options.minOff);
   }
 
-  set({ level, source }: RelayInput, now: number): void {
-    Object.assign(this.current, {
-      level: clamp(level, 0, 100),
-      fromController: source !== 'other',
-      failure: undefined,
-    });
-    if (source === 'blind') this.timeout.skip();
+  set({ level, validFor }: RelayInput, now: number): void {
+    Object.assign(this.current, { level: clamp(level, 0, 100), validFor, failure: undefined });
     this.timeout.heard(now);
-    if (source === 'blind') this.timeout.skip();
   }
 
   check(now: number): SwitchAction {
@@ -107,8 +101,8 @@ class Switch {
 
   private get timeoutSeconds(): number {
     const { cycle, inputTimeout } = this.options;
-    const first = this.current.fromController ? undefined : Math.max(MIN_FIRST_TIMEOUT_SECONDS, 2 * cycle);
-    return inputTimeout ?? this.timeout.seconds(first) + GRACE_SECONDS;
+    const derived = this.timeout.seconds(Math.max(MIN_FIRST_TIMEOUT_SECONDS, 2 * cycle));
+    return inputTimeout ?? Math.max(derived, this.current.validFor ?? 0) + GRACE_SECONDS;
   }
 
   private get deadline(): number {

@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
+import { additionsOf } from '#src/chart/points';
 import { changed, idOf, press } from '#support/experiments';
 import { scratchFolder } from '#support/install';
 import { root, startNodeRed, tap } from '#support/node-red';
@@ -23,14 +24,13 @@ const outputs = async (count, probe = 'heater') => (await red.take(probe, count)
 const arrival = (payload, probe = 'heater') => until(() => red.received(probe).find((msg) => msg.payload === payload));
 
 test('a silent sensor gives the safe output, a gap in the chart and one report, through a deploy and a restart', async () => {
-  const flow = (sensorTimeout) => [
-    pid('oven', { sensorTimeout, wires: [['heater', 'chart']] }),
-    { id: 'chart', type: 'headroom-chart', wires: [] },
-  ];
+  const flow = (sensorTimeout) => [pid('oven', { sensorTimeout })];
   await red.deploy(flow());
   await red.send('oven', { topic: 'oven/temperature', payload: 20 }, { topic: 'max_interval', payload: 0.1 });
-  const [, safe] = await red.take('heater', 2);
+  const [first, safe] = await red.take('heater', 2);
+  assert.ok(first.validFor > 1000 && first.validFor <= 1800);
   assert.deepEqual([safe.topic, safe.payload, safe.control.measured], ['oven/temperature', 0, null]);
+  assert.equal(additionsOf(safe, 0).points.find(({ role }) => role === 'signal').value, null);
   assert.equal((await red.status('oven', /check the sensor/)).fill, 'red');
   await until(() => /no sample for 1 s/.test(red.log) && red.errors().length);
   assert.equal(red.errors().length, 1);

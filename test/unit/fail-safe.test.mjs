@@ -150,6 +150,20 @@ test("the timeout follows the sensor's spacing, and is not misled by bursts or b
   assert.equal(heater({ sensorTimeout: 5 }).dueAt(''), 5000);
 });
 
+test('a silence that ends with a single step is that of a sensor which reports only a change', () => {
+  const timeoutOf = (times, values, options) => {
+    const controller = heater(options);
+    for (const [at, payload] of values.entries()) answerOf(controller, { payload }, times[at]);
+    return controller.dueAt('') / 1000 - times.at(-1);
+  };
+  const steps = [20, 20.1, 20.2, 20.3, 20.4, 20.3];
+  assert.equal(timeoutOf([0, 1, 2, 4, 7, 107], steps), 1000);
+  assert.equal(timeoutOf([0, 1, 2, 4, 7, 107], steps.with(5, 18)), 30);
+  assert.equal(timeoutOf([0, 1, 2, 4, 7, 5007], steps), 50_000);
+  assert.equal(timeoutOf([0, 1, 2, 4, 7, 5007], steps, { kp: 10 }), 7200, 'at full power it must move');
+  assert.equal(timeoutOf([0, 1, 2, 3, 4, 104], steps), 30);
+});
+
 test('max_interval sets the timeout, as a topic or as a property', () => {
   for (const msg of [
     { topic: 'max_interval', payload: '600' },
@@ -209,7 +223,8 @@ test('manual mode needs no sensor, and its end with a dead sensor gives the safe
 test("a consumer's samples are never doubted, and it gets no safe output", () => {
   const controller = heater({ sensorTimeout: 1, validMax: 10 });
   assert.equal(answerOf(controller, { payload: 50, consumer: {} }).control.measured, 50);
-  assert.deepEqual([controller.check(1e9), controller.leave()], [[], [{ topic: '' }]]);
+  assert.deepEqual([controller.check(1e9), controller.leave()], [[{ topic: '' }], [{ topic: '' }]]);
+  assert.equal(controller.conditionOf('').kind, 'waiting');
 });
 
 test('full output without progress is reported once, and stops the plant only if that is asked for', () => {

@@ -15,8 +15,7 @@ function play(options, inputs, end, deployAt = Infinity) {
     if (now >= 1000 * deployAt) {
       [relay, deployAt] = [new Relay(settings, now, { state: relay.stateAt(now), continued: true }), Infinity];
     }
-    const actions =
-      now === inputAt ? relay.take('', { level: waiting.shift()[1], source: 'other' }, now) : relay.check(now);
+    const actions = now === inputAt ? relay.take('', { level: waiting.shift()[1] }, now) : relay.check(now);
     for (const { on } of actions) if (on !== undefined) sent.push([now / 1000, on]);
   }
 }
@@ -84,8 +83,14 @@ test('0 and 100 count at once, and it goes off when its input stops', () => {
 test('after a restart it is off, and stays so for Min off time', () => {
   const options = { cycle: 60, minOn: 0, minOff: 30 };
   const before = new Relay(options, 0);
-  before.take('pump', { level: 100, source: 'other' }, 0);
+  before.take('pump', { level: 100 }, 0);
   const relay = new Relay(options, 0, { state: before.stateAt(0), continued: false });
-  assert.equal(relay.take('pump', { level: 100, source: 'other' }, 1000)[0].on, false);
+  assert.equal(relay.take('pump', { level: 100 }, 1000)[0].on, false);
   assert.equal(relay.dueAt('pump'), 30_000);
+});
+
+test('it waits for as long as the sender says that a level holds', () => {
+  const relay = new Relay({ cycle: 10, minOn: 0, minOff: 0 }, 0);
+  relay.take('', { level: 100, validFor: 600 }, 0);
+  assert.deepEqual([relay.check(604_000)[0].on, relay.check(605_000)[0].on], [true, false]);
 });

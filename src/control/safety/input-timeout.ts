@@ -21,6 +21,8 @@ const STEADY = { gaps: 10, maxSeconds: 60 };
  * are a heartbeat. The timeout then allows for one that is lost, and that allowance halves in a day without heartbeats.
  */
 const HEARTBEAT = { gaps: 3, timeoutGaps: 2.5, halfLifeSeconds: 86_400 };
+/** At full power a plant moves its reading within this time. A room that warms by 0.5 °C an hour takes half of it. */
+const MAX_FULL_POWER_SECONDS = 7200;
 /** A second silence within this many reports is taken as the source's habit, and not as an outage. */
 const HABIT_REPORTS = 10;
 
@@ -70,13 +72,21 @@ export class InputTimeout {
     return clamp(Math.max(TIMEOUT_GAPS * longestGap, HEARTBEAT.timeoutGaps * heartbeat), min, MAX_TIMEOUT_SECONDS);
   }
 
-  heard(now: number): void {
+  /** The long silences of a plant at rest are no excuse at full power. Only a source that is always slow has longer. */
+  get secondsAtFullPower(): number {
+    const { recentGaps } = this.current;
+    const usual = this.isKnown ? HEARTBEAT.timeoutGaps * Math.min(...recentGaps) : Infinity;
+    return Math.min(this.seconds(), Math.max(MAX_FULL_POWER_SECONDS, usual));
+  }
+
+  /** `byOneStep`: the source's value has lately moved by exactly one step in each message. */
+  heard(now: number, byOneStep = false): void {
     const { current } = this;
     [current.since, current.restarted] = [now, false];
     if (current.reportedAt !== undefined) {
       const gap = (now - current.reportedAt) / 1000;
       if (gap < BURST_SECONDS) return;
-      this.learn(gap);
+      this.learn(gap, byOneStep);
     }
     current.reportedAt = now;
   }
@@ -90,11 +100,13 @@ export class InputTimeout {
     return this.current.recentGaps.length >= MIN_KNOWN_GAPS;
   }
 
-  private learn(gap: number): void {
+  private learn(gap: number, byOneStep: boolean): void {
     const { current } = this;
     const { silence } = current;
     const timeout = this.seconds();
-    if (this.isKnown && gap > timeout) {
+    // Single steps at uneven times come from a sensor that reports only a change. It has missed none, so it was not dead.
+    const isOnChange = byOneStep && evenGap(current.recentGaps, HEARTBEAT.gaps) === undefined;
+    if (this.isKnown && gap > timeout && !isOnChange) {
       // One outage teaches nothing. After a second, the timeout covers twice the shorter one, and grows tenfold at most.
       const habit = silence && Math.min((2 * Math.min(gap, silence.seconds)) / TIMEOUT_GAPS, timeout);
       current.longestGap = Math.max(current.longestGap, habit ?? 0);
@@ -107,7 +119,7 @@ export class InputTimeout {
     const steady = evenGap(gaps, STEADY.gaps) ?? Infinity;
     current.longestGap = steady <= STEADY.maxSeconds ? steady : Math.max(gap, FADING * current.longestGap);
     const faded = current.heartbeat * 0.5 ** (gap / HEARTBEAT.halfLifeSeconds);
-    current.heartbeat = Math.max(faded, evenGap(gaps, HEARTBEAT.gaps) ?? 0);
+    current.heartbeat = Math.max(faded, isOnChange ? gap : (evenGap(gaps, HEARTBEAT.gaps) ?? 0));
   }
 }
 

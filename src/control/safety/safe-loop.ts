@@ -5,9 +5,9 @@ import type { Commands } from '../commands';
 import type { ControllerInput, Measurement } from '../input';
 import type { Law } from '../law';
 import { controlOf, Loop, NO_SETPOINT, type LoopOptions, type OperatingPoint } from '../loop';
-import type { Saved } from './input-timeout';
+import { InputTimeout, type Saved } from './input-timeout';
 import { SensorWatch, type SensorOptions, type SensorState } from './sensor-watch';
-import { StallWatch, type StallState } from './stall-watch';
+import { FULL_POWER, StallWatch, type StallState } from './stall-watch';
 
 /** Without readings, an output above the lowest is repeated so often. A relay waits at least three times as long. */
 const REPEAT_MS = 10_000;
@@ -48,6 +48,8 @@ export class SafeLoop {
   private readonly loop: Loop;
   private readonly sensor: SensorWatch;
   private readonly stall: StallWatch;
+  /** A consumer that falls silent is no danger. Its loop only stops saying that it is in control. */
+  private readonly consumerTimeout: InputTimeout;
   private onConsumer: boolean;
   private failure: string | undefined;
   private reported: boolean;
@@ -66,6 +68,7 @@ export class SafeLoop {
     const { onConsumer = false, operatingPoint, sensor, stall, failure } = saved?.state ?? {};
     this.loop = new Loop(law, options, operatingPoint);
     this.sensor = new SensorWatch(options, now, saved && sensor && { ...saved, state: sensor });
+    this.consumerTimeout = new InputTimeout(now);
     this.stall = new StallWatch(options.stallTime, stall);
     [this.onConsumer, this.failure] = [onConsumer, failure];
     this.reported = saved?.continued === true && saved.state.reported === true;
@@ -103,6 +106,7 @@ export class SafeLoop {
     const { setpoint, manual } = commands;
     if (measurement && setpoint === undefined && !manual && !tuner) throw new Error(NO_SETPOINT);
     if (measurement) this.onConsumer = measurement.consumer !== undefined;
+    if (measurement?.consumer) this.consumerTimeout.heard(now);
     this.tuning = tuner !== undefined;
 
     const isBelieved = measurement?.consumer || this.sensor.take(measurement?.value ?? unreadable!, setpoint, now);
@@ -138,14 +142,16 @@ export class SafeLoop {
 
   /** When `check` next has something to do. */
   dueAt({ sensorTimeout, manual }: Commands): number {
-    if (this.onConsumer) return Infinity;
-    const deadline = this.sensor.deadline(sensorTimeout);
+    const { since } = this.consumerTimeout;
+    if (this.onConsumer) return this.lawOutput === undefined ? Infinity : since + 1000 * this.consumerTimeout.seconds();
+    const deadline = this.sensor.deadline(this.timeoutOf(sensorTimeout));
     if (!this.failure) return deadline;
     return this.reported || manual ? this.repeatAt : Math.min(deadline, this.repeatAt);
   }
 
   check(commands: Commands, now: number): Action {
     if (now < this.dueAt(commands)) return {};
+    if (this.onConsumer) return this.release();
     const fault = this.noteFailure(commands, now);
     return { ...this.withoutSensor(commands, now), fault };
   }
@@ -176,6 +182,10 @@ export class SafeLoop {
     return this.options.stopOnStall ? this.withSafeOutput(text) : text;
   }
 
+  private timeoutOf(set: number | undefined): number | undefined {
+    return set ?? (this.loop.power >= FULL_POWER ? this.sensor.timeoutAtFullPower : undefined);
+  }
+
   private withSafeOutput(cause: string): string {
     return `${cause}, so the output is ${brief(this.safeOutput)}`;
   }
@@ -183,17 +193,22 @@ export class SafeLoop {
   private step(measurement: Measurement, { setpoint, kp = 0, ki = 0, kd = 0 }: Commands, time: number): Action {
     const { stall } = this;
     const control = controlOf(measurement, setpoint!);
-    const { output, seconds, held, power } = this.loop.step(measurement, control, { kp, ki, kd }, time);
+    const { output, seconds, held } = this.loop.step(measurement, control, { kp, ki, kd }, time);
     const wasStalled = stall.stalled;
-    if (!this.onConsumer) stall.take(control, power, seconds);
+    if (!this.onConsumer) stall.take(control, this.loop.power, seconds);
     this.lawOutput = stall.stalled && this.options.stopOnStall ? this.safeOutput : output;
     return { output: this.lawOutput, control, held, fault: stall.stalled && !wasStalled ? this.stallText : undefined };
   }
 
   private standBy(): Action {
+    this.stall.clear();
+    return this.release();
+  }
+
+  /** The law's output is no longer in force. */
+  private release(): Action {
     this.lawOutput = undefined;
     this.loop.interrupt();
-    this.stall.clear();
     return {};
   }
 
@@ -206,16 +221,16 @@ export class SafeLoop {
 
   /** Gives the sensor up if its time has come, and returns the fault if it is yet to be reported. */
   private noteFailure({ sensorTimeout, manual }: Commands, now: number): string | undefined {
-    if (this.onConsumer || this.reported || now < this.sensor.deadline(sensorTimeout)) return undefined;
-    this.failure = this.sensor.giveUp(sensorTimeout);
+    if (this.onConsumer || this.reported || now < this.sensor.deadline(this.timeoutOf(sensorTimeout))) return undefined;
+    this.failure = this.sensor.giveUp(this.timeoutOf(sensorTimeout));
     // Manual mode needs no sensor. The fault is reported when that mode ends.
     this.reported = !manual;
     return manual ? undefined : this.withSafeOutput(this.failure);
   }
 
   private withoutSensor(commands: Commands, now: number): Action {
-    [this.tuning, this.lawOutput] = [false, undefined];
-    this.loop.interrupt();
+    this.tuning = false;
+    this.release();
     const output = commands.manual ? this.holdManual(commands) : this.safeOutput;
     this.repeatAt = output > Math.max(0, this.options.min) ? now + REPEAT_MS : Infinity;
     return { output, control: blind(commands) };

@@ -4,6 +4,8 @@ import { JumpFilter, type JumpState } from './jump-filter';
 
 /** So many bad readings in a row are a dead sensor, even before the timeout. A long cable spoils one or two. */
 const MAX_BAD_READINGS = 5;
+/** So many changes of the same size in a row are the steps of the sensor. */
+const MIN_EQUAL_STEPS = 4;
 
 export interface SensorOptions {
   validMin?: number;
@@ -25,6 +27,7 @@ export class SensorWatch {
   private jumps: JumpFilter;
   private exists: boolean;
   private badReadings = 0;
+  private steps = { value: NaN, size: NaN, count: 0 };
   private lastProblem: string | undefined;
 
   constructor(
@@ -46,6 +49,10 @@ export class SensorWatch {
     return !this.timeout.isKnown;
   }
 
+  get timeoutAtFullPower(): number | undefined {
+    return this.exists ? this.timeout.secondsAtFullPower : undefined;
+  }
+
   /** Why the last reading was not believed, if it was not. */
   get problem(): string | undefined {
     return this.lastProblem;
@@ -59,7 +66,7 @@ export class SensorWatch {
       this.timeout.heard(now);
     }
     if (this.lastProblem === undefined) {
-      this.timeout.heard(now);
+      this.timeout.heard(now, this.countSteps(Number(reading)) >= MIN_EQUAL_STEPS);
       this.badReadings = 0;
       return true;
     }
@@ -84,6 +91,13 @@ export class SensorWatch {
   /** Whatever the sensor reads next is taken as its first value. */
   forgetValues(): void {
     this.jumps = new JumpFilter();
+  }
+
+  private countSteps(value: number): number {
+    // The rounding drops the error of the subtraction: 20.2 − 20.1 is not exactly 0.1.
+    const size = Math.round(1e6 * Math.abs(value - this.steps.value));
+    this.steps = { value, size, count: size && size === this.steps.size ? this.steps.count + 1 : 1 };
+    return this.steps.count;
   }
 
   private problemOf(value: number, setpoint: number | undefined): string | undefined {

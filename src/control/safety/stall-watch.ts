@@ -1,7 +1,7 @@
 import type { Control } from '../../messages';
 
 /** An output is at its limit while its mean is this share of full power. Noise takes a PID off the limit for moments. */
-const FULL_POWER = 0.95;
+export const FULL_POWER = 0.95;
 /** Below this share it has clearly left the limit. */
 const LOW_POWER = 0.5;
 /** In half of the stall time, a working plant covers at least this share of its way to the setpoint. */
