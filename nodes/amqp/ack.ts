@@ -1,6 +1,8 @@
-import { ACK, decideByResult, errorOf, type Disposition } from '../../src/amqp/consumer/disposition';
-import { settle } from '../../src/amqp/consumer/settlement';
+import { watchRedirects } from '../../src/amqp/flow/redirects';
+import { answerOf, decideByResult, errorOf } from '../../src/amqp/flow/result';
+import { settle } from '../../src/amqp/flow/settlement';
 import { isCommand, isReset, type Message } from '../../src/messages';
+import { ACK, type Decision } from '../../src/work/decision';
 import { defineNode } from '../kit/define';
 import { choice, number, type Options } from '../kit/settings';
 
@@ -13,13 +15,13 @@ const settings = {
     label: 'Action',
     help: 'A rejected message goes to the dead-letter exchange if its queue has one, and is dropped if not.',
     choices: {
-      ack: 'Ack: it is done',
       result: 'By result: msg.error and msg.statusCode',
+      ack: 'Ack: it is done, whatever the result',
       requeue: 'Requeue: try it again later',
       park: 'Park: give it up, and keep it',
       reject: 'Reject: give it up, and drop it',
     },
-    default: 'ack',
+    default: 'result',
   }),
   delay: number({
     label: 'Delay',
@@ -47,7 +49,7 @@ export function anyAckNode(): boolean {
 
 export const ack = defineNode({
   type: 'headroom-ack',
-  summary: 'Tells the broker that the work on a delivery is done, or has failed.',
+  summary: 'Tells the consumer that the work on a delivery is done, or has failed.',
   icon: 'ack',
   input: 'delivery',
   outputs: [],
@@ -60,6 +62,7 @@ export const ack = defineNode({
         .filter((action) => counts[action] || action === usual)
         .map((action) => `${counts[action]} ${DONE[action]}`)
         .join(', ');
+    const stopWatching = options.action === 'result' ? watchRedirects() : undefined;
     running++;
     host.status.idle(text);
 
@@ -69,18 +72,28 @@ export const ack = defineNode({
         // A Catch node for the whole tab also sends errors that have nothing to do with a delivery.
         if (msg.amqp === undefined && msg.error) return host.warn(`Caught outside a delivery: ${errorOf(msg)}`);
         const decision = decide(msg, options);
-        counts[decision.action as Action] += settle(msg, decision);
+        counts[decision.action as Action] += settle(msg, decision, host.id);
         host.status.ok(text);
       },
-      close: () => void running--,
+      close() {
+        running--;
+        stopWatching?.();
+      },
     };
   },
 });
 
-function decide(msg: Message, { action, delay, attempts }: Options<typeof settings>): Disposition {
+function decide(msg: Message, options: Options<typeof settings>): Decision {
+  const { action, delay, attempts } = options;
   if (action === 'ack') return ACK;
   if (action === 'reject') return { action };
-  if (action === 'result') return decideByResult(msg, { delay, attempts }, Date.now());
+  if (action === 'result') return decideByResult(msg, options, Date.now);
   const status = typeof msg.statusCode === 'number' && msg.statusCode >= 300 ? `HTTP ${msg.statusCode}` : undefined;
-  return { action, delay, attempts, reason: errorOf(msg) ?? status ?? `the flow chose ${action}` };
+  return {
+    action,
+    delay,
+    attempts,
+    reason: errorOf(msg) ?? status ?? `the flow chose ${action}`,
+    answer: answerOf(msg),
+  };
 }

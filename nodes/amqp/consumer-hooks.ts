@@ -1,7 +1,7 @@
 /** Tells the delivery tracker what Node-RED's router and deploys do, for as long as any consumer runs. */
-import { DeliveryTracker } from '../../src/amqp/consumer/tracker';
-import type { Message } from '../../src/messages';
-import type { CompleteEvent, DeployEvent, Red, SendEvent } from '../kit/red';
+import type { FlowNode } from '../../src/amqp/flow/claim';
+import { DeliveryTracker, nameOf } from '../../src/amqp/flow/tracker';
+import type { CompleteEvent, Red, SendEvent } from '../kit/red';
 
 const LABEL = 'headroom-deliveries';
 
@@ -16,32 +16,62 @@ export function trackDeliveries(red: Red): () => void {
   };
 }
 
-function hook({ hooks, events }: Red): () => void {
+function hook(red: Red): () => void {
+  const { hooks, events } = red;
   const tracker = new DeliveryTracker();
 
   hooks.add(`onSend.${LABEL}`, (sends: SendEvent[]) => {
-    let last: Message | undefined;
-    for (const { msg, source, destination } of sends) {
-      if (!msg.amqp) continue;
-      if (msg !== last) tracker.sent((last = msg), source.node);
-      tracker.routed(msg, destination.id);
+    for (let first = 0, end = 0; first < sends.length; first = end) {
+      const { msg, source } = sends[first];
+      const receivers: FlowNode[] = [];
+      for (; sends[end]?.msg === msg; end++) if (msg.amqp) receivers.push(flowNode(red, sends[end].destination.id));
+      if (msg.amqp) tracker.sent(msg, source.node, receivers);
     }
   });
-  hooks.add(`onComplete.${LABEL}`, ({ msg, node: { node } }: CompleteEvent) => {
-    if (msg?.amqp) tracker.completed(msg, node, !node.wires?.length);
+  hooks.add(`onComplete.${LABEL}`, ({ msg, error, node: { node } }: CompleteEvent) => {
+    // Node-RED completes a function's message when the code returns, although a timer in it may still fail.
+    if (msg?.amqp) tracker.completed(msg, node, !node.wires?.length && node.type !== 'function', error);
   });
 
-  const deployed = ({ type, diff }: DeployEvent): void => {
-    if (!diff) return;
-    const { changed, removed, linked, rewired } = diff;
-    const stopped = [...changed, ...removed, ...(type === 'flows' ? [...linked, ...rewired] : [])];
-    // Inside a subflow, a node's id is its instance's and its own, joined by a hyphen.
-    tracker.redeliver((node) => stopped.some((id) => node === id || node.startsWith(`${id}-`)));
+  const deployed = (): void => {
+    for (const node of running.values()) node.leadsToAck = leadsToAck(red, node.id);
+    tracker.redeliver();
   };
   events.on('flows:started', deployed);
+  deployed();
 
   return () => {
     hooks.remove(`*.${LABEL}`);
     events.off('flows:started', deployed);
   };
+}
+
+/** By id, the running nodes that have been sent a delivery. */
+const running = new Map<string, FlowNode>();
+
+/** A node is watched for its close, whatever kind of deploy or edit causes that. */
+function flowNode(red: Red, id: string): FlowNode {
+  const known = running.get(id);
+  if (known) return known;
+  const node = red.nodes.getNode(id);
+  if (!node) return { id, name: 'a node that is not running', leadsToAck: false, stopped: true };
+
+  const watched: FlowNode = { id, name: nameOf(node), leadsToAck: leadsToAck(red, id), stopped: false };
+  running.set(id, watched);
+  node.on('close', () => {
+    watched.stopped = true;
+    running.delete(id);
+  });
+  return watched;
+}
+
+/** The wires of running nodes include links, and the ways into and out of subflows. */
+function leadsToAck(red: Red, from: string): boolean {
+  const reached = new Set([from]);
+  for (const id of reached) {
+    const node = red.nodes.getNode(id);
+    if (node?.type === 'headroom-ack') return true;
+    for (const next of node?.wires?.flat() ?? []) reached.add(next);
+  }
+  return false;
 }

@@ -33,14 +33,9 @@ export function readInput(msg: Message): ConsumerInput {
   throw new Error(`a prefetch must be from 1 to ${MAX_PREFETCH}, but is ${prefetch}; msg.rateLimit = 0 pauses`);
 }
 
-export function applyInput(
-  input: ConsumerInput,
-  consumer: Consumer,
-  settings: ConsumerSettings,
-  { status }: Host,
-): void {
+export function applyInput(input: ConsumerInput, consumer: Consumer, { status }: Host): void {
   const { command, prefetch, rateLimit } = input;
-  if (rateLimit !== undefined) consumer.setRateLimit(capped(rateLimit, settings.rateLimit ?? null));
+  if (rateLimit !== undefined) consumer.setRateLimit(rateLimit);
   if (prefetch !== undefined) consumer.setPrefetch(prefetch);
   if (command === 'start') {
     status.waiting('starting');
@@ -53,10 +48,6 @@ export function applyInput(
 
 /** Starts a consumer that is to start on deploy. */
 export function begin(consumer: Consumer, settings: ConsumerSettings, host: Host): void {
-  if (settings.autoStart) applyInput({ command: 'start' }, consumer, settings, host);
+  if (settings.autoStart) applyInput({ command: 'start' }, consumer, host);
   else host.status.idle('stopped: send start');
-}
-
-function capped(wanted: number | null, cap: number | null): number | null {
-  return wanted === null ? cap : Math.min(wanted, cap ?? Infinity);
 }

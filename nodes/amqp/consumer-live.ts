@@ -1,120 +1,134 @@
-/** Wires a consumer of a real queue to its node. */
+/** Wires the work engine to a consumer node and its queue. */
 import { randomBytes } from 'node:crypto';
-import type { Broker } from '../../src/amqp/broker';
-import { QueueConsumer, type ConsumerOptions } from '../../src/amqp/consumer/consumer';
 import { SINGLE_ACTIVE } from '../../src/amqp/consumer/inspect';
-import type { Progress } from '../../src/amqp/consumer/progress';
-import { LOOK } from '../../src/amqp/consumer/side-queues';
-import { restoreState, type QueueState } from '../../src/amqp/consumer/state';
+import { RabbitSource, type RabbitOptions } from '../../src/amqp/consumer/source';
 import type { StreamStart } from '../../src/amqp/consumer/stream-position';
-import { parseNumber } from '../../src/values';
+import type { Broker } from '../../src/amqp/broker';
+import { DeliveryFlow } from '../../src/amqp/flow/deliveries';
+import { systemClock } from '../../src/runtime/clock';
+import { Engine } from '../../src/work/engine';
+import type { Keys } from '../../src/work/job';
+import type { Source } from '../../src/work/source';
 import type { Behaviour, Host } from '../kit/define';
-import { applyInput, begin, readInput } from './consumer-input';
 import { trackDeliveries } from './consumer-hooks';
+import { applyInput, begin, readInput } from './consumer-input';
+import { loadMemory } from './consumer-memory';
 import { consumerMetrics } from './consumer-metrics';
+import { offerParked } from './consumer-parked';
 import type { ConsumerSettings } from './consumer-settings';
 import { ConsumerStatus } from './consumer-status';
+import { Destinations } from './consumer-destinations';
 import { isPacedByAdaptive } from './consumer-wiring';
 
-/** What has changed is saved this often, so a crash repeats at most this much of a stream. */
-const SAVE_EVERY_MS = 1000;
+export type LiveBroker = Broker | { local: { source(queue: string): Source } };
 
-export async function startLive(broker: Broker, settings: ConsumerSettings, host: Host): Promise<Behaviour> {
-  const options = optionsOf(settings, host);
+export async function startLive(broker: LiveBroker, settings: ConsumerSettings, host: Host): Promise<Behaviour> {
+  const { queue, exchange, observe } = settings;
+  if (!queue && 'local' in broker) throw new Error('Queue is required');
+  if (!queue && !exchange) throw new Error('Queue is required, or Bind to exchange for a temporary queue');
+  const options = rabbitOptionsOf(settings, host);
+  const keyPaths = keyPathsOf(settings);
   host.status.idle('starting');
-  const status = new ConsumerStatus({ ...settings, ...options }, host);
-  const memory = host.memory();
-  const idPrefix = `${randomBytes(6).toString('hex')}-`;
-  const totals = { released: 0, parked: 0 };
-  let progress: Progress | undefined;
+  const memory = await loadMemory(settings, host);
+  const { state, doneKeys } = memory;
 
-  const consumer = new QueueConsumer(broker, options, await memory.load(restoreState), {
-    prepared: (prepared, plan) => status.prepared(prepared, plan),
-    progress: (latest) => status.show((progress = latest)),
-    released(msg) {
-      // Node-RED would draw a random id for each, which at full rate takes a twentieth of the time.
-      msg._msgid = idPrefix + ++totals.released;
-      host.send(msg);
+  const isPaced = !observe && isPacedByAdaptive(host.red, host.id);
+  const status = new ConsumerStatus({ ...settings, queueName: options.queueName, keyPaths }, host, isPaced);
+  const source =
+    'local' in broker
+      ? broker.local.source(queue)
+      : new RabbitSource(broker, options, state, (found) => status.prepared(found));
+  const idPrefix = `${randomBytes(6).toString('hex')}-`;
+  let [sent, parked] = [0, 0];
+
+  const flow = new DeliveryFlow(
+    { ...settings, keyPaths, settings, redelivers: !options.temporary },
+    {
+      send(msg) {
+        // Node-RED would draw a random id for each, which at full rate takes a twentieth of the time.
+        msg._msgid = idPrefix + ++sent;
+        host.send(msg);
+      },
+      property: (msg, path) => host.property(msg, path),
+      failed: (problem, msg) => status.failed(problem, msg),
+      parked(failure, msg) {
+        parked++;
+        state.lastParkReason = failure.reason;
+        status.parked(failure, msg);
+      },
     },
-    failed(problem, msg) {
-      status.failed(problem);
-      host.report(problem, msg);
-    },
-    parked: () => void totals.parked++,
+  );
+  const limits = { rateLimit: settings.rateLimit ?? null, ceiling: options.ceiling };
+  const keyed = { ordered: options.ordered, limitedByKey: keyPaths.limit !== undefined, doneKeys };
+  const engine = new Engine(source, flow, { ...settings, ...limits, ...keyed }, systemClock, {
     sample(sample) {
       status.sampled(sample);
-      host.send([null, options.observe ? { ...sample, payload: sample.consumer.backlog } : sample]);
+      if (sample.consumer.connected || isPaced)
+        host.send([null, observe ? { ...sample, payload: sample.consumer.backlog } : sample]);
     },
-    lost(error, isFirst) {
-      progress = undefined;
-      status.lost(error, isFirst);
-    },
+    progress: (progress) =>
+      status.show(progress, {
+        ...(source instanceof RabbitSource && source.notices),
+        lastParkReason: state.lastParkReason,
+        missingKey: flow.missingKey,
+        forgetsKeys: doneKeys?.overflowed,
+        absent: destinations.absent,
+      }),
+    disconnected: (error, isFirst) => status.disconnected(error, isFirst),
   });
-
-  let saved = JSON.stringify(consumer.state);
-  const save = async (): Promise<void> => {
-    const state = JSON.stringify(consumer.state);
-    if (state !== saved) await memory.save(JSON.parse((saved = state)) as QueueState);
-  };
-  const saving = setInterval(() => void save(), SAVE_EVERY_MS);
+  const destinations = new Destinations(host.id, engine);
+  const view = { queue: options.queueName, format: settings.body, parkedTotal: () => parked };
+  const desk = offerParked(
+    source,
+    { ...view, condition: () => status.condition, delayed: () => engine.delayed() },
+    host,
+  );
   const stopTracking = trackDeliveries(host.red);
+  host.metrics(() => consumerMetrics(status.condition, engine.totals, parked));
 
-  const { sideQueues } = consumer;
-  const unpark = async (): Promise<{ moved: number }> => {
-    const moved = await sideQueues.unpark();
-    host.log(`Moved ${moved} parked messages back to ${options.queue}`);
-    return { moved };
-  };
-  host.action('unpark', unpark);
-  host.query('parked', async ({ limit }) => {
-    const wanted = parseNumber(limit) ?? LOOK.messages;
-    const messages = wanted > 0 ? await sideQueues.look(wanted) : [];
-    return { queue: options.stem, count: sideQueues.parkedCount ?? 0, messages };
-  });
-  host.metrics(() => consumerMetrics(progress, totals, consumer.results));
-
-  status.awaitingController = !options.observe && isPacedByAdaptive(host.red, host.id);
-  if (status.awaitingController) consumer.setRateLimit(0);
-  begin(consumer, settings, host);
+  if (isPaced) engine.setRateLimit(0);
+  begin(engine, settings, host);
 
   return {
-    input(msg) {
+    input(msg, send) {
+      if (destinations.note(msg)) return undefined;
+      if (msg.parked !== undefined) return desk.answer(msg).then((answer) => send([null, null, answer]));
       const input = readInput(msg);
       if (input.prefetch !== undefined || input.rateLimit !== undefined) {
-        if (status.awaitingController) input.rateLimit ??= null;
-        status.awaitingController = false;
-        consumer.setNextSample(input.nextSample);
+        if (status.commanded()) input.rateLimit ??= null;
+        engine.commanded(input.nextSample);
       }
-      applyInput(input, consumer, settings, host);
-      if (input.command === 'stop') progress = undefined;
-      return input.command === 'unpark' ? unpark().then(() => {}) : undefined;
+      applyInput(input, engine, host);
+      if (input.command === 'start') destinations.forget();
+      if (input.command === 'stop') status.stopped();
+      return input.command === 'unpark' ? desk.unpark().then(() => {}) : undefined;
     },
     async close() {
-      clearInterval(saving);
-      await consumer.close();
+      await engine.close();
       stopTracking();
       status.flushLog();
-      await save();
+      await memory.close();
     },
   };
 }
 
-function optionsOf(settings: ConsumerSettings, host: Host): ConsumerOptions {
-  const { queue, exchange, singleActive, orderBy } = settings;
-  if (!queue && !exchange) throw new Error('Queue is required, or Bind to exchange for a temporary queue');
-  const stem = queue || `headroom.${host.id}`;
-  const path = orderBy.replace(/^msg\./, '');
+function keyPathsOf({ orderBy, limitBy, uniqueBy }: ConsumerSettings): Keys {
+  const paths = Object.entries({ order: orderBy, limit: limitBy, unique: uniqueBy }).filter(([, path]) => path);
+  return Object.fromEntries(paths.map(([name, path]) => [name, path.replace(/^msg\./, '')]));
+}
+
+function rabbitOptionsOf(settings: ConsumerSettings, host: Host): RabbitOptions {
+  const { queue, singleActive, orderBy } = settings;
+  const queueName = queue || `headroom.${host.id}`;
   return {
     ...settings,
-    name: `Node-RED consumer ${host.name || host.id}`,
-    stem,
-    queue: queue || `${stem}.${randomBytes(6).toString('hex')}`,
+    connectionName: `Node-RED consumer ${host.name || host.id}`,
+    queueName,
+    queue: queue || `${queueName}.${randomBytes(6).toString('hex')}`,
     temporary: !queue,
     queueArguments: { ...(singleActive && { [SINGLE_ACTIVE]: true }), ...settings.queueArguments },
-    rateLimit: settings.rateLimit ?? null,
     ceiling: Math.max(settings.ceiling, settings.prefetch),
-    ordered: !!path,
-    orderKey: path ? (msg) => host.property(msg, path) : undefined,
+    ordered: !!orderBy,
     streamStart: streamStartOf(settings),
   };
 }

@@ -1,8 +1,9 @@
-import { MAX_PREFETCH } from '../../src/amqp/consumer/session';
+import { MAX_WINDOW } from '../../src/work/window';
+import { storeSetting } from '../kit/common';
 import { choice, config, flag, list, number, object, only, text, type Options } from '../kit/settings';
-import { broker } from './broker';
+import { broker, rabbitOnly } from './broker';
 
-export { MAX_PREFETCH };
+export const MAX_PREFETCH = MAX_WINDOW;
 
 const taking = only(
   { observe: [false] },
@@ -18,7 +19,7 @@ const taking = only(
     }),
     rateLimit: number({
       label: 'Rate limit',
-      help: 'No second ever holds more deliveries than this, whatever msg.rateLimit asks for.',
+      help: 'No second ever holds more deliveries than this, whatever msg.rateLimit asks for. With Limit by, it holds for each value.',
       unit: 'messages/s',
       placeholder: 'none',
       above: 0,
@@ -29,6 +30,29 @@ const taking = only(
       help: 'A message property. Deliveries with the same value are worked on one at a time, in order, through retries too.',
       placeholder: 'none, or such as topic or payload.device',
     }),
+    limitBy: text({
+      label: 'Limit by',
+      help: 'A message property. Each value has its own rate limit, its own pause after a refusal, and its own breaker.',
+      placeholder: 'none, or such as payload.tenant',
+    }),
+    uniqueBy: text({
+      label: 'Unique by',
+      help: 'A message property. A message whose value is done or in work is acked without entering the flow.',
+      placeholder: 'none, or such as amqp.properties.messageId',
+      advanced: true,
+    }),
+    uniqueFor: number({
+      label: 'Unique for',
+      help: 'How long Unique by remembers a value after its ack. It remembers a million values at most.',
+      unit: 's',
+      default: 86_400,
+      above: 0,
+      advanced: true,
+    }),
+    store: {
+      ...storeSetting,
+      help: 'A context store from settings.js in which Unique by keeps its values, in place of the headroom folder.',
+    },
     ack: choice({
       label: 'Ack',
       help: 'On receipt, a message is lost if its work fails, and the prefetch does not limit the work in progress.',
@@ -52,12 +76,6 @@ const taking = only(
       min: 1,
       advanced: true,
     }),
-    parkCopy: flag({
-      label: 'Keep parked copies',
-      help: 'Untick only if the queue has a dead-letter exchange, which gets the message either way.',
-      default: true,
-      advanced: true,
-    }),
     body: choice({
       label: 'Payload',
       help: 'What the body becomes. One that cannot is reported to Catch, retried, and in the end parked.',
@@ -65,15 +83,9 @@ const taking = only(
       default: 'auto',
       advanced: true,
     }),
-    exclusive: flag({ label: 'Exclusive', help: 'Be the only consumer of a classic queue.', advanced: true }),
-    singleActive: flag({
-      label: 'Single active',
-      help: 'Declare a missing queue with a single active consumer. An existing one is recognised.',
-      advanced: true,
-    }),
     ceiling: number({
       label: 'Ceiling',
-      help: 'The highest prefetch of an exclusive, single active or stream consumer, and how far it or Order by reads ahead.',
+      help: 'How far Order by, Limit by and the probes of an outage read ahead for other work.',
       unit: 'messages',
       default: 1000,
       integer: true,
@@ -81,29 +93,43 @@ const taking = only(
       max: MAX_PREFETCH,
       advanced: true,
     }),
-    streamStart: choice({
-      label: 'Stream start',
-      help: 'Where a stream is first read. After that the consumer resumes where it was, until this setting changes.',
-      choices: { next: 'The next message', first: 'The first message', time: 'A time' },
-      default: 'next',
-      advanced: true,
-    }),
-    streamTime: text({
-      label: 'Stream time',
-      help: "With no zone, Node-RED's own. RabbitMQ starts at the batch of messages that holds this time.",
-      placeholder: '2026-03-01T08:00Z',
-      format: {
-        pattern: String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?`,
-        name: 'a date and time like 2026-03-01T08:00Z',
-      },
-      required: true,
-      when: { streamStart: ['time'] },
-      advanced: true,
+    ...rabbitOnly({
+      parkCopy: flag({
+        label: 'Keep parked copies',
+        help: 'Untick only if the queue has a dead-letter exchange, which then gets the message in place of the parked queue.',
+        default: true,
+        advanced: true,
+      }),
+      exclusive: flag({ label: 'Exclusive', help: 'Be the only consumer of a classic queue.', advanced: true }),
+      singleActive: flag({
+        label: 'Single active',
+        help: 'Declare a missing queue with a single active consumer. An existing one is recognised.',
+        advanced: true,
+      }),
+      streamStart: choice({
+        label: 'Stream start',
+        help: 'Where a stream is first read. After that the consumer resumes where it was, until this setting changes.',
+        choices: { next: 'The next message', first: 'The first message', time: 'A time' },
+        default: 'next',
+        advanced: true,
+      }),
+      streamTime: text({
+        label: 'Stream time',
+        help: "With no zone, Node-RED's own. RabbitMQ starts at the batch of messages that holds this time.",
+        placeholder: '2026-03-01T08:00Z',
+        format: {
+          pattern: String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?`,
+          name: 'a date and time like 2026-03-01T08:00Z',
+        },
+        required: true,
+        when: { streamStart: ['time'] },
+        advanced: true,
+      }),
     }),
   },
 );
 
-const topology = {
+const topology = rabbitOnly({
   queueArguments: object({
     label: 'Queue arguments',
     help: 'For a queue that has to be declared.',
@@ -130,10 +156,10 @@ const topology = {
     placeholder: '{"x-match": "all", "region": "eu"}',
     advanced: true,
   }),
-};
+});
 
 export const consumerSettings = {
-  broker: config(broker, { label: 'Broker', help: 'A real or simulated broker.', required: true }),
+  broker: config(broker, { label: 'Broker', help: 'RabbitMQ, this machine, or a simulated broker.', required: true }),
   queue: text({
     label: 'Queue',
     help: 'An existing queue is used as it is; a missing one is declared durable. With none and an exchange, a temporary one.',

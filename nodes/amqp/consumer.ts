@@ -9,9 +9,9 @@ import { consumerSettings, type ConsumerSettings } from './consumer-settings';
 
 export const consumer = defineNode({
   type: 'headroom-consumer',
-  summary: 'Takes messages from a RabbitMQ queue, with a prefetch and a rate that can change while it runs.',
-  input: 'prefetch, msg.rateLimit, start, stop or unpark',
-  outputs: ['deliveries', 'samples'],
+  summary: 'Takes messages from a queue, with a prefetch and a rate that can change while it runs.',
+  input: 'prefetch, msg.rateLimit, start, stop, unpark, msg.parked or msg.status',
+  outputs: ['deliveries', 'samples', 'answers about parked messages'],
   labelledBy: 'queue',
   settings: consumerSettings,
   start(settings, host) {
@@ -42,7 +42,7 @@ function startSimulated(simulation: SimulationOptions, settings: ConsumerSetting
 
   return {
     input(msg) {
-      applyInput(readInput(msg), plant, settings, host);
+      applyInput(readInput(msg), plant, host);
       if (typeof msg.timestamp === 'number') plant.proceed(msg.timestamp);
     },
     close: () => plant.close(),

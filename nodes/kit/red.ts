@@ -60,6 +60,7 @@ export interface FlowsEvent {
 /** What the hook `onComplete` gets. */
 export interface CompleteEvent {
   msg?: Message;
+  error?: unknown;
   node: { node: RedNode };
 }
 

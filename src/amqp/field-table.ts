@@ -10,7 +10,7 @@ export interface TypedValue {
 }
 
 /** Far above the three levels of `x-death`, and far below what the stack holds. */
-export const MOST_HEADER_LEVELS = 64;
+export const MAX_HEADER_LEVELS = 64;
 
 /** By RabbitMQ's tag. */
 const FIXED_SIZE: Record<string, [type: string, size: number, read: (bytes: Buffer) => unknown]> = {
@@ -44,7 +44,7 @@ class FieldReader {
     private readonly bytes: Buffer,
     private readonly level: number,
   ) {
-    if (level > MOST_HEADER_LEVELS) throw new Error(`its headers are nested more than ${MOST_HEADER_LEVELS} deep`);
+    if (level > MAX_HEADER_LEVELS) throw new Error(`its headers are nested more than ${MAX_HEADER_LEVELS} deep`);
   }
 
   table(): FieldTable {

@@ -9,7 +9,7 @@ const METHOD = { deliver: 0x003c_003c, getOk: 0x003c_0047 };
 const FLAGS_AT = 12;
 const FLAG = { contentType: 0x8000, contentEncoding: 0x4000, headers: 0x2000 };
 /** Tables that nobody takes are dropped past this many, which is several times what one read can hold. */
-const MOST_TABLES = 10_000;
+const MAX_TABLES = 10_000;
 
 const NOTHING = Buffer.alloc(0);
 
@@ -62,7 +62,7 @@ export class HeaderScanner {
     if (!key) return;
     if (!length) return void this.tables.delete(key);
 
-    if (this.tables.size >= MOST_TABLES) this.tables.delete(this.tables.keys().next().value!);
+    if (this.tables.size >= MAX_TABLES) this.tables.delete(this.tables.keys().next().value!);
     // A copy, which does not keep the whole chunk in memory.
     this.tables.set(key, Buffer.from(bytes.subarray(at + 4, at + 4 + length)));
   }

@@ -1,7 +1,7 @@
 /** Between a message's headers and the plain values that a flow sees. */
 import { isDeepStrictEqual, types } from 'node:util';
 import { describe, isRecord } from '../values';
-import { isTyped, MOST_HEADER_LEVELS, type FieldTable } from './field-table';
+import { isTyped, MAX_HEADER_LEVELS, type FieldTable } from './field-table';
 
 /** Types that a plain value cannot stand for. A flow sees them in amqplib's notation. */
 const SHOWN_TYPES = new Set(['timestamp', 'decimal', 'table']);
@@ -10,7 +10,7 @@ export const ROUTING_HEADERS = ['CC', 'BCC'];
 
 /** Numbers lose their types, and a whole number that a double cannot hold is its digits. */
 export function plainHeaders(typed: FieldTable): FieldTable {
-  return mapTable(typed, plainValue);
+  return Object.keys(typed).length ? mapTable(typed, plainValue) : {};
 }
 
 /**
@@ -44,7 +44,7 @@ function plainValue(value: unknown): unknown {
 
 /** A copy, which the flow cannot change while the message waits. */
 function encodable(value: unknown, where: string, level: number): unknown {
-  if (level > MOST_HEADER_LEVELS) throw new Error(`${where} is circular, or nested over ${MOST_HEADER_LEVELS} deep`);
+  if (level > MAX_HEADER_LEVELS) throw new Error(`${where} is circular, or nested over ${MAX_HEADER_LEVELS} deep`);
   if (typeof value === 'bigint') return { '!': 'int64', value: String(value) };
   if (typeof value === 'number' && Number.isFinite(value)) return value;
   if (typeof value === 'string' || typeof value === 'boolean' || value == null) return value;

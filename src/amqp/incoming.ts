@@ -1,14 +1,17 @@
 /** From a message that the broker sent to what a flow sees, or to an exact copy. */
+import { isAscii } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { promisify, TextDecoder } from 'node:util';
 import { unzip } from 'node:zlib';
-import type { Message, Options } from 'amqplib';
+import type { Message } from 'amqplib';
+import { reasonOf } from '../values';
+import type { QueueMessage } from '../work/source';
 import { charsetOf, isCompressed, isJsonType, isTextType, otherEncodingOf, type ContentLabels } from './content-type';
 import type { AmqpError } from './errors';
 import { readTable, type FieldTable } from './field-table';
-import { mayBeRounded, plainHeaders, ROUTING_HEADERS } from './headers';
+import { mayBeRounded, plainHeaders } from './headers';
 import { parseJson } from './json';
-import { capturedHeaders } from './wire';
+import { capturedHeaders, hasHeaders } from './wire';
 
 export type BodyFormat = 'auto' | 'text' | 'json' | 'buffer';
 
@@ -34,57 +37,63 @@ export interface Incoming {
 
 type Body = Omit<Incoming, 'properties'>;
 
-/** Four times the largest message that RabbitMQ 4 takes by default. */
-const MOST_INFLATED_BYTES = 64 * 2 ** 20;
+/**
+ * The most that is inflated or parsed as JSON. Parsing holds the event loop, for about 0.2 s at this size, which is the
+ * largest message that RabbitMQ 4 takes by default.
+ */
+const MAX_DECODED_BYTES = 16 * 2 ** 20;
+const TOO_LARGE = `${MAX_DECODED_BYTES / 2 ** 20} MB, which only Payload "A buffer" takes`;
+const ROUNDED_HEADER = 'use Node 22.17 or later: over TLS this one cannot read a header above 2⁵³ exactly';
 
 const inflate = promisify(unzip);
 const decoders = new Map<string, TextDecoder>();
 
 /** Fails if the body is not what it should be. Only a compressed body gives a promise, being inflated off the loop. */
-export function readMessage(message: Message, format: BodyFormat): Incoming | Promise<Incoming> {
-  const { content } = message;
-  const labels = message.properties as ContentLabels;
-  const headers = exactHeaders(message);
-  const complete = ({ payload, original }: Body): Incoming => {
-    const properties: Record<string, unknown> = { ...message.properties };
-    if (labels.contentType !== undefined) original.contentType = labels.contentType;
-    if (labels.contentEncoding !== undefined) original.contentEncoding = labels.contentEncoding;
-    if (headers) properties.headers = plainHeaders((original.headers = headers));
-    return { payload, properties, original };
-  };
-  if (format === 'buffer') return complete({ payload: content, original: {} });
-  if (isCompressed(labels)) return readCompressed(content, labels, format).then(complete);
-  return complete(readBody(content, labels, format));
+export function readQueueMessage(message: QueueMessage, format: BodyFormat): Incoming | Promise<Incoming> {
+  const { content, properties, defect } = message;
+  if (defect) throw new Error(defect);
+  if (format === 'buffer') return withProperties({ payload: content, original: {} }, properties);
+  if (!isCompressed(properties)) return withProperties(readBody(content, properties, format), properties);
+  return readCompressed(content, properties, format).then((body) => withProperties(body, properties));
 }
 
-/** The properties for a copy of a message, which goes only where it is sent and bears nobody else's user id. */
-export function copyProperties(message: Message): Options.Publish {
-  let headers: FieldTable | undefined = message.properties.headers;
+export function readMessage(message: Message, format: BodyFormat): Incoming | Promise<Incoming> {
+  return readQueueMessage(exactMessage(message), format);
+}
+
+/** The message with its headers as they were sent. amqplib loses their types, and rounds large numbers. */
+export function exactMessage(message: Message): QueueMessage {
+  const { content, fields } = message;
+  const properties = message.properties as unknown as Record<string, unknown>;
+  const exact: QueueMessage = { content, exchange: fields.exchange, routingKey: fields.routingKey, properties };
+  if (!hasHeaders(message)) return exact;
   try {
-    headers = exactHeaders(message);
-  } catch {
-    // A message that is unreadable for its headers must still be parked.
+    const captured = capturedHeaders(message);
+    if (captured) exact.properties = { ...properties, headers: readTable(captured) };
+    else if (mayBeRounded(properties.headers)) exact.defect = ROUNDED_HEADER;
+  } catch (error) {
+    exact.defect = reasonOf(error);
   }
-  const copied = Object.entries(headers ?? {}).filter(([name]) => !ROUTING_HEADERS.includes(name));
-  return { ...(message.properties as Options.Publish), userId: undefined, headers: Object.fromEntries(copied) };
+  return exact;
 }
 
 export function digestOf(bytes: Uint8Array): string {
   return createHash('sha256').update(bytes).digest('base64');
 }
 
-function exactHeaders(message: Message): FieldTable | undefined {
-  const { headers } = message.properties;
-  const captured = headers && capturedHeaders(message);
-  if (captured) return readTable(captured);
-  if (!mayBeRounded(headers)) return headers;
-  throw new Error('use Node 22.17 or later: over TLS this one cannot read a header above 2⁵³ exactly');
+function withProperties({ payload, original }: Body, given: Record<string, unknown>): Incoming {
+  const { contentType, contentEncoding, headers } = given as ContentLabels & { headers?: FieldTable };
+  const properties = { ...given };
+  if (contentType !== undefined) original.contentType = contentType;
+  if (contentEncoding !== undefined) original.contentEncoding = contentEncoding;
+  if (headers) properties.headers = plainHeaders((original.headers = headers));
+  return { payload, properties, original };
 }
 
 async function readCompressed(content: Buffer, labels: ContentLabels, format: BodyFormat): Promise<Body> {
-  const inflated = await inflate(content, { maxOutputLength: MOST_INFLATED_BYTES }).catch((error: AmqpError) => {
+  const inflated = await inflate(content, { maxOutputLength: MAX_DECODED_BYTES }).catch((error: AmqpError) => {
     const tooLarge = error.code === 'ERR_BUFFER_TOO_LARGE';
-    if (tooLarge) throw new Error(`it inflates to more than ${MOST_INFLATED_BYTES / 2 ** 20} MB`);
+    if (tooLarge) throw new Error(`it inflates to more than ${TOO_LARGE}`);
     throw new Error(`it is not valid ${labels.contentEncoding}: ${error.message}`);
   });
   const { payload, original } = readBody(inflated, labels, format);
@@ -104,6 +113,7 @@ function readBody(content: Buffer, labels: ContentLabels, format: BodyFormat): B
     if (!json && contentType && !isTextType(contentType)) return asBytes;
   }
 
+  if (json && content.length > MAX_DECODED_BYTES) throw new Error(`it is JSON of more than ${TOO_LARGE}`);
   const charset = charsetOf(contentType) ?? (encodingIsCharset ? encoding : 'utf-8');
   const text = decodeText(content, charset);
   if (text === undefined) {
@@ -111,12 +121,14 @@ function readBody(content: Buffer, labels: ContentLabels, format: BodyFormat): B
     throw new Error(`it is not ${charset.toUpperCase()} text`);
   }
   const original: Original = json ? { text, json } : { text };
-  if (!/^utf-?8$/i.test(charset) || hasUtf8Mark(content)) original.bytes = content;
+  if ((charset !== 'utf-8' && !/^utf-?8$/i.test(charset)) || hasUtf8Mark(content)) original.bytes = content;
   return { payload: json ? parseJson(text) : text, original };
 }
 
 /** The decoder drops a byte-order mark. */
 function decodeText(content: Buffer, charset: string): string | undefined {
+  // Most text is ASCII, which is checked and copied several times faster than a decoder works.
+  if (charset === 'utf-8' && isAscii(content)) return content.toString('latin1');
   // "utf-16" leaves the byte order to the mark, and Java writes big-endian.
   const bigEndian = content[0] === 0xfe && content[1] === 0xff && charset.toLowerCase() === 'utf-16';
   try {

@@ -2,12 +2,17 @@
 import { randomUUID } from 'node:crypto';
 
 /** Node-RED clones a message by recursion, and overflows the stack at about three times this depth. */
-export const MOST_JSON_LEVELS = 1000;
+export const MAX_JSON_LEVELS = 1000;
 
 /** What any number beyond a double has: 16 digits before the point, or three in the exponent. */
 const MAY_OVERFLOW = /[^\d."]\d{16}|^\d{16}|\d[eE]\+?\d{3,}\s*(?:[,\]}]|$)/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
+const COLON = /\s*:/y;
 const WHOLE_NUMBER = /^-?\d+(\.0+)?$/;
+
+const [QUOTE, BACKSLASH, MINUS] = ['"', '\\', '-'].map((character) => character.charCodeAt(0));
+/** Every whole number with this many digits fits into a double. */
+const SAFE_DIGITS = 15;
 
 /** Marks a string that stands for a number. No user's text can hold it. */
 const MARK = randomUUID();
@@ -17,11 +22,11 @@ const MARKED_STRING = new RegExp(`"${MARK}([^"]*)"`, 'g');
 let lastSource: { text: string; largeNumbers?: Set<string>; rewritten?: string } = { text: '' };
 
 export function parseJson(text: string): unknown {
-  const value: unknown = JSON.parse(text);
-  if (text.length > 2 * MOST_JSON_LEVELS && isDeeperThan(value, MOST_JSON_LEVELS)) {
-    throw new Error(`it is nested more than ${MOST_JSON_LEVELS} deep`);
+  const value: unknown = JSON.parse(MAY_OVERFLOW.test(text) ? quoteLargeNumbers(text, '') : text);
+  if (text.length > 2 * MAX_JSON_LEVELS && isDeeperThan(value, MAX_JSON_LEVELS)) {
+    throw new Error(`it is nested more than ${MAX_JSON_LEVELS} deep`);
   }
-  return MAY_OVERFLOW.test(text) ? JSON.parse(quoteLargeNumbers(text, '')) : value;
+  return value;
 }
 
 /**
@@ -55,12 +60,40 @@ function notesOn(text: string): typeof lastSource {
   return lastSource;
 }
 
+/** Text that is not JSON stays so, since only whole, well-formed numbers in the place of a value are quoted. */
 function quoteLargeNumbers(text: string, prefix: string): string {
-  return text.replace(STRING_OR_NUMBER, (token) => {
-    if (token.startsWith('"')) return token;
-    const fits = WHOLE_NUMBER.test(token) ? Number.isSafeInteger(Number(token)) : Number.isFinite(Number(token));
-    return fits ? token : `"${prefix}${token}"`;
-  });
+  const pieces: string[] = [];
+  let copied = 0;
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code === QUOTE) {
+      while (++at < text.length && text.charCodeAt(at) !== QUOTE) if (text.charCodeAt(at) === BACKSLASH) at++;
+    } else if (code === MINUS || isDigit(code)) {
+      const start = at;
+      while (isDigit(text.charCodeAt(at + 1))) at++;
+      const isWhole = !'.eE'.includes(text[at + 1] ?? ' ');
+      if (!isWhole) while (/[\d.eE+-]/.test(text[at + 1] ?? '')) at++;
+      if (isWhole && at - start < SAFE_DIGITS) continue;
+      const token = text.slice(start, at + 1);
+      if (fitsDouble(token) || !NUMBER.test(token) || isKey(text, at + 1)) continue;
+      pieces.push(text.slice(copied, start), `"${prefix}${token}"`);
+      copied = at + 1;
+    }
+  }
+  return pieces.join('') + text.slice(copied);
+}
+
+function isDigit(code: number): boolean {
+  return code >= 0x30 && code <= 0x39;
+}
+
+function fitsDouble(token: string): boolean {
+  return WHOLE_NUMBER.test(token) ? Number.isSafeInteger(Number(token)) : Number.isFinite(Number(token));
+}
+
+function isKey(text: string, end: number): boolean {
+  COLON.lastIndex = end;
+  return COLON.test(text);
 }
 
 /** Each as its place followed by its digits. */

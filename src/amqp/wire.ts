@@ -43,10 +43,16 @@ export async function watchSocket(connect: () => Promise<ChannelModel>): Promise
 
 /** Keeps the bytes of a message's headers for as long as the message lives. Call it as the message arrives. */
 export function captureHeaders(model: ChannelModel, message: Message): void {
-  if (!message.properties.headers) return;
+  if (!hasHeaders(message)) return;
   const { consumerTag = '', deliveryTag } = message.fields;
   const table = wires.get(model)?.scanner?.take(consumerTag, deliveryTag);
   if (table) tables.set(message, table);
+}
+
+/** amqplib publishes an empty table where there are no headers, so most messages have one. */
+export function hasHeaders({ properties }: Message): boolean {
+  for (const _name in properties.headers) return true;
+  return false;
 }
 
 export function capturedHeaders(message: Message): Buffer | undefined {

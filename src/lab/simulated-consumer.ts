@@ -52,7 +52,7 @@ export class SimulatedConsumer implements Consumer, LockStep {
   }
 
   setRateLimit(limit: number | null): void {
-    this.rateLimit = limit;
+    this.rateLimit = Math.min(limit ?? Infinity, this.options.rateLimit ?? Infinity);
   }
 
   proceed(timestamp: number): void {

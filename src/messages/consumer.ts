@@ -2,12 +2,14 @@ import type { Message, RunMarks } from './message';
 
 /** How the work ended for the deliveries that were settled in one interval. */
 export interface Results {
-  /** Acked, or answered with a status that is about the message and not about the service, such as 404. */
+  /** Acked. */
   accepted: number;
-  /** Answered with 429 or 503. */
+  /** Answered with 429, 503, or a 403 that is a rate limit. With Limit by, refusals are not counted here. */
   refused: number;
   /** Requeued, timed out, or ended in an error or another 5xx. */
   failed: number;
+  /** Parked or rejected at once, as after a 404. */
+  parked?: number;
 }
 
 export interface ConsumerState {
@@ -31,8 +33,14 @@ export interface ConsumerState {
   refusedConcurrency?: number;
   /** The seconds of the last `Retry-After` in the interval. */
   retryAfter?: number;
-  /** The work is down and gets only probes, so the interval says nothing about its quota. */
+  /** The work is down and gets only probes, or a Status node has paused it, so the interval says nothing about its quota. */
   down?: boolean;
+  /** False while the queue cannot be reached. Such a sample is sent only by a consumer that an adaptive node steers. */
+  connected?: boolean;
+  /** A prefetch or a rate has reached the consumer since its last sample. */
+  commanded?: boolean;
+  /** Limit by is set. Each key answers its own refusals, which `results` leaves out. */
+  limitedByKey?: boolean;
 }
 
 export interface ConsumerSample extends Message, RunMarks {

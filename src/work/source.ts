@@ -7,6 +7,8 @@ export interface QueueMessage {
   routingKey: string;
   /** Such as `contentType` and `headers`, in the form in which a publisher encodes them. The engine reads none. */
   properties: Record<string, unknown>;
+  /** Set if the source could not read the message exactly. Says why. */
+  defect?: string;
 }
 
 /** Why a message is not done yet. The source keeps it with the message. */
@@ -25,6 +27,8 @@ export interface Delivery {
   readonly attempts: number;
   /** It may have been handed out before. */
   readonly redelivered: boolean;
+  /** The seconds that are left of the wait that was given to `recordAttempts`, if the source remembers them. */
+  readonly waitSeconds?: number;
 }
 
 /** A source never calls its listener from inside one of its own methods. */
@@ -33,6 +37,8 @@ export interface SourceListener {
   connected(): void;
   /** The queue has taken back all unsettled deliveries, or cannot be reached. The source keeps trying by itself. */
   disconnected(error: Error): void;
+  /** The source needs all its deliveries back. Resolves when the work in flight has ended. `connected` follows. */
+  recall(): Promise<void>;
   /** Deliveries come in the order of the queue. */
   received(delivery: Delivery): void;
 }
@@ -82,12 +88,15 @@ export interface Source {
   /**
    * Settles the delivery, and delivers the message again after about `seconds`, with `failure.attempts`. That number is
    * unchanged when the message only waits for its key's quota. If the promise rejects, the delivery is still unsettled.
+   * This method and `park` also take a delivery that was acked and failed after that. They store its message again.
    */
   retryAfter(delivery: Delivery, seconds: number, failure: Failure): Promise<void>;
   /** Settles the delivery, and keeps the message for an operator. If the promise rejects, it is still unsettled. */
   park(delivery: Delivery, failure: Failure): Promise<void>;
   /** The delivery stays unsettled, to keep its place. Should the queue take it back, it returns with these attempts. */
-  recordAttempts(delivery: Delivery, attempts: number): void;
+  recordAttempts(delivery: Delivery, attempts: number, waitSeconds: number): void;
+  /** The queue has no place for a message to return to, so `retryAfter` must not be called. */
+  readonly retriesInPlace?: boolean;
 
   /** Called about twice a second while connected. */
   counts(): Promise<Counts>;

@@ -40,7 +40,7 @@ describe('delivery limits', { concurrency: true }, () => {
       ...consuming(rabbit.url, { queue: 'requeued', prefetch: 10 }, ['retry', 'got']),
       acking('retry', { action: 'requeue', delay: 0.02, attempts: 5 }),
     ]);
-    await holds('requeued.parked', 10);
+    await holds('headroom.requeued.parked', 10);
     assert.equal(tab.received('got').length, 50);
   });
 
@@ -65,6 +65,20 @@ describe('delivery limits', { concurrency: true }, () => {
       await tab.take(`got${round}`, 5);
     }
     await drain(tab, 'policy', 5);
+  });
+
+  test('a single-active consumer under a limit that a policy sets reads little ahead, and keeps its order', async (t) => {
+    const tab = openTab(t, red, 'ahead');
+    const network = await relay(t, rabbit.port);
+    await rabbit.ctl('set_policy', 'ahead', '^ahead', '{"delivery-limit": 2}');
+    await rabbit.fill('ahead', 200, { declare: quorum({ 'x-single-active-consumer': true }) });
+    await tab.deploy(consuming(network.url, { queue: 'ahead' }));
+    for (let round = 0; round < 3; round++) {
+      assert.equal((await tab.next('got')).payload, '0');
+      assert.ok((await rabbit.ready('ahead')) >= 200 - 2 * 32 * (round + 1));
+      network.cut();
+    }
+    await drain(tab, 'ahead', 200);
   });
 
   test('more lost connections than the limit lose nothing', async (t) => {

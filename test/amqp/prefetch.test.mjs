@@ -20,8 +20,8 @@ const kinds = {
   classic: {},
   quorum: { declare: { arguments: { 'x-queue-type': 'quorum' } } },
   'auto-delete': { declare: { autoDelete: true } },
-  'single-active': { declare: single, settings: { ceiling: 50 } },
-  exclusive: { settings: { exclusive: true, ceiling: 50 } },
+  'single-active': { declare: single, settings: {} },
+  exclusive: { settings: { exclusive: true } },
 };
 const numbers = (messages) => messages.map(({ payload }) => Number(payload));
 const upTo = (length) => Array.from({ length }, (_, index) => index);
@@ -33,29 +33,29 @@ for (const [kind, { declare, settings }] of Object.entries(kinds)) {
     const got = red.received('got');
     let acked = 0;
     const ack = (count) => red.send('ack', ...got.slice(acked, (acked += count)));
-    const expect = async (inFlight) => {
+    const expect = async (inFlight, maxUnacked) => {
       await until(() => got.length - acked >= inFlight, `${inFlight} in flight`);
       let unacked;
-      const follows = async () =>
-        (unacked = 500 - acked - (await rabbit.ready(kind))) === (settings?.ceiling ?? inFlight);
-      // A new subscription has a window of at least 1, so the broker may be one ahead.
       await until(
-        async () => (await follows()) || (!settings && unacked === inFlight + 1),
-        () => `${inFlight} unacked, not ${unacked}`,
+        async () => (unacked = 500 - acked - (await rabbit.ready(kind))) <= (settings ? 32 : maxUnacked),
+        () => `at most ${maxUnacked} unacked, not ${unacked}`,
       );
       await sleep(100);
       assert.equal(got.length - acked, inFlight);
     };
-    await expect(10);
+    await expect(10, 10);
     await red.send('consumer', { payload: 30 });
-    await expect(30);
+    // The messages of the old window do not count against the new one.
+    await expect(30, 40);
     await red.send('consumer', { payload: 5 }, { payload: 0 });
     await ack(20);
-    await expect(10);
+    await expect(10, 21);
     await ack(8);
-    await expect(5);
-    await ack(5);
-    await expect(5);
+    await expect(5, 13);
+    for (const maxUnacked of [10, 10, 10, 10, 5]) {
+      await ack(5);
+      await expect(5, maxUnacked);
+    }
     assert.deepEqual(numbers(got), upTo(got.length));
     assert.ok(got.every(({ amqp }) => !amqp.redelivered));
     assert.match(red.errors().join(), /a prefetch must be from 1/);
@@ -65,7 +65,7 @@ for (const [kind, { declare, settings }] of Object.entries(kinds)) {
     const queue = `busy-${kind}`;
     await rabbit.fill(queue, 1200, { declare });
     await red.deploy([
-      ...consuming(rabbit.url, { queue, ...settings }, ['got', 'work']),
+      ...consuming(rabbit.url, { queue, prefetch: 20, ...settings }, ['got', 'work']),
       script('work', 'setTimeout(() => node.send(msg), 3 * Math.random());', ['ack']),
     ]);
     const [got, random] = [red.received('got'), new Random(1)];
@@ -75,7 +75,7 @@ for (const [kind, { declare, settings }] of Object.entries(kinds)) {
       if (random.uniform() < 0.9) continue;
       const taken = 1200 - (await rabbit.ready(queue));
       await red.evaluate(() => new Promise((resolve) => setImmediate(resolve)));
-      assert.ok(taken - got.length <= (settings?.ceiling ?? 40), `${taken - got.length} held back`);
+      assert.ok(taken - got.length <= 60, `${taken - got.length} held back`);
     }
     assert.deepEqual(numbers(got), upTo(1200));
     assert.deepEqual(red.errors(), []);

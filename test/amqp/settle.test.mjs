@@ -187,6 +187,18 @@ describe('the queue', { concurrency: 4 }, () => {
     );
   });
 
+  test('an exchange that is deleted and declared again gets its binding back', async (t) => {
+    const tab = openTab(t, red, 'rebound');
+    await tab.deploy(consuming(rabbit.url, { queue: 'rebound', exchange: 'fickle' }, ['ack', 'got']));
+    await tab.status('consumer', /in flight/);
+    await rabbit.withChannel((channel) => channel.deleteExchange('fickle'));
+    assert.equal((await tab.status('consumer', /^declare exchange fickle again/)).fill, 'yellow');
+    await rabbit.withChannel((channel) => channel.assertExchange('fickle', 'fanout'));
+    await tab.status('consumer', /^check Queue/);
+    await publish('fickle', '', 'x');
+    assert.equal((await tab.next('got')).payload, 'x');
+  });
+
   test('an exchange with no queue name gives a temporary queue, which retries and parks, and goes', async (t) => {
     const tab = openTab(t, red, 'passing');
     const stem = `headroom.${tab.id('consumer')}`;
@@ -204,7 +216,7 @@ describe('the queue', { concurrency: 4 }, () => {
     );
     await tab.deploy([]);
     const left = async () => (await rabbit.api('GET', 'queues')).filter(({ name }) => name.startsWith(stem));
-    await until(async () => (await left()).map(({ name }) => name).join() === `${stem}.parked`);
+    await until(async () => (await left()).map(({ name }) => name).join() === `${stem}.due,${stem}.parked`);
   });
 
   for (const [name, declare, user] of [
@@ -263,22 +275,40 @@ describe('streams', { concurrency: 3 }, () => {
   });
 });
 
-test("a message held for nearly the broker's consumer timeout gets a new channel, and keeps its queue and count", async (t) => {
-  const tab = openTab(t, red, 'long');
-  await tab.deploy([
-    ...consuming(rabbit.url, { exchange: 'amq.topic', bindingKeys: 'long' }, ['retry', 'got']),
-    acking('retry', { action: 'requeue', delay: 3 }),
-  ]);
-  await tab.status('consumer', /in flight/);
-  await publish('amq.topic', 'long', 'x');
-  await tab.status('consumer', /^retrying: .* 1 to retry/);
+test("what is held for nearly the broker's consumer timeout gets a new channel, and keeps its queue, order and count", async (t) => {
+  const kinds = {
+    autodelete: { autoDelete: true },
+    single: { autoDelete: true, arguments: { 'x-single-active-consumer': true } },
+    replicated: quorum(),
+  };
+  const tabs = [];
+  for (const [kind, declare] of Object.entries(kinds)) {
+    const tab = openTab(t, red, `long${kind}`);
+    await rabbit.fill(`long-${kind}`, 200, { declare });
+    await tab.deploy([
+      ...consuming(rabbit.url, { queue: `long-${kind}`, orderBy: 'topic', ceiling: 4 }, ['work']),
+      script(
+        'work',
+        "return msg.payload === '0' && !flow.get('mended') ? [null, msg] : [msg];",
+        ['ack', 'done'],
+        ['retry'],
+      ),
+      acking('retry', { action: 'requeue', delay: 1100 }),
+      script('mend', "flow.set('mended', true);"),
+    ]);
+    await tab.status('consumer', /199 waiting, 1 to retry/);
+    await tab.send('mend', {});
+    tabs.push(tab);
+  }
+  // The timers stay as they are, so only a new channel can bring the retry forward.
   await red.evaluate(() => {
     const now = performance.now.bind(performance);
     performance.now = () => now() + 26 * 60_000;
   });
-  await tab.status('consumer', /^[^·]* 1 to retry/);
-  const [, { payload, amqp }] = await tab.take('got', 2);
-  assert.deepEqual([payload, amqp.attempt], ['x', 2]);
+  for (const tab of tabs) {
+    const done = await tab.take('done', 200);
+    assert.deepEqual([numbers(done), done[0].amqp.attempt], [upTo(200), 2]);
+  }
 });
 
 test('after a restart a stream gives what was unsettled, then what is new, and nothing else', async () => {

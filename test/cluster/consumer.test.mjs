@@ -28,7 +28,7 @@ test('when the node in use dies, what was held through prefetch changes comes ag
     await red.take('held', 5);
   }
   await red.send('retry', first);
-  await until(async () => (await other.ready('jobs.retry.4s').catch(() => 0)) === 1);
+  await until(async () => (await other.ready('headroom.jobs.delay.4s').catch(() => 0)) === 1);
   await red.next('held');
 
   await red.send('open', {});

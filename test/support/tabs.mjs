@@ -58,8 +58,9 @@ export function openTab(t, red, name) {
 export async function startService(t, answer) {
   const calls = [];
   const server = createServer(async (request, response) => {
-    const body = Buffer.concat(await request.toArray()).toString();
-    const [status, headers] = [answer(body, calls)].flat();
+    // After a 303, `http request` sends a GET that still bears the length of the POST's body.
+    const body = request.method === 'GET' ? '' : Buffer.concat(await request.toArray()).toString();
+    const [status, headers] = [answer(body, calls, request)].flat();
     calls.push({ body, status, at: Date.now() });
     if (status) response.writeHead(status, headers).end();
   });

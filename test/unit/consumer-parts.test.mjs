@@ -1,16 +1,18 @@
-// The consumer's small pure parts: claims on parts, the result of a call, delays, the breaker and a stream's position.
+// The consumer's small pure parts: claims on parts, the result of a call, delays and a stream's position.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { Breaker } from '#src/amqp/consumer/breaker';
-import { Claim } from '#src/amqp/consumer/claim';
-import { ACK, decideByResult } from '#src/amqp/consumer/disposition';
-import { retryDelay } from '#src/amqp/consumer/retries';
-import { deliveryState, settle } from '#src/amqp/consumer/settlement';
-import { freshState, restoreState } from '#src/amqp/consumer/state';
+import { focusState, freshState, restoreState } from '#src/amqp/consumer/state';
 import { StreamPosition } from '#src/amqp/consumer/stream-position';
-import { DeliveryTracker } from '#src/amqp/consumer/tracker';
+import { Claim } from '#src/amqp/flow/claim';
+import { decideByResult } from '#src/amqp/flow/result';
+import { deliveryState, settle } from '#src/amqp/flow/settlement';
+import { DeliveryTracker } from '#src/amqp/flow/tracker';
+import { ACK, REDELIVER, retryDelay } from '#src/work/decision';
 import { declarations } from '#support/pack';
+
+// A date that names no zone must not be read in the local one.
+process.env.TZ = 'America/New_York';
 
 const seeded = { seed: 1, numRuns: 200 };
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -24,7 +26,7 @@ test('through any splits, joins and renumbering, a delivery is acked by the last
     const tracker = new DeliveryTracker();
     const acked = new Set();
     let ids = 0;
-    const send = (msg, type, at) => (tracker.sent(msg, { id: `node${at}`, type }), msg);
+    const send = (msg, type, at) => (tracker.sent(msg, { id: `node${at}`, type }, []), msg);
     const inGroups = (messages, size) =>
       Array.from({ length: Math.ceil(messages.length / size) }, (_, at) => messages.slice(at * size, (at + 1) * size));
     const numbered = (group, id = ++ids) =>
@@ -64,10 +66,10 @@ test('through any splits, joins and renumbering, a delivery is acked by the last
 });
 
 test('a publisher can tell a delivery that is unacked from one that will come again, and one that is gone', () => {
-  const [open, retried, acked] = [1, 2, 3].map(() => ({ amqp: { token: new Claim(() => 1).token } }));
-  settle(retried, { action: 'requeue' });
+  const [open, returned, acked] = [1, 2, 3].map(() => ({ amqp: { token: new Claim(() => 1).token } }));
+  settle(returned, REDELIVER);
   settle(acked, ACK);
-  assert.deepEqual([open, retried, acked, {}].map(deliveryState), ['unacked', 'returned', 'gone', 'gone']);
+  assert.deepEqual([open, returned, acked, {}].map(deliveryState), ['unacked', 'returned', 'gone', 'gone']);
   settle(open, ACK);
 });
 
@@ -78,7 +80,26 @@ test('a result is read from msg.error and msg.statusCode', () => {
     [{ statusCode: '204' }, 'ack'],
     [{ statusCode: 404 }, 'park'],
     [{ statusCode: 302 }, 'error'],
+    [{ statusCode: 303 }, 'ack'],
     [{ statusCode: 408 }, 'error'],
+    [{ statusCode: 401, headers: { 'x-ratelimit-remaining': '0' } }, 'error'],
+    [{ statusCode: 403, headers: { 'x-ratelimit-remaining': '9', 'x-ratelimit-reset': '30' } }, 'error'],
+    [{ statusCode: 403, payload: { message: 'You have exceeded a secondary rate limit' } }, 'throttled'],
+    ...[
+      { 'retry-after': '120' },
+      { 'retry-after': 'Thu, 01 Jan 2026 00:02:00 GMT' },
+      { 'retry-after': 'Thursday, 01-Jan-26 00:02:00 GMT' },
+      { 'retry-after': 'Thu Jan  1 00:02:00 2026' },
+      { 'retry-after': 'Thu, 01 Jan 2026 05:02:00 GMT', date: 'Thu, 01 Jan 2026 05:00:00 GMT' },
+      { 'retry-after-ms': '120000' },
+      { 'X-RateLimit-Remaining': '0', 'X-RateLimit-Reset': now / 1000 + 120 },
+      { 'x-rate-limit-remaining': '0', 'x-rate-limit-reset': now + 120_000 },
+      { 'ratelimit-remaining': '0', 'ratelimit-reset': '120' },
+      { 'x-ratelimit-remaining-tokens': '0', 'x-ratelimit-reset-tokens': '1m60s', 'x-ratelimit-reset-requests': '1h' },
+      { 'vendor-ratelimit-requests-remaining': '0', 'vendor-ratelimit-requests-reset': '2026-01-01T00:02:00Z' },
+      { ratelimit: 'limit=100, remaining=0, reset=120' },
+      { ratelimit: '"hour";r=5;t=900, "minute";r=0;t=120' },
+    ].flatMap((headers) => [403, 429].map((statusCode) => [{ statusCode, headers }, 'throttled', 120])),
     [{ statusCode: 200, error: { message: 'thrown after the call' } }, 'error'],
     [{ statusCode: 'ETIMEDOUT' }, 'error'],
     [{ statusCode: 'ECONNREFUSED' }, 'unreachable'],
@@ -92,7 +113,7 @@ test('a result is read from msg.error and msg.statusCode', () => {
     [{ statusCode: 'ERR_TLS_CERT_ALTNAME_INVALID' }, 'unreachable'],
   ];
   for (const [msg, expected, seconds] of cases) {
-    const { action, failure, retryAfter } = decideByResult(msg, { delay: 1 }, now);
+    const { action, failure, retryAfter } = decideByResult(msg, { delay: 1 }, () => now);
     assert.deepEqual([failure ?? action, retryAfter], [expected, seconds], JSON.stringify(msg));
   }
 });
@@ -105,33 +126,30 @@ test('the default attempts span at least half an hour', () => {
   assert.deepEqual(delays.slice(0, 4), [1, 2, 4, 8]);
 });
 
-test('the breaker opens after five failures or half a second of 503, spaces its probes, and closes on a success', () => {
-  const breaker = new Breaker();
-  for (let call = 0; call < 400; call++) breaker.unavailable('HTTP 503', call);
-  assert.equal(breaker.outage, undefined);
-  breaker.unavailable('HTTP 503', 500);
-  assert.equal(breaker.outage, 'HTTP 503');
-
-  breaker.succeeded();
-  for (let call = 0; call < 4; call++) breaker.failed('HTTP 500', 0);
-  assert.equal(breaker.wait(0), 0);
-  breaker.failed('HTTP 500', 0);
-  const waits = Array.from({ length: 7 }, () => [breaker.wait(0), breaker.probed(0)][0]);
-  assert.deepEqual(waits, [250, 500, 1000, 2000, 4000, 8000, 8000]);
+test('a stream keeps its place on another node of its cluster, and not on another cluster', () => {
+  const stream = { start: 'next', startedAt: 0, next: 157, pending: [] };
+  const subject = JSON.stringify(['/', 'log']);
+  const saved = { ...freshState(), version: 1, subject: JSON.stringify(['rabbit@a', '/', 'log']), stream };
+  const state = restoreState(saved);
+  for (const name of ['rabbit@b', 'rabbit@a']) {
+    focusState(state, subject, ['a:5672', 'b:5672', name]);
+    assert.deepEqual(state.stream, stream);
+  }
+  focusState(state, subject, ['c:5672', 'rabbit@c']);
+  assert.equal(state.stream, undefined);
 });
 
 test('over any restarts, a stream gives each offset until it is settled, and never after', () => {
   const visit = fc.array(fc.boolean(), { maxLength: 12 });
   const property = fc.property(fc.array(visit, { maxLength: 8 }), (visits) => {
-    let state = freshState('stream');
+    let state = freshState();
     const settled = new Set();
     for (const settles of [...visits, Array(120).fill(true)]) {
       const position = new StreamPosition(state, 'first', 0);
       const from = position.consumerArguments['x-stream-offset'].value ?? 0;
       for (const [step, settle] of settles.entries()) {
-        const message = { properties: { headers: { 'x-stream-offset': from + step } } };
-        assert.equal(position.received(message), !settled.has(from + step));
-        if (settle) position.settled(message) ?? settled.add(from + step);
+        assert.equal(position.received(from + step), !settled.has(from + step));
+        if (settle) position.settled(from + step) ?? settled.add(from + step);
       }
       position.record();
       state = restoreState(JSON.parse(JSON.stringify(state)));

@@ -1,15 +1,18 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { Pacer } from '#src/amqp/consumer/pacer';
+import { Pacer } from '#src/work/pacer';
 
 /** The release times of an endless backlog, when each timer is late by the next of `delays`. */
 function releases(pacer, delays, until, from = 0) {
   const times = [];
   for (let now = from, wakes = 0; now < until;) {
-    const wait = pacer.take(now);
+    const wait = pacer.wait(now);
     if (wait > 0) now += Math.ceil(wait) + delays[wakes++ % delays.length];
-    else times.push(now);
+    else {
+      pacer.released(now);
+      times.push(now);
+    }
   }
   return times;
 }

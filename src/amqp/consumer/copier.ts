@@ -8,14 +8,14 @@ import type { Copy } from './copy';
 export interface Route {
   /** Tells the routes of one consumer apart. */
   name: string;
-  exchange: string;
-  declare(model: ChannelModel): Promise<unknown>;
+  /** Resolves with the exchange to publish to. */
+  declare(model: ChannelModel): Promise<string>;
 }
 
 interface Open {
   model: ChannelModel;
   channel: ConfirmChannel;
-  declared: Map<string, Promise<unknown>>;
+  declared: Map<string, Promise<string>>;
   /** How many copies no queue took. */
   returned: number;
   error?: AmqpError;
@@ -29,8 +29,7 @@ const REFUSAL_MS = 4000;
  * that is short of memory stops reading from a connection that publishes, and would not see the acks that relieve it.
  */
 export class Copier {
-  /** Why the broker takes no messages at present. */
-  blocked: string | undefined;
+  private blockedBy: string | undefined;
   private connection: Connection | undefined;
   private open: Open | undefined;
   private waiting: { resolve: (open: Open) => void; reject: (error: Error) => void }[] = [];
@@ -43,18 +42,25 @@ export class Copier {
     private readonly name: string,
   ) {}
 
+  /** Why the broker takes no messages at present. */
+  get blocked(): string | undefined {
+    return this.blockedBy;
+  }
+
   async model(): Promise<ChannelModel> {
     return (await this.connected()).model;
   }
 
-  async send(route: Route, copy: Copy): Promise<void> {
+  /** Resolves with the exchange that took the copy. */
+  async send(route: Route, copy: Copy): Promise<string> {
     const refusal = this.refusals.get(route.name);
     if (refusal && performance.now() < refusal.until) throw refusal.error;
     const open = await this.connected();
     try {
       // A queue may have been deleted since it was declared. The second try declares it again.
-      if (!(await publish(open, route, copy)) && !(await publish(open, route, copy)))
-        throw new Error('no queue took it');
+      const exchange = (await publish(open, route, copy)) ?? (await publish(open, route, copy));
+      if (exchange === undefined) throw new Error('no queue took it');
+      return exchange;
     } catch (caught) {
       const cause = open.error ?? (caught as AmqpError);
       const error = new Error(brokerWords(cause));
@@ -66,7 +72,7 @@ export class Copier {
 
   async close(): Promise<void> {
     this.closed = true;
-    this.turnAway(new Error('the consumer has stopped'));
+    this.rejectWaiting(new Error('the consumer has stopped'));
     await this.connection?.close();
   }
 
@@ -76,15 +82,17 @@ export class Copier {
     this.connection ??= new Connection(this.broker, this.name, {
       open: (model, fail) => this.setUp(model, fail),
       lost: (error) => {
-        this.open = this.blocked = undefined;
-        if (++this.failures > this.broker.urls.length) this.turnAway(error);
+        this.open = this.blockedBy = undefined;
+        if (++this.failures > this.broker.urls.length) this.rejectWaiting(error);
       },
     });
     return new Promise((resolve, reject) => this.waiting.push({ resolve, reject }));
   }
 
   private async setUp(model: ChannelModel, fail: (error: Error) => void): Promise<void> {
-    model.on('blocked', (reason: string) => (this.blocked = reason)).on('unblocked', () => (this.blocked = undefined));
+    model
+      .on('blocked', (reason: string) => (this.blockedBy = reason))
+      .on('unblocked', () => (this.blockedBy = undefined));
     const open: Open = { model, channel: await model.createConfirmChannel(), declared: new Map(), returned: 0 };
     open.channel.on('error', (error: AmqpError) => fail((open.error = error)));
     open.channel.on('return', () => {
@@ -96,27 +104,27 @@ export class Copier {
     for (const { resolve } of this.waiting.splice(0)) resolve(open);
   }
 
-  private turnAway(error: Error): void {
+  private rejectWaiting(error: Error): void {
     for (const { reject } of this.waiting.splice(0)) reject(error);
   }
 }
 
-/** Returns whether the copy is sure to be in a queue. A return comes before its confirm, and casts doubt on all. */
-async function publish(open: Open, route: Route, { routingKey, content, properties }: Copy): Promise<boolean> {
+/** Returns the exchange if the copy is sure to be in a queue. A return comes before its confirm, and casts doubt on all. */
+async function publish(
+  open: Open,
+  route: Route,
+  { routingKey, content, properties }: Copy,
+): Promise<string | undefined> {
   const { model, channel, declared } = open;
   if (!declared.has(route.name)) declared.set(route.name, route.declare(model));
-  try {
-    await declared.get(route.name);
-  } catch (error) {
+  const exchange = await declared.get(route.name)!.catch((error: Error) => {
     declared.delete(route.name);
     throw error;
-  }
+  });
 
   const { returned } = open;
   await new Promise<void>((resolve, reject) => {
-    channel.publish(route.exchange, routingKey, content, properties, (error?: Error) =>
-      error ? reject(error) : resolve(),
-    );
+    channel.publish(exchange, routingKey, content, properties, (error?: Error) => (error ? reject(error) : resolve()));
   });
-  return open.returned === returned;
+  return open.returned === returned ? exchange : undefined;
 }

@@ -1,10 +1,12 @@
 /**
  * What kind of queue an existing one is. AMQP has no question for that, but RabbitMQ refuses a declaration that differs
  * from the queue and names one difference. So a declaration is corrected until it is accepted, which changes nothing.
+ * Nothing depends on that for its safety: a refusal that is not understood leaves the kind unknown.
  */
-import type { ChannelModel } from 'amqplib';
+import type { Channel, ChannelModel } from 'amqplib';
 import { reasonOf } from '../../values';
-import { majorVersion, onChannel } from './channels';
+import type { AmqpError } from '../errors';
+import { onChannel } from './channels';
 
 export type QueueType = 'classic' | 'quorum' | 'stream';
 
@@ -15,11 +17,10 @@ export interface Declaration {
 }
 
 export interface QueueTraits {
-  type: QueueType;
-  /** Unknown to a user without the right to configure the queue. */
+  /** `unknown` is any queue that is not a stream. It is treated in the way that is safe for all of them. */
+  type: QueueType | 'unknown';
+  /** Unknown to a user without the right to configure the queue, and where the broker's refusals are not understood. */
   declaration: Declaration | undefined;
-  /** The returns after which the queue drops a message, as far as that can be known without its policies. */
-  deliveryLimit: number;
 }
 
 export const QUEUE_TYPE = 'x-queue-type';
@@ -27,10 +28,8 @@ export const SINGLE_ACTIVE = 'x-single-active-consumer';
 export const DELIVERY_LIMIT = 'x-delivery-limit';
 export const DEAD_LETTER_EXCHANGE = 'x-dead-letter-exchange';
 
-/** RabbitMQ 4's default for quorum queues. */
-export const DEFAULT_DELIVERY_LIMIT = 20;
 /** More than the arguments that RabbitMQ compares. */
-const MOST_CORRECTIONS = 24;
+const MAX_CORRECTIONS = 24;
 
 const DIFFERENCE =
   /inequivalent arg '([\w-]+)'.* but current is (?:none|(?:the value )?'(.*?)'(?: of type '(\w+)')?)"?$/s;
@@ -38,11 +37,11 @@ const DIFFERENCE =
 /** `guess` is tried first. Each difference costs a line in the broker's log. */
 export async function inspectQueue(model: ChannelModel, queue: string, guess: Declaration): Promise<QueueTraits> {
   const declaration = await learnDeclaration(model, queue, guess);
-  const type = declaration ? typeIn(declaration) : await learnType(model, queue);
-  const limit = Number(
-    declaration?.arguments[DELIVERY_LIMIT] ?? (majorVersion(model) < 4 ? -1 : DEFAULT_DELIVERY_LIMIT),
-  );
-  return { type, declaration, deliveryLimit: type === 'quorum' && limit >= 0 ? limit : Infinity };
+  if (declaration) return { type: typeIn(declaration), declaration };
+  // LavinMQ compares arguments exactly, so the type that was added to the guess may be the only difference.
+  if (await isAccepted(model, (channel) => channel.assertQueue(queue, guess)))
+    return { type: typeIn(guess), declaration: guess };
+  return { type: (await isStream(model, queue)) ? 'stream' : 'unknown', declaration };
 }
 
 export function typeIn(declaration: Declaration): QueueType {
@@ -56,7 +55,7 @@ async function learnDeclaration(
 ): Promise<Declaration | undefined> {
   // Left out, the type would be the virtual host's default, and the answer would not name it.
   const declaration: Declaration = { ...guess, arguments: { [QUEUE_TYPE]: 'classic', ...guess.arguments } };
-  for (let corrections = 0; corrections < MOST_CORRECTIONS; corrections++) {
+  for (let corrections = 0; corrections < MAX_CORRECTIONS; corrections++) {
     try {
       await onChannel(model, (channel) => channel.assertQueue(queue, declaration));
       return declaration;
@@ -88,15 +87,24 @@ function parseArgument(name: string, value: string, type: string | undefined): u
   return /^-?\d+$/.test(value) ? Number(value) : value;
 }
 
-/** Needs only the right to read: a stream alone takes a consumer with an offset, and the others name their type. */
-async function learnType(model: ChannelModel, queue: string): Promise<QueueType> {
-  try {
-    await onChannel(model, async (channel) => {
-      await channel.prefetch(1);
+/**
+ * Needs only the right to read: a stream alone takes a consumer with an offset, and then only with a prefetch. Other
+ * brokers ignore an offset on an ordinary queue, where the trial would take messages, so they are not asked.
+ */
+async function isStream(model: ChannelModel, queue: string): Promise<boolean> {
+  const takesOffset = (prefetch: number): Promise<boolean> =>
+    isAccepted(model, async (channel) => {
+      await channel.prefetch(prefetch);
       await channel.consume(queue, () => {}, { arguments: { 'x-stream-offset': 'next' } });
     });
-    return 'stream';
-  } catch (error) {
-    return reasonOf(error).includes('rabbit_quorum_queue') ? 'quorum' : 'classic';
-  }
+  if (model.connection.serverProperties.product !== 'RabbitMQ') return false;
+  return (await takesOffset(1)) && !(await takesOffset(0));
+}
+
+/** Only the broker's refusal is an answer. A lost connection is an error. */
+function isAccepted(model: ChannelModel, step: (channel: Channel) => Promise<unknown>): Promise<boolean> {
+  return onChannel(model, step).then(
+    () => true,
+    (error: AmqpError) => (typeof error.code === 'number' ? false : Promise.reject(error)),
+  );
 }

@@ -1,251 +1,230 @@
-import type { Channel, ConsumeMessage } from 'amqplib';
-import type { ConsumerSample } from '../../messages';
-import type { DeliveryMessage } from '../types';
-import { waitAtMost } from '../wait';
-import type { Outcome } from './acks';
-import { HeldAttempts } from './attempts';
-import { isRefusal, type Disposition } from './disposition';
-import type { Delivery } from './delivery';
-import { Dispatcher, type DispatcherOptions, type FlowListener } from './dispatcher';
-import type { ReleaseLimits } from './gate';
+import type { ChannelModel, ConsumeMessage } from 'amqplib';
+import { MAX_WINDOW } from '../../work/window';
+import { captureHeaders } from '../wire';
+import type { HeldAttempts } from './attempts';
+import { copyOf, HEADERS, returnsOf } from './copy';
+import { RabbitDelivery } from './delivery';
 import type { Plan } from './plan';
-import type { CopyTarget } from './retries';
-import { ConsumerSampler } from './sampler';
+import type { SideQueues } from './side-queues';
 import type { QueueState } from './state';
-import { StreamPosition, type StreamStart } from './stream-position';
-import { Subscription } from './subscription';
+import { OFFSET, StreamPosition, type StreamStart } from './stream-position';
+import { Subscription, type Receipt, type SubscriptionOptions } from './subscription';
 
-export interface SessionOptions extends Pick<
-  DispatcherOptions,
-  'stem' | 'ack' | 'ackTimeout' | 'body' | 'orderKey' | 'attempts'
-> {
+export interface SessionOptions {
   queue: string;
-  temporary: boolean;
-  /** Sample the backlog, and take no message. */
-  observe: boolean;
-  /** Seconds between samples. */
-  interval: number;
-  /** The first window where it cannot change, and how far to read ahead for other keys. */
+  /** The window of a queue on which it can never change. */
   ceiling: number;
   streamStart: StreamStart;
 }
 
 /** What a session shares with those before and after it. */
 export interface SessionContext {
+  model: ChannelModel;
   plan: Plan;
-  limits: ReleaseLimits;
   state: QueueState;
-  target: CopyTarget;
-  /** The window where it cannot change: the ceiling, unless failures have filled that in an earlier session. */
-  fixedWindow: number;
+  sideQueues: SideQueues;
+  heldAttempts: HeldAttempts;
+  received: (delivery: RabbitDelivery) => void;
+  /** The connection is of no more use. */
+  failed: (error: Error) => void;
 }
 
-export interface SessionListener extends FlowListener {
-  arrived(message: ConsumeMessage): void;
-  decided(decision: Disposition, now: number): void;
-  sample(sample: ConsumerSample): void;
-  /** Twice a second or more. */
-  polled(): void;
-  /** The channel is of no more use. */
-  broken(error: Error): void;
-}
+/** A fixed window changes only with a new session, so it has room to spare: twice what is needed, and at least this. */
+const MIN_FIXED_WINDOW = 32;
 
-/** AMQP gives the prefetch count 16 bits. */
-export const MAX_PREFETCH = 65_535;
-/** The window stops growing for failed deliveries when the unacked bodies come to this. */
-const MOST_HELD_BYTES = 256 * 2 ** 20;
-/** Each widening of a fixed window hands all that is held back to the queue, so it is done in few steps. */
-const WIDENING = 8;
-/** At the first probe of an outage, so many more deliveries are taken, among which to choose probes. */
-const FIRST_PROBE_CHOICE = 32;
-/** How often a stop looks whether the work in flight has finished. */
-const DRAIN_STEP_MS = 10;
-
-/** One channel's life: broker → subscription → dispatcher → flow, and a sampler that watches. */
+/** The subscriptions of one consumer, to its queue and to the retries that are due, until their messages are given back. */
 export class Session {
-  readonly dispatcher: Dispatcher;
-  readonly sampler: ConsumerSampler;
-  private readonly subscription: Subscription;
+  private main!: Subscription;
+  private readonly due = new Map<string, Subscription>();
   private readonly position: StreamPosition | undefined;
-  /** What the window holds beyond the prefetch, so that deliveries outside the flow take no place from others. */
-  private allowance = 0;
-  private widening = false;
+  /** Deliveries that have come before `begin`. */
+  private early: [ConsumeMessage, Receipt][] | undefined = [];
+  /** Where order counts, deliveries of the queue wait here while older messages are in the due queue. */
+  private overtaking: RabbitDelivery[] | undefined;
+  private readonly renewals = { begun: 0, ended: 0 };
+  private isServed = false;
   private ended = false;
 
   constructor(
-    private readonly channel: Channel,
     private readonly options: SessionOptions,
     private readonly context: SessionContext,
-    backlog: number,
-    private readonly listener: SessionListener,
+    private window: number,
   ) {
-    const { plan, limits, state, target } = context;
-    const { queue } = options;
-    this.position = plan.stream ? new StreamPosition(state, options.streamStart, Date.now()) : undefined;
-
-    this.subscription = new Subscription(
-      channel,
-      { ...plan, queue, consumerArguments: this.position?.consumerArguments ?? {} },
-      plan.resizing === 'never' ? context.fixedWindow : this.window,
-      { received: (message, now) => this.receive(message, now), failed: (error) => listener.broken(error) },
-    );
-    this.dispatcher = new Dispatcher(
-      { ...options, ...plan, redelivers: !options.temporary },
-      limits,
-      target,
-      new HeldAttempts(state.heldFailures, Date.now()),
-      {
-        released: (msg) => this.release(msg),
-        failed: (problem, msg) => listener.failed(problem, msg),
-        parked: (reason) => listener.parked(reason),
-        decided: (delivery, decision, now) => this.record(delivery, decision, now),
-        settled: (message, outcome) => this.settle(message, outcome),
-        steppedAside: () => this.widenSoon(),
-      },
-    );
-    // A stream counts all that it holds, read or not.
-    const unread = (count: number): number => (plan.stream && !options.observe ? 0 : count);
-    this.sampler = new ConsumerSampler(options.interval, unread(backlog), {
-      gate: this.dispatcher.gate,
-      limits,
-      ready: () => channel.checkQueue(queue).then(({ messageCount }) => unread(messageCount)),
-      waiting: () => this.dispatcher.line.available + this.dispatcher.line.blocked,
-      polled: () => this.polled(),
-      sample: (sample) => listener.sample(sample),
-      failed: (error) => listener.broken(error),
-    });
-    this.dispatcher.gate.expected = this.sampler.backlog;
-    limits.pacer.dropOverdue(performance.now());
+    if (context.plan.stream) this.position = new StreamPosition(context.state, options.streamStart, Date.now());
   }
 
-  /** Milliseconds for which the oldest message has been unacked. */
-  heldFor(now: number): number {
-    const [since = now] = this.subscription.acks.unsettled.values();
-    return now - since;
+  /** Whether a new session could take over. An exclusive consumer cannot leave an auto-delete queue for a moment. */
+  get isReplaceable(): boolean {
+    return !(this.context.plan.exclusive && this.context.plan.autoDelete);
   }
 
-  /** Whether deliveries outside the flow fill a window that this session cannot widen. */
-  get crowdedOut(): boolean {
-    const { gate, line, aside } = this.dispatcher;
-    const { acks } = this.subscription;
-    const { plan, fixedWindow } = this.context;
-    const most = plan.resizing === 'never' ? fixedWindow : MAX_PREFETCH;
-    const full = acks.unsettled.size >= most || acks.bytes >= MOST_HELD_BYTES;
-    return full && aside > 0 && !gate.inFlight.size && !line.available;
+  get isTooNarrow(): boolean {
+    return this.window > this.main.window;
   }
 
-  /** The fixed window with which a new session could read past the failures that fill this one's, if there is one. */
-  get widerWindow(): number | undefined {
-    const { plan, fixedWindow } = this.context;
-    if (plan.resizing !== 'never' || !plan.lasting || !this.crowdedOut) return undefined;
-    const { unsettled, bytes } = this.subscription.acks;
-    const fitting = Math.floor((MOST_HELD_BYTES * unsettled.size) / bytes);
-    const wider = Math.min(WIDENING * fixedWindow, MAX_PREFETCH, fitting);
-    return wider >= 2 * fixedWindow || (wider === MAX_PREFETCH && wider > fixedWindow) ? wider : undefined;
+  /** When the oldest unsettled message came. */
+  get heldSince(): number {
+    return Math.min(...this.subscriptions.map(({ heldSince }) => heldSince));
   }
 
-  subscribe(): Promise<void> {
-    return this.subscription.start();
-  }
+  /** Subscribes in the place of the `previous` session, if there is one. Nothing is passed on before `begin`. */
+  async open(previous?: Session): Promise<void> {
+    const { plan, sideQueues, heldAttempts } = this.context;
+    const overlaps = previous !== undefined && plan.autoDelete;
+    if (!overlaps) await previous?.close();
+    const { exclusive } = plan;
+    const main = (this.main = await this.subscribeTo(this.options.queue, {
+      exclusive,
+      consumerArguments: this.position?.consumerArguments,
+    }));
+    if (!this.window) return;
 
-  limitsChanged(): void {
-    this.dispatcher.gate.reconsider();
-    this.subscription.setTarget(this.window);
-  }
-
-  /** Gives the work in flight `graceMs` to finish, and closes the channel. */
-  async close(graceMs: number): Promise<void> {
-    const { gate, retries } = this.dispatcher;
-    this.sampler.stop();
-    gate.stop();
-    const deadline = performance.now() + graceMs;
-    while (gate.inFlight.size && performance.now() < deadline) {
-      await new Promise((resolve) => setTimeout(resolve, DRAIN_STEP_MS));
+    const roomy = Math.min(MAX_WINDOW, Math.max(MIN_FIXED_WINDOW, 2 * this.window));
+    const fixed = this.isReplaceable ? roomy : Math.max(roomy, this.options.ceiling);
+    await main.start(plan.fixedWindow ? fixed : overlaps ? 1 : this.window);
+    if (overlaps) {
+      // What has come so far is newer than what the previous session gives back. The count waits for the last of it.
+      await previous.close();
+      await main.count();
+      this.early = [];
+      main.returnAll();
+      if (plan.fixedWindow) await main.stir();
     }
-    await waitAtMost(retries.copied());
-    if (this.ended) return;
-
-    this.end();
-    if (this.context.plan.handBack) await waitAtMost(this.subscription.handBack());
-    // Closing the connection alone could overtake the last acks.
-    await waitAtMost(this.channel.close());
+    heldAttempts.expectAll();
+    if (plan.keepsOrder && sideQueues.names('due').length) this.overtaking = [];
+    this.setWindow(this.window);
   }
 
-  /** Stops at once. The broker takes back all that is unsettled when the channel goes. */
+  begin(): void {
+    const early = this.early ?? [];
+    this.early = undefined;
+    for (const [message, receipt] of early) this.receive(message, receipt);
+  }
+
+  setWindow(window: number): void {
+    this.window = window;
+    if (!this.context.plan.fixedWindow) this.main.resize(window);
+    for (const subscription of this.due.values()) subscription.resize(window);
+  }
+
+  /** Returns how many messages wait at the broker. It also subscribes to a due queue that is new. */
+  async poll(): Promise<number> {
+    const { plan, sideQueues, state } = this.context;
+    const renewed = this.renewals.ended;
+    this.position?.record();
+    const { messageCount } = await this.main.count();
+    if (!this.window) {
+      state.unused &&= messageCount === 0;
+      return messageCount;
+    }
+
+    let due = 0;
+    for (const name of sideQueues.names('due')) due += await this.follow(name);
+    if (this.overtaking && !due && this.renewals.begun === renewed) {
+      const waiting = this.overtaking;
+      this.overtaking = undefined;
+      for (const delivery of waiting) if (delivery.receipt.isUnsettled) this.pass(delivery);
+    }
+    // A stream counts all that it holds, read or not.
+    return (plan.stream ? 0 : messageCount) + due + (this.overtaking?.length ?? 0);
+  }
+
+  isFromDueQueue({ receipt }: RabbitDelivery): boolean {
+    return receipt.subscription !== this.main;
+  }
+
+  /** Does nothing for a delivery that is settled already, or is not of this session. A stream has no reject. */
+  settle(delivery: RabbitDelivery, isRejected: boolean): void {
+    const { receipt, offset } = delivery;
+    if (this.ended || !receipt.isUnsettled) return;
+    this.context.heldAttempts.forget(delivery);
+    if (offset !== undefined) this.position!.settled(offset);
+    receipt.subscription.settle(receipt, isRejected && offset === undefined);
+  }
+
+  /** Stops at once. The broker takes back all that is unsettled when the channels go. */
   end(): void {
     if (this.ended) return;
     this.ended = true;
-    this.sampler.stop();
-    this.dispatcher.end();
-    this.subscription.end();
+    for (const subscription of this.subscriptions) subscription.end();
     this.position?.record();
   }
 
-  /** To find other keys, an ordered consumer reads far ahead. That also spares it most changes of subscription. */
-  private get window(): number {
-    return Math.min(MAX_PREFETCH, Math.max(this.context.limits.prefetch, this.readAhead) + this.allowance);
+  async close(): Promise<void> {
+    this.end();
+    await Promise.all(this.subscriptions.map((subscription) => subscription.close()));
   }
 
-  private get readAhead(): number {
-    return this.options.orderKey ? this.options.ceiling : 0;
+  private get subscriptions(): Subscription[] {
+    return this.main ? [this.main, ...this.due.values()] : [];
   }
 
-  /** It doubles with each probe, which so reaches past a long run of bad messages that looks like an outage. */
-  private get probeChoice(): number {
-    const { outage, probes } = this.context.limits.breaker;
-    const most = Math.max(FIRST_PROBE_CHOICE, this.options.ceiling);
-    return outage ? Math.min(most, FIRST_PROBE_CHOICE * 2 ** (probes - 1)) : 0;
+  private async subscribeTo(queue: string, more?: Partial<SubscriptionOptions>): Promise<Subscription> {
+    const { model, plan } = this.context;
+    const failed = (error: Error): void => void (this.ended || this.context.failed(error));
+    const channel = (await model.createChannel()).on('error', failed);
+    const received = (message: ConsumeMessage, receipt: Receipt): void => {
+      captureHeaders(model, message);
+      if (this.early) this.early.push([message, receipt]);
+      else this.receive(message, receipt);
+    };
+    return new Subscription(channel, { queue, cancelWhenSettled: plan.replicated, ...more }, { received, failed });
   }
 
-  private receive(message: ConsumeMessage, now: number): void {
-    this.listener.arrived(message);
-    if (this.position && !this.position.received(message)) this.subscription.settle(message, 'ack');
-    else this.dispatcher.receive(message, now);
+  /** Returns how many messages wait in this due queue. A standby leaves it to the active consumer. */
+  private async follow(name: string): Promise<number> {
+    if (!this.due.has(name)) this.due.set(name, await this.subscribeTo(name));
+    const subscription = this.due.get(name)!;
+    if (this.ended) return subscription.close().then(() => 0);
+    const mayTake = !this.context.plan.singleActive || this.isServed;
+    if (mayTake && !subscription.window) await subscription.start(this.window);
+    const { messageCount, consumerCount } = await subscription.count();
+    if (messageCount && !consumerCount && !subscription.window) await subscription.start(this.window);
+    return messageCount;
   }
 
-  private release(msg: DeliveryMessage): void {
-    this.sampler.tally.released++;
-    this.listener.released(msg);
+  private receive(message: ConsumeMessage, receipt: Receipt): void {
+    const { sideQueues, state, plan } = this.context;
+    const { headers } = message.properties;
+    const { subscription } = receipt;
+    const delivery = new RabbitDelivery(message, sideQueues.queueName, receipt);
+    const isMain = subscription === this.main;
+    if (isMain) {
+      this.isServed = true;
+      state.unused = false;
+      if (this.position) delivery.offset = Number(headers?.[OFFSET]);
+      if (this.position && !this.position.received(delivery.offset!)) return subscription.settle(receipt, false);
+      // One that has been dead-lettered since was sent back by the queue's owner, and is worked on.
+      if (headers?.[HEADERS.rejected] && !headers['x-death']) return subscription.settle(receipt, true);
+    }
+
+    const returns = returnsOf(message);
+    const renews = returns > 0 && returns >= sideQueues.maxReturns(subscription.queue);
+    if (renews && isMain && plan.keepsOrder) this.overtaking ??= [];
+    const waits = isMain && this.overtaking !== undefined;
+    if (waits) this.overtaking!.push(delivery);
+    if (renews) void this.renew(delivery, waits);
+    else if (!waits) this.pass(delivery);
   }
 
-  private record(delivery: Delivery, decision: Disposition, now: number): void {
-    this.sampler.tally.record(delivery, decision, now);
-    if (decision.action === 'requeue' && isRefusal(decision)) this.sampler.refused(now);
-    this.listener.decided(decision, now);
+  /** Exchanges a message for a copy in the due queue, whose count of returns is 0. If that fails, it is worked on as it is. */
+  private async renew(delivery: RabbitDelivery, waits: boolean): Promise<void> {
+    const { sideQueues } = this.context;
+    const { message, attempts, receipt } = delivery;
+    this.renewals.begun++;
+    try {
+      await sideQueues.retry(copyOf(message, sideQueues.queueName, attempts), 0);
+      receipt.subscription.settle(receipt, false);
+    } catch {
+      if (!waits) this.pass(delivery);
+    } finally {
+      this.renewals.ended++;
+    }
   }
 
-  /** A stream has no reject. Its acks only ask for more. */
-  private settle(message: ConsumeMessage, outcome: Outcome): void {
-    this.position?.settled(message);
-    this.subscription.settle(message, this.position ? 'ack' : outcome);
-  }
-
-  private polled(): void {
-    this.position?.record();
-    this.setAllowance(this.neededAllowance());
-    this.listener.polled();
-  }
-
-  /** The window widens at once, and narrows only at a poll: each change is a new subscription. */
-  private widenSoon(): void {
-    if (this.widening) return;
-    this.widening = true;
-    queueMicrotask(() => {
-      this.widening = false;
-      if (!this.ended) this.setAllowance(Math.max(this.allowance, this.neededAllowance()));
-    });
-  }
-
-  private neededAllowance(): number {
-    const { line, aside } = this.dispatcher;
-    const needed = aside + line.blockedByFailures + this.probeChoice;
-    const inSteps = needed > this.readAhead / 2 ? 2 ** Math.ceil(Math.log2(needed)) : 0;
-    return this.subscription.acks.bytes < MOST_HELD_BYTES ? inSteps : Math.min(inSteps, this.allowance);
-  }
-
-  private setAllowance(allowance: number): void {
-    if (allowance === this.allowance) return;
-    this.allowance = allowance;
-    this.limitsChanged();
+  private pass(delivery: RabbitDelivery): void {
+    if (this.ended) return;
+    this.context.heldAttempts.recall(delivery);
+    this.context.received(delivery);
   }
 }

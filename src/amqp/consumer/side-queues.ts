@@ -1,167 +1,183 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Channel, ChannelModel, GetMessage } from 'amqplib';
-import { shorten } from '../../values';
-import { captureHeaders } from '../wire';
-import { ifFound } from './channels';
+/**
+ * The queues beside a consumer's own queue Q. Each is declared when it is first needed, with an exchange of the same name,
+ * so that a copy keeps its routing key.
+ *
+ *     headroom.Q.delay.1s, .2s, … ── when its time is up ──▶ headroom.Q.due ──▶ the consumer
+ *     headroom.Q.parked ───────────────── unpark ──────────▶
+ *
+ * A message that the consumer has taken never goes back into Q, whose limits could drop it or push out another. The names
+ * do not begin with Q, so a policy for Q does not match them. A user with no rights to them gets `Q.due` and so on.
+ */
+import type { Channel, ChannelModel } from 'amqplib';
+import { ACCESS_REFUSED, type AmqpError } from '../errors';
+import { ifFound, majorVersion, onChannel } from './channels';
 import type { Copier, Route } from './copier';
-import { copyOf, HEADERS, readMarks } from './copy';
-import type { Delivery } from './delivery';
-import { inspectQueue } from './inspect';
-import type { CopyTarget } from './retries';
-import { parkedArguments, Routes } from './routes';
+import type { Copy } from './copy';
+import { DEAD_LETTER_EXCHANGE, DELIVERY_LIMIT, QUEUE_TYPE } from './inspect';
+import type { QueueState } from './state';
 
-export interface ParkedMessage {
-  reason: string;
-  attempts: number;
-  routingKey: string;
-  /** When it was parked. */
-  timestamp: number | undefined;
-  preview: string;
-}
+/** How often the side queues are counted, and looked for. Each that is missing costs a line in the broker's log. */
+const EVERY_MS = { count: 2000, search: 600_000 };
+/**
+ * A quorum queue drops a message that it has taken back more often than its delivery limit, which a policy can set unseen.
+ * So a message that has come back this often is exchanged for a fresh copy. Only a policy for all queues reaches our names.
+ */
+const MAX_RETURNS = { usersName: 1, ownName: 3 };
+const OWN_PREFIX = 'headroom.';
 
-export interface SideQueueOptions {
-  queue: string;
-  /** Begins the names of the side queues. */
-  stem: string;
-  temporary: boolean;
-}
+type Kind = 'due' | 'parked' | 'delay';
 
-/** One look at the parked queue takes at most this many messages, and stops once it has this many bytes. */
-export const LOOK = { messages: 50, bytes: 32 * 2 ** 20 };
-/** Parked messages are moved in batches of this size. */
-const UNPARK_BATCH = { messages: 200, bytes: 32 * 2 ** 20 };
-const RECOUNT = { tries: 40, gapMs: 25 };
-const PREVIEW_LENGTH = 200;
-/** Headers must fit into one frame. */
-const REASON_LENGTH = 300;
-
-/** The retry queues and the parked queue of one consumer. */
-export class SideQueues implements CopyTarget {
-  readonly routes: Routes;
-  /** Set while the queue is known to be replicated. */
+export class SideQueues {
+  /** Whether the consumer's queue is replicated, or may be. */
   replicated = false;
-  /** As last counted; `undefined` while there is no parked queue. */
-  parkedCount: number | undefined;
-  /** One at a time: a look holds messages that a count or a move would miss. */
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly prefixes: string[];
+  /** By name, those that exist. */
+  private readonly found = new Map<string, { kind: Kind; count: number }>();
+  private countedAt = -Infinity;
+  private searchedAt = -Infinity;
+  private lastStep: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly options: SideQueueOptions,
+    /** The queue's name, or a lasting name for a temporary queue. */
+    readonly queueName: string,
+    private readonly state: QueueState,
     private readonly copier: Copier,
+    private readonly declaredDue: () => void,
   ) {
-    this.routes = new Routes(options.queue, options.stem);
+    this.prefixes = queueName.startsWith(OWN_PREFIX) ? [queueName] : [OWN_PREFIX + queueName, queueName];
   }
 
-  async retry(delivery: Delivery, seconds: number): Promise<void> {
-    await this.send(delivery, seconds ? this.routes.delayed(seconds) : this.routes.back());
+  names(kind: Kind): string[] {
+    return [...this.found].flatMap(([name, queue]) => (queue.kind === kind ? [name] : []));
   }
 
-  async park(delivery: Delivery, reason: string): Promise<void> {
-    const more = { [HEADERS.reason]: shorten(reason, REASON_LENGTH), [HEADERS.parkedAt]: Date.now() };
-    await this.send(delivery, this.routes.parked(this.replicated), more);
-    this.parkedCount = (this.parkedCount ?? 0) + 1;
+  total(kind: Kind): number {
+    return this.names(kind).reduce((sum, name) => sum + this.found.get(name)!.count, 0);
   }
 
-  count(model: ChannelModel): Promise<void> {
-    return this.inTurn(async () => {
-      const found = await ifFound(model, (channel) => channel.checkQueue(this.routes.parkedQueue));
-      this.parkedCount = found?.messageCount;
-    });
+  /** Keeps a count right until the next time that the broker is asked. */
+  adjust(name: string, change: number): void {
+    const queue = this.found.get(name);
+    if (queue) queue.count = Math.max(0, queue.count + change);
   }
 
-  /** The first parked messages. They are taken unacked, and handed back to their places. */
-  look(limit: number): Promise<ParkedMessage[]> {
-    return this.onParkedQueue([], async (channel, model, count) => {
-      if (!count) return [];
-      // One that somebody else declared may count each look as a delivery.
-      const guess = { durable: true, autoDelete: false, arguments: parkedArguments(model, this.replicated) };
-      if ((await inspectQueue(model, this.routes.parkedQueue, guess)).deliveryLimit < Infinity) return [];
-      const messages = await this.take(channel, model, { ...LOOK, messages: Math.min(limit, LOOK.messages) });
-      channel.nackAll(true);
-      // A quorum queue counts them again only a moment later.
-      for (let tries = 0; tries < RECOUNT.tries; tries++) {
-        if ((await channel.checkQueue(this.routes.parkedQueue)).messageCount >= count) break;
-        await sleep(RECOUNT.gapMs);
-      }
-      return messages.map(describeParked);
-    });
+  maxReturns(name: string): number {
+    return name.startsWith(OWN_PREFIX + this.queueName) ? MAX_RETURNS.ownName : MAX_RETURNS.usersName;
   }
 
-  /** Moves back those that are parked at present, with no attempts used. Returns how many. */
-  unpark(): Promise<number> {
-    return this.onParkedQueue(0, async (channel, model, count) => {
-      let moved = 0;
-      while (moved < count) {
-        const messages = Math.min(count - moved, UNPARK_BATCH.messages);
-        const batch = await this.take(channel, model, { ...UNPARK_BATCH, messages });
-        if (!batch.length) break;
-
-        const moves = batch.map((message) => this.sendBack(message).then(() => channel.ack(message)));
-        await Promise.allSettled(moves);
-        await Promise.all(moves);
-        moved += batch.length;
-        this.parkedCount = Math.max(0, (this.parkedCount ?? 0) - batch.length);
-      }
-      return moved;
-    });
+  /** With no delay, the copy goes straight to the due queue. */
+  async retry(copy: Copy, seconds: number): Promise<void> {
+    const milliseconds = Math.round(1000 * seconds);
+    const route = milliseconds
+      ? this.delayRoute(milliseconds)
+      : this.route('due', (model, prefix) => this.declare(model, prefix, 'due'));
+    this.adjust(await this.copier.send(route, copy), 1);
   }
 
-  private send({ message, marks }: Delivery, route: Route, more = {}): Promise<void> {
-    return this.copier.send(route, copyOf(message, this.options.stem, marks, { ...more, [HEADERS.route]: route.name }));
+  /** A queue `Q.parked` that exists stays in use, since a flow or an alert may name it. */
+  async park(copy: Copy): Promise<void> {
+    const prefixes = this.found.has(`${this.queueName}.parked`) ? this.prefixes.toReversed() : this.prefixes;
+    const route = this.route('parked', (model, prefix) => this.declare(model, prefix, 'parked'), prefixes);
+    this.adjust(await this.copier.send(route, copy), 1);
   }
 
-  private async sendBack(message: GetMessage): Promise<void> {
-    const { queue, stem, temporary } = this.options;
-    const copy = copyOf(message, stem, { ...readMarks(message, stem), attempts: 0, excusedAt: undefined });
-    if (!temporary) return this.copier.send(this.routes.back(), copy);
-    // Only its own connection may bind a temporary queue.
-    const direct: Route = { name: 'direct', exchange: '', declare: () => Promise.resolve() };
-    return this.copier.send(direct, { ...copy, routingKey: queue });
+  /** Only for a message that is to be rejected, which needs the dead-letter exchange of its own queue. */
+  async sendBack(copy: Copy): Promise<void> {
+    const declare = (model: ChannelModel, prefix: string): Promise<string> =>
+      onChannel(model, (channel) => bindFanout(channel, this.queueName, `${prefix}.return`));
+    await this.copier.send(this.route('return', declare), copy);
   }
 
-  private async take(channel: Channel, model: ChannelModel, most: typeof LOOK): Promise<GetMessage[]> {
-    const messages: GetMessage[] = [];
-    let bytes = 0;
-    while (messages.length < most.messages && bytes < most.bytes) {
-      const message = await channel.get(this.routes.parkedQueue);
-      if (!message) break;
-      captureHeaders(model, message);
-      messages.push(message);
-      bytes += message.content.length;
-    }
-    return messages;
+  /** Counts the side queues if that is due, or now if `force` is set. */
+  refresh(model: ChannelModel, force = false): Promise<void> {
+    const now = performance.now();
+    if (!force && now - this.countedAt < EVERY_MS.count) return Promise.resolve();
+    const searches = force || now - this.searchedAt >= EVERY_MS.search;
+    this.countedAt = now;
+    if (searches) this.searchedAt = now;
+    return this.inTurn(() => this.count(model, searches));
   }
 
-  private onParkedQueue<Result>(
-    ifMissing: Result,
-    step: (channel: Channel, model: ChannelModel, count: number) => Promise<Result>,
-  ): Promise<Result> {
-    return this.inTurn(async () => {
-      const model = await this.copier.model();
-      const result = await ifFound(model, async (channel) => {
-        this.parkedCount = (await channel.checkQueue(this.routes.parkedQueue)).messageCount;
-        return step(channel, model, this.parkedCount);
-      });
-      if (result === undefined) this.parkedCount = undefined;
-      return result ?? ifMissing;
-    });
-  }
-
-  private inTurn<Result>(step: () => Promise<Result>): Promise<Result> {
-    const result = this.turn.then(step);
-    this.turn = result.catch(() => {});
+  /** One at a time: a look at the parked messages holds some, which a count or another look would miss. */
+  inTurn<Result>(step: () => Promise<Result>): Promise<Result> {
+    const result = this.lastStep.then(step);
+    this.lastStep = result.catch(() => {});
     return result;
+  }
+
+  private async count(model: ChannelModel, searches: boolean): Promise<void> {
+    const suffixes = ['due', 'parked', ...this.state.delays.map((seconds) => `delay.${seconds}s`)];
+    for (const prefix of this.prefixes) {
+      for (const suffix of suffixes) {
+        const [name, kind] = [`${prefix}.${suffix}`, suffix.split('.')[0] as Kind];
+        const isPossible = kind !== 'delay' || this.found.has(`${prefix}.due`);
+        if (!this.found.has(name) && !(searches && isPossible)) continue;
+        const queue = await countQueue(model, name);
+        if (queue) this.found.set(name, { kind, count: queue.messageCount });
+        else this.found.delete(name);
+      }
+    }
+  }
+
+  /** Only a quorum queue keeps a message that has expired until the next queue has confirmed it. */
+  private delayRoute(milliseconds: number): Route {
+    const seconds = milliseconds / 1000;
+    return this.route(`delay.${seconds}s`, async (model, prefix) => {
+      const name = await this.declare(model, prefix, 'delay', `.${seconds}s`, {
+        [QUEUE_TYPE]: 'quorum',
+        'x-message-ttl': milliseconds,
+        [DEAD_LETTER_EXCHANGE]: await this.declare(model, prefix, 'due'),
+        'x-dead-letter-strategy': 'at-least-once',
+      });
+      if (!this.state.delays.includes(seconds)) this.state.delays.push(seconds);
+      return name;
+    });
+  }
+
+  /** Takes the first prefix that the user has the rights to. */
+  private route(
+    name: string,
+    declare: (model: ChannelModel, prefix: string) => Promise<string>,
+    prefixes = this.prefixes,
+  ): Route {
+    const [first, second] = prefixes;
+    return {
+      name,
+      declare: (model) =>
+        declare(model, first).catch((error: AmqpError) => {
+          if (error.code !== ACCESS_REFUSED || !second) throw error;
+          return declare(model, second);
+        }),
+    };
+  }
+
+  /** A queue that exists is used as it is. A length limit from a policy refuses new copies, and drops no old one. */
+  private async declare(model: ChannelModel, prefix: string, kind: Kind, ending = '', more = {}): Promise<string> {
+    const name = `${prefix}.${kind}${ending}`;
+    const noLimit = this.replicated && majorVersion(model) >= 4 && { [DELIVERY_LIMIT]: -1 };
+    const type = this.replicated ? 'quorum' : 'classic';
+    const queueArguments = { [QUEUE_TYPE]: type, 'x-overflow': 'reject-publish', ...noLimit, ...more };
+    const existing = await countQueue(model, name);
+    await onChannel(model, async (channel) => {
+      if (!existing) await channel.assertQueue(name, { arguments: queueArguments });
+      await bindFanout(channel, name, name);
+    });
+    this.found.set(name, { kind, count: existing?.messageCount ?? 0 });
+    if (kind === 'due') this.declaredDue();
+    return name;
   }
 }
 
-function describeParked({ fields, properties, content }: GetMessage): ParkedMessage {
-  const headers: Record<string, unknown> = properties.headers ?? {};
-  const text = (name: string): string | undefined => (typeof headers[name] === 'string' ? headers[name] : undefined);
-  return {
-    reason: text(HEADERS.reason) ?? '',
-    attempts: Number(headers[HEADERS.attempts]) || 0,
-    routingKey: text(HEADERS.routingKey) ?? fields.routingKey,
-    timestamp: Number(headers[HEADERS.parkedAt]) || undefined,
-    preview: shorten(content.toString('utf8', 0, 4 * PREVIEW_LENGTH + 1), PREVIEW_LENGTH),
-  };
+/** A queue that the user may not see is as good as missing. */
+function countQueue(model: ChannelModel, name: string): Promise<{ messageCount: number } | undefined> {
+  return ifFound(model, (channel) => channel.checkQueue(name)).catch((error: AmqpError) => {
+    if (error.code !== ACCESS_REFUSED) throw error;
+    return undefined;
+  });
+}
+
+async function bindFanout(channel: Channel, queue: string, exchange: string): Promise<string> {
+  await channel.assertExchange(exchange, 'fanout');
+  await channel.bindQueue(queue, exchange, '');
+  return exchange;
 }

@@ -16,13 +16,10 @@ const streamState = v.object({
   pending: v.array(count),
 });
 
-/** `due` is the time of day of the next attempt. */
+/** `due` is the time of day of the next attempt. It only tells when a record may be forgotten. */
 const heldFailure = v.object({ attempts: count, due: v.number() });
 
-const queueState = v.object({
-  version: v.literal(1),
-  /** The cluster and queue that all the rest is about. */
-  subject: v.string(),
+const common = {
   /** The consumer created the queue, and no message has come. */
   unused: v.boolean(),
   bindings: v.array(binding),
@@ -30,7 +27,27 @@ const queueState = v.object({
   stream: v.optional(streamState),
   /** By the digest of a message. */
   heldFailures: v.record(v.string(), heldFailure),
+};
+
+const queueState = v.object({
+  ...common,
+  version: v.literal(2),
+  /** The virtual host and the queue that all the rest is about. */
+  subject: v.string(),
+  /** The addresses and names under which their cluster has been seen. With none, any cluster is taken to be it. */
+  cluster: v.array(v.string()),
+  /** The delays in seconds for which a queue has been declared. */
+  delays: v.array(v.number()),
 });
+
+/** Its subject began with the name of one node of the cluster. */
+const version1 = v.pipe(
+  v.object({ ...common, version: v.literal(1), subject: v.string() }),
+  v.transform((old) => {
+    const subject = JSON.stringify((JSON.parse(old.subject) as unknown[]).slice(1));
+    return { ...old, version: 2 as const, subject, cluster: [], delays: [] };
+  }),
+);
 
 export type Binding = v.InferOutput<typeof binding>;
 export type StreamState = v.InferOutput<typeof streamState>;
@@ -38,9 +55,17 @@ export type HeldFailure = v.InferOutput<typeof heldFailure>;
 export type QueueState = v.InferOutput<typeof queueState>;
 
 export function restoreState(saved: unknown): QueueState {
-  return v.parse(queueState, saved);
+  return v.parse(v.union([queueState, version1]), saved);
 }
 
-export function freshState(subject: string): QueueState {
-  return { version: 1, subject, unused: false, bindings: [], lastParkReason: '', heldFailures: {} };
+export function freshState(): QueueState {
+  const about = { subject: '', cluster: [] };
+  return { version: 2, ...about, unused: false, bindings: [], lastParkReason: '', heldFailures: {}, delays: [] };
+}
+
+/** Empties the state if it is about another queue. It is the same cluster if one address or name is the same. */
+export function focusState(state: QueueState, subject: string, cluster: string[]): void {
+  const isSameCluster = !state.cluster.length || cluster.some((name) => state.cluster.includes(name));
+  if (state.subject !== subject || !isSameCluster) Object.assign(state, freshState(), { subject, stream: undefined });
+  state.cluster = [...new Set([...state.cluster, ...cluster])];
 }

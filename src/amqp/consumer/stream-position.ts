@@ -1,9 +1,8 @@
-import type { ConsumeMessage } from 'amqplib';
 import type { QueueState, StreamState } from './state';
 
 export type StreamStart = 'first' | 'next' | Date;
 
-const OFFSET = 'x-stream-offset';
+export const OFFSET = 'x-stream-offset';
 
 /** Where a consumer is in a stream, which keeps no place for it. Reading resumes at the oldest unsettled message. */
 export class StreamPosition {
@@ -36,9 +35,8 @@ export class StreamPosition {
   }
 
   /** Returns whether the message is still to be worked on. */
-  received(message: ConsumeMessage): boolean {
+  received(offset: number): boolean {
     const { state, pending } = this;
-    const offset = offsetOf(message);
     if (!this.begun) this.reconcile(offset);
     if (offset < (state.next ?? 0)) return pending.has(offset);
     state.next = offset + 1;
@@ -46,8 +44,8 @@ export class StreamPosition {
     return true;
   }
 
-  settled(message: ConsumeMessage): void {
-    this.pending.delete(offsetOf(message));
+  settled(offset: number): void {
+    this.pending.delete(offset);
   }
 
   /** Brings the queue's state up to date. */
@@ -66,8 +64,4 @@ export class StreamPosition {
     if (first < asked) state.next = undefined;
     for (const offset of pending) if (offset < first || first < asked) pending.delete(offset);
   }
-}
-
-function offsetOf({ properties }: ConsumeMessage): number {
-  return Number(properties.headers?.[OFFSET]);
 }

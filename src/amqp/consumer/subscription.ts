@@ -1,261 +1,227 @@
-import type { Channel, ConsumeMessage } from 'amqplib';
-import { Acks, type Outcome } from './acks';
-import { RetiredConsumers } from './retired';
-import { WindowPlanner } from './window';
-
-/**
- * How the window changes. Without global QoS, which quorum queues refuse, it is set when a consumer subscribes.
- *
- * - `overlap`: a new consumer takes over, and only then is the old one cancelled, lest an auto-delete queue vanish.
- * - `verify`: the same, for a queue that may have a single active consumer. Beside others, the old consumer goes only
- *   once the new one has been served.
- * - `never`: a new consumer would be refused, lose its place to a standby, or start elsewhere in a stream.
- */
-export type Resizing = 'overlap' | 'verify' | 'never';
+import type { Channel, ConsumeMessage, Message } from 'amqplib';
+import { LinkedList, ListItem } from '../../work/linked-list';
 
 export interface SubscriptionOptions {
   queue: string;
-  resizing: Resizing;
-  /** An old consumer is cancelled only when its messages are settled. */
-  retire: boolean;
-  exclusive: boolean;
-  consumerArguments: Record<string, unknown>;
+  /** When its node dies, a quorum queue takes back the messages of a live consumer, and not those of a cancelled one. */
+  cancelWhenSettled: boolean;
+  exclusive?: boolean;
+  consumerArguments?: Record<string, unknown>;
 }
 
 export interface SubscriptionListener {
-  received(message: ConsumeMessage, now: number): void;
+  received(message: ConsumeMessage, receipt: Receipt): void;
   failed(error: Error): void;
 }
 
-/**
- * While less than this share of the window is unacked, the broker is not waiting for acks, and they gather for so long.
- * Each write costs both sides more than a small message does.
- */
-const GATHER = { share: 1 / 3, ms: 5 };
-/** A small shortfall waits this long for more to join it. */
-const TOP_UP_MS = 20;
-/** A new consumer that has had nothing for this long has been overlooked, or is a standby. */
-const SILENCE_MS = 50;
-/** The wait before a change that could not be verified is tried again. */
-const VERIFY_AGAIN_MS = 1000;
+/** One `basic.consume`. */
+interface Consumer {
+  tag: string;
+  window: number;
+  unsettled: number;
+  /** Another has taken over, and this one is not cancelled yet. An ack would make the broker send it more. */
+  isRetired: boolean;
+}
 
-/** The broker's side of a consumer: it keeps the number of unacked messages at a target that may change, and sends acks. */
+/** All of a delivery that its settlement needs. The body can be collected while the ack waits to be sent. */
+export class Receipt extends ListItem {
+  readonly arrivedAt = performance.now();
+  isRejected = false;
+
+  constructor(
+    readonly fields: Message['fields'],
+    readonly consumer: Consumer,
+    readonly subscription: Subscription,
+  ) {
+    super();
+  }
+
+  get isUnsettled(): boolean {
+    return this.list !== undefined && !this.subscription.hasEnded;
+  }
+}
+
+/**
+ * Consumes one queue on one channel, and sends the acks of each turn of the event loop together.
+ *
+ * A window is set when a consumer subscribes, since quorum queues refuse global QoS. So a new consumer takes over for each
+ * change, and only then is the old one cancelled, or an auto-delete queue would vanish. The old one's messages do not
+ * count against the new window. While they are more than the target the new window is 1, so that at most twice the target
+ * is unacked.
+ */
 export class Subscription {
-  readonly acks: Acks;
-  private readonly planner = new WindowPlanner();
-  private readonly retired: RetiredConsumers;
-  private consumerTag = '';
-  /** The last consumer to have had a message while it was the present one. */
-  private servedTag = '';
+  /** Oldest first. */
+  private readonly unsettled = new LinkedList<Receipt>();
+  private unsent: Receipt[] = [];
+  private readonly retired = new Set<Consumer>();
+  private current: Consumer | undefined;
   private consumers = 0;
-  private lastTag = 0;
-  private lastTagAtChange = 0;
+  private target = 0;
+  private isSwitching = false;
   private flushing: NodeJS.Immediate | undefined;
-  private gathering: NodeJS.Timeout | undefined;
-  private recheck: NodeJS.Timeout | undefined;
-  private silence: NodeJS.Timeout | undefined;
-  private unverifiedUntil = 0;
-  /** Under way while consumers are being exchanged. */
-  private switching: Promise<void> | undefined;
   private ended = false;
 
   constructor(
     private readonly channel: Channel,
     private readonly options: SubscriptionOptions,
-    private target: number,
     private readonly listener: SubscriptionListener,
-  ) {
-    this.acks = new Acks(channel);
-    this.retired = new RetiredConsumers((consumerTag) =>
-      channel.cancel(consumerTag).then(
-        () => this.flushSoon(),
-        (error: Error) => this.fail(error),
-      ),
-    );
+  ) {}
+
+  get queue(): string {
+    return this.options.queue;
   }
 
-  start(): Promise<void> {
-    return this.exchange(() => this.subscribe(this.target));
+  get hasEnded(): boolean {
+    return this.ended;
   }
 
-  setTarget(target: number): void {
-    if (target === this.target || this.options.resizing === 'never') return;
-    this.target = target;
-    this.planner.turnover = 0;
-    this.lastTagAtChange = this.lastTag;
-    if (this.consumerTag) this.flush(true);
+  /** 0 until it has started. */
+  get window(): number {
+    return this.target;
   }
 
-  settle(message: ConsumeMessage, outcome: Outcome): void {
-    const { deliveryTag, consumerTag } = message.fields;
-    if (consumerTag === this.consumerTag) this.planner.current--;
-    if (deliveryTag > this.lastTagAtChange) this.planner.turnover++;
-    this.acks.settle(message, outcome);
-    this.retired.count(consumerTag, -1);
-    if (this.hasRoom) this.gathering ??= setTimeout(() => this.flush(false), GATHER.ms);
-    else this.flushSoon();
+  /** When the oldest unsettled message came. */
+  get heldSince(): number {
+    return this.unsettled.first?.arrivedAt ?? Infinity;
   }
 
-  /** Sends what has been settled, if the channel still can. */
+  count(): Promise<{ messageCount: number; consumerCount: number }> {
+    return this.channel.checkQueue(this.queue);
+  }
+
+  start(window: number): Promise<void> {
+    return this.switchTo((this.target = window));
+  }
+
+  resize(window: number): void {
+    if (!this.target) return;
+    this.target = window;
+    this.flushSoon();
+  }
+
+  settle(receipt: Receipt, isRejected: boolean): void {
+    if (!receipt.isUnsettled) return;
+    receipt.leaveList();
+    receipt.isRejected = isRejected;
+    receipt.consumer.unsettled--;
+    this.unsent.push(receipt);
+    this.flushSoon();
+  }
+
+  /** Gives all that has come back to its place in the queue. */
+  returnAll(): void {
+    const receipts = this.unsettled.toArray();
+    if (receipts.length) this.channel.nack(receipts.at(-1) as unknown as Message, true, true);
+    for (const receipt of receipts) {
+      receipt.leaveList();
+      receipt.consumer.unsettled--;
+    }
+  }
+
+  /** A classic queue that changes its single active consumer sends nothing until something else happens to it. */
+  async stir(): Promise<void> {
+    const { consumerTag } = await this.channel.consume(this.queue, (message) => {
+      if (message) this.channel.nack(message);
+    });
+    await this.channel.cancel(consumerTag);
+  }
+
+  /** Sends what has been settled, if the channel still can. The broker takes back the rest when the channel goes. */
   end(): void {
+    if (this.ended) return;
     this.ended = true;
-    clearTimeout(this.gathering);
-    clearTimeout(this.recheck);
-    clearTimeout(this.silence);
     this.send();
   }
 
-  /** After `end`, hands back all that is unsettled. Unlike a close, that is not counted by every quorum queue. */
-  async handBack(): Promise<void> {
-    await this.switching;
-    for (const consumerTag of [this.consumerTag, ...this.retired.live]) {
-      if (consumerTag) await this.channel.cancel(consumerTag);
-    }
-    if (this.acks.unsettled.size) this.channel.nackAll(true);
-  }
-
-  private get hasRoom(): boolean {
-    const { acks, planner, target } = this;
-    return planner.window === target && acks.unsettled.size + acks.unsent < GATHER.share * target;
+  close(): Promise<void> {
+    this.end();
+    return this.channel.close().catch(() => {});
   }
 
   private flushSoon(): void {
     this.flushing ??= setImmediate(() => {
       this.flushing = undefined;
-      this.flush(false);
+      this.flush();
     });
   }
 
-  private flush(urgent: boolean): void {
-    clearTimeout(this.gathering);
-    this.gathering = undefined;
+  private flush(): void {
+    const { current, target } = this;
     // Acks wait during a switch, or the old consumer would go on filling its window.
-    if (this.switching || this.ended) return;
-    const window = this.nextWindow(urgent);
-    if (window) this.exchange(() => this.resize(window)).catch((error: Error) => this.fail(error));
-    else this.send();
-  }
-
-  private nextWindow(urgent: boolean): number | undefined {
-    const { target, planner, acks } = this;
-    if (planner.window === target) return undefined;
-
-    const now = performance.now();
-    const next = planner.next(target, acks.unsettled.size, acks.unsent, now);
-    if (!next) return undefined;
-    const wait = Math.max(this.unverifiedUntil - now, urgent || next.urgent ? 0 : TOP_UP_MS);
-    if (wait <= 0) return next.window;
-    this.recheck ??= setTimeout(() => {
-      this.recheck = undefined;
-      this.flush(true);
-    }, wait);
-    return undefined;
-  }
-
-  private async exchange(consumers: () => Promise<void>): Promise<void> {
-    const { target } = this;
-    clearTimeout(this.silence);
-    await (this.switching = consumers());
-    this.switching = undefined;
+    if (this.isSwitching || this.ended || !current) return;
+    const window = this.unsettled.size > target && current.window !== target ? 1 : target;
+    if (window !== current.window) return void this.switchTo(window).catch((error: Error) => this.fail(error));
+    if (this.retired.size) this.cancelRetired();
     this.send();
-    this.flush(target !== this.target);
   }
 
-  private async resize(window: number): Promise<void> {
-    const { channel, consumerTag: old } = this;
-    const { resizing, queue } = this.options;
-    if (resizing === 'verify') {
-      const { consumerCount, messageCount } = await channel.checkQueue(queue);
-      if (consumerCount > 1) return this.resizeIfServed(window, messageCount);
+  private async switchTo(window: number): Promise<void> {
+    const { channel, options, current: old } = this;
+    const consumer: Consumer = { tag: `headroom-${++this.consumers}`, window, unsettled: 0, isRetired: false };
+    this.isSwitching = true;
+    await channel.prefetch(window);
+    const settings = { consumerTag: consumer.tag, exclusive: options.exclusive, arguments: options.consumerArguments };
+    await channel.consume(options.queue, (message) => this.receive(message, consumer), settings);
+    this.current = consumer;
+    if (old) {
+      old.isRetired = true;
+      this.retired.add(old);
     }
+    this.isSwitching = false;
+    this.flush();
+  }
 
-    await this.subscribe(window);
-    await this.dismiss(old);
-    if (resizing === 'verify' && !this.planner.current && !this.ended) {
-      const nudge = (): void => void this.exchange(() => this.nudge()).catch((error: Error) => this.fail(error));
-      this.silence = setTimeout(nudge, SILENCE_MS);
+  private cancelRetired(): void {
+    for (const consumer of this.retired) {
+      if (consumer.unsettled && this.options.cancelWhenSettled) continue;
+      this.retired.delete(consumer);
+      this.channel.cancel(consumer.tag).then(
+        () => {
+          consumer.isRetired = false;
+          this.flushSoon();
+        },
+        (error: Error) => this.fail(error),
+      );
     }
   }
 
-  private async resizeIfServed(window: number, messageCount: number): Promise<void> {
-    const { channel, planner, consumerTag: old } = this;
-    const oldWindow = planner.window;
-    if (messageCount) {
-      await this.subscribe(window);
-      const trial = this.consumerTag;
-      const served = (): boolean => this.servedTag === trial;
-      if (!served()) await new Promise((resolve) => setTimeout(resolve, SILENCE_MS));
-      if (served()) return this.dismiss(old);
-
-      await channel.cancel(trial);
-      this.consumerTag = old;
-      planner.window = oldWindow;
-      planner.current = this.acks.unsettledOf(old);
-    }
-    this.unverifiedUntil = performance.now() + VERIFY_AGAIN_MS;
-  }
-
-  private async dismiss(consumerTag: string): Promise<void> {
-    const unsettled = this.options.retire ? this.acks.unsettledOf(consumerTag) : 0;
-    if (unsettled) this.retired.set(consumerTag, unsettled);
-    else await this.channel.cancel(consumerTag);
-  }
-
-  /**
-   * A classic single-active queue hands over to the next consumer without sending it what already waits, until something
-   * else stirs the queue. One more subscription does that, and gets nothing itself.
-   */
-  private async nudge(): Promise<void> {
-    const { messageCount } = await this.channel.checkQueue(this.options.queue);
-    if (!messageCount || this.servedTag === this.consumerTag) return;
-    await this.consume('headroom-nudge', 1);
-    await this.channel.cancel('headroom-nudge');
-  }
-
-  private subscribe(window: number): Promise<void> {
-    this.planner.window = window;
-    this.planner.current = 0;
-    this.consumerTag = `headroom-${++this.consumers}`;
-    return this.consume(this.consumerTag, window);
-  }
-
-  private async consume(consumerTag: string, window: number): Promise<void> {
-    const { queue, exclusive, consumerArguments } = this.options;
-    await this.channel.prefetch(window);
-    const options = { consumerTag, exclusive, arguments: consumerArguments };
-    await this.channel.consume(queue, (message) => this.receive(message), options);
-  }
-
-  private receive(message: ConsumeMessage | null): void {
+  private receive(message: ConsumeMessage | null, consumer: Consumer): void {
     if (!message) {
       const cause = 'it was deleted, lost its node, or waited too long for an ack';
-      return this.fail(new Error(`the broker cancelled the consumer of ${this.options.queue}: ${cause}`));
+      return this.fail(new Error(`the broker cancelled the consumer of ${this.queue}: ${cause}`));
     }
-    const { deliveryTag, consumerTag } = message.fields;
-    const now = performance.now();
-    this.lastTag = deliveryTag;
-    this.acks.received(message, now);
-    this.retired.count(consumerTag, 1);
-    if (consumerTag === this.consumerTag) {
-      this.planner.current++;
-      this.servedTag = consumerTag;
+    if (this.ended) return;
+    const receipt = new Receipt(message.fields, consumer, this);
+    consumer.unsettled++;
+    this.unsettled.push(receipt);
+    this.listener.received(message, receipt);
+  }
+
+  /** One frame acks all that came before the oldest message that stays unacked. Those after it go singly. */
+  private send(): void {
+    const { channel, unsent } = this;
+    const mustWait = ({ consumer }: Receipt): boolean => consumer.isRetired && !this.ended;
+    this.unsent = unsent.filter(mustWait);
+    let oldestTag = this.unsettled.first?.fields.deliveryTag ?? Infinity;
+    for (const { fields } of this.unsent) oldestTag = Math.min(oldestTag, fields.deliveryTag);
+
+    let upTo: Receipt | undefined;
+    try {
+      for (const receipt of unsent) {
+        const tag = receipt.fields.deliveryTag;
+        if (mustWait(receipt)) continue;
+        if (receipt.isRejected) channel.reject(receipt as unknown as Message, false);
+        else if (tag > oldestTag) channel.ack(receipt as unknown as Message);
+        else if (!upTo || tag > upTo.fields.deliveryTag) upTo = receipt;
+      }
+      if (upTo) channel.ack(upTo as unknown as Message, true);
+    } catch (error) {
+      this.fail(error as Error);
     }
-    if (!this.ended) this.listener.received(message, now);
   }
 
   /** After the end, what was under way fails because the channel has closed. */
   private fail(error: Error): void {
     if (!this.ended) this.listener.failed(error);
-  }
-
-  private send(): void {
-    const { acks } = this;
-    if (!acks.unsent) return;
-    try {
-      const sent = acks.send((consumerTag) => !this.ended && this.retired.has(consumerTag));
-      this.planner.sent(sent, performance.now());
-    } catch (error) {
-      this.fail(error as Error);
-    }
   }
 }

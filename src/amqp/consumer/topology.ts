@@ -1,6 +1,6 @@
 /** The consumer's queue, exchange and bindings. What exists is used as it is; only our own stale bindings are removed. */
 import { isDeepStrictEqual } from 'node:util';
-import type { ChannelModel } from 'amqplib';
+import type { Channel, ChannelModel } from 'amqplib';
 import { join } from '../../runtime/listeners';
 import { ifFound, onChannel } from './channels';
 import { inspectQueue, QUEUE_TYPE, typeIn, type Declaration, type QueueTraits } from './inspect';
@@ -51,7 +51,7 @@ export class Topology {
     const { queue, temporary, exchange, exchangeType } = this.options;
     const createdQueue = await this.declareQueue(model);
     const traits: QueueTraits = temporary
-      ? { type: 'classic', declaration: this.wanted, deliveryLimit: Infinity }
+      ? { type: 'classic', declaration: this.wanted }
       : await inspectQueue(model, queue, this.seen ?? this.wanted);
     this.seen = traits.declaration;
     this.foreign = !createdQueue && !isAlike(traits.declaration, this.wanted);
@@ -60,6 +60,18 @@ export class Topology {
     if (createdExchange) await onChannel(model, (channel) => channel.assertExchange(exchange, exchangeType));
     const unbound = await this.bind(model, state);
     return { traits, createdQueue, createdExchange, unbound, unapplied: unappliedIn(traits.declaration, this.wanted) };
+  }
+
+  /** An exchange that is deleted and declared again has lost its bindings. Returns whether the exchange exists. */
+  async bindAgain(model: ChannelModel): Promise<boolean> {
+    if (!this.bindings.length) return true;
+    return !!(await ifFound(model, (channel) => this.addBindings(channel).then(() => true)));
+  }
+
+  private async addBindings(channel: Channel): Promise<void> {
+    for (const { exchange, key, arguments: matching } of this.bindings) {
+      await channel.bindQueue(this.options.queue, exchange, key, matching);
+    }
   }
 
   /** Returns whether a lasting queue had to be created. */
@@ -81,9 +93,7 @@ export class Topology {
   /** The new bindings come first, so that no message falls between the two. Returns those that were removed. */
   private async bind(model: ChannelModel, state: QueueState): Promise<Binding[]> {
     const { queue } = this.options;
-    for (const { exchange, key, arguments: matching } of this.bindings) {
-      await onChannel(model, (channel) => channel.bindQueue(queue, exchange, key, matching));
-    }
+    if (this.bindings.length) await onChannel(model, (channel) => this.addBindings(channel));
 
     const inUse = [...running].flatMap((other) => (other.options.queue === queue ? other.bindings : []));
     const stale = state.bindings.filter((old) => !inUse.some((binding) => isSameBinding(binding, old)));

@@ -1,30 +1,47 @@
 /** From `msg.amqp` back to the claims that it stands for. */
 import type { Message } from '../../messages';
 import { describe, isRecord } from '../../values';
+import { retryFor, type Decision } from '../../work/decision';
 import type { Envelope } from '../types';
 import { Claim } from './claim';
-import type { Disposition } from './disposition';
 import { divide, labelOf, type Parts } from './sequences';
 
-/** Settles the deliveries that `msg` is the last of the work of, and returns how many those were. */
-export function settle(msg: Message, decision: Disposition): number {
-  const envelopes: unknown[] = Array.isArray(msg.amqp) ? msg.amqp : [msg.amqp];
-  for (const envelope of envelopes) {
-    if (isEnvelope(envelope)) continue;
-    const found = isRecord(envelope) ? 'has no token' : `is ${describe(envelope)}`;
-    throw new Error(`wire the consumer's first output here, and keep msg.amqp on the way: msg.amqp ${found}`);
-  }
+/**
+ * Settles the deliveries that `msg` is the last of the work of, and returns how many those were. `by` is the id of the
+ * node that has the message.
+ */
+export function settle(msg: Message, decision: Decision, by = ''): number {
+  const { amqp } = msg;
+  if (Array.isArray(amqp)) amqp.forEach(requireEnvelope);
+  else requireEnvelope(amqp);
 
   // A part that came by no wire has not been seen yet.
   claimPart(msg, '');
   let settled = 0;
-  for (const claim of claimsOf(msg)) settled += claim.decide(decision);
+  for (const claim of followedClaimsOf(msg)) {
+    claim.leftBy(by);
+    settled += claim.decide(decision);
+    claim.reconsider();
+  }
   return settled;
 }
 
+/** Does what an ack node does that is set to Requeue. */
+export function retryDelivery(msg: Message, reason: string): void {
+  for (const claim of claimsOf(msg)) claim.decide(retryFor(reason));
+}
+
+/** The settings of the consumer node that `msg` came from, and where its message was first published. */
+export function originOf(msg: Message): { settings: unknown; exchange: string; routingKey: string } | undefined {
+  const origin = followedClaimsOf(msg)[0]?.origin;
+  return (
+    origin && { settings: origin.settings, exchange: origin.message.exchange, routingKey: origin.message.routingKey }
+  );
+}
+
 /**
- * `unacked`: every delivery in `msg.amqp` is still in the flow. `returned`: the rest will come again. `gone`: one has
- * left its queue, or `msg` is no delivery.
+ * `unacked`: every delivery in `msg.amqp` is still in the flow. `returned`: the rest went back to their queue with no
+ * decision. `gone`: one has been decided, or `msg` is no delivery.
  */
 export function deliveryState(msg: Message): 'unacked' | 'returned' | 'gone' {
   const envelopes = envelopesOf(msg);
@@ -42,6 +59,13 @@ export function keepAlive(msg: Message): void {
 export function claimsOf({ amqp }: Message): Claim[] {
   if (Array.isArray(amqp)) return amqp.flatMap((envelope) => claimOf(envelope) ?? []);
   const claim = claimOf(amqp);
+  return claim ? [claim] : [];
+}
+
+/** Those, and the claims in `msg.amqp` that were acked while another wire had their message. */
+export function followedClaimsOf({ amqp }: Message): Claim[] {
+  if (Array.isArray(amqp)) return amqp.flatMap((envelope: unknown) => followedClaimsOf({ amqp: envelope }));
+  const claim = isEnvelope(amqp) && (Claim.find(amqp.token) ?? Claim.findAckedEarly(amqp.token));
   return claim ? [claim] : [];
 }
 
@@ -81,6 +105,12 @@ function rewrite(msg: Message, replace: (envelope: Envelope) => Envelope): void 
 
 function claimOf(envelope: unknown): Claim | undefined {
   return isEnvelope(envelope) ? Claim.find(envelope.token) : undefined;
+}
+
+function requireEnvelope(value: unknown): void {
+  if (isEnvelope(value)) return;
+  const found = isRecord(value) ? 'has no token' : `is ${describe(value)}`;
+  throw new Error(`wire the consumer's first output here, and keep msg.amqp on the way: msg.amqp ${found}`);
 }
 
 function isEnvelope(value: unknown): value is Envelope {

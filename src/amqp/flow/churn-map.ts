@@ -1,5 +1,5 @@
 /** Often enough that the table is replaced between two minor collections, even with large bodies. */
-const LEAST_DELETIONS = 64;
+const MIN_DELETIONS = 64;
 
 /**
  * A map for entries that come and go at the rate of messages. Once V8 has moved a `Map` to the old generation, each table
@@ -23,7 +23,7 @@ export class ChurnMap<Key, Value> {
 
   delete(key: Key): boolean {
     const found = this.entries.delete(key);
-    if (++this.deletions >= LEAST_DELETIONS + this.entries.size) {
+    if (++this.deletions >= MIN_DELETIONS + this.entries.size) {
       this.entries = new Map(this.entries);
       this.deletions = 0;
     }

@@ -1,7 +1,7 @@
 /** How far releases may fall behind through a late timer or a busy event loop, and still be made up. */
 const CATCH_UP_MS = 200;
 /** A longer wait for a message or a free slot is an idle queue or a stalled flow, and is never made up. */
-const HICCUP_MS = 50;
+const SHORT_WAIT_MS = 50;
 /** At the hard limit little is made up, since the guard would repeat each clump of releases every second. */
 const AT_LIMIT_MS = 20;
 
@@ -18,16 +18,22 @@ export class Pacer {
   /** While paused, the share of a gap that is still to wait. */
   private remainder = 0;
   private heldSince: number | undefined;
-  /** A ring of the last n release times. */
-  private readonly recent: Float64Array | undefined;
+  /** A ring of the last n release times. It grows with the first n releases. */
+  private readonly recent: number[] = [];
+  private readonly burst: number;
   private oldest = 0;
 
   constructor(private readonly limit = Infinity) {
     this.rate = limit;
-    if (limit < Infinity) this.recent = new Float64Array(Math.max(1, Math.floor(limit))).fill(-Infinity);
+    this.burst = Math.max(1, Math.floor(limit));
   }
 
-  get paused(): boolean {
+  /** Releases per second. */
+  get currentRate(): number {
+    return this.rate;
+  }
+
+  private get paused(): boolean {
     return this.rate === 0;
   }
 
@@ -40,21 +46,27 @@ export class Pacer {
     this.due = this.paused ? Infinity : now + (1000 * this.remainder) / rate;
   }
 
-  /** Takes a turn and returns 0, or returns how long to wait for one. */
-  take(now: number): number {
+  /** How long the next release must wait. It may go if that is 0 or less. */
+  wait(now: number): number {
     if (this.rate === Infinity) return 0;
     this.due = Math.max(this.due, now - this.allowedLag(now));
     this.heldSince = undefined;
-    const { recent } = this;
-    const guard = recent ? recent[this.oldest] + (1000 * recent.length) / this.limit : -Infinity;
-    const wait = Math.max(this.due, guard) - now;
-    if (wait > 0) return wait;
+    const { recent, burst } = this;
+    const guard = recent.length === burst ? recent[this.oldest] + (1000 * burst) / this.limit : -Infinity;
+    return Math.max(this.due, guard) - now;
+  }
+
+  released(now: number): void {
+    if (this.rate === Infinity) return;
     this.due += 1000 / this.rate;
-    if (recent) {
-      recent[this.oldest] = now;
-      this.oldest = (this.oldest + 1) % recent.length;
-    }
-    return 0;
+    if (this.limit === Infinity) return;
+    this.recent[this.oldest] = now;
+    this.oldest = (this.oldest + 1) % this.burst;
+  }
+
+  /** Whether no earlier release holds back a later one. */
+  isRested(now: number): boolean {
+    return now - (this.recent.at(this.oldest - 1) ?? -Infinity) >= Math.max(1000, 1000 / this.limit);
   }
 
   /** There is no message to release, or no room for one. */
@@ -68,9 +80,9 @@ export class Pacer {
   }
 
   private allowedLag(now: number): number {
-    const most = this.rate === this.limit ? AT_LIMIT_MS : CATCH_UP_MS;
-    if (this.heldSince === undefined) return this.due === -Infinity ? 0 : most;
-    if (now - Math.max(this.heldSince, this.due) > HICCUP_MS) return 0;
-    return Math.min(most, Math.max(HICCUP_MS, this.heldSince - this.due));
+    const maxLag = this.rate === this.limit ? AT_LIMIT_MS : CATCH_UP_MS;
+    if (this.heldSince === undefined) return this.due === -Infinity ? 0 : maxLag;
+    if (now - Math.max(this.heldSince, this.due) > SHORT_WAIT_MS) return 0;
+    return Math.min(maxLag, Math.max(SHORT_WAIT_MS, this.heldSince - this.due));
   }
 }

@@ -2,8 +2,8 @@
  * Node-RED's message sequences, as claims. Each part that a node makes of a claim gets a claim of its own, so what later
  * nodes do to `msg.parts` cannot hide that a part is unfinished.
  */
+import { ACK, type Decision } from '../../work/decision';
 import { Claim } from './claim';
-import { ACK, type Disposition } from './disposition';
 
 /** `msg.parts`. Some nodes give the count on the last part only. */
 export interface Parts {
@@ -34,7 +34,7 @@ class Division {
 
   addPart(label: string): Claim {
     const part = new Claim();
-    part.deriveFrom(this.whole, (decision: Disposition) =>
+    part.deriveFrom(this.whole, (decision: Decision) =>
       decision.action === 'ack' ? this.finishOne() : this.whole.decide(decision),
     );
     this.parts.set(label, part);

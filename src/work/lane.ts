@@ -1,0 +1,113 @@
+import { backoffSeconds } from '../runtime/backoff';
+import { Breaker } from './breaker';
+import type { CancelTimer } from './clock';
+import { isRefusal, MAX_DELAY_SECONDS, type Decision, type Retry } from './decision';
+import type { Job } from './job';
+import { LinkedList, ListItem } from './linked-list';
+import { Pacer } from './pacer';
+
+/** The pause after refusals in a row that name no time. The longest is how late the end of a quota may be seen. */
+const REFUSAL_PAUSES = { first: 0.1, longest: 2 };
+/** Calls a second that a lane is assumed to manage at least. Too high a guess only brings messages back early. */
+const MIN_ASSUMED_RATE = 5;
+/** The longest wait of an overflowing message is the age of its lane, or this many seconds in a younger lane. */
+const MIN_LONGEST_DELAY = 8;
+/** An empty lane is remembered for this long after a failure. It is several times the longest gap between probes. */
+const REMEMBER_FAILURE_MS = 60_000;
+
+/** The ready jobs that share a rate, a pause and a breaker: those of one Limit by value, or else all of them. */
+export class Lane extends ListItem {
+  readonly jobs = new LinkedList<Job>();
+  readonly breaker = new Breaker();
+  /** Set while the scheduler waits for this lane's next turn. */
+  cancelSleep: CancelTimer | undefined = undefined;
+  private readonly pacer: Pacer;
+  private pausedSince = -Infinity;
+  private pausedUntil = -Infinity;
+  private pauses = 0;
+  private successes = 0;
+  /** By delay in seconds: how many jobs were set aside for that long, and when the first of them returns. */
+  private readonly overflow = new Map<number, { count: number; until: number }>();
+
+  constructor(
+    private readonly rateLimit: number,
+    private readonly createdAt: number,
+  ) {
+    super();
+    this.pacer = new Pacer(rateLimit);
+  }
+
+  /** How long the next release must wait. */
+  wait(now: number): number {
+    return Math.max(this.pauseLeft(now), this.breaker.wait(now), this.pacer.wait(now));
+  }
+
+  pauseLeft(now: number): number {
+    return Math.max(0, this.pausedUntil - now);
+  }
+
+  /** A run of bad messages looks like an outage. So a probe after errors is the newest job that has never failed. */
+  take(now: number): Job {
+    const { jobs, breaker } = this;
+    const isProbe = breaker.outage?.failure === 'error';
+    const job = (isProbe && jobs.toArray().findLast(({ attempts }) => attempts === 0)) || jobs.first!;
+    jobs.remove(job);
+    breaker.released(now);
+    this.pacer.released(now);
+    return job;
+  }
+
+  /** `pauses` is false where a controller answers refusals. */
+  record(job: Job, decision: Decision, pauses: boolean, now: number): void {
+    if (decision.action === 'requeue') {
+      this.breaker.failed(job, decision, now);
+      if (pauses && isRefusal(decision)) this.pause(job, decision, now);
+    } else {
+      this.breaker.succeeded(job);
+      this.pauses = 0;
+      this.successes++;
+    }
+  }
+
+  /**
+   * For how many seconds to set one more job aside, or `undefined` if the lane can use it within a second.
+   *
+   * The delays are 1, 2, 4… seconds, and delay d takes the d × rate jobs that the lane can work off before delay 2d ends.
+   * At 10 a second, 10 jobs come back after 1 s, 20 after 2 s, 40 after 4 s, and so on. The lane never runs dry, and a
+   * job is set aside only a few times.
+   */
+  setAsideFor(now: number): number | undefined {
+    const age = Math.max(1, (now - this.createdAt) / 1000);
+    const measured = Math.max(MIN_ASSUMED_RATE, (2 * this.successes) / age);
+    const rate = this.rateLimit < Infinity && !this.breaker.outage ? this.rateLimit : measured;
+    if (!this.cancelSleep || this.jobs.size < rate) return undefined;
+
+    const pause = this.pauseLeft(now) / 1000;
+    const longest = Math.min(MAX_DELAY_SECONDS, Math.max(MIN_LONGEST_DELAY, age, pause));
+    for (let seconds = 1; ; seconds *= 2) {
+      let group = this.overflow.get(seconds);
+      if (!group || group.until <= now) this.overflow.set(seconds, (group = { count: 0, until: now + 1000 * seconds }));
+      const hasRoom = group.count < seconds * rate && 2 * seconds > pause;
+      if (!hasRoom && 2 * seconds <= longest) continue;
+      group.count++;
+      return seconds;
+    }
+  }
+
+  /** Whether a new lane would do the same as this one. */
+  isUnused(now: number): boolean {
+    if (this.jobs.size || this.breaker.failedSince(now - REMEMBER_FAILURE_MS)) return false;
+    const expectsJobs = [...this.overflow].some(([seconds, { until }]) => now < until + 1000 * seconds);
+    return !expectsJobs && this.pauseLeft(now) === 0 && this.pacer.isRested(now);
+  }
+
+  private pause({ releasedAt }: Job, { retryAfter }: Retry, now: number): void {
+    // Calls that were under way together are refused together, and count as one refusal.
+    if (releasedAt >= this.pausedSince) {
+      this.pauses++;
+      this.pausedSince = now;
+    }
+    const seconds = retryAfter ?? backoffSeconds(Math.max(1, this.pauses), REFUSAL_PAUSES);
+    this.pausedUntil = Math.max(this.pausedUntil, now + 1000 * seconds);
+  }
+}
