@@ -3,13 +3,12 @@ import { randomBytes } from 'node:crypto';
 import { SINGLE_ACTIVE } from '../../src/amqp/consumer/inspect';
 import { RabbitSource, type RabbitOptions } from '../../src/amqp/consumer/source';
 import type { StreamStart } from '../../src/amqp/consumer/stream-position';
-import type { Broker } from '../../src/amqp/broker';
 import { DeliveryFlow } from '../../src/amqp/flow/deliveries';
 import { systemClock } from '../../src/runtime/clock';
 import { Engine } from '../../src/work/engine';
 import type { Keys } from '../../src/work/job';
-import type { Source } from '../../src/work/source';
 import type { Behaviour, Host } from '../kit/define';
+import type { RealBroker } from './broker';
 import { trackDeliveries } from './consumer-hooks';
 import { applyInput, begin, readInput } from './consumer-input';
 import { loadMemory } from './consumer-memory';
@@ -20,9 +19,7 @@ import { ConsumerStatus } from './consumer-status';
 import { Destinations } from './consumer-destinations';
 import { isPacedByAdaptive } from './consumer-wiring';
 
-export type LiveBroker = Broker | { local: { source(queue: string): Source } };
-
-export async function startLive(broker: LiveBroker, settings: ConsumerSettings, host: Host): Promise<Behaviour> {
+export async function startLive(broker: RealBroker, settings: ConsumerSettings, host: Host): Promise<Behaviour> {
   const { queue, exchange, observe } = settings;
   if (!queue && 'local' in broker) throw new Error('Queue is required');
   if (!queue && !exchange) throw new Error('Queue is required, or Bind to exchange for a temporary queue');

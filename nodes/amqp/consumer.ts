@@ -16,7 +16,6 @@ export const consumer = defineNode({
   settings: consumerSettings,
   start(settings, host) {
     const { broker } = settings;
-    if ('local' in broker) throw new Error('This machine has no consumer yet');
     return 'simulation' in broker
       ? startSimulated(broker.simulation, settings, host)
       : startLive(broker, settings, host);

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { deliveryState, keepAlive, settle } from '../../src/amqp/consumer/settlement';
+import { deliveryState, keepAlive, retryDelivery } from '../../src/amqp/flow/settlement';
 import { fixedRoutingKey, outgoingOf } from '../../src/amqp/outgoing';
 import { LocalPublisher } from '../../src/amqp/publisher/local-publisher';
 import { Publisher } from '../../src/amqp/publisher/publisher';
@@ -22,7 +22,7 @@ const MAX_LISTED_GROUPS = 100;
 const deliveries: Deliveries = {
   stateOf: deliveryState,
   keepAlive,
-  retry: (msg, reason) => void settle(msg, { action: 'requeue', reason, delay: 1 }),
+  retry: retryDelivery,
 };
 
 export const publisher = defineNode({

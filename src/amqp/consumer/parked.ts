@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel, GetMessage } from 'amqplib';
 import { shorten } from '../../values';
 import { MAX_LISTED_BYTES, type FailedMessage, type ParkedMessages } from '../../work/source';
+import { ERROR_HEADER } from '../outgoing';
 import { captureHeaders } from '../wire';
 import { ifFound, onChannel } from './channels';
 import type { Copier } from './copier';
@@ -48,7 +49,7 @@ export class RabbitParked implements ParkedMessages {
     const { replyTo, correlationId } = properties as Record<string, string | undefined>;
     if (!replyTo) return;
     const text = shorten(reason, MAX_REASON_LENGTH);
-    const reply = { correlationId, contentType: 'text/plain', headers: { 'x-headroom-error': text } };
+    const reply = { correlationId, contentType: 'text/plain', headers: { [ERROR_HEADER]: text } };
     const send = (channel: Channel): Promise<boolean> =>
       Promise.resolve(channel.sendToQueue(replyTo, Buffer.from(text), reply));
     await this.copier
