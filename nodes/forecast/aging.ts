@@ -1,12 +1,23 @@
 import * as v from 'valibot';
 import { age } from '../../src/forecast/aging';
 import { marksOf } from '../../src/forecast/topics';
-import { readValue } from '../../src/messages/readings';
+import type { SeriesPart } from '../../src/messages/fields';
+import { isGap, readValue } from '../../src/messages/readings';
 import { brief } from '../../src/values';
 import { storeSetting } from '../kit/common';
 import { defineNode } from '../kit/define';
+import type { Send } from '../kit/red';
 import { choice, number } from '../kit/settings';
-import { about, isOnlyCommand, keepTopics, propertySetting, SeriesMemory, showCommand, showKept } from './series';
+import {
+  about,
+  isOnlyCommand,
+  keepTopics,
+  propertySetting,
+  seriesIn,
+  SeriesMemory,
+  showCommand,
+  showKept,
+} from './series';
 
 export const aging = defineNode({
   type: 'headroom-aging',
@@ -40,23 +51,24 @@ export const aging = defineNode({
       sizeOf: () => 1,
     });
     showKept(topics.entries.size, host);
+    const answer = ({ msg, raw, parent }: SeriesPart, send: Send): void => {
+      const marks = marksOf(msg, parent);
+      const now = Date.now();
+      memory.changed = true;
+      if (isGap(raw) || isOnlyCommand(msg, raw, now)) {
+        showCommand({ marks }, host);
+        return topics.obey(marks);
+      }
+      const value = readValue(raw, `msg.${property}`, now);
+      const series = topics.seriesFor(marks, now);
+      const smoothed = series ? (series.level = age(series.level, value, weight, start)) : null;
+      if (smoothed === null) host.status.waiting('the fleet is changing');
+      else host.status.ok(() => about(marks.topic, brief(smoothed)));
+      send(Object.assign(msg, { smoothed }));
+    };
+
     return {
-      input(msg, send) {
-        const marks = marksOf(msg);
-        const raw = host.property(msg, property);
-        const now = Date.now();
-        memory.changed = true;
-        if (isOnlyCommand(msg, raw, now)) {
-          showCommand({ marks }, host);
-          return topics.obey(marks);
-        }
-        const value = readValue(raw, `msg.${property}`, now);
-        const series = topics.seriesFor(marks, now);
-        const smoothed = series ? (series.level = age(series.level, value, weight, start)) : null;
-        if (smoothed === null) host.status.waiting('the fleet is changing');
-        else host.status.ok(() => about(marks.topic, brief(smoothed)));
-        send(Object.assign(msg, { smoothed }));
-      },
+      input: (msg, send) => seriesIn(msg, property, host).forEach((part) => answer(part, send)),
       close,
     };
   },

@@ -1,11 +1,14 @@
 import { emptySeries, seriesSchema } from '../../src/forecast/arima/series';
 import { MOST_TOPICS } from '../../src/forecast/topics';
 import type { ArimaForecast } from '../../src/messages';
+import type { SeriesPart } from '../../src/messages/fields';
+import { readRegressors } from '../../src/messages/regressors';
 import { brief } from '../../src/values';
 import { ArimaTopics } from '../../src/workers/forecast/arima-topics';
 import { defineNode } from '../kit/define';
+import type { Send } from '../kit/red';
 import { methodOf, settings } from './arima-settings';
-import { about, keepTopics, readInput, SeriesMemory, showCommand, showKept } from './series';
+import { about, forEachPart, keepTopics, readInput, seriesIn, SeriesMemory, showCommand, showKept } from './series';
 
 /** Over all topics. With a long history limit, this allows fewer of them. */
 const MOST_VALUES = 10_000_000;
@@ -23,7 +26,7 @@ export const arima = defineNode({
     const { topics, close } = await keepTopics(memory, {
       schema: seriesSchema,
       create: emptySeries,
-      sizeOf: ({ values }) => values.length,
+      sizeOf: ({ values, regressors = [] }) => values.length * (1 + regressors.length),
       mostTopics: Math.min(MOST_TOPICS, Math.floor(MOST_VALUES / options.history)),
     });
     showKept(topics.entries.size, host);
@@ -41,34 +44,38 @@ export const arima = defineNode({
       else host.status.ok(() => about(topic, summaryOf(forecast)));
     };
 
-    return {
-      async input(msg, send) {
-        const input = readInput(msg, options.property, host);
-        const { marks, now, array, past, observation } = input;
-        memory.changed = true;
-        let forecast: ArimaForecast | null;
-        if (array) {
-          show(marks.topic, (forecast = await all.forecastArray(marks, array, array.time)));
-        } else if (observation) {
-          const pending = all.forecastSample(marks, observation, now, past);
-          try {
-            show(marks.topic, (forecast = await pending.forecast), pending.samples);
-          } catch (error) {
-            // The loop behind this node still needs its sample.
-            host.report(error, msg);
-            forecast = null;
-          }
-        } else {
-          all.command(marks, now, past);
-          return showCommand(input, host);
+    const answer = async (part: SeriesPart, send: Send): Promise<void> => {
+      const { msg, raw } = part;
+      const input = readInput(part, options.property);
+      const { marks, array, past, observation } = input;
+      const regressors = readRegressors(msg, array ? (raw as unknown[]) : past && (msg.history as unknown[]));
+      memory.changed = true;
+      let forecast: ArimaForecast | null;
+      if (array) {
+        show(marks.topic, (forecast = await all.forecastArray(marks, array, regressors)));
+      } else if (observation) {
+        const pending = all.forecastSample(input, observation, regressors);
+        try {
+          show(marks.topic, (forecast = await pending.forecast), pending.samples);
+        } catch (error) {
+          // The loop behind this node still needs its sample.
+          host.report(error, msg);
+          forecast = null;
         }
-        send(Object.assign(msg, { forecast }));
-      },
+      } else {
+        all.command(input, regressors);
+        return showCommand(input, host);
+      }
+      send(Object.assign(msg, { forecast }));
+    };
+
+    return {
+      input: (msg, send) => forEachPart(seriesIn(msg, options.property, host), (part) => answer(part, send)),
       close: () => close().then(() => all.queue.close()),
     };
   },
 });
 
-function summaryOf({ value, values, order: { p, d, q } }: ArimaForecast): string {
-  return `${brief(value)} in ${values.length} steps (${p},${d},${q})`;
+function summaryOf({ value, values, order: { p, d, q }, coefficients }: ArimaForecast): string {
+  return `${brief(value)} in ${values.length} steps (${p},${d},${q})${coefficients ? ' with regressors' : ''}`;
 }

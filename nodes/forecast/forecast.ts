@@ -1,10 +1,22 @@
 import type { SeasonalForecast } from '../../src/messages';
+import type { SeriesPart } from '../../src/messages/fields';
 import { brief, briefSeconds } from '../../src/values';
 import { SeasonalTopics } from '../../src/workers/forecast/seasonal-topics';
+import { sensitivitySetting } from '../alarm/sensitivity';
 import { storeSetting } from '../kit/common';
 import { defineNode } from '../kit/define';
+import type { Send } from '../kit/red';
 import { number } from '../kit/settings';
-import { about, propertySetting, readInput, SeriesMemory, showCommand, showKept } from './series';
+import {
+  about,
+  forEachPart,
+  propertySetting,
+  readInput,
+  seriesIn,
+  SeriesMemory,
+  showCommand,
+  showKept,
+} from './series';
 
 export const forecast = defineNode({
   type: 'headroom-forecast',
@@ -28,14 +40,26 @@ export const forecast = defineNode({
       help: 'msg.forecast.reaches is the time at which the forecast first comes to this value, from either side.',
       placeholder: 'none',
     }),
+    min: number({
+      label: 'Min',
+      help: 'No forecast goes below this value. Without it, the node keeps to the bounds that a series has shown.',
+      placeholder: 'learned',
+    }),
+    max: number({
+      label: 'Max',
+      help: 'No forecast goes above this value, such as 100 for a percentage.',
+      placeholder: 'learned',
+    }),
+    sensitivity: sensitivitySetting,
     store: storeSetting,
   },
 
   async start(options, host) {
-    const { property, horizon, limit } = options;
+    const { property, horizon, limit, min, max, sensitivity } = options;
+    if (min !== undefined && max !== undefined && min >= max) throw new Error('Min must be less than Max');
     const memory = new SeriesMemory(host, options);
     const topics = new SeasonalTopics(
-      { horizon, limit },
+      { horizon, limit, min, max, sensitivity },
       (restore) => memory.load(restore),
       (text) => host.warn(text),
     );
@@ -46,17 +70,19 @@ export const forecast = defineNode({
       () => topics.savedSamples,
     );
 
+    const answer = async (part: SeriesPart, send: Send): Promise<void> => {
+      const input = readInput(part, property);
+      requests.checkRoom((input.array ?? input.past)?.values.length);
+      const forecast = await requests.push(input);
+      memory.changed ||= !input.array || input.marks.reset;
+      if (!forecast) return showCommand(input, host);
+      if (requests.behind) host.status.waiting(() => `falling behind: ${requests.waiting} waiting`);
+      else host.status.ok(() => about(input.marks.topic, summaryOf(forecast)));
+      send(Object.assign(part.msg, { forecast }));
+    };
+
     return {
-      async input(msg, send) {
-        const input = readInput(msg, property, host);
-        requests.checkRoom((input.array ?? input.past)?.values.length);
-        const forecast = await requests.push(input);
-        memory.changed ||= !input.array || input.marks.reset;
-        if (!forecast) return showCommand(input, host);
-        if (requests.behind) host.status.waiting(() => `falling behind: ${requests.waiting} waiting`);
-        else host.status.ok(() => about(input.marks.topic, summaryOf(forecast)));
-        send(Object.assign(msg, { forecast }));
-      },
+      input: (msg, send) => forEachPart(seriesIn(msg, property, host), (part) => answer(part, send)),
       async close() {
         await requests.close();
         await stopSaving();

@@ -9,7 +9,8 @@ import {
   type SeriesInput,
 } from '../../src/forecast/topics';
 import { isCommand, type Message } from '../../src/messages';
-import { readValue } from '../../src/messages/readings';
+import { partsOf, type SeriesPart } from '../../src/messages/fields';
+import { fieldsOf, hasFields, isGap, readValue } from '../../src/messages/readings';
 import { isBlank, readSeries } from '../../src/messages/series';
 import { stampOf } from '../../src/messages/time';
 import { inSlices } from '../../src/runtime/slices';
@@ -30,19 +31,32 @@ const stateSchema = v.object({ version: v.literal(VERSION), property: v.string()
 
 export const propertySetting = text({
   label: 'Property',
-  help: 'The message property that holds the value, such as payload.temperature.',
+  help: 'The message property that holds the value, such as payload.temperature. If it holds an object, each numeric field is a series.',
   default: 'payload',
 });
 
-export function readInput(msg: Message, property: string, host: Host): SeriesInput {
-  const [marks, now, where] = [marksOf(msg), Date.now(), `msg.${property}`];
+/** One part for each series in the message. A command beside an object that is no measurement has one part. */
+export function seriesIn(msg: Message, property: string, host: Host): SeriesPart[] {
   const raw = host.property(msg, property);
+  const hasNoValue = isCommand(msg, null) && hasFields(raw) && !fieldsOf(raw, `msg.${property}`).length;
+  return hasNoValue ? [{ msg, raw: undefined }] : partsOf(msg, raw, `msg.${property}`, Date.now());
+}
+
+/** Handles every part, also after one has failed, and then throws the first error. */
+export async function forEachPart(parts: SeriesPart[], handle: (part: SeriesPart) => Promise<void>): Promise<void> {
+  if (parts.length === 1) return handle(parts[0]);
+  const failed = (await Promise.allSettled(parts.map(handle))).find((outcome) => outcome.status === 'rejected');
+  if (failed) throw failed.reason;
+}
+
+export function readInput({ msg, raw, parent }: SeriesPart, property: string): SeriesInput {
+  const [marks, now, where] = [marksOf(msg, parent), Date.now(), `msg.${property}`];
   if (Array.isArray(raw)) {
     if (!raw.length) throw new Error(`${where} is an empty array`);
     return { marks, now, array: { ...readSeries(raw, where), time: stampOf(msg) ?? now } };
   }
   const past = msg.history == null ? undefined : readSeries(msg.history, 'msg.history');
-  if ((past && isBlank(raw, now)) || isOnlyCommand(msg, raw, now)) return { marks, now, past };
+  if ((past && isBlank(raw, now)) || isGap(raw) || isOnlyCommand(msg, raw, now)) return { marks, now, past };
   const value = readValue(raw, where, now);
   const stamp = stampOf(msg);
   return { marks, now, past, observation: { value, time: stamp ?? now, stamped: stamp !== undefined } };

@@ -20,6 +20,6 @@ export function crossingOf(
   const rounding = ROUNDING * Math.abs(limit - values[0]);
   const crossing = values.findIndex((value) => sign * (value - limit) >= -rounding);
   if (crossing < 0 || crossing >= trustedSteps) return null;
-  const isSure = crossing === 0 || nearEdge.slice(crossing, trustedSteps).some((edge) => sign * (edge - values[0]) > 0);
+  const isSure = crossing === 0 || nearEdge.slice(0, trustedSteps).some((edge) => sign * (edge - values[0]) > 0);
   return isSure ? timestamp - Math.round((values.length - 1 - crossing) * interval * 1000) : null;
 }

@@ -1,9 +1,16 @@
 /** Puts samples that come at uneven times into evenly spaced slots. */
 import type { SampleColumns } from '../messages/series';
-import { mean, quantile, sorted } from './statistics';
+import { mean, median, sorted } from './statistics';
 
-/** The interval is that of this many of the latest samples, so it follows a sensor whose rate is changed. */
-const RECENT_SAMPLES = 100;
+/** The usual wait is chosen among this many of the latest, and is measured exactly on this many. */
+const WAITS_COMPARED = 2000;
+const WAITS_MEASURED = 100;
+/** Among fewer waits, the long ones may be outages. */
+const MIN_WAITS_FOR_BURSTS = 8;
+/** Waits are alike if they are less than this many times apart. */
+const ALIKE_RATIO = 1.55;
+/** The rate has been changed after this many waits in a row that are unlike the usual one, if that is a new record. */
+const MIN_NEW_RATE_WAITS = 50;
 /** Below this, the time between arrivals says more about the delivery of messages than about the sampling. */
 const SHORTEST_ARRIVAL_INTERVAL_MS = 500;
 /** How far the slots move towards each sample: enough to follow a drifting clock, too little to follow its jitter. */
@@ -17,6 +24,8 @@ export class Grid {
   readonly interval: number | undefined;
   /** Whether arrivals are so even that a long wait for one means that some were missed. */
   readonly regular: boolean;
+  /** Whether times of arrival tell when the samples were taken. */
+  readonly live: boolean;
   /** How many waits the interval was measured from. */
   readonly measured: number;
   /** The time of the latest slot, and how many samples have placed it. */
@@ -25,15 +34,18 @@ export class Grid {
 
   /** `times` ascend, and are NaN where unknown. */
   constructor(times: Float64Array) {
-    const waits = recentWaits(times);
-    const usual = (this.interval = usualInterval(waits)) ?? 0;
+    const waits = atPresentRate(recentWaits(times));
+    const usual = usualWait(waits);
     this.measured = waits.length;
-    this.regular = isRegular([...waits], usual);
+    this.regular = isRegular(waits, usual);
+    this.live = this.regular || (waits.length >= WAITS_MEASURED && median(waits) >= SHORTEST_ARRIVAL_INTERVAL_MS);
+    this.interval = waits.length ? exactInterval(waits, usual) : undefined;
   }
 
   /**
    * How many slots after the last sample's this one's is: 0 for the same. A sample that is not `stamped` bears its time
-   * of arrival; it always has a slot of its own, since a burst of such samples is a series being played back.
+   * of arrival; it has a slot of its own, since a burst of such samples is a series being played back. Only a sensor
+   * that has long been reporting at uneven times is placed by its arrivals.
    */
   advance(time: number, stamped: boolean): number {
     const { interval, phase } = this;
@@ -42,13 +54,14 @@ export class Grid {
       [this.phase, this.placed] = [time, 1];
       return repeated ? 0 : 1;
     }
-    if (!stamped) {
+    if (!stamped && (this.regular || !this.live)) {
       this.phase = time;
       return this.regular ? 1 + missedIn(time - phase, interval) : 1;
     }
     const steps = Math.max(0, Math.round((time - phase) / interval));
     const slot = phase + steps * interval;
-    if (steps) this.phase = slot + (time - slot) * Math.max(PHASE_GAIN, 1 / ++this.placed);
+    // Uneven samples would push the slots about, until a day no longer had the same number of them.
+    if (steps) this.phase = slot + (time - slot) * Math.max(this.regular ? PHASE_GAIN : 0, 1 / ++this.placed);
     return steps;
   }
 }
@@ -64,22 +77,49 @@ export function missedIn(wait: number, interval: number): number {
   return Math.max(0, Math.floor(wait / interval - 0.75));
 }
 
-/** The times between the latest samples, ascending, without those of samples that came twice. */
-function recentWaits(times: Float64Array): Float64Array {
+/** The times between the latest samples, the latest first. */
+function recentWaits(times: Float64Array): number[] {
   const waits: number[] = [];
-  for (let at = times.length - 1; at > 0 && waits.length < RECENT_SAMPLES; at--) {
+  for (let at = times.length - 1; at > 0 && waits.length < WAITS_COMPARED; at--) {
     if (times[at] > times[at - 1]) waits.push(times[at] - times[at - 1]);
   }
-  const ascending = sorted(waits);
-  const echo = waits.length < 8 ? 0 : quantile(ascending, 0.75) / 10;
-  return ascending.filter((wait) => wait > echo);
+  return waits;
 }
 
-/** The median wait, made exact by the sum of the waits, in which jitter cancels; or a round interval as near as that. */
-function usualInterval(waits: Float64Array): number | undefined {
-  if (!waits.length) return undefined;
-  const middle = waits[(waits.length - 1) >> 1];
-  const single = waits.filter((wait) => Math.abs(wait - middle) < 0.55 * middle);
+function isAlike(wait: number, other: number): boolean {
+  return wait < ALIKE_RATIO * other && other < ALIKE_RATIO * wait;
+}
+
+/**
+ * The median wait, without those of bursts, which are a tenth as long as the long ones. A sensor that reports every
+ * 300 s, and every 10 s while it changes, has mostly short waits, but its interval is 300 s.
+ */
+function usualWait(waits: number[]): number {
+  const ascending = sorted(waits);
+  const burst = waits.length < MIN_WAITS_FOR_BURSTS ? 0 : ascending[Math.floor(0.9 * (waits.length - 1))] / 10;
+  const others = ascending.filter((wait) => wait > burst);
+  return others[(others.length - 1) >> 1] ?? 0;
+}
+
+/** The waits since the sensor's rate was changed, or all of them. A burst like those before it is no new rate. */
+function atPresentRate(waits: number[]): number[] {
+  const usual = usualWait(waits);
+  const runs = [0];
+  for (const wait of waits) {
+    if (isAlike(wait, usual)) runs.push(0);
+    else runs[runs.length - 1]++;
+  }
+  const [latest, ...earlier] = runs;
+  return latest >= Math.max(MIN_NEW_RATE_WAITS, 2 * Math.max(...earlier)) ? waits.slice(0, latest) : waits;
+}
+
+/** The mean of the latest usual waits, in which jitter cancels; or a round interval that is as near as that is sure. */
+function exactInterval(waits: number[], usual: number): number {
+  const alike = waits.filter((wait) => isAlike(wait, usual)).slice(0, WAITS_MEASURED);
+  // A wait that a burst has cut short lies outside the jitter of the others.
+  const middle = sorted(alike)[(alike.length - 1) >> 1];
+  const reach = Math.max(middle / 50, 5 * median(alike.map((wait) => Math.abs(wait - middle))));
+  const single = alike.filter((wait) => Math.abs(wait - middle) <= reach);
   const interval = mean(single);
   const jitter = mean(single.map((wait) => Math.abs(wait - interval)));
   const doubt = (4 * jitter) / Math.sqrt(single.length);

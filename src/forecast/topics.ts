@@ -12,6 +12,8 @@ const STALE_MS = 3_600_000;
 /** What a message says about the series it belongs to. */
 export interface SeriesMarks {
   topic: string;
+  /** The topic of the whole message, if this series is one of its fields. */
+  parent?: string;
   reset: boolean;
   run: string;
   ready?: number;
@@ -34,19 +36,27 @@ export interface TopicEntry<Series> {
   series: Series;
   run: string;
   ready?: number;
+  parent?: string;
   seen: number;
 }
 
 export function entrySchema<Series>(
   series: v.GenericSchema<unknown, Series>,
 ): v.GenericSchema<unknown, TopicEntry<Series>> {
-  return v.object({ series, run: v.string(), ready: v.optional(v.number()), seen: v.number() });
+  return v.object({
+    series,
+    run: v.string(),
+    ready: v.optional(v.number()),
+    parent: v.optional(v.string()),
+    seen: v.number(),
+  });
 }
 
-export function marksOf(msg: Message): SeriesMarks {
+export function marksOf(msg: Message, parent?: string): SeriesMarks {
   const fleet = isRecord(msg.fleet) ? msg.fleet : {};
   return {
     topic: readName(msg.topic, 'msg.topic'),
+    parent,
     reset: isReset(msg),
     run: readName(msg.run, 'msg.run'),
     ready: parseNumber(fleet.ready),
@@ -66,10 +76,12 @@ export class Topics<Series> {
     this.entries = new Map(saved.slice(-limit));
   }
 
-  /** Carries out a message's `reset`, if it has one: for its topic, or for all when it has none. */
+  /** Carries out a message's `reset`, if it has one: for its topic with that topic's fields, or for all when it has none. */
   obey({ reset, topic }: SeriesMarks): void {
-    if (reset && topic) this.entries.delete(topic);
-    else if (reset) this.entries.clear();
+    if (!reset) return;
+    for (const [own, { parent }] of this.entries) {
+      if (!topic || own === topic || parent === topic) this.entries.delete(own);
+    }
   }
 
   /**
@@ -77,7 +89,7 @@ export class Topics<Series> {
    * follows the fleet rather than the load, so what came before says nothing about what comes after.
    */
   seriesFor(marks: SeriesMarks, now: number): Series | undefined {
-    const { topic, run, ready } = marks;
+    const { topic, run, ready, parent } = marks;
     this.obey(marks);
     const old = this.entries.get(topic);
     this.entries.delete(topic);
@@ -85,7 +97,7 @@ export class Topics<Series> {
     if (this.entries.size >= this.limit) this.evict(now);
     const continues = old?.run === run && (old.ready ?? ready) === (ready ?? old.ready);
     const series = continues ? old.series : this.create();
-    this.entries.set(topic, { series, run, ready: ready ?? old?.ready, seen: now });
+    this.entries.set(topic, { series, run, ready: ready ?? old?.ready, parent, seen: now });
     return series;
   }
 

@@ -15,6 +15,8 @@ export interface ArimaForecast extends Forecast {
   order: { p: number; d: number; q: number };
   /** Says which model stood in, when the one asked for has no stable fit. */
   fallback?: string;
+  /** The effect of one unit of each regressor. It is absent while they are not used. */
+  coefficients?: Record<string, number>;
   /** The coefficients are those of an earlier sample, because samples are outrunning the fits. */
   reused?: true;
 }
@@ -22,8 +24,17 @@ export interface ArimaForecast extends Forecast {
 export interface SeasonalForecast extends Forecast {
   /** The cycles that were found, in samples, shortest first. */
   periods: number[];
-  /** This message's value lies far outside what was forecast for it. */
+  /** This message's sample. An array has none. */
+  observed?: { value: number; timestamp: number };
+  /** What had been forecast for this sample, or `null` if nothing had. */
+  expected: number | null;
+  /** How unusual this sample is, from 0 to 1, and whether that is above the threshold of the node's Sensitivity. */
+  score: number;
   unusual: boolean;
-  /** When the forecast first crosses the node's limit, or `null` if it does not within the horizon. */
+  /** How many of the first `values` rest on enough evidence to predict a crossing. */
+  trustedSteps: number;
+  /** The node's Limit, if it has one. */
+  limit?: number;
+  /** When the forecast first crosses the limit, or `null` if it does not within the trusted steps. */
   reaches: number | null;
 }

@@ -1,5 +1,5 @@
 /** Threads of one kind that several users share. One starts only when the others are busy. */
-import { Thread } from './thread';
+import { Thread, type ThreadOptions } from './thread';
 
 export class Pool<Service> {
   private readonly threads: Thread<Service>[];
@@ -8,8 +8,8 @@ export class Pool<Service> {
   private readonly waiting: ((thread: Thread<Service>) => void)[] = [];
   private users = 0;
 
-  constructor(file: string, size: number) {
-    this.threads = Array.from({ length: size }, () => new Thread<Service>(file));
+  constructor(file: string, size: number, options?: ThreadOptions<never>) {
+    this.threads = Array.from({ length: size }, () => new Thread<Service>(file, options));
     this.idle = [...this.threads];
   }
 

@@ -1,5 +1,5 @@
-// The deployed forecast node with no settings. The folder holds load traces, and it or its parent m4-hourly-train.csv.
-// PARTS=m4,traces,sensors,load chooses among the four tables.
+// The deployed forecast node with no settings. The folder holds load traces, and it or its parent m4-hourly-train.csv
+// and home-sensors/. PARTS=m4,traces,home,sensors,load chooses among the tables.
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -25,10 +25,11 @@ const red = await startNodeRed();
 let deployed = 0;
 
 /** Resolves when the latest node has started. */
-async function deploy(horizon) {
+async function deploy(horizon, withAlarm = false) {
   const id = `forecast-${deployed}`;
   await red.deploy([
     { id, type: 'headroom-forecast', horizon, wires: [['sink']] },
+    ...(withAlarm ? [{ id: `${id}-alarm`, type: 'headroom-alarm', high: 1e15, low: -1e15, wires: [[], []] }] : []),
     { id: 'sink', type: 'change', rules: [], wires: [[]] },
   ]);
   await red.status(id, /no samples yet|series kept/, 60);
@@ -141,6 +142,52 @@ async function traces() {
   print('Load traces: error over that of the better of "as now" and "as yesterday"', rows);
 }
 
+/** Real sensors with their own uneven times. The truth at any time is the last reading, unless that is three hours old. */
+async function home() {
+  const place = folder && [folder, join(folder, '..')].map((one) => join(one, 'home-sensors')).find(existsSync);
+  if (!place) return console.log('The home sensors are left out: there is no home-sensors/ in or beside the folder.');
+  const rows = {};
+  for (const name of readdirSync(place)) {
+    const samples = linesOf(join(place, name)).map((line) => line.split(',').map(Number));
+    const timed = samples.map(([timestamp, value]) => ({ timestamp, value }));
+    const indexAt = (time) => timed.findLastIndex(({ timestamp }) => timestamp <= time);
+    const valueAt = (time) => {
+      const reading = timed[indexAt(time)];
+      return time - reading.timestamp < 3 * HOUR ? reading.value : NaN;
+    };
+    const [first, last] = [timed[0].timestamp + 2 * DAY, timed.at(-1).timestamp - 6 * HOUR];
+    const origins = [...new Set(Array.from({ length: 61 }, (_, at) => indexAt(first + ((last - first) * at) / 60)))];
+    const [{ interval }] = await (await forecaster(1))([{ payload: timed }]);
+    const forecast = await forecaster(Math.ceil((6 * 3600) / interval));
+    const ours = await forecast(origins.map((origin) => ({ payload: timed.slice(0, origin + 1) })));
+
+    const cases = origins
+      .flatMap((origin, at) =>
+        Array.from({ length: 36 }, (_, tenMinutes) => {
+          const time = timed[origin].timestamp + ((tenMinutes + 1) * HOUR) / 6;
+          const { values, lower, upper, timestamp, interval } = ours[at];
+          const back = Math.max(0, Math.round((timestamp - time) / 1000 / interval));
+          const step = Math.max(0, values.length - 1 - back);
+          const outcome = valueAt(time);
+          const guesses = { ours: values[step], now: timed[origin].value, yesterday: valueAt(time - DAY) };
+          return { ...guesses, outcome, tenMinutes, isHeld: lower[step] <= outcome && outcome <= upper[step] };
+        }),
+      )
+      .filter(({ outcome, yesterday }) => !Number.isNaN(outcome + yesterday));
+    const ratioOf = (some) => {
+      const error = (guess) => mean(some.map((one) => Math.abs(one[guess] - one.outcome)));
+      return error('ours') / Math.min(error('now'), error('yesterday'));
+    };
+    rows[name.slice(0, -4)] = {
+      'all six hours': ratioOf(cases),
+      'the last half hour': ratioOf(cases.filter(({ tenMinutes }) => tenMinutes >= 33)),
+      'in the band, %': 100 * mean(cases.map(({ isHeld }) => isHeld)),
+    };
+  }
+  const title = 'Home sensors: error over that of the better of "as now" and "as yesterday"';
+  print(title, { ...rows, mean: columnMeans(Object.values(rows)) });
+}
+
 async function madeUpSensors() {
   const [length, horizon, first] = [1500, 24, 100];
   const forecast = await forecaster(horizon);
@@ -172,20 +219,24 @@ async function madeUpSensors() {
   print('Made-up sensors, a sample at a time, a day ahead: error over that of the better baseline', rows);
 }
 
-/** Inside Node-RED: each topic has a sample every second, ten topics at a time. */
+/** Inside Node-RED: sends 1,000 samples a second, ten at a time, to the topics in turn. */
 async function feed(RED, { id, series, start, from, seconds, topics }) {
-  const [node, sink] = [id, 'sink'].map(RED.nodes.getNode);
+  const [node, alarm, sink] = [id, `${id}-alarm`, 'sink'].map(RED.nodes.getNode);
   const delays = [];
-  sink.receive = ({ sent }) => delays.push(performance.now() - sent);
+  // The alarm node sends only events, so the answers are counted on their way to it.
+  sink.receive = (msg) => {
+    delays.push(performance.now() - msg.sent);
+    alarm.receive(msg);
+  };
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   const [began, cpu] = [performance.now(), process.cpuUsage()];
-  for (let count = 0; count < seconds * topics; count++) {
-    if (count % 10 === 0) await pause(began + (1000 * count) / topics - performance.now());
+  for (let count = 0; count < seconds * 1000; count++) {
+    if (count % 10 === 0) await pause(began + count - performance.now());
     const [topic, step] = [count % topics, from + Math.floor(count / topics)];
     const payload = series[topic % series.length][step];
     node.receive({ topic, payload, timestamp: start + 1000 * step, sent: performance.now() });
   }
-  while (delays.length < seconds * topics) await pause(10);
+  while (delays.length < seconds * 1000) await pause(10);
   const { user, system } = process.cpuUsage(cpu);
   const p99 = delays.sort((a, b) => a - b)[Math.floor(0.99 * delays.length)];
   return { 'CPU, % of a core': (user + system) / 10 / (performance.now() - began), 'answer p99, ms': p99 };
@@ -207,7 +258,7 @@ async function fill(RED, { id, series, start, past, topics }) {
 async function load() {
   // With 1,000 topics, 5,000 samples is all that one keeps.
   const [topics, seconds, past] = [1000, 10, 4900];
-  const series = Object.keys(sensors).map((name) => seriesOf(name, past + 2 * seconds, { day: 60 }));
+  const series = Object.keys(sensors).map((name) => seriesOf(name, past + 1000, { day: 60 }));
   const rows = {};
   const measure = async (name, action) => {
     const began = performance.now();
@@ -217,19 +268,22 @@ async function load() {
     rows[name] = { s: took, ...result, 'loop held p99, ms': p99, 'longest, ms': max, 'resident, MB': rss };
   };
   const given = (rest) => ({ id: `forecast-${deployed}`, series, start: START, topics, seconds, past, ...rest });
-  const feedFrom = (from) => () => red.evaluate(feed, given({ from }));
+  const feedFrom = (from, rest) => () => red.evaluate(feed, given({ from, ...rest }));
 
-  await forecaster(15);
+  deployed++;
+  await deploy(15, true);
   await measure('from empty', feedFrom(0));
   await measure('taking full histories', () => red.evaluate(fill, given()));
-  await measure('saving and loading', () => deploy(15));
+  await measure('saving and loading', () => deploy(15, true));
   await measure('first samples after loading', feedFrom(past));
   await measure('full', feedFrom(past + seconds));
-  print('1,000 topics at a sample a second each: all of Node-RED', rows);
+  // A full topic is fitted again about every 600 samples. With 40 of the topics, that happens within the measurement.
+  await measure('full, with renewed fits', feedFrom(past + 2 * seconds, { topics: 40, seconds: 32 }));
+  print('1,000 topics through forecast and alarm, at a sample a second each: all of Node-RED', rows);
 }
 
 try {
-  const parts = { m4, traces, sensors: madeUpSensors, load };
+  const parts = { m4, traces, home, sensors: madeUpSensors, load };
   for (const name of process.env.PARTS?.split(',') ?? Object.keys(parts)) await parts[name]();
 } finally {
   await red.stop();

@@ -61,7 +61,7 @@ test('an array is forecast at once, with a season if one is set, and nothing rea
     { length: 120 },
     (_, step) => 50 + 10 * Math.sin((step * Math.PI) / 6) + ((step * step) % 7) / 10,
   );
-  await red.send('arima', { payload }, { payload: [1, 2, 'word'] });
+  await red.send('arima', { payload }, { payload: [1, 2, true] });
   const { values } = (await red.next('out')).forecast;
   assert.ok(values.every((value, step) => Math.abs(value - payload[step]) < 1));
   assert.match(red.errors()[0], /msg.payload\[2\] must be a number/);

@@ -21,7 +21,7 @@ after(() => {
 /** A monitor takes any message as its cue, and a publisher any payload as its body. */
 const TAKE_ANYTHING = ['headroom-cpu-monitor', 'headroom-queue-monitor', 'headroom-publisher'];
 /** Each numeric field of an object is a series. */
-const TAKE_FIELDS = ['headroom-alarm'];
+const TAKE_FIELDS = ['headroom-alarm', 'headroom-forecast', 'headroom-arima', 'headroom-aging'];
 const PAYLOADS = [null, '', NaN, Infinity, 'word', 'x'.repeat(1e6), true, { a: 1 }, -1e300];
 const PROPERTIES = [
   'timestamp',

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { example, startNodeRed, tap } from '#support/node-red';
-import { seriesOf } from '#support/sensors';
+import { heatDemand, seriesOf } from '#support/sensors';
 import { until } from '#support/wait';
 
 const HOUR = 3_600_000;
@@ -52,6 +52,78 @@ test('a sample, an array and a history in either form give the same forecast', a
     [timestamp + 24 * HOUR, 3600, messages[3].payload, 1],
   );
   assert.equal((await red.status('f', /cycle 24 h · timed/)).fill, 'green');
+});
+
+test('each field of an object is a series, with gaps, a history of rows, and times in seconds', async () => {
+  await red.deploy(TYPES.map((type) => node(`fields-${type}`, type, { horizon: 2 })));
+  const row = (step) => ({ time: START / 1000 + 60 * step, temperature: 20 + step, humidity: 90 - step, name: 'a' });
+  const history = Array.from({ length: 20 }, (_, step) => (step === 5 ? 'unavailable' : row(step)));
+  for (const type of TYPES) {
+    const id = `fields-${type}`;
+    const messages = [
+      { payload: row(20), history },
+      { payload: 'unavailable' },
+      { payload: { ...row(21), temperature: 'unknown' } },
+    ];
+    await red.send(id, ...messages.map((msg) => ({ ...msg, topic: 'room' })));
+    const answers = await red.take('out', 3);
+    assert.deepEqual(
+      answers.map(({ topic, payload, timestamp }) => [topic, payload, (timestamp - START) / 60_000]),
+      [
+        ['room/temperature', 40, 20],
+        ['room/humidity', 70, 20],
+        ['room/humidity', 69, 21],
+      ],
+    );
+    const results = answers.map(({ forecast, smoothed }) => smoothed ?? Math.round(forecast.value));
+    assert.deepEqual(results, type === 'aging' ? [40, 70, 69.5] : [42, 68, 67]);
+
+    await red.send(id, { topic: 'room', reset: true });
+    const { forecast, smoothed } = await last(id, { topic: 'room', payload: { humidity: 5 } });
+    assert.equal(smoothed ?? forecast?.value, type === 'arima' ? undefined : 5);
+  }
+  assert.deepEqual(red.errors(), []);
+});
+
+test('Min, Max and Sensitivity apply', async () => {
+  await red.deploy([
+    node('bounded', 'forecast', { min: -5, max: 12 }),
+    ...['low', 'high'].map((sensitivity) => node(sensitivity, 'forecast', { sensitivity })),
+  ]);
+  const [rising, falling] = [ramp(1, 10), ramp(1, 10).reverse()].map((all) => all.map(({ payload }) => payload));
+  assert.equal(Math.max(...(await last('bounded', { payload: rising })).forecast.upper), 12);
+  assert.equal((await last('bounded', { payload: falling })).forecast.value, -5);
+
+  const history = seriesOf('noise', 600);
+  const firstUnusual = async (id) => {
+    const arrays = Array.from({ length: 12 }, (_, at) => ({ payload: [...history, 22 + 2 * at] }));
+    await red.send(id, ...arrays);
+    return (await red.take('out', arrays.length, 60)).findIndex(({ forecast }) => forecast.unusual);
+  };
+  const [low, high] = [await firstUnusual('low'), await firstUnusual('high')];
+  assert.ok(high >= 0 && low > high, `low at ${low}, high at ${high}`);
+});
+
+test('arima uses regressors in an array, a history and single samples, and keeps them over a deploy', async () => {
+  const flow = [node('heat', 'arima', { horizon: 12, order: '2,1,1' })];
+  await red.deploy(flow);
+  const { demand, outdoor } = heatDemand(212, 3);
+  const timed = demand.slice(0, 200).map((value, step) => ({ value, timestamp: START + step * HOUR }));
+  const sample = (step) => ({ payload: demand[step], regressors: { outdoor: outdoor.slice(step) } });
+  const check = ({ forecast }) => {
+    assert.ok(Math.abs(forecast.coefficients.outdoor + 2) < 0.1);
+    assert.ok(forecast.values.every((value, step) => Math.abs(value - demand[200 + step]) < 1.5));
+  };
+  check(await last('heat', { payload: demand.slice(0, 200), regressors: { outdoor } }));
+  const newestFirst = [...outdoor.slice(0, 200).reverse(), ...outdoor.slice(200)];
+  check(await last('heat', { payload: timed.toReversed(), regressors: { outdoor: newestFirst } }));
+  await last('heat', { payload: demand[197], history: demand.slice(0, 197), regressors: { outdoor } });
+  await last('heat', { payload: demand[198], regressors: { outdoor: outdoor[198] } });
+  await red.deploy(flow);
+  check(await last('heat', sample(199)));
+
+  await red.send('heat', { payload: demand, regressors: { outdoor: 4 } });
+  assert.match((await red.next('catch')).error.message, /regressors.outdoor must have a value for each of the 212/);
 });
 
 test('topics are apart and in order, until one is reset', async () => {
@@ -119,10 +191,11 @@ test('bytes are forecast, and the clock and bad input are refused by name', asyn
   }
 });
 
-test('series survive a restart; those of 0.1.0 open; damaged ones are set aside', async () => {
+test('series survive a restart; those of 0.1.0 and 0.2.0 open; damaged ones are set aside', async () => {
   await red.deploy([
     ...TYPES.flatMap((type) => [node(`kept-${type}`, type), node(`damaged-${type}`, type)]),
     ...['arima', 'aging'].map((type) => node(`old-${type}`, type, { store: 'disk' })),
+    ...TYPES.map((type) => node(`released-${type}`, type)),
   ]);
   for (const type of TYPES) for (const id of [`kept-${type}`, `damaged-${type}`]) await last(id, ...ramp(1, 20));
   await red.stop();
@@ -137,7 +210,15 @@ test('series survive a restart; those of 0.1.0 open; damaged ones are set aside'
     const state = { version: 1, property: 'payload', entries: [['', { series, run: '', seen: 5 }]] };
     writeFileSync(join(userDir, `context/tab/old-${type}.json`), JSON.stringify({ state }));
   }
+  for (const type of TYPES) copyFileSync(`test/fixtures/0.2.0/forecast/${type}.state`, stateFile(`released-${type}`));
   red = await startNodeRed({ userDir, settings, env });
+
+  // 0.2.0 saved 120 hours of this room. The next hour is at 20 °C, and so is the one a day later.
+  const odd = { topic: 'room', payload: 45, timestamp: START + 120 * HOUR };
+  const { forecast: released } = await last('released-forecast', { ...odd });
+  assert.deepEqual([released.periods, Math.round(released.expected), released.unusual], [[24], 20, true]);
+  assert.equal((await last('released-arima', { ...odd, payload: 20 })).forecast.interval, 3600);
+  assert.equal(Math.round((await last('released-aging', { ...odd })).smoothed), 32);
 
   const result = async (id, payload) => {
     const { forecast, smoothed } = await last(id, { payload });
@@ -153,15 +234,16 @@ test('series survive a restart; those of 0.1.0 open; damaged ones are set aside'
 });
 
 test('the examples raise their alerts', async () => {
-  const alerts = async (name, count) => {
+  const alerts = async (name, ...patterns) => {
     const flow = example(`Beside other nodes/${name}`);
     const idOf = (label) => flow.find((node) => node.name === label).id;
     const alerting = flow.filter(({ wires }) => wires?.flat().includes(idOf('Alert')));
     for (const { id } of alerting) tap(flow, id, 'alert');
     await red.deploy(flow);
     await red.send(idOf('Start'));
-    return (await red.take('alert', count, 60)).map(({ payload }) => payload).join('\n');
+    const texts = () => red.received('alert').map(({ payload, alarm }) => alarm?.text ?? String(payload));
+    for (const pattern of patterns) await until(() => texts().some((text) => pattern.test(text)), String(pattern), 60);
   };
-  assert.match(await alerts('MQTT sensor forecast', 1), /^sensors\/freezer-2 is at -1[3-7]/);
-  assert.match(await alerts('Forecast a sensor', 2), /room is unusual[^]*tank .* empty/);
+  await alerts('MQTT sensor forecast', /^sensors\/freezer-2 is at -1[3-7]/);
+  await alerts('Forecast a sensor', /^room is behaving unusually: it is at 28/, /^tank .*limit of 0/);
 });

@@ -70,3 +70,11 @@ export function seriesOf(name, length, { seed = 1, day = 24 } = {}) {
   const sensor = sensors[name](randomOf(seed), day);
   return Array.from({ length }, (_, step) => sensor(step));
 }
+
+/** Hourly heat demand, which falls by 2 for each degree outdoors. */
+export function heatDemand(length, seed) {
+  const { normal } = randomOf(seed);
+  let [weather, rest] = [0, 0];
+  const outdoor = Array.from({ length }, (_, step) => 5 + 4 * wave(step, 24) + (weather = 0.95 * weather + normal()));
+  return { outdoor, demand: outdoor.map((value) => 60 - 2 * value + (rest = 0.6 * rest + 0.3 * normal())) };
+}

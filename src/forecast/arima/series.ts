@@ -1,6 +1,7 @@
 /** The recent values of one series, evenly spaced as ARIMA assumes. Plain data, so that it can be saved as it is. */
 import * as v from 'valibot';
 import type { Observation, SampleColumns } from '../../messages/series';
+import type { Regressor } from '../../messages/regressors';
 import { fillGaps } from '../gaps';
 import { Grid, isRegular, missedIn, toSlots } from '../grid';
 
@@ -24,8 +25,14 @@ export const seriesSchema = v.pipe(
     intervals: numbers,
     /** How many values are missing at the end of the past that it was given. The next sample fills them. */
     gap: v.optional(count),
+    /** Each has a value for each of `values`, and is appended to or replaced as `values` is. */
+    regressors: v.optional(v.array(v.object({ name: v.string(), values: numbers }))),
   }),
   v.check(({ values, samples }) => values.length > 0 || samples === 0, 'a series has lost its values'),
+  v.check(
+    ({ values, regressors = [] }) => regressors.every((regressor) => regressor.values.length === values.length),
+    'a regressor has lost values',
+  ),
 );
 
 export type ArimaSeries = v.InferOutput<typeof seriesSchema>;
@@ -36,6 +43,8 @@ export interface FitWindow {
   to: number;
   /** How many steps after its end the forecast begins. */
   gap: number;
+  /** Each `source` runs beside the series' own. `coming` begins with the step after the window, and is NaN where unknown. */
+  regressors: { name: string; source: number[]; coming: number[] }[];
 }
 
 export function emptySeries(): ArimaSeries {
@@ -43,13 +52,27 @@ export function emptySeries(): ArimaSeries {
 }
 
 /** Puts `past` in the place of the series so far. Its gaps are filled, in the shape of the season if there is one. */
-export function seed(series: ArimaSeries, past: SampleColumns, limit: number, period?: number): void {
-  const grid = new Grid(past.times);
-  const slots = toSlots(grid, past, { stampedUntil: Infinity, mostSlots: limit + past.values.length });
+export function seed(
+  series: ArimaSeries,
+  past: SampleColumns,
+  limit: number,
+  period?: number,
+  regressors: Regressor[] = [],
+): void {
+  const { times } = past;
+  const slotsOf = (values: Float64Array): Float64Array =>
+    toSlots(new Grid(times), { times, values }, { stampedUntil: Infinity, mostSlots: limit + times.length });
+  const grid = new Grid(times);
+  const slots = slotsOf(past.values);
   const isKnown = (value: number): boolean => !Number.isNaN(value);
-  const end = slots.findLastIndex(isKnown) + 1;
-  const values = fillGaps(slots.subarray(slots.findIndex(isKnown), end), period);
+  const [start, end] = [slots.findIndex(isKnown), slots.findLastIndex(isKnown) + 1];
+  const values = fillGaps(slots.subarray(start, end), period);
   series.values = Array.from(values.subarray(-limit));
+  series.regressors = regressors.map(({ name, past }) => {
+    // A regressor that has no value in these slots counts as a constant.
+    const filled = fillGaps(slotsOf(past)).map((value) => value || 0);
+    return { name, values: Array.from(filled.subarray(start, end).subarray(-limit)) };
+  });
   series.samples = values.length;
   series.gap = slots.length - end;
   series.time = grid.interval ? past.times.at(-1) : undefined;
@@ -58,22 +81,40 @@ export function seed(series: ArimaSeries, past: SampleColumns, limit: number, pe
 
 /**
  * Appends a sample. When its own timestamp shows that a regular series has missed some, they are filled in on a straight
- * line, which keeps the slope and the season's phase. A gap longer than the series starts it again.
+ * line, which keeps the slope and the season's phase. A gap longer than the series starts it again, and so does a
+ * regressor that the series did not have. A regressor that the sample lacks keeps its last value.
  */
-export function record(series: ArimaSeries, { value, time, stamped }: Observation, limit: number): void {
+export function record(
+  series: ArimaSeries,
+  { value, time, stamped }: Observation,
+  limit: number,
+  regressors: Regressor[] = [],
+): void {
   const wait = time - (series.time ?? time);
   const interval = intervalOf(series) ?? 0;
   const missed = (series.gap ?? 0) + (stamped && isRegular(series.intervals, interval) ? missedIn(wait, interval) : 0);
-  if (missed > Math.min(series.values.length, limit)) Object.assign(series, { values: [], samples: 0 });
+  const known = regressors.filter(({ coming }) => Number.isFinite(coming[0]));
+  const isNew = known.some(({ name }) => !series.regressors?.some((own) => own.name === name));
+  if (isNew || missed > Math.min(series.values.length, limit)) {
+    Object.assign(series, { values: [], samples: 0, regressors: known.map(({ name }) => ({ name, values: [] })) });
+  }
 
-  const { values, intervals } = series;
-  const last = values.at(-1);
-  for (let i = 1; last !== undefined && i <= missed; i++) values.push(last + ((value - last) * i) / (missed + 1));
-  if (values.push(value) >= 2 * limit) series.values = values.slice(-limit);
+  series.values = appended(series.values, value, missed, limit);
+  for (const own of series.regressors ?? []) {
+    const present = known.find(({ name }) => name === own.name)?.coming[0] ?? own.values.at(-1) ?? 0;
+    own.values = appended(own.values, present, missed, limit);
+  }
+  const { intervals } = series;
   if (wait > 0 && intervals.push(wait) > INTERVALS_KEPT) intervals.shift();
   series.time = time;
   series.gap = 0;
   series.samples++;
+}
+
+function appended(values: number[], value: number, missed: number, limit: number): number[] {
+  const last = values.at(-1);
+  for (let i = 1; last !== undefined && i <= missed; i++) values.push(last + ((value - last) * i) / (missed + 1));
+  return values.push(value) >= 2 * limit ? values.slice(-limit) : values;
 }
 
 /** The median interval between samples in milliseconds, once there has been one. */
@@ -81,6 +122,14 @@ export function intervalOf({ intervals }: ArimaSeries): number | undefined {
   return intervals.toSorted((a, b) => a - b)[(intervals.length - 1) >> 1];
 }
 
-export function windowOn(source: number[], limit = Infinity): FitWindow {
-  return { source, from: Math.max(0, source.length - limit), to: source.length, gap: 0 };
+/** `comingOf` gives a regressor's values for the steps after the series' end. */
+export function windowOn(series: ArimaSeries, limit: number, comingOf: (name: string) => number[]): FitWindow {
+  const { values, gap = 0, regressors = [] } = series;
+  return {
+    source: values,
+    from: Math.max(0, values.length - limit),
+    to: values.length,
+    gap,
+    regressors: regressors.map(({ name, values }) => ({ name, source: values, coming: comingOf(name) })),
+  };
 }

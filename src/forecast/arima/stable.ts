@@ -19,7 +19,7 @@ export interface StableFit {
   fallback?: string;
 }
 
-export type ArimaPrediction = Prediction & Pick<ArimaForecast, 'order' | 'fallback'>;
+export type ArimaPrediction = Prediction & Pick<ArimaForecast, 'order' | 'fallback' | 'coefficients'>;
 
 /** `earlier` is a fit to use in place of a new one, for as long as it stays stable. */
 export function stableArima(

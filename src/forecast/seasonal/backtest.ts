@@ -25,7 +25,7 @@ const OLDEST_TRIAL_WEIGHT = 0.3;
 /** A score moves this share of the way to that in each neighbouring stretch. */
 const NEIGHBOUR_SHARE = 0.2;
 /** A member's weight is its error to the power of minus the root of the number of trials, up to this. */
-const SHARPEST = 8;
+const SHARPEST = 4;
 /** As a share of the best member's weight. */
 const LEAST_WEIGHT = 0.05;
 /** What a member's score rises by if it had too few values for the trials, and the share of them that rules it out. */

@@ -2,8 +2,8 @@
 import type { SeasonalForecast } from '../../messages';
 import type { SampleColumns } from '../../messages/series';
 import { clamp } from '../../values';
-import { MOST_TOPICS, Topics, type SeriesInput } from '../topics';
-import { SensorSeries, type SeriesSettings, type SeriesState } from './series';
+import { MOST_TOPICS, Topics, type SeriesInput, type TopicEntry } from '../topics';
+import { Sensor, type SensorSettings, type SensorState } from './sensor';
 
 /** At 16 bytes each, 80 MB. */
 const MOST_SAMPLES = 5_000_000;
@@ -13,12 +13,12 @@ const LONGEST_KEPT = 50_400;
 const GOLDEN_RATIO = (Math.sqrt(5) - 1) / 2;
 
 export class SeriesBank {
-  readonly topics: Topics<SensorSeries>;
+  readonly topics: Topics<Sensor>;
   private created = 0;
   /** What every series was last cut to. */
   private share = LONGEST_KEPT;
 
-  constructor(private readonly settings: SeriesSettings) {
+  constructor(private readonly settings: SensorSettings) {
     this.topics = new Topics(() => this.create(), MOST_TOPICS);
   }
 
@@ -26,36 +26,37 @@ export class SeriesBank {
   answer({ marks, now, array, past, observation }: SeriesInput, hurried = false): SeasonalForecast | null {
     if (array || !(past ?? observation)) {
       this.topics.obey(marks);
-      return array ? this.create(stateOf(array)).forecast(array.time) : null;
+      return array ? this.create(stateOf(array)).answerForPast(array.time) : null;
     }
     // A load's cycles outlast any change in the fleet that carries it.
     let series = this.topics.seriesFor({ ...marks, ready: undefined, changing: false }, now)!;
     if (past) series = this.topics.entries.get(marks.topic)!.series = this.create(stateOf(past));
     this.limit(series);
-    if (!observation) return null;
-    series.add(observation, hurried);
-    return series.forecast(now);
+    return observation ? series.answer(observation, hurried) : null;
   }
 
-  restore({ topic, run, seen }: { topic: string; run: string; seen: number }, state: SeriesState): void {
-    this.topics.entries.set(topic, { series: this.create(state), run, seen });
+  restore(
+    { topic, run, parent, seen }: Omit<TopicEntry<Sensor>, 'series'> & { topic: string },
+    state: SensorState,
+  ): void {
+    this.topics.entries.set(topic, { series: this.create(state), run, parent, seen });
   }
 
-  private create(state?: SeriesState): SensorSeries {
-    return new SensorSeries(this.settings, (this.created++ * GOLDEN_RATIO) % 1, state);
+  private create(state?: SensorState): Sensor {
+    return new Sensor(this.settings, (this.created++ * GOLDEN_RATIO) % 1, state);
   }
 
   /** Cuts this series to its share, and the silent ones too whenever new topics have made the share much smaller. */
-  private limit(series: SensorSeries): void {
+  private limit(series: Sensor): void {
     const { entries } = this.topics;
     const share = Math.floor(clamp(MOST_SAMPLES / entries.size, 1, LONGEST_KEPT));
-    series.samples.limit(share);
-    if (share < 0.9 * this.share) for (const entry of entries.values()) entry.series.samples.limit(share);
+    series.keepAtMost(share);
+    if (share < 0.9 * this.share) for (const entry of entries.values()) entry.series.keepAtMost(share);
     if (share < 0.9 * this.share || share > this.share) this.share = share;
   }
 }
 
-function stateOf({ times, values }: SampleColumns): SeriesState {
+function stateOf({ times, values }: SampleColumns): SensorState {
   const latest = times.at(-1) ?? NaN;
   const stampedUntil = Number.isNaN(latest) ? -Number.MAX_VALUE : latest;
   return { times, values, stampedUntil, everNegative: values.some((value) => value < 0) };

@@ -1,5 +1,6 @@
 /** Takes outliers and level shifts out of a series, so that its shape is learned from what it usually does. */
 import { mean, median, medianInPlace, quantile, rangeOf, sorted } from '../statistics';
+import { periodOf } from './recurrence';
 
 /** A departure that ends within this many samples is an outlier. One that lasts longer is a new level. */
 export const LONGEST_OUTLIER = 2;
@@ -7,9 +8,7 @@ export const LONGEST_OUTLIER = 2;
 const FEWEST_VALUES = 10;
 /** A jump is this many times the 90th percentile of the surprises: five standard deviations, if they are normal. */
 const JUMP_FACTOR = 3;
-/** An unusual value lies this many times beyond the 99.5th percentile of the surprises in its direction. */
-const UNUSUAL = { share: 0.995, factor: 1.25 };
-/** Jumps are a habit of the series, as a tank's refills are, from this many on. */
+/** Jumps are a habit of the series from this many on. */
 const HABITUAL_JUMPS = 3;
 /** In samples: how long a new level must last in a series with no cycle, and how many values measure it. */
 const LASTING = 24;
@@ -19,9 +18,8 @@ const SHORTEST_RAMP = 4;
 export interface Tolerance {
   /** A value that misses its forecast by more is an outlier, or the first of a new level. */
   jump: number;
-  /** A value is unusual if it lies this far above its forecast, or this far below. */
-  above: number;
-  below: number;
+  /** A jump that lasts moves the whole series to a new level. Otherwise it is part of the series' shape. */
+  mayShift: boolean;
   /** Most of this series' jumps have been to a new level, so the next is believed at once. */
   jumpsLast: boolean;
 }
@@ -34,16 +32,19 @@ export interface Cleaned {
   tolerance: Tolerance;
 }
 
-/** `values` has no gaps; `observed` is the same with NaN where a gap was filled. */
-export function clean(values: Float64Array, observed: Float64Array, periods: number[]): Cleaned {
+/** `values` has no gaps; `observed` is the same with NaN where a gap was filled. `possiblePeriods` include those that have not shown yet. */
+export function clean(
+  values: Float64Array,
+  observed: Float64Array,
+  periods: number[],
+  possiblePeriods: number[],
+): Cleaned {
   const cleaned = values.slice();
   const shifts = new Float64Array(values.length);
   const { surprises, period } = leastSurprises(values, periods);
-  const measured = (): Float64Array => surprises.filter((_, t) => !Number.isNaN(observed[t] + observed[t - 1]));
-  const sizes = measured().map(Math.abs).sort();
-  if (sizes.length < FEWEST_VALUES) {
-    return { values, shifts, tolerance: { jump: Infinity, above: Infinity, below: Infinity, jumpsLast: false } };
-  }
+  const measured = surprises.filter((_, t) => !Number.isNaN(observed[t] + observed[t - 1]));
+  const sizes = measured.map(Math.abs).sort();
+  if (sizes.length < FEWEST_VALUES) return asGiven(values);
 
   const { lowest, highest } = rangeOf(values);
   const rounding = 1e-9 * Math.max(highest, -lowest);
@@ -55,23 +56,26 @@ export function clean(values: Float64Array, observed: Float64Array, periods: num
   const jumps = [...surprises.subarray(0, startOfRamp(surprises, jump)).keys()].filter(
     (t) => Math.abs(surprises[t]) > jump,
   );
-  const resolution = resolutionOf(cleaned, rounding);
-  const lasting = period ? cyclicShifts(cleaned, surprises, jumps, period) : plainShifts(surprises, jumps);
+  const isHabit = jumps.length >= HABITUAL_JUMPS;
+  const isScheduled = possiblePeriods.includes(periodOf(jumps, possiblePeriods) ?? NaN);
+  // Frequent jumps are part of a series' shape, unless they all go one way at no fixed time, as a tank's refills do.
+  const areRefills = !period && jumps.every((t) => surprises[t] * surprises[jumps[0]] > 0);
+  const mayShift = !isScheduled && (!isHabit || areRefills);
+  const candidates = mayShift ? jumps : [];
+  const lasting = period ? cyclicShifts(cleaned, surprises, candidates, period) : plainShifts(surprises, candidates);
   for (const [t, size] of lasting) shifts[t - 1] = size;
   for (let t = values.length - 2; t >= 0; t--) cleaned[t] += shifts[t] += shifts[t + 1];
 
-  const habitual = jumps.length >= HABITUAL_JUMPS;
-  if (!habitual) for (const t of jumps) surprises[t] = 0;
-  const ordinary = sorted(measured());
-  const limit = (surprise: number): number =>
-    Math.max(UNUSUAL.factor * caution * surprise, 0.7 * jump, habitual || !jumps.length ? 1.5 * resolution : 0);
-  const tolerance = {
-    jump,
-    above: limit(quantile(ordinary, UNUSUAL.share)),
-    below: limit(-quantile(ordinary, 1 - UNUSUAL.share)),
-    jumpsLast: !period && lasting.size > outliers,
+  return { values: cleaned, shifts, tolerance: { jump, mayShift, jumpsLast: !period && lasting.size > outliers } };
+}
+
+/** A series in which every value is believed. */
+export function asGiven(values: Float64Array): Cleaned {
+  return {
+    values,
+    shifts: new Float64Array(values.length),
+    tolerance: { jump: Infinity, mayShift: false, jumpsLast: false },
   };
-  return { values: cleaned, shifts, tolerance };
 }
 
 /** The surprises under the cycle that explains the series' changes best. */
@@ -147,7 +151,7 @@ function plainShifts(surprises: Float64Array, jumps: number[]): Map<number, numb
   return shifts.size >= 0.75 * jumps.length ? shifts : new Map<number, number>();
 }
 
-/** The same in a series with a cycle. There frequent jumps are edges that come early or late, and shift nothing. */
+/** The same in a series with a cycle. */
 function cyclicShifts(
   values: Float64Array,
   surprises: Float64Array,
@@ -156,7 +160,6 @@ function cyclicShifts(
 ): Map<number, number> {
   const shifts = new Map<number, number>();
   const lag = Math.round(period);
-  if (jumps.length > Math.max(2, values.length / period / 5)) return shifts;
   for (const t of jumps.filter((t) => t > lag)) {
     const from = Math.max(lag, t - 8 * lag);
     const rises = sorted(values.subarray(from, t).map((value, at) => value - values[from + at - lag]));
@@ -169,16 +172,4 @@ function cyclicShifts(
     if (quantile(kept, 0.1) > 0.5 && quantile(kept, 0.9) < 1.5) shifts.set(t, quantile(kept, 0.5) * surprises[t]);
   }
   return shifts;
-}
-
-/** The smallest change that the series has made, which for a coarse sensor is one step of its last digit. */
-function resolutionOf(values: Float64Array, rounding: number): number {
-  let smallest = Infinity;
-  let stays = 0;
-  for (let t = 1; t < values.length; t++) {
-    const change = Math.abs(values[t] - values[t - 1]);
-    if (change <= rounding) stays++;
-    else if (change < smallest) smallest = change;
-  }
-  return stays > values.length / 10 && smallest < Infinity ? smallest : 0;
 }

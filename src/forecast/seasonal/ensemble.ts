@@ -6,8 +6,10 @@ import { autoregressions } from './autoregression';
 import { Backtest, originsFor, type Candidate } from './backtest';
 import { Band } from './band';
 import type { Cleaned } from './cleaning';
+import { Envelope } from './envelope';
 import { MOTION_SPANS, motionAt, roughnessOf, type Roughness } from './motion';
 import { profilePredictors } from './profiles';
+import { risePredictors } from './rises';
 import { Scale } from './scales';
 import { levelPredictors, trendPredictors } from './trends';
 import { TrimmedMean } from './trimmed-mean';
@@ -19,6 +21,8 @@ interface Cycles {
   /** The periods to try, shortest first, and whether any of them has shown in the series. */
   periods: number[];
   cyclic: boolean;
+  /** The series is a counter's total. */
+  isTotal: boolean;
 }
 
 export class Ensemble {
@@ -30,6 +34,7 @@ export class Ensemble {
   /** The steps at which weights and the band were measured. Between them they lie on a line. */
   private readonly knots: number[];
   private readonly band: Band;
+  private readonly envelope: Envelope | undefined;
   /** How many values it was fitted to, and the range of all that it has seen. */
   private readonly fitted: number;
   private lowest: number;
@@ -41,16 +46,11 @@ export class Ensemble {
   private readonly unproven: boolean;
 
   /** `observed` is NaN in the series' gaps. `room` is how many values may be pushed. */
-  constructor(
-    { values, shifts }: Cleaned,
-    observed: Float64Array,
-    { periods, cyclic }: Cycles,
-    horizon: number,
-    room: number,
-  ) {
-    const candidates = candidatesFor(values, { periods, cyclic }, horizon);
+  constructor({ values, shifts }: Cleaned, observed: Float64Array, cycles: Cycles, horizon: number, room: number) {
+    const { periods, cyclic, isTotal } = cycles;
+    const candidates = isTotal ? totalCandidates(values, periods) : candidatesFor(values, cycles, horizon);
     const outcomes = values.map((value, t) => (Number.isNaN(observed[t]) ? NaN : value));
-    this.roughness = cyclic ? undefined : roughnessOf(values);
+    this.roughness = cyclic || isTotal ? undefined : roughnessOf(values);
     this.motion = this.motionAt(values, values.length);
     const origins = originsFor(values.length, horizon, periods[0] ?? 0, cyclic);
     const isAlike = (origin: number): boolean => this.motionAt(values, origin) === this.motion;
@@ -71,12 +71,14 @@ export class Ensemble {
     });
     // The plain scale is kept in any case, for its latest value.
     const lookback = Math.max(
+      Envelope.lookback(periods[0] ?? 0),
       ...MOTION_SPANS.map((span) => span + 1),
       ...used.map(({ predictor }) => predictor.lookback),
     );
     const wholes = new Set([candidates[0], ...used].map(({ scale }) => scale));
     const tails = new Map([...wholes].map((whole) => [whole, whole.of(values.subarray(-lookback), room)]));
     this.scales = [...tails.values()];
+    this.envelope = periods.length && !isTotal ? new Envelope(this.scales[0].track, periods[0]) : undefined;
     this.candidates = used.map(({ predictor, scale }) => ({ predictor, scale: tails.get(scale)! }));
     this.mean = new TrimmedMean(this.weights.length);
     this.fitted = values.length;
@@ -128,11 +130,18 @@ export class Ensemble {
 
     const { band, knots } = this;
     const beyond = (step: number): number => band.wideningBeyond(knots[knots.length - 1], step);
-    return {
+    const prediction = {
       values,
       lower: values.map((value, step) => value - between(band.below, positions[step]) * beyond(step)),
       upper: values.map((value, step) => value + between(band.above, positions[step]) * beyond(step)),
     };
+    this.envelope?.limit(prediction, { min: lowest, max: highest });
+    return prediction;
+  }
+
+  /** Whether a cycle that has shown has had such a value at this step ahead, or a little sooner or later. */
+  isUsual(value: number, step: number): boolean {
+    return !this.roughness && this.envelope !== undefined && this.envelope.holds(value, step);
   }
 
   private motionAt(values: Float64Array, origin: number): number {
@@ -175,4 +184,11 @@ function candidatesFor(values: Float64Array, { periods, cyclic }: Cycles, horizo
     ];
     return predictors.filter(({ needs }) => needs <= length).map((predictor) => ({ predictor, scale }));
   });
+}
+
+function totalCandidates(values: Float64Array, periods: number[]): Candidate[] {
+  const { length } = values;
+  const scale = new Scale(undefined, values);
+  const predictors = [...levelPredictors(1, 1), ...trendPredictors(length), ...risePredictors(length, periods)];
+  return predictors.filter(({ needs }) => needs <= length).map((predictor) => ({ predictor, scale }));
 }

@@ -2,16 +2,15 @@
 import { fillGaps } from '../gaps';
 import type { Prediction } from '../prediction';
 import { mean, rangeOf } from '../statistics';
-import { clean, LONGEST_OUTLIER, type Tolerance } from './cleaning';
+import { asGiven, clean, LONGEST_OUTLIER, type Tolerance } from './cleaning';
 import { findCycles } from './cycles';
 import { Ensemble } from './ensemble';
 import { periodsToTry } from './periods';
 
 /** The last values of a series this long are left out of the fit, to be judged as if they had just come. */
 const FEWEST_TO_WITHHOLD = 16;
-/** In half-widths of the band: a miss below these is neither a jump nor unusual. 3.3 is about 4.5 standard deviations. */
+/** In half-widths of the band: a smaller miss is no jump. It is about five standard deviations. */
 const LEAST_JUMP = 4;
-const LEAST_UNUSUAL = 3.3;
 /** The weight of each miss in their running mean, and the mean, in half-widths, that calls for a fit. It is 0.6 usually. */
 const MISS_WEIGHT = 1 / 12;
 const OUTDATED_MISS = 1.5;
@@ -30,20 +29,26 @@ interface Belief {
   prediction: Prediction;
 }
 
+export interface SeriesKind {
+  /** A day and a week in samples, if known. */
+  calendar: number[];
+  /** The series is a counter's total, which has neither outliers nor levels. */
+  isTotal: boolean;
+}
+
 export class SeasonalModel {
   readonly periods: number[];
-  /** Whether the latest value lay far outside what was forecast for it. */
-  unusual = false;
   private readonly ensemble: Ensemble;
   private readonly tolerance: Tolerance;
   private belief: Belief;
   private earlier: Belief | undefined;
   private broken = false;
+  private forecastOfLatest: number | undefined;
 
-  /** `values` is NaN in gaps, and has at least one number. `calendar` is a day and a week in samples, if known. */
+  /** `values` is NaN in gaps, and has at least one number. */
   constructor(
     values: Float64Array,
-    calendar: number[],
+    { calendar, isTotal }: SeriesKind,
     private readonly horizon: number,
     room: number,
   ) {
@@ -54,10 +59,17 @@ export class SeasonalModel {
 
     this.periods = findCycles(fillGaps(observed), calendar);
     const periods = periodsToTry(this.periods, calendar, observed.length);
-    const cleaned = clean(fillGaps(observed, this.periods[0]), observed, this.periods);
+    const filled = fillGaps(observed, this.periods[0]);
+    const cleaned = isTotal ? asGiven(filled) : clean(filled, observed, this.periods, periods);
     room += values.length - end;
     this.tolerance = cleaned.tolerance;
-    this.ensemble = new Ensemble(cleaned, observed, { periods, cyclic: this.periods.length > 0 }, horizon, room);
+    this.ensemble = new Ensemble(
+      cleaned,
+      observed,
+      { periods, cyclic: this.periods.length > 0, isTotal },
+      horizon,
+      room,
+    );
     // The withheld values need only the next two steps.
     const prediction = this.ensemble.predict(end < values.length ? 2 : horizon);
     this.belief = { offset: 0, suspects: [], lastJump: 0, meanMiss: 0, room, prediction };
@@ -84,29 +96,29 @@ export class SeasonalModel {
     return this.ensemble.latest + this.belief.offset;
   }
 
+  /** What had been forecast for the latest step. A very short series is fitted whole, so at first there is nothing. */
+  get expected(): number | undefined {
+    return this.forecastOfLatest;
+  }
+
   predict(): Prediction {
     const { prediction, offset } = this.belief;
     const moved = (values: number[]): number[] => values.map((value) => value + offset);
     return { values: moved(prediction.values), lower: moved(prediction.lower), upper: moved(prediction.upper) };
   }
 
-  /** Takes the value that comes after `missed` steps with none. It needs room for them all. */
+  /** Takes the value that comes after `missed` steps with none. It needs room for them all. NaN is one more such step. */
   observe(value: number, missed: number, horizon = this.horizon): void {
     const { ensemble, tolerance } = this;
     const before = (this.earlier = this.belief);
     const { values, lower, upper } =
       missed + 1 < before.prediction.values.length ? before.prediction : ensemble.predict(missed + 2);
+    this.forecastOfLatest = before.offset + values[missed];
     const halfWidth = (upper[missed] - lower[missed]) / 2;
-    const miss = value - before.offset - values[missed];
+    const miss = Number.isNaN(value) ? 0 : value - before.offset - values[missed];
     const jump = Math.max(tolerance.jump, LEAST_JUMP * halfWidth);
-    const comesBack = before.lastJump !== 0 && Math.abs(miss + before.lastJump) < jump;
-    const limit = Math.max(miss > 0 ? tolerance.above : tolerance.below, LEAST_UNUSUAL * halfWidth);
-    // In a cycle, an edge may come a step early or late.
-    const neighbours = this.periods.length ? [values[missed - 1] ?? ensemble.latest, values[missed + 1]] : [];
-    const isEdge = neighbours.some((other) => Math.abs(value - before.offset - other) <= limit);
-    this.unusual = Math.abs(miss) > limit && !comesBack && !isEdge;
 
-    const jumps = Math.abs(miss) > jump;
+    const jumps = Math.abs(miss) > jump && !ensemble.isUsual(value - before.offset, missed);
     for (let step = 0; step <= missed; step++)
       ensemble.push(values[step] + (jumps ? 0 : (miss * (step + 1)) / (missed + 1)));
     let { offset } = before;
@@ -136,17 +148,17 @@ export class SeasonalModel {
   private skip(steps: number): void {
     const { ensemble, belief, horizon } = this;
     const { values, lower, upper } = ensemble.predict(steps + horizon);
+    this.forecastOfLatest = belief.offset + values[steps - 1];
     for (const value of values.splice(0, steps)) ensemble.push(value);
     const prediction = { values, lower: lower.slice(steps), upper: upper.slice(steps) };
     this.belief = { ...belief, room: belief.room - steps, prediction };
     this.earlier = undefined;
-    this.unusual = false;
   }
 
   /** The suspects were no outliers: puts them in their forecasts' place. If they missed alike, gives that as the shift. */
   private believe(misses: number[]): number {
     const { lowest, highest } = rangeOf(misses);
-    const shift = highest - lowest < Math.abs(mean(misses)) / 2 ? mean(misses) : 0;
+    const shift = this.tolerance.mayShift && highest - lowest < Math.abs(mean(misses)) / 2 ? mean(misses) : 0;
     const standIns = this.ensemble.pop(misses.length);
     for (const [at, miss] of misses.entries()) this.ensemble.push(standIns[at] + miss - shift);
     this.earlier = undefined;

@@ -1,13 +1,14 @@
-/** One topic of the `forecast` node: its samples, their place in time, and a model that is fitted again when due. */
-import type { SeasonalForecast } from '../../messages';
+/** A series of the `forecast` node: its samples, their place in time, and a model that is fitted again when due. */
 import type { Observation, SampleColumns } from '../../messages/series';
 import { clamp } from '../../values';
 import { Grid, toSlots } from '../grid';
 import { ASSUMED_INTERVAL_MS, type Prediction } from '../prediction';
+import { within, type Bounds } from './bounds';
 import { Calibration } from './calibration';
-import { SeasonalModel } from './model';
+import { Evidence } from './evidence';
 import { calendarPeriods, DAY_MS } from './periods';
 import { Samples } from './samples';
+import { SensorModel } from './sensor-model';
 import { acrossChange, onPresentClock, type ClockChange, type ClockChanges } from './summer-time';
 
 /** A fit serves until the series has grown by about this share, or by this many samples. */
@@ -29,7 +30,9 @@ const MOST_SLOTS = 100_000;
 
 export interface SeriesSettings {
   horizon: number;
-  limit?: number;
+  /** No forecast passes these. */
+  min?: number;
+  max?: number;
   clockChanges: ClockChanges;
 }
 
@@ -41,9 +44,22 @@ export interface SeriesState extends SampleColumns {
   bandFactors?: number[];
 }
 
+/** A forecast with what it rests on. */
+export interface Outlook extends Prediction {
+  /** The time of the latest sample, and the time between steps, in milliseconds. */
+  start: number;
+  intervalMs: number;
+  /** Where the series stands. */
+  level: number;
+  periods: number[];
+  /** See `SeasonalForecast`. */
+  trustedSteps: number;
+}
+
 interface Fit {
-  model: SeasonalModel;
+  model: SensorModel;
   grid: Grid;
+  evidence: Evidence;
   /** A day and a week in samples, as the model was told them. */
   calendar: number[];
   /** Samples since the fit, how many make the next one due, and the time that does. */
@@ -60,7 +76,9 @@ export class SensorSeries {
   private stampedUntil: number;
   private everNegative: boolean;
   private fit: Fit | undefined;
-  private unusual = false;
+  /** The latest forecast, and what was forecast for the latest sample. */
+  private upcoming: number[] = [];
+  private expected: number | undefined;
   private earliestRefit = EARLIEST_REFIT;
   private lateRun = 0;
   private offGridRun = 0;
@@ -88,56 +106,55 @@ export class SensorSeries {
     };
   }
 
-  /** When `hurried`, a fit that is merely due is put off. */
-  add({ value, time, stamped }: Observation, hurried = false): void {
+  /** Gives what had been forecast for this sample, if anything. When `hurried`, a fit that is merely due is put off. */
+  add({ value, time, stamped }: Observation, hurried = false): number | undefined {
     const { samples } = this;
     this.everNegative ||= value < 0;
-    this.unusual = false;
     if (!stamped && time < samples.latestTime) time = samples.latestTime;
-    if (time < samples.latestTime && !this.isClockReset(time))
-      return samples.insert(samples.placeOf(time), time, value);
+    if (time < samples.latestTime && !this.isClockReset(time)) {
+      samples.insert(samples.placeOf(time), time, value);
+      return undefined;
+    }
 
     this.lateRun = 0;
     if (stamped) this.stampedUntil = time;
     samples.insert(samples.length, time, value);
     const { fit } = this;
-    if (fit && this.update(fit, value, time, stamped)) {
-      this.unusual = fit.model.unusual;
-      const serves = this.remeasure(fit, stamped) && !this.isDue(fit, time);
-      if (!serves && !hurried) this.refit();
-    } else {
-      this.unusual = this.refit().model.unusual;
-    }
+    const steps = fit?.grid.advance(time, stamped) ?? Infinity;
+    if (steps) this.expected = this.upcoming[steps - 1];
+    const isTaken = fit !== undefined && this.update(fit, { value, time, stamped }, steps);
+    const serves = isTaken && ((this.remeasure(fit, stamped) && !this.isDue(fit, time)) || hurried);
+    const { model } = serves ? fit : this.refit();
+    // No forecast was sent for the first sample after a history, a restart or a long gap, but the model has made one.
+    const { min, max } = this.boundsOf(model);
+    return (this.expected ??= model.expected && clamp(model.expected, min, max));
   }
 
   /** `now` stands for the time of the latest sample, if that has none. */
-  forecast(now: number): SeasonalForecast {
-    if (!this.fit) this.unusual = this.refit().model.unusual;
-    const { model, grid, coming } = this.fit!;
-    const { horizon, limit } = this.settings;
-    const interval = grid.interval ?? ASSUMED_INTERVAL_MS;
+  forecast(now: number): Outlook {
+    const { model, grid, coming, evidence } = this.fit ?? this.refit();
+    const { horizon } = this.settings;
+    const intervalMs = grid.interval ?? ASSUMED_INTERVAL_MS;
     const start = Number.isNaN(this.samples.latestTime) ? now : this.samples.latestTime;
-    const timeOf = (step: number): number => start + Math.round((step + 1) * interval);
 
     let prediction = model.predict();
     if (coming) {
-      const firstStep = Math.ceil((coming.time - start) / interval) - 1;
-      prediction = acrossChange(prediction, horizon, firstStep, Math.round(coming.shiftMs / interval));
+      const firstStep = Math.ceil((coming.time - start) / intervalMs) - 1;
+      prediction = acrossChange(prediction, horizon, firstStep, Math.round(coming.shiftMs / intervalMs));
     }
     this.calibration.correct(prediction);
-    const { values, lower, upper } = this.everNegative ? prediction : atLeastZero(prediction);
-    const crossing = limit === undefined ? -1 : firstCrossing(model.level, values, limit);
-    return {
-      value: values[horizon - 1],
-      timestamp: timeOf(horizon - 1),
-      interval: interval / 1000,
-      values,
-      lower,
-      upper,
-      periods: model.periods.map(Math.round),
-      unusual: this.unusual,
-      reaches: crossing < 0 ? null : timeOf(crossing),
-    };
+    const { level, periods } = model;
+    prediction = within(prediction, this.boundsOf(model));
+    this.upcoming = prediction.values;
+    return { ...prediction, start, intervalMs, level, periods, trustedSteps: evidence.trustedSteps(prediction.values) };
+  }
+
+  /** The bounds that the series has shown, within those that were set. */
+  private boundsOf({ bounds }: SensorModel): Bounds {
+    const { min = -Infinity, max = Infinity } = this.settings;
+    // A Min below zero says that the series can be negative, though it has not been.
+    const floor = this.everNegative || (min < 0 && min > -Infinity) ? bounds.min : Math.max(0, bounds.min);
+    return { min: clamp(floor, min, max), max: clamp(bounds.max, min, max) };
   }
 
   /** A late sample takes its place in the past. A run of them ends what came after, unless they fill an old gap. */
@@ -155,16 +172,14 @@ export class SensorSeries {
   }
 
   /** Gives `false` if the model cannot take the sample. */
-  private update(fit: Fit, value: number, time: number, stamped: boolean): boolean {
-    const { model, grid } = fit;
+  private update(fit: Fit, { value, time, stamped }: Observation, steps: number): boolean {
+    const { model, grid, evidence } = fit;
     if (stamped && !grid.interval) return false;
-    const steps = grid.advance(time, stamped);
     this.calibration.observe(value, steps);
     fit.age++;
     this.offGridRun = steps === 1 ? 0 : this.offGridRun + 1;
-    if (steps === 0) return model.revise(value);
-    if (steps > model.room || time >= (fit.coming?.time ?? Infinity)) return false;
-    model.observe(value, steps - 1);
+    if (time >= (fit.coming?.time ?? Infinity) || !model.observe(value, steps)) return false;
+    evidence.add(model.level, steps);
     return true;
   }
 
@@ -179,8 +194,8 @@ export class SensorSeries {
     return true;
   }
 
-  private calendarOn({ interval, regular }: Grid): number[] {
-    return calendarPeriods(regular || this.samples.latestTime <= this.stampedUntil ? interval : undefined);
+  private calendarOn({ interval, live }: Grid): number[] {
+    return calendarPeriods(live || this.samples.latestTime <= this.stampedUntil ? interval : undefined);
   }
 
   private isDue({ model, age, lifetime, reviewAt }: Fit, time: number): boolean {
@@ -207,7 +222,7 @@ export class SensorSeries {
     const next = changes.find(({ time, local }) => local && time > latestTime);
     const spare = next ? Math.round(Math.abs(next.shiftMs) / interval) : 0;
 
-    const model = new SeasonalModel(slots, calendar, horizon + spare, 2 * lifetime + 32);
+    const model = new SensorModel(slots, calendar, horizon + spare, 2 * lifetime + 32);
     const daily = model.periods.some((period) => calendar.includes(period));
     const review = daily ? changes.find(({ time }) => time + 2 * DAY_MS > latestTime) : undefined;
     const reviewAt = review ? Math.max(review.time, latestTime) + REVIEW_MS : Infinity;
@@ -215,18 +230,7 @@ export class SensorSeries {
     this.offGridRun = 0;
     const hasty = this.fit !== undefined && this.fit.age < Math.min(this.fit.lifetime, 4 * this.earliestRefit);
     this.earliestRefit = hasty ? Math.min(1.5 * this.earliestRefit, lifetime) : EARLIEST_REFIT;
-    return (this.fit = { model, grid, calendar, age: 0, lifetime, reviewAt, coming });
+    const evidence = new Evidence(model.seen, slots.length, DAY_MS / interval);
+    return (this.fit = { model, grid, evidence, calendar, age: 0, lifetime, reviewAt, coming });
   }
-}
-
-function atLeastZero({ values, lower, upper }: Prediction): Prediction {
-  const raised = (all: number[]): number[] => all.map((value) => Math.max(0, value));
-  return { values: raised(values), lower: raised(lower), upper: raised(upper) };
-}
-
-/** The first step at which `values` is at `limit`, or on the other side of it from `level`; or -1. */
-function firstCrossing(level: number, values: number[], limit: number): number {
-  const side = Math.sign(level - limit);
-  const rounding = 1e-9 * Math.abs(level - limit);
-  return values.findIndex((value) => side * (value - limit) <= rounding);
 }

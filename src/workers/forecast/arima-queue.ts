@@ -1,7 +1,8 @@
 /** One `arima` node's way to the threads that all of them share. */
 import type { ArimaMethod } from '../../forecast/arima/method';
+import type { RegressionFit } from '../../forecast/arima/regression';
 import type { ArimaSeries, FitWindow } from '../../forecast/arima/series';
-import type { StableFit } from '../../forecast/arima/stable';
+import { fillGaps } from '../../forecast/gaps';
 import { Pool } from '../../runtime/pool';
 import type { ArimaJob, ArimaResult, ArimaService } from './arima-worker';
 import { BatchQueue } from './batch-queue';
@@ -13,7 +14,8 @@ const LONGEST_FIT_SECONDS = 60;
 /** How many samples of a series one fit may serve. */
 const MOST_REUSES = 500;
 
-const pool = new Pool<ArimaService>(require.resolve('./arima-worker'), MOST_THREADS);
+/** The threads are silent because the `arima` package prints its progress. */
+const pool = new Pool<ArimaService>(require.resolve('./arima-worker'), MOST_THREADS, { silent: true });
 
 export interface ArimaRequest {
   /** Without one the answer is `null`, but it still waits for its turn. */
@@ -31,11 +33,12 @@ export interface ArimaRequest {
 export class ArimaQueue {
   readonly requests = new BatchQueue<ArimaRequest, ArimaResult | null>({
     run: (requests) => this.run(requests),
-    heldBy: ({ window, series }) => (window && !series ? window.to : 0),
-    passedBy: ({ window }) => (window ? 2 * (window.to - window.from) + 3 * this.method.horizon : 0),
+    heldBy: ({ window, series }) => (window && !series ? window.to * (1 + window.regressors.length) : 0),
+    passedBy: ({ window }) =>
+      window ? (2 + window.regressors.length) * (window.to - window.from) + 3 * this.method.horizon : 0,
   });
   private readonly leavePool = pool.join();
-  private readonly fits = new WeakMap<ArimaSeries, { fit: StableFit; sample: number }>();
+  private readonly fits = new WeakMap<ArimaSeries, { fit: RegressionFit; sample: number }>();
 
   constructor(private readonly method: ArimaMethod) {}
 
@@ -66,6 +69,15 @@ export class ArimaQueue {
     if (!window) return undefined;
     const latest = behind && series && sample < series.samples ? this.fits.get(series) : undefined;
     const earlier = latest && sample > latest.sample && sample <= latest.sample + MOST_REUSES ? latest.fit : undefined;
-    return { series: new Float64Array(window.source.slice(window.from, window.to)), gap: window.gap, earlier };
+    const { source, from, to, gap } = window;
+    const steps = gap + this.method.horizon;
+    const regressors = window.regressors.map(({ name, source, coming }) => {
+      const values = new Float64Array(to - from + steps).fill(NaN);
+      values.set(source.slice(from, to));
+      values.set(coming.slice(0, steps), to - from);
+      // Beyond the last value that is known, a regressor stays as it is.
+      return { name, values: fillGaps(values) };
+    });
+    return { series: new Float64Array(source.slice(from, to)), regressors, gap, earlier };
   }
 }

@@ -2,8 +2,9 @@
 import { fewestValues, type ArimaMethod } from '../../forecast/arima/method';
 import { emptySeries, intervalOf, record, seed, windowOn, type ArimaSeries } from '../../forecast/arima/series';
 import { ASSUMED_INTERVAL_MS } from '../../forecast/prediction';
-import type { SeriesMarks, Topics } from '../../forecast/topics';
+import type { SeriesInput, SeriesMarks, Topics } from '../../forecast/topics';
 import type { ArimaForecast } from '../../messages';
+import type { Regressor } from '../../messages/regressors';
 import { LONGEST_SERIES, type Observation, type SampleColumns } from '../../messages/series';
 import { ArimaQueue, type ArimaRequest } from './arima-queue';
 
@@ -32,43 +33,52 @@ export class ArimaTopics {
   }
 
   /** Obeys a reset, and puts `past` in the place of the topic's series. */
-  command(marks: SeriesMarks, now: number, past?: SampleColumns): void {
+  command({ marks, now, past }: SeriesInput, regressors: Regressor[]): void {
     if (!past) return this.topics.obey(marks);
     const series = this.topics.seriesFor(marks, now);
-    if (series) seed(series, past, this.limits.history, this.method.season?.period);
+    if (series) seed(series, past, this.limits.history, this.method.season?.period, regressors);
   }
 
   /** `time` is that of the array's last value, unless the array has times of its own. */
-  forecastArray(marks: SeriesMarks, array: SampleColumns, time: number): Promise<ArimaForecast | null> {
+  forecastArray(
+    marks: SeriesMarks,
+    array: SampleColumns & { time: number },
+    regressors: Regressor[],
+  ): Promise<ArimaForecast | null> {
     const series = emptySeries();
-    seed(series, array, LONGEST_SERIES, this.method.season?.period);
+    seed(series, array, LONGEST_SERIES, this.method.season?.period, regressors);
     const { values, gap = 0 } = series;
     const fewest = fewestValues(this.method);
     if (values.length < fewest) {
       throw new Error(`A forecast needs at least ${fewest} values, but the array has ${values.length}`);
     }
     if (gap > LONGEST_FINAL_GAP) throw new Error(`Shorten the array: it ends in over ${LONGEST_FINAL_GAP} gaps`);
-    this.queue.requests.checkRoom(values.length);
+    this.queue.requests.checkRoom(values.length * (1 + regressors.length));
     this.topics.obey(marks);
     const timed = series.time === undefined ? this.topics.entries.get(marks.topic)?.series : series;
-    return this.forecast({ window: { ...windowOn(values), gap }, sample: 0 }, series.time ?? time, timed);
+    const comingOf = (name: string): number[] => {
+      const { past, coming } = regressors.find((regressor) => regressor.name === name)!;
+      return [...Array.from({ length: gap }, (_, step) => past.at(step - gap) ?? NaN), ...coming];
+    };
+    return this.forecast({ window: windowOn(series, Infinity, comingOf), sample: 0 }, series.time ?? array.time, timed);
   }
 
   /** `samples` is how many the series has had, or `undefined` while the fleet changes and nothing is recorded. */
   forecastSample(
-    marks: SeriesMarks,
+    { marks, now, past }: SeriesInput,
     observation: Observation,
-    now: number,
-    past?: SampleColumns,
+    regressors: Regressor[],
   ): { samples?: number; forecast: Promise<ArimaForecast | null> } {
     const { history } = this.limits;
     this.queue.requests.checkRoom();
     const series = this.topics.seriesFor(marks, now);
-    if (series && past) seed(series, past, history, this.method.season?.period);
-    if (series) record(series, observation, history);
+    if (series && past) seed(series, past, history, this.method.season?.period, regressors);
+    if (series) record(series, observation, history, regressors);
 
     const samples = series?.samples;
-    const window = series && series.samples >= this.warmup ? windowOn(series.values, history) : undefined;
+    const comingOf = (name: string): number[] =>
+      regressors.find((regressor) => regressor.name === name)?.coming.slice(1, 1 + this.method.horizon) ?? [];
+    const window = series && series.samples >= this.warmup ? windowOn(series, history, comingOf) : undefined;
     return { samples, forecast: this.forecast({ window, series, sample: samples ?? 0 }, observation.time, series) };
   }
 

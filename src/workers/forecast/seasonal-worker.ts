@@ -1,6 +1,6 @@
 /** The thread that holds the series of every `forecast` node, each node's in a bank of its own. */
 import { SeriesBank } from '../../forecast/seasonal/bank';
-import type { SeriesSettings } from '../../forecast/seasonal/series';
+import type { SensorSettings } from '../../forecast/seasonal/sensor';
 import type { SeriesInput } from '../../forecast/topics';
 import type { SeasonalForecast } from '../../messages';
 import { serve } from '../../runtime/serve';
@@ -9,7 +9,7 @@ import { outcomesOf, type ResultOrError } from './outcomes';
 import { decodeSeries, encodeSeries, type SavedSeries } from './saved-series';
 
 /** A bank is opened by the first call that names it. */
-export interface BankKey extends Omit<SeriesSettings, 'clockChanges'> {
+export interface BankKey extends Omit<SensorSettings, 'clockChanges'> {
   id: number;
 }
 
@@ -40,8 +40,10 @@ const service = {
     for (; covered < topics.length && samples < SAMPLES_PER_CALL; covered++) {
       const entry = bankFor(key).topics.entries.get(topics[covered]);
       if (!entry) continue;
-      saved.push({ topic: topics[covered], run: entry.run, seen: entry.seen, ...encodeSeries(entry.series.state) });
-      samples += entry.series.samples.length;
+      const { run, parent, seen } = entry;
+      const { state } = entry.series;
+      saved.push({ topic: topics[covered], run, parent, seen, ...encodeSeries(state) });
+      samples += state.values.length;
     }
     return { saved, covered };
   },
