@@ -1,5 +1,5 @@
-import { fewestValues, parseOrder, type ArimaMethod } from '../../src/forecast/arima/method';
-import { LONGEST_SERIES } from '../../src/messages/series';
+import { minValues, parseOrder, type ArimaMethod } from '../../src/forecast/arima/method';
+import { MAX_SERIES_LENGTH } from '../../src/messages/series';
 import { storeSetting } from '../kit/common';
 import { flag, number, text, type Options } from '../kit/settings';
 import { propertySetting } from './series';
@@ -64,7 +64,7 @@ export const settings = {
     default: 1000,
     integer: true,
     min: 2,
-    max: LONGEST_SERIES,
+    max: MAX_SERIES_LENGTH,
     advanced: true,
   }),
   interval: number({
@@ -83,7 +83,7 @@ export function methodOf(options: Options<typeof settings>): ArimaMethod {
   const seasonal = parseOrder(options.seasonalOrder);
   const season = seasonal && period > 1 && seasonal.p + seasonal.d + seasonal.q ? { ...seasonal, period } : undefined;
   const method = { horizon, drift, season, order: parseOrder(options.order) };
-  const needed = fewestValues(method);
+  const needed = minValues(method);
   if (history < needed) throw new Error(`History limit must be at least ${needed} for this order and season`);
   return method;
 }

@@ -1,5 +1,5 @@
 import { emptySeries, seriesSchema } from '../../src/forecast/arima/series';
-import { MOST_TOPICS } from '../../src/forecast/topics';
+import { MAX_TOPICS } from '../../src/forecast/topics';
 import type { ArimaForecast } from '../../src/messages';
 import type { SeriesPart } from '../../src/messages/fields';
 import { readRegressors } from '../../src/messages/regressors';
@@ -11,7 +11,7 @@ import { methodOf, settings } from './arima-settings';
 import { about, forEachPart, keepTopics, readInput, seriesIn, SeriesMemory, showCommand, showKept } from './series';
 
 /** Over all topics. With a long history limit, this allows fewer of them. */
-const MOST_VALUES = 10_000_000;
+const MAX_VALUES = 10_000_000;
 
 export const arima = defineNode({
   type: 'headroom-arima',
@@ -27,7 +27,7 @@ export const arima = defineNode({
       schema: seriesSchema,
       create: emptySeries,
       sizeOf: ({ values, regressors = [] }) => values.length * (1 + regressors.length),
-      mostTopics: Math.min(MOST_TOPICS, Math.floor(MOST_VALUES / options.history)),
+      maxTopics: Math.min(MAX_TOPICS, Math.floor(MAX_VALUES / options.history)),
     });
     showKept(topics.entries.size, host);
     const all = new ArimaTopics(method, options, topics);

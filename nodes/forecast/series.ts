@@ -1,13 +1,6 @@
 /** What the forecasting nodes share: where the value is read, and series that outlive the node. */
 import * as v from 'valibot';
-import {
-  entrySchema,
-  marksOf,
-  MOST_TOPICS,
-  Topics,
-  type TopicEntry,
-  type SeriesInput,
-} from '../../src/forecast/topics';
+import { entrySchema, marksOf, MAX_TOPICS, Topics, type TopicEntry, type SeriesInput } from '../../src/forecast/topics';
 import { isCommand, type Message } from '../../src/messages';
 import { partsOf, type SeriesPart } from '../../src/messages/fields';
 import { fieldsOf, hasFields, isGap, readValue } from '../../src/messages/readings';
@@ -25,7 +18,7 @@ const VERSION = 1;
 /** Large state is saved less often than each minute, so that a gateway's memory card takes about 1 GB a day at most. */
 const SAVED_VALUES_PER_SECOND = 600;
 /** But a power cut never costs more than this. */
-const LONGEST_UNSAVED_SECONDS = 1800;
+const MAX_UNSAVED_SECONDS = 1800;
 
 const stateSchema = v.object({ version: v.literal(VERSION), property: v.string(), entries: v.array(v.unknown()) });
 
@@ -106,7 +99,7 @@ export class SeriesMemory {
     let closing = false;
     const stop = keepSaving(this.memory, () => {
       const seconds = (performance.now() - savedAt) / 1000;
-      const due = closing || seconds >= Math.min(size() / SAVED_VALUES_PER_SECOND, LONGEST_UNSAVED_SECONDS);
+      const due = closing || seconds >= Math.min(size() / SAVED_VALUES_PER_SECOND, MAX_UNSAVED_SECONDS);
       const all = this.changed && due ? entries() : undefined;
       if (!all) return undefined;
       [this.changed, savedAt] = [false, performance.now()];
@@ -124,13 +117,13 @@ export interface SeriesKind<Series> {
   schema: v.GenericSchema<unknown, Series>;
   create: () => Series;
   sizeOf: (series: Series) => number;
-  mostTopics?: number;
+  maxTopics?: number;
 }
 
 /** Restores series that live in this thread, and keeps saving them until `close`. */
 export async function keepTopics<Series>(
   memory: SeriesMemory,
-  { schema, create, sizeOf, mostTopics = MOST_TOPICS }: SeriesKind<Series>,
+  { schema, create, sizeOf, maxTopics = MAX_TOPICS }: SeriesKind<Series>,
 ): Promise<{ topics: Topics<Series>; close: () => Promise<void> }> {
   const pair = v.tuple([v.string(), entrySchema(schema)]);
   const saved = await memory.load(async (entries) => {
@@ -138,7 +131,7 @@ export async function keepTopics<Series>(
     for await (const entry of inSlices(entries)) checked.push(v.parse(pair, entry));
     return checked;
   });
-  const topics = new Topics(create, mostTopics, saved);
+  const topics = new Topics(create, maxTopics, saved);
   const size = (): number => [...topics.entries.values()].reduce((sum, { series }) => sum + sizeOf(series), 0);
   return { topics, close: memory.keepSaving(() => [...topics.entries], size) };
 }

@@ -12,7 +12,7 @@ const ALIKE_RATIO = 1.55;
 /** The rate has been changed after this many waits in a row that are unlike the usual one, if that is a new record. */
 const MIN_NEW_RATE_WAITS = 50;
 /** Below this, the time between arrivals says more about the delivery of messages than about the sampling. */
-const SHORTEST_ARRIVAL_INTERVAL_MS = 500;
+const MIN_ARRIVAL_INTERVAL_MS = 500;
 /** How far the slots move towards each sample: enough to follow a drifting clock, too little to follow its jitter. */
 const PHASE_GAIN = 0.1;
 const ROUND_INTERVALS_MS = [1000, 60_000, 3_600_000]
@@ -38,7 +38,7 @@ export class Grid {
     const usual = usualWait(waits);
     this.measured = waits.length;
     this.regular = isRegular(waits, usual);
-    this.live = this.regular || (waits.length >= WAITS_MEASURED && median(waits) >= SHORTEST_ARRIVAL_INTERVAL_MS);
+    this.live = this.regular || (waits.length >= WAITS_MEASURED && median(waits) >= MIN_ARRIVAL_INTERVAL_MS);
     this.interval = waits.length ? exactInterval(waits, usual) : undefined;
   }
 
@@ -69,7 +69,7 @@ export class Grid {
 /** Whether most waits for a sample lie near the usual one. */
 export function isRegular(waits: number[], usual: number): boolean {
   const even = waits.filter((wait) => Math.abs(wait - usual) <= usual / 5).length;
-  return usual >= SHORTEST_ARRIVAL_INTERVAL_MS && even >= Math.max(3, 0.6 * waits.length);
+  return usual >= MIN_ARRIVAL_INTERVAL_MS && even >= Math.max(3, 0.6 * waits.length);
 }
 
 /** A sample that is merely late, by up to three quarters of an interval, has missed nothing. */
@@ -131,7 +131,7 @@ function exactInterval(waits: number[], usual: number): number {
 export interface Slotting {
   /** Samples after this time bear their time of arrival. */
   stampedUntil: number;
-  mostSlots: number;
+  maxSlots: number;
   /** Cycles in slots. A gap longer than all that came before it is cut by whole cycles, or else ends that past. */
   cycles?: number[];
 }
@@ -143,7 +143,7 @@ const ALWAYS_BRIDGED = 50;
 export function toSlots(
   grid: Grid,
   { times, values }: SampleColumns,
-  { stampedUntil, mostSlots, cycles = [] }: Slotting,
+  { stampedUntil, maxSlots, cycles = [] }: Slotting,
 ): Float64Array {
   const positions = new Float64Array(values.length);
   let [position, first] = [-1, 0];
@@ -158,7 +158,7 @@ export function toSlots(
     positions[at] = position += steps;
   }
 
-  first = Math.max(first, position + 1 - mostSlots);
+  first = Math.max(first, position + 1 - maxSlots);
   const slots = new Float64Array(position + 1 - first).fill(NaN);
   for (let at = 0; at < values.length; at++) {
     if (positions[at] >= first && !Number.isNaN(values[at])) slots[positions[at] - first] = values[at];

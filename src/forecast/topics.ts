@@ -5,7 +5,7 @@ import { readName } from '../messages/readings';
 import type { Observation, SampleColumns } from '../messages/series';
 import { isRecord, parseNumber } from '../values';
 
-export const MOST_TOPICS = 10_000;
+export const MAX_TOPICS = 10_000;
 /** At the limit, a topic that has been silent this long gives up its place. */
 const STALE_MS = 3_600_000;
 

@@ -2,7 +2,7 @@
 import { isRecord } from '../values';
 import type { Message } from './message';
 import { fieldsOf, fieldTopic, hasFields, readingsOf, readName, timeIn } from './readings';
-import { LONGEST_SERIES } from './series';
+import { MAX_SERIES_LENGTH } from './series';
 
 /** A message about one series, and the value or the array that it brings. */
 export interface SeriesPart {
@@ -50,7 +50,7 @@ function pathsIn(rows: unknown, where: string): string[][] {
 
 function checkSize(rows: unknown, fields: number, where: string): void {
   const size = Array.isArray(rows) ? rows.length * fields : 0;
-  if (size > LONGEST_SERIES) throw new Error(`${where} has ${size} values; the limit is ${LONGEST_SERIES}`);
+  if (size > MAX_SERIES_LENGTH) throw new Error(`${where} has ${size} values; the limit is ${MAX_SERIES_LENGTH}`);
 }
 
 /** One field of each row, in a form that `readSeries` takes. */

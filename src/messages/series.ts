@@ -3,7 +3,7 @@ import { describe, isRecord, parseNumber } from '../values';
 import { isPresentTime, MAX_VALUE, readValue } from './readings';
 import { parseTime, readTime } from './time';
 
-export const LONGEST_SERIES = 100_000;
+export const MAX_SERIES_LENGTH = 100_000;
 
 export interface SampleColumns {
   /** In milliseconds, ascending; NaN for a value of a plain array, which is one step after the value before it. */
@@ -27,7 +27,8 @@ export function isBlank(raw: unknown, now: number): boolean {
 /** Numbers with `null` or a word for a gap, or `{ timestamp, value }` in any order. */
 export function readSeries(raw: unknown, where: string): SampleColumns {
   if (!Array.isArray(raw)) throw new Error(`${where} must be an array, but is ${describe(raw)}`);
-  if (raw.length > LONGEST_SERIES) throw new Error(`${where} has ${raw.length} values; the limit is ${LONGEST_SERIES}`);
+  if (raw.length > MAX_SERIES_LENGTH)
+    throw new Error(`${where} has ${raw.length} values; the limit is ${MAX_SERIES_LENGTH}`);
   const timed = raw.some(isRecord);
   const times = new Float64Array(raw.length);
   const values = new Float64Array(raw.length);

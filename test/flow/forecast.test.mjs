@@ -245,5 +245,5 @@ test('the examples raise their alerts', async () => {
     for (const pattern of patterns) await until(() => texts().some((text) => pattern.test(text)), String(pattern), 60);
   };
   await alerts('MQTT sensor forecast', /^sensors\/freezer-2 is at -1[3-7]/);
-  await alerts('Forecast a sensor', /^room is behaving unusually: it is at 28/, /^tank .*limit of 0/);
+  await alerts('Forecast a sensor', /^room is behaving unusually: it is at 28/, /^tank .*limit of 5/);
 });

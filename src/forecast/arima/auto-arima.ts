@@ -5,12 +5,12 @@ import { lagsOf, plainModel, type Model, type ArimaOrder } from './model';
 import { rootsBeyond } from './polynomial';
 import { difference, isConstant, isStationary } from './statistics';
 
-const MOST_DIFFERENCES = 2;
+const MAX_DIFFERENCES = 2;
 const HIGHEST_ORDER = 5;
 /** A root nearer to the unit circle than this makes forecasts unstable. */
 const ROOT_MARGIN = 1.01;
 /** On a longer series, orders are compared by least squares and only the winner is fitted exactly. */
-const LONGEST_EXACT = 150;
+const MAX_EXACT_LENGTH = 150;
 /** Changes of p and q, in the order in which they are tried. */
 // prettier-ignore
 const MOVES = [[-1, 0], [0, -1], [1, 0], [0, 1], [-1, -1], [-1, 1], [1, -1], [1, 1]];
@@ -26,14 +26,14 @@ export function autoArima(series: Float64Array): Model {
   const exact = [0, 1].find((d) => series.length > d + 1 && isConstant(difference(series, lagsOf(d)), series));
   let d = exact ?? 0;
   let changes = difference(series, lagsOf(d));
-  while (d < MOST_DIFFERENCES && !isConstant(changes, series) && !isStationary(changes)) {
+  while (d < MAX_DIFFERENCES && !isConstant(changes, series) && !isStationary(changes)) {
     changes = difference(series, lagsOf(++d));
   }
   const plain = plainModel(lagsOf(d), d < 2 ? mean(changes) : 0);
   if (isConstant(changes, series)) return plain;
 
   const fitter = new Fitter(changes);
-  const fit = series.length > LONGEST_EXACT ? searchLong(fitter, d) : search(fitter, d, 'exact')[0]?.fit;
+  const fit = series.length > MAX_EXACT_LENGTH ? searchLong(fitter, d) : search(fitter, d, 'exact')[0]?.fit;
   return fit ? { lags: plain.lags, ar: fit.ar, ma: fit.ma, mean: fit.mean } : plain;
 }
 

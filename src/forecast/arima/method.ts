@@ -20,7 +20,7 @@ export function parseOrder(text: string): ArimaOrder | undefined {
 }
 
 /** The fewest values that the method can be fitted to. */
-export function fewestValues({ order, season }: ArimaMethod): number {
+export function minValues({ order, season }: ArimaMethod): number {
   const plain = order ? order.p + order.d + order.q + 2 : 2;
   if (!season) return plain;
   return plain + 10 + season.period * (season.d + 2);

@@ -12,7 +12,7 @@ export interface Minimum {
   converged: boolean;
 }
 
-const MOST_STEPS = 100;
+const MAX_STEPS = 100;
 const TOLERANCE = Math.sqrt(Number.EPSILON);
 const SHRINK = 0.2;
 const SUFFICIENT = 1e-4;
@@ -50,7 +50,7 @@ export function minimise(objective: Objective, start: Float64Array): Minimum {
   objective.gradient(point, slope);
 
   // `age` counts the updates of the inverse Hessian. At 0 it is the identity, and the step is steepest descent.
-  for (let steps = 1, age = 0; steps < MOST_STEPS;) {
+  for (let steps = 1, age = 0; steps < MAX_STEPS;) {
     if (age === 0) for (let i = 0; i < inverse.length; i++) inverse[i] = i % (size + 1) ? 0 : 1;
     multiply(inverse, slope, step);
     const descent = dot(step, slope);

@@ -9,8 +9,8 @@ import { fromPartials, invertible } from './polynomial';
 import { difference, isConstant } from './statistics';
 
 /** A fit's time grows with the series' length times the season's, so a short season is fitted to this many values. */
-const LONGEST_FITTED = 5000;
-const FEWEST_CYCLES = 4;
+const MAX_FITTED_LENGTH = 5000;
+const MIN_CYCLES = 4;
 
 /** `undefined` if the likelihood has no maximum that the search can find. Each AR part is stationary by construction. */
 export function seasonalArima(
@@ -20,7 +20,7 @@ export function seasonalArima(
   drift: boolean,
 ): Model | undefined {
   const lags = [...lagsOf(order.d), ...lagsOf(season.d, season.period)];
-  const recent = series.subarray(-Math.max(LONGEST_FITTED, FEWEST_CYCLES * season.period));
+  const recent = series.subarray(-Math.max(MAX_FITTED_LENGTH, MIN_CYCLES * season.period));
   const changes = difference(recent, lags);
   const exact = isConstant(changes, recent);
   const constant = exact || !lags.length || (drift && lags.length === 1);

@@ -61,7 +61,7 @@ export function seed(
 ): void {
   const { times } = past;
   const slotsOf = (values: Float64Array): Float64Array =>
-    toSlots(new Grid(times), { times, values }, { stampedUntil: Infinity, mostSlots: limit + times.length });
+    toSlots(new Grid(times), { times, values }, { stampedUntil: Infinity, maxSlots: limit + times.length });
   const grid = new Grid(times);
   const slots = slotsOf(past.values);
   const isKnown = (value: number): boolean => !Number.isNaN(value);

@@ -4,7 +4,7 @@ import { BOLDNESS, type Predictor } from './predictor';
 import type { Track } from './track';
 
 /** A fit takes at most this many of the series' changes, and at least this many for each coefficient. */
-const MOST_ROWS = 700;
+const MAX_ROWS = 700;
 const ROWS_PER_COEFFICIENT = 8;
 /** Added to the diagonal, as a share of it. It only keeps a series that repeats exactly from being singular. */
 const RIDGE = 1e-7;
@@ -40,7 +40,7 @@ function window(back: number, width: number): Term {
 /** x(t) − x(t − 1) = Σ c (term − x(t − 1)). The form has no constant, so any level suits it. */
 function autoregression(track: Track, terms: Term[]): Predictor | undefined {
   const longest = Math.max(...terms.flat());
-  const rows = Math.min(MOST_ROWS, track.length - longest);
+  const rows = Math.min(MAX_ROWS, track.length - longest);
   if (rows < ROWS_PER_COEFFICIENT * terms.length) return undefined;
   const fitted = fitRobustly(track, terms, longest, rows);
   const lags = Int32Array.from(terms.flat());

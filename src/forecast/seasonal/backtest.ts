@@ -6,14 +6,14 @@ import type { Scale } from './scales';
 import { TrimmedMean } from './trimmed-mean';
 
 /** A long horizon is scored at about this many of its steps. */
-const MOST_STEPS = 48;
+const MAX_STEPS = 48;
 /** Each stretch of the horizon is this many times as long as the one before, and has weights of its own. */
 const STRETCH_GROWTH = 3;
 /** The errors of neighbouring steps are much alike, so a band takes this many of them from a trial. */
 const BAND_STEPS = 5;
 /** The most members that have weight in one stretch. More cost time, and add nothing on M4 Hourly. */
-const MOST_MEMBERS = 24;
-const MOST_VARIANTS = 6;
+const MAX_MEMBERS = 24;
+const MAX_VARIANTS = 6;
 
 // Halving or doubling any of the following moves the error on M4 Hourly by under 1 %.
 
@@ -27,14 +27,14 @@ const NEIGHBOUR_SHARE = 0.2;
 /** A member's weight is its error to the power of minus the root of the number of trials, up to this. */
 const SHARPEST = 4;
 /** As a share of the best member's weight. */
-const LEAST_WEIGHT = 0.05;
+const MIN_WEIGHT = 0.05;
 /** What a member's score rises by if it had too few values for the trials, and the share of them that rules it out. */
 const UNTRIED_PENALTY = 0.3;
-const MOST_UNTRIED = 0.95;
+const MAX_UNTRIED = 0.95;
 const WORST_SCORE = 50;
 /** Trials from moments unlike the present count this much, if there are at least this many of the other kind. */
 const UNLIKE_TRIAL_WEIGHT = 0.02;
-const FEWEST_ALIKE = 3;
+const MIN_ALIKE_TRIALS = 3;
 
 export interface Candidate {
   predictor: Predictor;
@@ -81,7 +81,7 @@ export class Backtest {
       (_, cell) => values[origins[Math.floor(cell / steps.length)] + steps[cell % steps.length]] ?? NaN,
     );
 
-    const rows = Array.from({ length: MOST_VARIANTS }, () => new Float64Array(reach));
+    const rows = Array.from({ length: MAX_VARIANTS }, () => new Float64Array(reach));
     for (const { predictor, scale } of candidates) {
       const tables = Array.from({ length: predictor.variants }, () => new Float64Array(this.outcomes.length).fill(NaN));
       for (let trial = 0; trial < origins.length && origins[trial] >= predictor.needs; trial++) {
@@ -105,7 +105,7 @@ export class Backtest {
       const alike = this.origins.filter(
         (_, trial) => this.alike[trial] && !Number.isNaN(this.outcomes[trial * this.steps.length + stretch.from]),
       );
-      const enough = alike.length >= FEWEST_ALIKE;
+      const enough = alike.length >= MIN_ALIKE_TRIALS;
       scores.push(borrowing && !enough ? scores.at(-1)! : this.scoresIn(stretch, enough));
       borrowing ||= enough && this.alike.includes(false);
     }
@@ -119,7 +119,7 @@ export class Backtest {
 
       const best = Math.min(...blended);
       const weights = blended.map((score) => Math.exp(Math.min(SHARPEST, evidence) * (best - score)));
-      const least = Math.max(LEAST_WEIGHT, sorted(weights).at(-MOST_MEMBERS) ?? 0);
+      const least = Math.max(MIN_WEIGHT, sorted(weights).at(-MAX_MEMBERS) ?? 0);
       const kept = weights.map((weight) => (weight < least ? 0 : weight));
       const total = sum(kept);
       return kept.map((weight) => weight / total);
@@ -185,7 +185,7 @@ export class Backtest {
       }
       const untried = missed / (missed + others);
       const score = 3 * Math.log(own / others) + UNTRIED_PENALTY * untried ** 2;
-      return untried > MOST_UNTRIED ? WORST_SCORE : Math.min(WORST_SCORE, score);
+      return untried > MAX_UNTRIED ? WORST_SCORE : Math.min(WORST_SCORE, score);
     });
   }
 }
@@ -205,7 +205,7 @@ export function originsFor(length: number, horizon: number, cycle: number, even:
 }
 
 function stepsWithin(reach: number): number[] {
-  const longestStride = Math.ceil(reach / MOST_STEPS);
+  const longestStride = Math.ceil(reach / MAX_STEPS);
   const steps: number[] = [];
   for (let step = 0; step < reach; step += clamp(step >> 2, 1, longestStride)) steps.push(step);
   return steps;

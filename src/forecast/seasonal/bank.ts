@@ -2,13 +2,13 @@
 import type { SeasonalForecast } from '../../messages';
 import type { SampleColumns } from '../../messages/series';
 import { clamp } from '../../values';
-import { MOST_TOPICS, Topics, type SeriesInput, type TopicEntry } from '../topics';
+import { MAX_TOPICS, Topics, type SeriesInput, type TopicEntry } from '../topics';
 import { Sensor, type SensorSettings, type SensorState } from './sensor';
 
 /** At 16 bytes each, 80 MB. */
-const MOST_SAMPLES = 5_000_000;
+const MAX_SAMPLES = 5_000_000;
 /** Five weeks of minutes. */
-const LONGEST_KEPT = 50_400;
+const MAX_SAMPLES_PER_TOPIC = 50_400;
 /** Its multiples fall evenly between 0 and 1, however many there are. */
 const GOLDEN_RATIO = (Math.sqrt(5) - 1) / 2;
 
@@ -16,10 +16,10 @@ export class SeriesBank {
   readonly topics: Topics<Sensor>;
   private created = 0;
   /** What every series was last cut to. */
-  private share = LONGEST_KEPT;
+  private share = MAX_SAMPLES_PER_TOPIC;
 
   constructor(private readonly settings: SensorSettings) {
-    this.topics = new Topics(() => this.create(), MOST_TOPICS);
+    this.topics = new Topics(() => this.create(), MAX_TOPICS);
   }
 
   /** A command is answered with `null`. */
@@ -49,7 +49,7 @@ export class SeriesBank {
   /** Cuts this series to its share, and the silent ones too whenever new topics have made the share much smaller. */
   private limit(series: Sensor): void {
     const { entries } = this.topics;
-    const share = Math.floor(clamp(MOST_SAMPLES / entries.size, 1, LONGEST_KEPT));
+    const share = Math.floor(clamp(MAX_SAMPLES / entries.size, 1, MAX_SAMPLES_PER_TOPIC));
     series.keepAtMost(share);
     if (share < 0.9 * this.share) for (const entry of entries.values()) entry.series.keepAtMost(share);
     if (share < 0.9 * this.share || share > this.share) this.share = share;

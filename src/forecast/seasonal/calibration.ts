@@ -15,7 +15,7 @@ const CHECKS_PER_LEAD = 4;
  * is put right in a few hundred samples or twenty leads, while chance moves a right one by about a tenth.
  */
 const GAIN = { sample: 0.02, lead: 0.25 };
-const FACTOR = { least: 0.5, most: 4 };
+const FACTOR = { min: 0.5, max: 4 };
 
 /** A band that was given for the slot `due`. */
 interface Check {
@@ -42,7 +42,7 @@ export class Calibration {
     this.leads = all.map((steps, at) => ({
       steps,
       stride: Math.ceil(steps / CHECKS_PER_LEAD),
-      factor: clamp(factors[at] ?? 1, FACTOR.least, FACTOR.most),
+      factor: clamp(factors[at] ?? 1, FACTOR.min, FACTOR.max),
       checks: [],
     }));
   }
@@ -62,7 +62,7 @@ export class Calibration {
         if (due < this.slot || lower === upper) continue;
         const gain = lead.stride * Math.min(GAIN.sample, GAIN.lead / lead.steps);
         const excess = Number(value < lower || value > upper) - SHARE_OUTSIDE;
-        lead.factor = clamp(lead.factor * Math.exp(gain * excess), FACTOR.least, FACTOR.most);
+        lead.factor = clamp(lead.factor * Math.exp(gain * excess), FACTOR.min, FACTOR.max);
       }
     }
   }

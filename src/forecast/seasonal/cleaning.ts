@@ -3,9 +3,9 @@ import { mean, median, medianInPlace, quantile, rangeOf, sorted } from '../stati
 import { periodOf } from './recurrence';
 
 /** A departure that ends within this many samples is an outlier. One that lasts longer is a new level. */
-export const LONGEST_OUTLIER = 2;
+export const MAX_OUTLIER_SAMPLES = 2;
 /** With fewer values, nothing can be called a jump. */
-const FEWEST_VALUES = 10;
+const MIN_VALUES = 10;
 /** A jump is this many times the 90th percentile of the surprises: five standard deviations, if they are normal. */
 const JUMP_FACTOR = 3;
 /** Jumps are a habit of the series from this many on. */
@@ -13,7 +13,7 @@ const HABITUAL_JUMPS = 3;
 /** In samples: how long a new level must last in a series with no cycle, and how many values measure it. */
 const LASTING = 24;
 const LEVEL_WIDTH = 6;
-const SHORTEST_RAMP = 4;
+const MIN_RAMP_SAMPLES = 4;
 
 export interface Tolerance {
   /** A value that misses its forecast by more is an outlier, or the first of a new level. */
@@ -44,12 +44,12 @@ export function clean(
   const { surprises, period } = leastSurprises(values, periods);
   const measured = surprises.filter((_, t) => !Number.isNaN(observed[t] + observed[t - 1]));
   const sizes = measured.map(Math.abs).sort();
-  if (sizes.length < FEWEST_VALUES) return asGiven(values);
+  if (sizes.length < MIN_VALUES) return asGiven(values);
 
   const { lowest, highest } = rangeOf(values);
   const rounding = 1e-9 * Math.max(highest, -lowest);
   // Percentiles of a few values are too low as often as not.
-  const caution = 1 + FEWEST_VALUES / sizes.length;
+  const caution = 1 + MIN_VALUES / sizes.length;
   const jump = Math.max(JUMP_FACTOR * caution * quantile(sizes, 0.9), rounding);
 
   const outliers = removeOutliers(cleaned, surprises, jump);
@@ -114,7 +114,7 @@ function removeOutliers(values: Float64Array, surprises: Float64Array, jump: num
     if (height <= jump) continue;
     let left = surprises[start];
     let end = start;
-    while (Math.abs(left) > height / 2 && end < Math.min(start + LONGEST_OUTLIER, values.length - 1)) {
+    while (Math.abs(left) > height / 2 && end < Math.min(start + MAX_OUTLIER_SAMPLES, values.length - 1)) {
       left += surprises[++end];
     }
     if (Math.abs(left) > height / 2) continue;
@@ -131,7 +131,7 @@ function removeOutliers(values: Float64Array, surprises: Float64Array, jump: num
 function startOfRamp(surprises: Float64Array, jump: number): number {
   const direction = Math.sign(surprises[surprises.length - 1]);
   const start = 1 + surprises.findLastIndex((surprise) => direction * surprise <= jump / 4);
-  return surprises.length - start >= SHORTEST_RAMP ? start : surprises.length;
+  return surprises.length - start >= MIN_RAMP_SAMPLES ? start : surprises.length;
 }
 
 /** By position, the size of each jump that did not fade before the next one, in a series with no cycle. */

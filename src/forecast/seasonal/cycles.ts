@@ -5,12 +5,12 @@ import { mismatchAt, repetitionOf, type Repetition } from './repetition';
 import { Track } from './track';
 
 /** In samples: a week of minutes, with room for a clock that runs a little fast. */
-export const LONGEST_PERIOD = 10_400;
+export const MAX_PERIOD = 10_400;
 /** Of a shorter period that is not whole, too few samples fall on any one phase. A multiple of it serves. */
-const SHORTEST_FRACTIONAL = 8;
-const MOST_CYCLES = 3;
+const MIN_FRACTIONAL_PERIOD = 8;
+const MAX_CYCLES = 3;
 /** A period is looked for only in a series this many times as long. */
-const FEWEST_REPEATS = 1.75;
+const MIN_REPEATS = 1.75;
 /** Each coarser look at the series takes means of this many times more values. */
 const COARSENING = 4;
 const PEAKS_TRIED = 3;
@@ -25,16 +25,16 @@ const HIGHEST_HARMONIC = 4;
 /** A period this near to a known one, as a share of it, is only that cycle growing or fading. */
 const SIDEBAND = 0.15;
 /** The highest multiple of its period at which a cycle may be found first. */
-const MOST_PARTS = 24;
+const MAX_PARTS = 24;
 /** A new period must leave less than this share of the old one's mismatch. */
 const CHANGED_MISMATCH = 0.1;
 /** A further cycle must have this share of the variance of the first. Less is left by rounding a fractional period. */
-const LEAST_SHARE = 0.01;
+const MIN_SHARE = 0.01;
 /**
  * A cycle that swells, fades or wanders leaves a remainder with a faint likeness at many lags. So a further cycle that is
  * no day or week must correlate this well.
  */
-const LEAST_FURTHER_CORRELATION = 0.6;
+const MIN_FURTHER_CORRELATION = 0.6;
 
 /** The periods in samples, shortest first, not always whole. `expected` are tried in any case, such as a day's. */
 export function findCycles(values: Float64Array, expected: number[]): number[] {
@@ -50,7 +50,7 @@ function cyclesIn(whole: Float64Array, expected: number[]): number[] {
   let periods: number[] = [];
   let rest = whole;
   let firstVariance = 0;
-  for (let round = 0; round <= MOST_CYCLES && periods.length < MOST_CYCLES; round++) {
+  for (let round = 0; round <= MAX_CYCLES && periods.length < MAX_CYCLES; round++) {
     const period = strongestCycle(new Track(rest), expected, periods);
     if (!period) break;
     const parts = periods.filter((other) => divides(other, period));
@@ -60,7 +60,7 @@ function cyclesIn(whole: Float64Array, expected: number[]): number[] {
     // A fractional period is whole again after some cycles, which looks like a longer cycle.
     if (!harmonics.length && parts.some((other) => other % 1) && !expected.includes(period)) break;
     const { remainder, variance } = withoutCycle(rest, period);
-    if (variance <= LEAST_SHARE * firstVariance) break;
+    if (variance <= MIN_SHARE * firstVariance) break;
     firstVariance ||= variance;
 
     if (harmonics.length) {
@@ -79,7 +79,7 @@ function cyclesIn(whole: Float64Array, expected: number[]): number[] {
 /** The period of the last two cycles, if they plainly keep another than `period`, as a compressor does under a new load. */
 function changedPeriod(values: Float64Array, period: number): number | undefined {
   const [usual, width] = [Math.round(period), Math.ceil(period / 24)];
-  if (values.length < 4 * period || period < SHORTEST_FRACTIONAL) return undefined;
+  if (values.length < 4 * period || period < MIN_FRACTIONAL_PERIOD) return undefined;
   const track = new Track(values.subarray(-Math.round(2.6 * usual)));
   const mismatch = (lag: number): number => mismatchAt(track, lag, width);
   let [best, least] = [usual, CHANGED_MISMATCH * mismatch(usual)];
@@ -97,9 +97,9 @@ function divides(short: number, long: number): boolean {
 }
 
 function strongestCycle(track: Track, expected: number[], known: number[]): number | undefined {
-  const longest = Math.min(LONGEST_PERIOD, track.length / FEWEST_REPEATS);
+  const longest = Math.min(MAX_PERIOD, track.length / MIN_REPEATS);
   const isNew = (period: number): boolean =>
-    period >= (period % 1 ? SHORTEST_FRACTIONAL : 2) &&
+    period >= (period % 1 ? MIN_FRACTIONAL_PERIOD : 2) &&
     period <= longest &&
     !known.some((other) => divides(period, other) || Math.abs(period / other - 1) < SIDEBAND);
   const weeks = known.map((period) => 7 * period);
@@ -109,7 +109,7 @@ function strongestCycle(track: Track, expected: number[], known: number[]): numb
   const rough = [...peakLags(track, longest), ...(expected.length ? [] : FAMILIAR_DAYS)];
   const guesses = new Set([...rough.filter(isNew).map(refined), ...expected, ...weeks]);
   const isCredible = ({ period, correlation }: Repetition): boolean =>
-    !known.length || [...expected, ...weeks].includes(period) || correlation >= LEAST_FURTHER_CORRELATION;
+    !known.length || [...expected, ...weeks].includes(period) || correlation >= MIN_FURTHER_CORRELATION;
   const repetitions = [...guesses]
     .filter(isNew)
     .map((period) => repetitionOf(track, period, likely.includes(period)))
@@ -128,7 +128,7 @@ function strongestCycle(track: Track, expected: number[], known: number[]): numb
 
 /** Every multiple of a period repeats as well as the period does. Gives the shortest part that matches about as well. */
 function fundamentalOf(track: Track, period: number, isAllowed: (period: number) => boolean): number {
-  for (let parts = Math.min(MOST_PARTS, Math.floor(period / 2)); parts > 1; parts--) {
+  for (let parts = Math.min(MAX_PARTS, Math.floor(period / 2)); parts > 1; parts--) {
     const part = period / parts;
     if (!isAllowed(part)) continue;
     const mismatch = (lag: number): number => mismatchAt(track, Math.round(lag), Math.ceil(part / 24));
@@ -169,13 +169,13 @@ function peakLags(track: Track, longest: number): number[] {
 /** Finds the best lag near one period, then near ever more of them: a sample's error over 16 periods is 1/16 in each. */
 function refine(track: Track, guess: number, round: number[], known: number[]): number {
   const width = Math.ceil(guess / 24);
-  const mostRepeats = Math.max(1, Math.floor(track.length / 2 / guess));
+  const maxRepeats = Math.max(1, Math.floor(track.length / 2 / guess));
   let period = guess;
   let repeats = 1;
   for (let reach = guess / 12; ; reach = guess / 24) {
     period = bestLag(track, Math.round(period * repeats), reach, width) / repeats;
-    if (repeats === mostRepeats) break;
-    repeats = Math.min(mostRepeats, repeats * 4);
+    if (repeats === maxRepeats) break;
+    repeats = Math.min(maxRepeats, repeats * 4);
   }
 
   const mismatch = (other: number): number => mismatchAt(track, Math.round(other * repeats), width);

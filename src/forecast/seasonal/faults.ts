@@ -3,7 +3,7 @@
  * from a series' other values than those are spread, is rare, and keeps no schedule.
  */
 import { rangeOf, sorted } from '../statistics';
-import { LONGEST_OUTLIER } from './cleaning';
+import { MAX_OUTLIER_SAMPLES } from './cleaning';
 import { periodOf } from './recurrence';
 
 /** The spread is that of the distinct values, so a code counts once however long it lasts. This share at each end is left out. */
@@ -74,5 +74,7 @@ export class FaultFilter {
 }
 
 function mayBeFault(run: number[]): boolean {
-  return run.length <= LONGEST_OUTLIER || (run.length <= MAX_STUCK_SAMPLES && run.every((value) => value === run[0]));
+  return (
+    run.length <= MAX_OUTLIER_SAMPLES || (run.length <= MAX_STUCK_SAMPLES && run.every((value) => value === run[0]))
+  );
 }

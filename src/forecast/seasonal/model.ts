@@ -2,15 +2,15 @@
 import { fillGaps } from '../gaps';
 import type { Prediction } from '../prediction';
 import { mean, rangeOf } from '../statistics';
-import { asGiven, clean, LONGEST_OUTLIER, type Tolerance } from './cleaning';
+import { asGiven, clean, MAX_OUTLIER_SAMPLES, type Tolerance } from './cleaning';
 import { findCycles } from './cycles';
 import { Ensemble } from './ensemble';
 import { periodsToTry } from './periods';
 
 /** The last values of a series this long are left out of the fit, to be judged as if they had just come. */
-const FEWEST_TO_WITHHOLD = 16;
+const MIN_VALUES_TO_WITHHOLD = 16;
 /** In half-widths of the band: a smaller miss is no jump. It is about five standard deviations. */
-const LEAST_JUMP = 4;
+const MIN_JUMP = 4;
 /** The weight of each miss in their running mean, and the mean, in half-widths, that calls for a fit. It is 0.6 usually. */
 const MISS_WEIGHT = 1 / 12;
 const OUTDATED_MISS = 1.5;
@@ -53,7 +53,7 @@ export class SeasonalModel {
     room: number,
   ) {
     const known = [...values.keys()].filter((t) => !Number.isNaN(values[t]));
-    const withheld = known.length < FEWEST_TO_WITHHOLD ? [] : known.splice(-LONGEST_OUTLIER - 1);
+    const withheld = known.length < MIN_VALUES_TO_WITHHOLD ? [] : known.splice(-MAX_OUTLIER_SAMPLES - 1);
     let end = known.at(-1)! + 1;
     const observed = values.subarray(known[0], end);
 
@@ -116,7 +116,7 @@ export class SeasonalModel {
     this.forecastOfLatest = before.offset + values[missed];
     const halfWidth = (upper[missed] - lower[missed]) / 2;
     const miss = Number.isNaN(value) ? 0 : value - before.offset - values[missed];
-    const jump = Math.max(tolerance.jump, LEAST_JUMP * halfWidth);
+    const jump = Math.max(tolerance.jump, MIN_JUMP * halfWidth);
 
     const jumps = Math.abs(miss) > jump && !ensemble.isUsual(value - before.offset, missed);
     for (let step = 0; step <= missed; step++)
@@ -126,9 +126,9 @@ export class SeasonalModel {
     const lastJump = jumps && tolerance.jumpsLast ? miss : 0;
     if (lastJump) offset += miss;
     else if (jumps) suspects = [...before.suspects.filter((other) => other * miss > 0), miss];
-    if (suspects.length > LONGEST_OUTLIER) offset += this.believe(suspects.splice(0));
+    if (suspects.length > MAX_OUTLIER_SAMPLES) offset += this.believe(suspects.splice(0));
 
-    const relative = Math.min(Math.abs(miss) / (halfWidth + tolerance.jump / 100), LEAST_JUMP) || 0;
+    const relative = Math.min(Math.abs(miss) / (halfWidth + tolerance.jump / 100), MIN_JUMP) || 0;
     const meanMiss = before.meanMiss + MISS_WEIGHT * (relative - before.meanMiss);
     const room = before.room - missed - 1;
     this.belief = { offset, suspects, lastJump, meanMiss, room, prediction: ensemble.predict(horizon) };

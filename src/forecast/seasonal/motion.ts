@@ -10,7 +10,7 @@ const RECENT = 500;
 /** The median size of a random walk's second differences, in standard deviations of its first. */
 const MEDIAN_BEND = 0.95;
 /** The roughness over a span is measured in a series of at least this many spans. */
-const FEWEST_SPANS = 8;
+const MIN_SPANS = 8;
 
 /** The standard deviation of a series' chance change in one step, and in each of the `MOTION_SPANS`. */
 export interface Roughness {
@@ -29,8 +29,7 @@ export function roughnessOf(values: Float64Array): Roughness {
     return median(bends) / MEDIAN_BEND;
   };
   const step = over(1);
-  const measured = (span: number): number =>
-    recent.length < FEWEST_SPANS * span ? Infinity : Math.max(step, over(span));
+  const measured = (span: number): number => (recent.length < MIN_SPANS * span ? Infinity : Math.max(step, over(span)));
   return { step, spans: MOTION_SPANS.map(measured) };
 }
 

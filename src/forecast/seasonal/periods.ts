@@ -1,15 +1,15 @@
 /** The periods that a series is forecast with: those that it shows, and those that it may well have. */
-import { FAMILIAR_DAYS, LONGEST_PERIOD } from './cycles';
+import { FAMILIAR_DAYS, MAX_PERIOD } from './cycles';
 
 export const DAY_MS = 86_400_000;
 /** With fewer samples than this in a day, the week is the cycle to expect. */
-const SHORTEST_DAY = 3;
+const MIN_DAY_SAMPLES = 3;
 
 /** A day and a week in samples, as far as they can be cycles at this interval. */
 export function calendarPeriods(intervalMs: number | undefined): number[] {
   if (!intervalMs) return [];
   const day = Number((DAY_MS / intervalMs).toFixed(3));
-  return [day, 7 * day].filter((period) => period >= SHORTEST_DAY && period <= LONGEST_PERIOD);
+  return [day, 7 * day].filter((period) => period >= MIN_DAY_SAMPLES && period <= MAX_PERIOD);
 }
 
 /**

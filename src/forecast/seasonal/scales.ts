@@ -6,7 +6,7 @@ import { Track } from './track';
 /** Logarithms are taken of the values raised to at least this share of their mean, so that a zero has one. */
 const LOWEST_SHARE = 0.05;
 /** A series whose highest value is less than this many times its lowest looks the same on both scales. */
-const LEAST_RATIO = 1.1;
+const MIN_RATIO = 1.1;
 
 export class Scale {
   readonly track: Track;
@@ -23,7 +23,7 @@ export class Scale {
   static suiting(values: Float64Array): Scale[] {
     const { lowest, highest } = rangeOf(values);
     const plain = new Scale(undefined, values);
-    if (lowest < 0 || highest <= LEAST_RATIO * lowest) return [plain];
+    if (lowest < 0 || highest <= MIN_RATIO * lowest) return [plain];
     return [plain, new Scale(Math.max(0, LOWEST_SHARE * mean(values) - lowest) + 1e-3 * mean(values), values)];
   }
 

@@ -13,7 +13,7 @@ import { acrossChange, onPresentClock, type ClockChange, type ClockChanges } fro
 
 /** A fit serves until the series has grown by about this share, or by this many samples. */
 const REFIT_GROWTH = 1 / 8;
-const MOST_BETWEEN_FITS = 2000;
+const MAX_SAMPLES_BETWEEN_FITS = 2000;
 /** A fit that the series has outgrown goes after this many samples; the next such after half as many more, and so on. */
 const EARLIEST_REFIT = 4;
 /** So many samples in a row, all earlier than the latest, mean that the sender's clock was set back. */
@@ -26,7 +26,7 @@ const REVIEW_MS = 3 * 3_600_000;
 const SURE_WAITS = 12;
 /** Intervals that differ by less than this share put the samples in the same slots. */
 const SAME_INTERVAL = 0.05;
-const MOST_SLOTS = 100_000;
+const MAX_SLOTS = 100_000;
 
 export interface SeriesSettings {
   horizon: number;
@@ -210,10 +210,14 @@ export class SensorSeries {
     const grid = new Grid(samples.times);
     const interval = grid.interval ?? ASSUMED_INTERVAL_MS;
     const calendar = this.calendarOn(grid);
-    let slots = toSlots(grid, samples, { stampedUntil, mostSlots: MOST_SLOTS, cycles: calendar });
+    let slots = toSlots(grid, samples, { stampedUntil, maxSlots: MAX_SLOTS, cycles: calendar });
     if (slots.every(Number.isNaN)) throw new Error('Give at least one number after the last long gap in the series');
 
-    const lifetime = clamp(Math.round(REFIT_GROWTH * samples.length * (0.75 + this.stagger / 2)), 1, MOST_BETWEEN_FITS);
+    const lifetime = clamp(
+      Math.round(REFIT_GROWTH * samples.length * (0.75 + this.stagger / 2)),
+      1,
+      MAX_SAMPLES_BETWEEN_FITS,
+    );
     const span = slots.length * interval;
     const lookAhead = (horizon + 2 * lifetime) * interval;
     const changes = calendar.length && span > DAY_MS ? clockChanges(latestTime - span, latestTime + lookAhead) : [];

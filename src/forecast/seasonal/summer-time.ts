@@ -20,7 +20,7 @@ export type ClockChanges = (from: number, to: number) => ClockChange[];
  */
 const DECISIVE_RATIO = 1.5;
 /** Another zone's change is judged on at least this share of a day. */
-const LEAST_EVIDENCE = 0.25;
+const MIN_EVIDENCE = 0.25;
 
 /** The slots as if the clocks had always stood as they do at `latestTime`, which is the time of the last slot. */
 export function onPresentClock(
@@ -52,7 +52,7 @@ export function onPresentClock(
 function followsClock(slots: Float64Array, at: number, shift: number, day: number, local: boolean): boolean {
   const lag = day * Math.min(7, Math.floor((at - Math.abs(shift)) / day));
   const end = Math.min(slots.length, at + lag - Math.abs(shift));
-  if (end - at < LEAST_EVIDENCE * day) return local;
+  if (end - at < MIN_EVIDENCE * day) return local;
 
   const mismatch = (back: number): number => {
     const differences = slots.subarray(at, end).map((value, index) => value - slots[at + index - back]);

@@ -9,13 +9,13 @@ import { BatchQueue } from './batch-queue';
 import type { ResultOrError } from './outcomes';
 
 /** More than one even on one core, so that a slow seasonal fit does not hold up a scaling loop. */
-const MOST_THREADS = 4;
-const LONGEST_FIT_SECONDS = 60;
+const MAX_THREADS = 4;
+const MAX_FIT_SECONDS = 60;
 /** How many samples of a series one fit may serve. */
-const MOST_REUSES = 500;
+const MAX_REUSES = 500;
 
 /** The threads are silent because the `arima` package prints its progress. */
-const pool = new Pool<ArimaService>(require.resolve('./arima-worker'), MOST_THREADS, { silent: true });
+const pool = new Pool<ArimaService>(require.resolve('./arima-worker'), MAX_THREADS, { silent: true });
 
 export interface ArimaRequest {
   /** Without one the answer is `null`, but it still waits for its turn. */
@@ -52,8 +52,8 @@ export class ArimaQueue {
     const jobs = requests.map((request) => this.jobFor(request, behind));
     const outcomes = await pool.run(async (thread) => {
       const overdue = new AbortController();
-      const advice = `Use a shorter history, season or order: the fit took over ${LONGEST_FIT_SECONDS} s`;
-      const timer = setTimeout(() => overdue.abort(new Error(advice)), LONGEST_FIT_SECONDS * 1000).unref();
+      const advice = `Use a shorter history, season or order: the fit took over ${MAX_FIT_SECONDS} s`;
+      const timer = setTimeout(() => overdue.abort(new Error(advice)), MAX_FIT_SECONDS * 1000).unref();
       return thread.call('forecast', [this.method, jobs], overdue).finally(() => clearTimeout(timer));
     });
 
@@ -68,7 +68,7 @@ export class ArimaQueue {
   private jobFor({ window, series, sample }: ArimaRequest, behind: boolean): ArimaJob | undefined {
     if (!window) return undefined;
     const latest = behind && series && sample < series.samples ? this.fits.get(series) : undefined;
-    const earlier = latest && sample > latest.sample && sample <= latest.sample + MOST_REUSES ? latest.fit : undefined;
+    const earlier = latest && sample > latest.sample && sample <= latest.sample + MAX_REUSES ? latest.fit : undefined;
     const { source, from, to, gap } = window;
     const steps = gap + this.method.horizon;
     const regressors = window.regressors.map(({ name, source, coming }) => {

@@ -1,15 +1,15 @@
 /** What an `arima` node does with its input: records it in its topic's series, and has that forecast. */
-import { fewestValues, type ArimaMethod } from '../../forecast/arima/method';
+import { minValues, type ArimaMethod } from '../../forecast/arima/method';
 import { emptySeries, intervalOf, record, seed, windowOn, type ArimaSeries } from '../../forecast/arima/series';
 import { ASSUMED_INTERVAL_MS } from '../../forecast/prediction';
 import type { SeriesInput, SeriesMarks, Topics } from '../../forecast/topics';
 import type { ArimaForecast } from '../../messages';
 import type { Regressor } from '../../messages/regressors';
-import { LONGEST_SERIES, type Observation, type SampleColumns } from '../../messages/series';
+import { MAX_SERIES_LENGTH, type Observation, type SampleColumns } from '../../messages/series';
 import { ArimaQueue, type ArimaRequest } from './arima-queue';
 
 /** An array may end in this many gaps, which are forecast too. */
-const LONGEST_FINAL_GAP = 5000;
+const MAX_FINAL_GAP = 5000;
 
 export interface ArimaLimits {
   warmup: number;
@@ -29,7 +29,7 @@ export class ArimaTopics {
     private readonly topics: Topics<ArimaSeries>,
   ) {
     this.queue = new ArimaQueue(method);
-    this.warmup = Math.max(limits.warmup, fewestValues(method));
+    this.warmup = Math.max(limits.warmup, minValues(method));
   }
 
   /** Obeys a reset, and puts `past` in the place of the topic's series. */
@@ -46,13 +46,13 @@ export class ArimaTopics {
     regressors: Regressor[],
   ): Promise<ArimaForecast | null> {
     const series = emptySeries();
-    seed(series, array, LONGEST_SERIES, this.method.season?.period, regressors);
+    seed(series, array, MAX_SERIES_LENGTH, this.method.season?.period, regressors);
     const { values, gap = 0 } = series;
-    const fewest = fewestValues(this.method);
+    const fewest = minValues(this.method);
     if (values.length < fewest) {
       throw new Error(`A forecast needs at least ${fewest} values, but the array has ${values.length}`);
     }
-    if (gap > LONGEST_FINAL_GAP) throw new Error(`Shorten the array: it ends in over ${LONGEST_FINAL_GAP} gaps`);
+    if (gap > MAX_FINAL_GAP) throw new Error(`Shorten the array: it ends in over ${MAX_FINAL_GAP} gaps`);
     this.queue.requests.checkRoom(values.length * (1 + regressors.length));
     this.topics.obey(marks);
     const timed = series.time === undefined ? this.topics.entries.get(marks.topic)?.series : series;

@@ -2,8 +2,8 @@
 import { reasonOf } from '../../values';
 import type { ResultOrError } from './outcomes';
 
-const MOST_WAITING = 100_000;
-const MOST_WAITING_VALUES = 4_000_000;
+const MAX_WAITING = 100_000;
+const MAX_WAITING_VALUES = 4_000_000;
 /** A batch's answers leave in one turn of the event loop, so it is kept small. */
 const BATCH_REQUESTS = 50;
 const BATCH_VALUES = 50_000;
@@ -47,7 +47,7 @@ export class BatchQueue<Request, Result> {
 
   /** Throws if there is no room for a request that holds this many values. */
   checkRoom(values = 0): void {
-    if (this.waiting < MOST_WAITING && this.held + values <= MOST_WAITING_VALUES) return;
+    if (this.waiting < MAX_WAITING && this.held + values <= MAX_WAITING_VALUES) return;
     throw new Error(`Send fewer messages: they come faster than they can be forecast, and ${this.waiting} are waiting`);
   }
 
