@@ -14,7 +14,7 @@ function demoFlows() {
     if (node.type === 'inject' && node.name === 'Start') return { ...node, once: true };
     if (node.type === 'headroom-proxy') return { ...node, name: 'proxy', port: 0 };
     if (node.type === 'headroom-broker') {
-      return { ...node, name: 'Simulated, or AMQP_URL', mode: '${HEADROOM_BROKER}', url: '${AMQP_URL}' };
+      return { ...node, name: 'This machine, or AMQP_URL', mode: '${HEADROOM_BROKER}', url: '${AMQP_URL}' };
     }
     return node;
   });
@@ -44,9 +44,9 @@ for (const [file, text] of Object.entries(files)) {
 }
 
 const port = process.env.PORT || (await freePort(1880).catch(() => freePort()));
-process.env.HEADROOM_BROKER = process.env.AMQP_URL ? 'amqp' : 'simulated';
+process.env.HEADROOM_BROKER = process.env.AMQP_URL ? 'amqp' : 'local';
 console.log(
-  `Headroom: open http://127.0.0.1:${port}/ (${process.env.AMQP_URL ? 'RabbitMQ' : 'simulated broker'}). Ctrl-C stops it.`,
+  `Headroom: open http://127.0.0.1:${port}/ (${process.env.AMQP_URL ? 'RabbitMQ' : 'local queue'}). Ctrl-C stops it.`,
 );
 
 // Node-RED runs in this process, so that it gets the signals itself.

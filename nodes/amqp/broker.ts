@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import type { Broker } from '../../src/amqp/broker';
+import { vhostOf, type Broker } from '../../src/amqp/broker';
 import { testConnection } from '../../src/amqp/connection';
 import { LocalBroker } from '../../src/disk/local-broker';
 import { storeIn, type DiskStore } from '../../src/disk/store';
@@ -118,6 +118,13 @@ export const broker = defineConfig({
     return { service: { local: new LocalBroker(store, limit) } };
   },
 });
+
+/** Whether two broker nodes have the same queues. */
+export function isSameBroker(one: RealBroker, other: RealBroker): boolean {
+  if ('local' in one || 'local' in other)
+    return 'local' in one && 'local' in other && one.local.store === other.local.store;
+  return one.urls.some((url) => other.urls.some((each) => each.host === url.host && vhostOf(each) === vhostOf(url)));
+}
 
 function diskStoreOf(folder: string, { red, store }: Host): DiskStore {
   const { userDir = '.', readOnly } = red.settings;

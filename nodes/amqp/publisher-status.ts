@@ -66,6 +66,7 @@ export class PublisherStatus {
     };
     this.loop = { text, expiry: setTimeout(forget, LOOP_MS).unref() };
     this.warn(text);
+    this.changed();
   }
 
   private show(): void {

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { deliveryState, keepAlive, retryDelivery } from '../../src/amqp/flow/settlement';
+import { deliveryState, keepAlive, originOf, retryDelivery } from '../../src/amqp/flow/settlement';
 import { fixedRoutingKey, outgoingOf } from '../../src/amqp/outgoing';
 import { LocalPublisher } from '../../src/amqp/publisher/local-publisher';
+import { returnsTo, type Route } from '../../src/amqp/publisher/loop';
 import { Publisher } from '../../src/amqp/publisher/publisher';
 import { RabbitSender } from '../../src/amqp/publisher/sender';
 import type { Deliveries, PublisherListener, Publishing } from '../../src/amqp/publisher/types';
@@ -10,7 +11,8 @@ import { DATA_FILE } from '../../src/disk/protocol';
 import type { Message } from '../../src/messages';
 import { reasonOf } from '../../src/values';
 import { defineNode, type Behaviour, type Host } from '../kit/define';
-import type { RealBroker } from './broker';
+import { isSameBroker, type RealBroker } from './broker';
+import type { ConsumerSettings } from './consumer-settings';
 import { claimInput, collectInput } from './publisher-handover';
 import { publisherSettings, type PublisherSettings } from './publisher-settings';
 import { PublisherStatus } from './publisher-status';
@@ -70,7 +72,10 @@ function startReal(broker: RealBroker, settings: PublisherSettings, host: Host):
 
   const input = async (msg: Message): Promise<void> => {
     try {
-      await client.publish(msg, outgoingOf(msg, settings));
+      const outgoing = outgoingOf(msg, settings);
+      const ownQueue = loopOf(msg, broker, { exchange: settings.exchange, routingKey: outgoing.routingKey });
+      if (ownQueue !== undefined) status.loops(ownQueue);
+      await client.publish(msg, outgoing);
     } catch (error) {
       status.countFailure(reasonOf(error));
       throw error;
@@ -97,6 +102,15 @@ function startReal(broker: RealBroker, settings: PublisherSettings, host: Host):
       host.warn(`${advice}: ${length} were still unconfirmed when the publisher stopped, ${fate}`);
     },
   };
+}
+
+/** The queue that `msg` was delivered from, if this route leads back to it. */
+function loopOf(msg: Message, broker: RealBroker, route: Route): string | undefined {
+  const origin = msg.amqp === undefined ? undefined : originOf(msg);
+  if (!origin) return undefined;
+  const consumer = origin.settings as ConsumerSettings & { broker: RealBroker };
+  if (!returnsTo(consumer, origin, route) || !isSameBroker(consumer.broker, broker)) return undefined;
+  return consumer.queue || 'a temporary queue';
 }
 
 function clientOf(

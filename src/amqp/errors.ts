@@ -2,7 +2,7 @@
 import { vhostOf } from './broker';
 
 /** `code` is AMQP's number when the broker refused something, and Node's text when the network failed. */
-export type AmqpError = Error & { code?: number | string };
+export type AmqpError = Error & { code?: number | string; lastWords?: string };
 
 export const ACCESS_REFUSED = 403;
 export const NOT_FOUND = 404;
@@ -34,9 +34,12 @@ function adviceFor(error: AmqpError, url: URL): string {
   const { host } = url;
   const { message, code = '' } = error;
   if (/ACCESS.REFUSED/.test(message)) return `Check User and Password: ${host} refused the login`;
-  // amqplib drops the reason of a close that answers its choice of virtual host.
   if (/Expected ConnectionOpenOk/.test(message)) {
-    return `Check Virtual host: ${host} has no "${vhostOf(url)}" that this user may use`;
+    if (/limit \(\d+\)/.test(error.lastWords ?? ''))
+      return `Raise the broker's connection limit: ${host} takes no more`;
+    // Over TLS, the broker's own words are not known before Node 22.17.
+    const advice = error.lastWords ? 'Check Virtual host' : "Check Virtual host, and the broker's connection limit";
+    return `${advice}: ${host} has no "${vhostOf(url)}" that this user may use`;
   }
   if (code === 'ECONNREFUSED') return `Start the broker, or check URL: nothing listens at ${host} (ECONNREFUSED)`;
   if (code === 'ENOTFOUND' || code === 'EAI_AGAIN') return `Check URL: the host ${url.hostname} is not found (${code})`;

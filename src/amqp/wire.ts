@@ -26,8 +26,8 @@ export async function watchSocket(connect: () => Promise<ChannelModel>): Promise
   const connecting = connect();
   unsubscribe(NEW_SOCKET, note);
 
-  const model = await connecting;
-  if (!socket) return model;
+  if (!socket) return connecting;
+  const model = await keepLastWords(socket, connecting);
   const wire: Wire = { socket, scanner: new HeaderScanner() };
   // amqplib reads on 'readable', so this listener takes nothing away, and sees each chunk just before amqplib does.
   socket.on('data', (chunk: Buffer) => {
@@ -39,6 +39,22 @@ export async function watchSocket(connect: () => Promise<ChannelModel>): Promise
   });
   wires.set(model, wire);
   return model;
+}
+
+/** amqplib drops the reason with which a broker ends a handshake. The error gets what it sent as `lastWords`. */
+async function keepLastWords(socket: Socket, connecting: Promise<ChannelModel>): Promise<ChannelModel> {
+  let lastWords = '';
+  const note = (chunk: Buffer): void => void (lastWords += chunk.toString());
+  // Without a 'readable' listener, the 'data' listener would take the bytes away from amqplib.
+  const holdBack = (): void => {};
+  socket.on('readable', holdBack).on('data', note);
+  try {
+    return await connecting;
+  } catch (error) {
+    throw Object.assign(error as Error, { lastWords });
+  } finally {
+    socket.off('data', note).off('readable', holdBack);
+  }
 }
 
 /** Keeps the bytes of a message's headers for as long as the message lives. Call it as the message arrives. */

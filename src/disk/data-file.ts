@@ -11,6 +11,8 @@ const RESERVE_BYTES = 256 * 1024;
 const GROWTH = Buffer.alloc(64 * 1024);
 /** A file up to this size is kept and stays mapped. It is far above what a queue with a working consumer needs. */
 const SMALL_FILE_BYTES = 64 * 2 ** 20;
+/** LMDB never writes pages that one transaction both took and freed, so a whole file may end before its last page. */
+const MAX_UNWRITTEN_BYTES = 32 * 2 ** 20;
 
 const PAGE_BYTES = 4096;
 /** LMDB gives whole pages to a record that is larger than about half of a page. */
@@ -23,6 +25,7 @@ interface Stats {
   treeBranchPageCount: number;
   treeLeafPageCount: number;
   overflowPages: number;
+  lastPageNumber: number;
 }
 
 /** The space that a record of this length takes in the file. */
@@ -54,9 +57,7 @@ export class DataFile {
   /** The changes are on the disk when this returns. If it throws, none of them is. */
   transaction(change: () => void): void {
     this.environment.transactionSync(() => {
-      const stats = this.environment.getStats() as Stats;
-      this.usedBytes = stats.pageSize * (stats.treeBranchPageCount + stats.treeLeafPageCount + stats.overflowPages);
-      this.fileBytes = fstatSync(this.descriptor).size;
+      this.measure();
       change();
     });
   }
@@ -100,6 +101,19 @@ export class DataFile {
     this.descriptor = openSync(this.path, 'r+');
     this.touchedBytes = 0;
     if (isNew) syncFolder(dirname(this.path));
+
+    // Reading a page beyond the end of the file would end the whole process.
+    const { lastPageNumber, pageSize } = this.measure();
+    if (this.fileBytes >= Math.max(this.usedBytes, lastPageNumber * pageSize - MAX_UNWRITTEN_BYTES)) return;
+    this.close();
+    throw new Error(`${this.path} is cut off`);
+  }
+
+  private measure(): Stats {
+    const stats = this.environment.getStats() as Stats;
+    this.usedBytes = stats.pageSize * (stats.treeBranchPageCount + stats.treeLeafPageCount + stats.overflowPages);
+    this.fileBytes = fstatSync(this.descriptor).size;
+    return stats;
   }
 }
 

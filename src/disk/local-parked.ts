@@ -5,8 +5,9 @@ import { pagesOf } from './reader';
 import type { DiskStore, StoredRecord } from './store';
 import { decodeMessage, encodeMessage, type ReadMessage } from './stored-message';
 
-export function messageOf({ content, routingKey, properties }: ReadMessage): QueueMessage {
-  return { content, exchange: '', routingKey, properties };
+export function messageOf({ content, routingKey, properties, defect }: ReadMessage): QueueMessage {
+  const message = { content, exchange: '', routingKey, properties };
+  return defect ? { ...message, defect } : message;
 }
 
 export async function failedMessagesOf(

@@ -107,8 +107,9 @@ export class LocalQueue {
     this.reader.forget(delivery.position);
   }
 
-  recordAttempts(delivery: LocalDelivery, attempts: number): Promise<void> {
-    return this.rewrite(delivery, { attempts, reason: '' }, { list: this.list, position: delivery.position });
+  recordAttempts(delivery: LocalDelivery, attempts: number, waitSeconds: number): Promise<void> {
+    const failure = { attempts, reason: '', waitsUntil: this.store.clock.after(waitSeconds) };
+    return this.rewrite(delivery, failure, { list: this.list, position: delivery.position });
   }
 
   /** Deletes the waiting messages of a queue that has no consumer, and returns how many those were. */
@@ -171,6 +172,13 @@ export class LocalQueue {
     if (mayExpire && -clock.millisecondsUntil(position) > Number(properties.expiration)) return this.remove(position);
 
     const redelivered = position <= Math.max(this.returnedThrough, clock.lastRunEnd);
-    subscriber.receive({ message: messageOf(stored), attempts: failure?.attempts ?? 0, redelivered, position });
+    const waitSeconds = failure?.waitsUntil && Math.max(0, clock.millisecondsUntil(failure.waitsUntil) / 1000);
+    subscriber.receive({
+      message: messageOf(stored),
+      attempts: failure?.attempts ?? 0,
+      redelivered,
+      waitSeconds,
+      position,
+    });
   }
 }

@@ -70,10 +70,10 @@ export class LocalSource implements Source {
     this.onParked(delivery.message, failure.reason);
   }
 
-  recordAttempts(delivery: Delivery, attempts: number): void {
+  recordAttempts(delivery: Delivery, attempts: number, waitSeconds: number): void {
     if (!this.unsettled.has(delivery as LocalDelivery)) return;
     // If the disk refuses this, the message only comes back with fewer attempts used.
-    this.queue.recordAttempts(delivery as LocalDelivery, attempts).catch(() => {});
+    this.queue.recordAttempts(delivery as LocalDelivery, attempts, waitSeconds).catch(() => {});
   }
 
   counts(): Promise<Counts> {

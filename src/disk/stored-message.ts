@@ -8,14 +8,18 @@ export interface StoredMessage {
   routingKey: string;
   properties: Record<string, unknown>;
   content: Content;
-  /** `timestamp` is when it was parked or is due, in milliseconds since 1970. */
-  failure?: Failure & { timestamp?: number };
+  /**
+   * `timestamp` is when it was parked or is due, in milliseconds since 1970. A message that keeps its place while it
+   * waits for a retry has `waitsUntil`, in the store's time.
+   */
+  failure?: Failure & { timestamp?: number; waitsUntil?: number };
   /** What an outbox keeps beside the message. */
   attachment?: Uint8Array;
 }
 
 export interface ReadMessage extends StoredMessage {
   content: Buffer;
+  defect?: string;
 }
 
 type Head = [routingKey: string, properties: Record<string, unknown>, failure: StoredMessage['failure'] | null];
@@ -37,10 +41,6 @@ export function decodeMessage(record: Buffer): ReadMessage {
     if (headers?.length) properties.headers = deserialize(headers);
     return { routingKey, properties, content, failure: failure ?? undefined, attachment };
   } catch {
-    return {
-      routingKey: '',
-      properties: { contentType: 'application/octet-stream', type: 'damaged' },
-      content: record,
-    };
+    return { routingKey: '', properties: {}, content: record, defect: 'its record on the disk is damaged' };
   }
 }

@@ -182,3 +182,11 @@ test('a wrong password or virtual host names its setting, and the field takes an
   await red.status('publisher', /^0 confirmed/);
   assert.doesNotMatch(red.log, /swordfish/);
 });
+
+test('a limit on connections is named', async () => {
+  await rabbit.api('PUT', 'vhosts/crowded');
+  await rabbit.api('PUT', 'permissions/crowded/guest', { configure: '.*', write: '.*', read: '.*' });
+  await rabbit.api('PUT', 'vhost-limits/crowded/max-connections', { value: 0 });
+  await red.deploy(publishing(rabbit.url, {}, { vhost: 'crowded' }));
+  await red.status('publisher', /^Raise the broker's connection limit/);
+});

@@ -30,6 +30,7 @@ for (const [name, buttons, shownBy, check] of [
   test(name, async () => {
     const flow = example(`Messaging/${name}`);
     const idOf = (label) => flow.find((node) => node.name === label).id;
+    // Those on this machine do not use it.
     flow.find(({ type }) => type === 'headroom-broker').url = rabbit.url;
     tap(flow, flow.find(({ wires }) => wires?.[0]?.includes(idOf(shownBy))).id, 'shown');
     await red.deploy(flow);

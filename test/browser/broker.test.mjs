@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { publishing } from '#support/amqp';
-import { openDialog, openEditor, screenshot } from '#support/editor';
+import { publishingLocally } from '#support/disk';
+import { dialogShown, openDialog, openEditor, screenshot } from '#support/editor';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
 
@@ -63,5 +64,65 @@ test('the dialog tests a connection, and keeps a password typed in the URL out o
   await testConnection(`Connected to RabbitMQ ${rabbit.version}`);
   await screenshot(page, 'broker-connected');
   await close('#node-config-dialog-cancel');
+  assert.deepEqual(editor.complaints, []);
+});
+
+test('a password leaves the URL whatever its scheme is, or without one', async () => {
+  for (const [typed, url] of [
+    [`edge:${PASSWORD}@host:5672/lab`, ['amqp://host:5672/lab']],
+    [`AMQPS://edge:${PASSWORD}@host`, ['amqps://host']],
+    [`http://edge:${PASSWORD}@host`, ['http://host']],
+    ['edge:secret@one, amqp://edge:secret@two', ['amqp://one', 'amqp://two']],
+  ]) {
+    await openDialog(editor.page, 'broker');
+    await field('url').fill(typed);
+    await close('#node-config-dialog-ok');
+    const saved = await editor.page.evaluate(() => {
+      const { url, credentials } = RED.nodes.node('broker');
+      return { url, password: credentials.password };
+    });
+    assert.deepEqual(saved, { url, password: typed.includes(PASSWORD) ? PASSWORD : 'secret' });
+  }
+  await editor.page.evaluate(() => RED.nodes.dirty(false));
+});
+
+test('a new broker is This machine, on which settings that need RabbitMQ are hidden unless they have a value', async () => {
+  const { page } = editor;
+  await red.deploy(publishingLocally({ exchange: 'amq.topic' }));
+  await editor.load();
+  assert.equal(await page.evaluate(() => RED.nodes.node('publisher').valid), false);
+  await openDialog(page, 'publisher');
+  await page.locator('.headroom-problem', { hasText: 'Exchange needs RabbitMQ' }).waitFor();
+  await screenshot(page, 'publisher-local');
+  await field('exchange').fill('');
+  await close('#node-dialog-ok');
+  assert.equal(await page.evaluate(() => RED.nodes.node('publisher').valid), true);
+  await openDialog(page, 'publisher');
+  assert.deepEqual([await field('exchange').isVisible(), await field('routingKey').isVisible()], [false, true]);
+  await close('#node-dialog-cancel');
+
+  await page.evaluate(() => RED.editor.editConfig('', 'headroom-broker', '_ADD_'));
+  await dialogShown(page);
+  assert.equal(await page.locator('#node-config-input-mode').inputValue(), 'local');
+  assert.equal(await page.getByRole('button', { name: 'Test connection' }).isVisible(), false);
+  await screenshot(page, 'broker-local');
+  await close('#node-config-dialog-cancel');
+  await page.evaluate(() => RED.nodes.dirty(false));
+});
+
+test('the sidebar shows what waits by key and why, as text, and deletes it', async () => {
+  const { page } = editor;
+  await red.deploy(publishing(rabbit.url, {}, { credentials: { username: '', password: '' } }));
+  await editor.load();
+  // Node-RED's debug sidebar throws on a warning that comes while the editor loads.
+  await red.send('publisher', ...['<i>a</i>', '<i>a</i>', 'b'].map((topic) => ({ topic, payload: 1 })));
+  await page.evaluate(() => RED.sidebar.show('headroom-charts'));
+  const row = page.locator('.headroom-outbox li', { hasText: /<i>a<\/i>: 2.*there is no queue/ });
+  await row.waitFor();
+  await screenshot(page, 'sidebar-outbox');
+  await row.getByRole('button').dblclick();
+  await row.waitFor({ state: 'detached' });
+  await rabbit.fill('b', 0);
+  await page.locator('.headroom-outbox', { hasText: 'Nothing waits.' }).waitFor();
   assert.deepEqual(editor.complaints, []);
 });

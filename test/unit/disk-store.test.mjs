@@ -1,7 +1,7 @@
 // The store and the local queue's source, on a real file.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { rmSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
@@ -59,7 +59,7 @@ test('in any order of publishing, settling and resubscribing, each message ends 
         source.subscribe(listener);
       } else if (!delivery) await source.counts();
       else if (kind === 'ack') ack(source, delivery);
-      else if (kind === 'record') source.recordAttempts(delivery, 2);
+      else if (kind === 'record') source.recordAttempts(delivery, 2, 0);
       else if (kind === 'retry') pending.push(source.retryAfter(delivery, size / 1000, failure));
       else pending.push(source.park(delivery, failure));
     }
@@ -187,7 +187,7 @@ test('a file that is not a store is refused and left as it is, and a deleted one
   const file = join(folder, 'queues.mdb');
   writeFileSync(file, 'not a store'.repeat(2000));
   const { store, publish } = openBroker(t, { folder });
-  await assert.rejects(publish('any', '1'), /^Error: Check the broker's Folder/);
+  await assert.rejects(publish('any', '1'), /^Error: Restore queues.mdb/);
   assert.equal(statSync(file).size, 22_000);
 
   rmSync(file);
@@ -197,4 +197,14 @@ test('a file that is not a store is refused and left as it is, and a deleted one
   await until(() => store.isOpen);
   await publish('any', '3');
   assert.ok(statSync(file).size > 0);
+});
+
+test('a file that a copy has cut off is refused, and does not end the process', async (t) => {
+  const { publish, release, folder, file } = openBroker(t);
+  await Promise.all(numbers(5000).map((number) => publish('long', `${number}`.padEnd(200))));
+  await release();
+  const copy = scratchFolder();
+  copyFileSync(file, file.replace(folder, copy));
+  truncateSync(file.replace(folder, copy), 500_000);
+  await assert.rejects(openBroker(t, { folder: copy }).publish('long', '1'), /Restore queues.mdb .* is cut off/);
 });

@@ -23,6 +23,22 @@ test('examples can be imported together: no id or port twice', () => {
   }
 });
 
+test('no two examples share a queue, and only those that need RabbitMQ name one', () => {
+  const queuesOf = (name) => [...new Set(example(name).flatMap(({ queue, routingKey }) => queue || routingKey || []))];
+  const queues = exampleNames.flatMap(queuesOf);
+  assert.deepEqual(
+    queues.filter((queue, at) => queues.indexOf(queue) !== at),
+    [],
+  );
+  const usesRabbit = ({ type, mode = 'amqp' }) => type === 'headroom-broker' && mode === 'amqp';
+  const withoutExchange = exampleNames.filter((name) => !example(name).some(({ exchange }) => exchange));
+  assert.deepEqual(withoutExchange.filter((name) => example(name).some(usesRabbit)).sort(), [
+    'Elasticity/Queue workers',
+    'Messaging/Publish through outages',
+    'Messaging/Read a stream',
+  ]);
+});
+
 test('no example starts a fleet, a consumer or an inject before its button is pressed', () => {
   const eager = all.filter((node) => {
     if (node.type === 'inject') return node.once || node.repeat || node.crontab;

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
+import { returnsTo } from '#src/amqp/publisher/loop';
 import { Publisher } from '#src/amqp/publisher/publisher';
 import { DiskStore } from '#src/disk/store';
 import { numbers } from '#support/amqp';
@@ -259,4 +260,26 @@ test('an unacked delivery is not stored, and goes back to its consumer if only i
   await until(() => rig.confirmed.length === 3 && rig.failed.length);
   assert.deepEqual([rig.confirmed, rig.retried, rig.failed], [[0, 2, 4], [3], [3]]);
   await rig.publisher.close();
+});
+
+test('a loop is found by the queue, by the route that the delivery came by, and by the bindings of its consumer', () => {
+  const consumer = { queue: 'q', exchange: 'x', exchangeType: 'topic', bindingKeys: ['a.*.c', 'b.#.d'] };
+  const came = { exchange: 'other', routingKey: 'k' };
+  const loops = ([exchange, routingKey]) => returnsTo(consumer, came, { exchange, routingKey });
+  const back = [
+    ['', 'q'],
+    ['other', 'k'],
+    ['x', 'a.b.c'],
+    ['x', 'b.d'],
+    ['x', 'b.1.d.d'],
+  ];
+  const onward = [
+    ['', 'k'],
+    ['other', 'q'],
+    ['x', 'a.c'],
+    ['x', 'a.b.c.d'],
+    ['x', 'b.d.e'],
+    ['x', ''],
+  ];
+  assert.deepEqual([...back, ...onward].filter(loops), back);
 });

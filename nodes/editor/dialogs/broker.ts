@@ -7,8 +7,8 @@ import '../broker.css';
 
 /** The login runs to the last `@`, so that a password need not be percent-encoded. The scheme may be missing or wrong. */
 const WITH_LOGIN = /^(?:([a-z][\w+.-]*):?\/\/)?([^:]*?)(?::(.*))?@([^@]*)$/is;
-/** A password may hold a comma. So a comma ends a URL only before a scheme, or between a host and another login. */
-const BETWEEN_URLS = /\s*[,\n]\s*(?=[a-z][\w+.-]*:\/\/)|(?<=@[^@,\s]+)\s*[,\n]\s*(?=[^@,\s]*:[^,]*@)/i;
+/** A comma ends a URL only before another URL's scheme, since a password may hold one. */
+const BETWEEN_URLS = /\s*[,\n]\s*(?=[a-z][\w+.-]*:\/\/)/i;
 
 interface TestResult {
   ok: boolean;
@@ -38,7 +38,12 @@ extend('headroom-broker', {
         .finally(() => button.prop('disabled', false));
     });
   },
-  save: (_node, form) => moveLogin(form),
+  save(_node, form) {
+    moveLogin(form);
+    // The management API gets the broker's own login.
+    const { input } = form.row('managementUrl');
+    input.val(withoutLogin(String(input.val()).trim(), 'http'));
+  },
   label({ mode, url, vhost }) {
     if (mode === 'simulated') return undefined;
     if (mode === 'local') return 'This machine';
@@ -60,11 +65,11 @@ function moveLogin(form: Form): void {
   const [, , username, password] = login;
   if (username) form.row('username').input.val(decoded(username));
   if (password) form.row('password').input.val(decoded(password));
-  input.val(urls.map(withoutLogin).join(', ')).trigger('change');
+  input.val(urls.map((url) => withoutLogin(url, 'amqp')).join(', ')).trigger('change');
 }
 
-function withoutLogin(url: string): string {
-  const [, scheme = 'amqp', , , address] = WITH_LOGIN.exec(url) ?? [];
+function withoutLogin(url: string, defaultScheme: string): string {
+  const [, scheme = defaultScheme, , , address] = WITH_LOGIN.exec(url) ?? [];
   return address === undefined ? url : `${scheme.toLowerCase()}://${address}`;
 }
 

@@ -9,6 +9,7 @@ import type { Message } from '../../messages';
 import { reasonOf } from '../../values';
 import { Lane } from './lane';
 import { decodePublished, encodePublished, type Parcel } from './parcel';
+import type { Deliveries } from './types';
 
 /** The most stored messages whose HTTP request is kept open, to be answered when they are confirmed. */
 const MAX_OPEN_REQUESTS = 10_000;
@@ -29,6 +30,7 @@ export class Outbox {
   private readonly onlyInMemory = { count: 0, bytes: 0 };
   private readonly openRequests = new Map<number, Message>();
   private refusal: { advice: string; atBytes: number } | undefined;
+  private resumed: Lane[];
   private hasOpened = false;
 
   /** Without a `limit`, no new message is stored. `changed` hears that a lane may have more to give. */
@@ -39,6 +41,12 @@ export class Outbox {
     private readonly changed: () => void,
   ) {
     this.main = this.laneOf(listName(account, 'main'));
+    this.resumed = [this.main];
+  }
+
+  /** The lanes that were not paused at the last `resume`. The main lane is last, since only it can fill the window. */
+  get turns(): readonly Lane[] {
+    return this.resumed;
   }
 
   get lanes(): Lane[] {
@@ -92,7 +100,7 @@ export class Outbox {
     return this.laneOf(listName(this.account, kind, name));
   }
 
-  laneOf(list: ListName): Lane {
+  private laneOf(list: ListName): Lane {
     let lane = this.laneByList.get(list);
     if (!lane) {
       const listener = { load: (record: StoredRecord) => this.load(list, record), changed: this.changed };
@@ -102,8 +110,35 @@ export class Outbox {
     return lane;
   }
 
-  closeEmptyLanes(): void {
-    for (const lane of this.lanes) if (lane.isEmpty && !lane.isMain) this.laneByList.delete(lane.list);
+  /** Ends each lane's pause if it is over by the time that `timeFor` gives, and closes the lanes that are empty. */
+  resume(timeFor: (lane: Lane) => number): void {
+    for (const lane of this.lanes) {
+      lane.resumeBy(timeFor(lane));
+      if (lane.isEmpty && !lane.isMain) this.laneByList.delete(lane.list);
+    }
+    this.resumed = [...this.lanes.filter((lane) => !lane.isMain && !lane.isPaused), this.main];
+  }
+
+  /** An unacked delivery waits in memory, and its ack timeout does not run. Once it is settled, it is like any other. */
+  review(deliveries: Deliveries): void {
+    const returned = new Set<Parcel>();
+    for (const parcel of this.inMemory) {
+      if (!parcel.isUnacked) continue;
+      const state = deliveries.stateOf(parcel.msg);
+      if (state === 'unacked') deliveries.keepAlive(parcel.msg);
+      else if (state === 'returned') returned.add(parcel);
+      else parcel.isUnacked = false;
+    }
+    for (const lane of returned.size ? this.lanes : []) {
+      for (const parcel of lane.extract((each) => returned.has(each))) this.remove(parcel);
+    }
+  }
+
+  /** The message is no longer in flight. Returns the lane that it came from. */
+  land({ list }: Parcel): Lane {
+    const lane = this.laneOf(list);
+    lane.landed();
+    return lane;
   }
 
   add({ outgoing, msg, isUnacked, done }: Pick<Parcel, 'outgoing' | 'msg' | 'isUnacked' | 'done'>): void {

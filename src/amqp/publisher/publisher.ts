@@ -42,8 +42,6 @@ export class Publisher implements Publishing {
   private readonly migration: OutboxMigration;
   private readonly release: (() => Promise<void>) | undefined;
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
-  /** The lanes that were not paused at the last tick. The main lane is last, since only it can fill the window. */
-  private turns: Lane[] = [];
   private saving: Promise<void> | undefined;
   private progressAt = performance.now();
   private hasProgress = false;
@@ -72,14 +70,13 @@ export class Publisher implements Publishing {
       confirmed: (parcel) => this.confirmed(parcel),
       refused: (parcel, refusal) => this.refused(parcel, refusal),
       failed: (parcel, reason) => {
-        this.land(parcel);
+        this.outbox.land(parcel);
         this.fail(parcel, reason);
       },
-      returned: (parcel) => this.outbox.putBack(parcel, this.land(parcel)),
+      returned: (parcel) => this.outbox.putBack(parcel, this.outbox.land(parcel)),
       changed: () => this.senderChanged(),
       lost: (reason) => listener.warn(`reconnecting: ${reason}`),
     });
-    this.resumeLanes(0);
   }
 
   get state(): PublisherState {
@@ -115,7 +112,7 @@ export class Publisher implements Publishing {
   }
 
   retryNow(): void {
-    this.resumeLanes(Infinity);
+    this.outbox.resume(() => Infinity);
     this.feed();
   }
 
@@ -137,7 +134,7 @@ export class Publisher implements Publishing {
     clearInterval(this.timer);
     this.phase = 'closed';
     await Promise.all([this.saving, this.migration.stop()]);
-    this.reviewDeliveries();
+    this.outbox.review(this.deliveries);
     await outbox.save(Boolean, Boolean);
 
     const unstored = outbox.parcels.filter(({ storedIn }) => !storedIn);
@@ -172,7 +169,7 @@ export class Publisher implements Publishing {
     // The sender answers at once for a message that it cannot send, which would come back here.
     if (!this.isFeeding && !isLoading) {
       this.isFeeding = true;
-      for (const lane of this.turns) if (!this.feedFrom(lane)) break;
+      for (const lane of this.outbox.turns) if (!this.feedFrom(lane)) break;
       this.isFeeding = false;
     }
     if (!sender.inFlight) this.finished?.();
@@ -199,16 +196,9 @@ export class Publisher implements Publishing {
     return true;
   }
 
-  /** The message is no longer in flight. Returns its lane. */
-  private land({ list }: Parcel): Lane {
-    const lane = this.outbox.laneOf(list);
-    lane.landed();
-    return lane;
-  }
-
   private confirmed(parcel: Parcel): void {
     this.hasProgress = true;
-    this.land(parcel).confirmed();
+    this.outbox.land(parcel).confirmed();
     this.listener.confirmed(parcel.msg);
     this.outbox.remove(parcel);
     this.feed();
@@ -217,7 +207,7 @@ export class Publisher implements Publishing {
   private refused(parcel: Parcel, refusal: Refusal): void {
     const { outbox, listener } = this;
     const { msg, isUnacked } = parcel;
-    const from = this.land(parcel);
+    const from = this.outbox.land(parcel);
     const stays = concernsLane(refusal, from, this.options.fixedKey !== '');
     this.hasProgress = true;
     if (!stays && isUnacked && this.deliveries.stateOf(msg) === 'unacked') {
@@ -249,8 +239,7 @@ export class Publisher implements Publishing {
   private senderChanged(): void {
     const isOpen = this.sender.state.phase === 'open';
     if (isOpen && !this.wasOpen) {
-      for (const lane of this.outbox.lanes) if (!holdsOneMessage(lane)) lane.resumeBy(Infinity);
-      this.resumeLanes(0);
+      this.outbox.resume((lane) => (holdsOneMessage(lane) ? 0 : Infinity));
       this.hasProgress = true;
     }
     this.wasOpen = isOpen;
@@ -262,33 +251,10 @@ export class Publisher implements Publishing {
     if (this.hasProgress || !this.sender.inFlight) this.progressAt = now;
     this.hasProgress = false;
     this.migration.proceed(now);
-    this.reviewDeliveries();
+    this.outbox.review(this.deliveries);
     this.save(this.store.clock.now() - 1000 * TICK_MS);
-    this.resumeLanes(now);
+    this.outbox.resume(() => now);
     this.feed();
-  }
-
-  private resumeLanes(now: number): void {
-    const { outbox } = this;
-    outbox.closeEmptyLanes();
-    for (const lane of outbox.lanes) lane.resumeBy(now);
-    this.turns = [...outbox.lanes.filter((lane) => !lane.isMain && !lane.isPaused), outbox.main];
-  }
-
-  /** An unacked delivery waits in memory, and its ack timeout does not run. Once it is settled, it is like any other. */
-  private reviewDeliveries(): void {
-    const { outbox, deliveries } = this;
-    const returned = new Set<Parcel>();
-    for (const parcel of outbox.parcels) {
-      if (!parcel.isUnacked) continue;
-      const state = deliveries.stateOf(parcel.msg);
-      if (state === 'unacked') deliveries.keepAlive(parcel.msg);
-      else if (state === 'returned') returned.add(parcel);
-      else parcel.isUnacked = false;
-    }
-    if (!returned.size) return;
-    for (const lane of outbox.lanes)
-      for (const parcel of lane.extract((each) => returned.has(each))) outbox.remove(parcel);
   }
 
   /** Stores what has waited since this time of the store. Messages that are moving need no room on a full disk. */

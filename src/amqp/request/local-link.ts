@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import type { Message as AmqpMessage } from 'amqplib';
 import type { LocalBroker } from '../../disk/local-broker';
 import { DIRECT_REPLY_TO, type Outgoing } from '../outgoing';
 import type { LinkListener, RequestLink } from './requester';
@@ -15,9 +14,7 @@ export class LocalRequestLink implements RequestLink {
     private readonly listener: LinkListener,
   ) {
     const { store } = broker;
-    this.stopListening = broker.awaitReplies(this.address, (reply) =>
-      listener.replied(reply as unknown as AmqpMessage),
-    );
+    this.stopListening = broker.awaitReplies(this.address, (reply) => listener.replied(reply));
     this.release = store.use({
       stateChanged: () => (store.fault ? listener.lost(store.fault, true) : listener.connected()),
     });

@@ -3,6 +3,7 @@ import { loginOf, type Broker } from '../broker';
 import { Connection } from '../connection';
 import { NACKED } from '../errors';
 import { missingExchange } from '../exchange';
+import { exactMessage } from '../incoming';
 import { DIRECT_REPLY_TO, explainReturn, type Outgoing } from '../outgoing';
 import { bytesOf } from '../outgoing-body';
 import { captureHeaders, writeInBatches } from '../wire';
@@ -72,7 +73,7 @@ export class RabbitRequestLink implements RequestLink {
     const receive = (reply: AmqpMessage | null): void => {
       if (!reply) return fail(new Error('the broker ended the subscription to replies'));
       captureHeaders(model, reply);
-      listener.replied(reply);
+      listener.replied(exactMessage(reply));
     };
     await channel.consume(DIRECT_REPLY_TO, receive, { noAck: true });
     this.session = { channel, fail, batchWrites: writeInBatches(model) };

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { Message as AmqpMessage } from 'amqplib';
 import type { Message } from '../../messages';
 import { reasonOf } from '../../values';
-import { readMessage, type BodyFormat, type Incoming } from '../incoming';
+import type { QueueMessage } from '../../work/source';
+import { readQueueMessage, type BodyFormat, type Incoming } from '../incoming';
 import { ERROR_HEADER, outgoingOf, type Outgoing } from '../outgoing';
 
 export interface RequesterOptions {
@@ -29,7 +29,7 @@ export interface RequestLink {
 }
 
 export interface LinkListener {
-  replied(reply: AmqpMessage): void;
+  replied(reply: QueueMessage): void;
   failed(id: string, reason: string): void;
   /** The link is connected. With a `fault`, the broker holds its requests up. */
   connected(fault?: string): void;
@@ -42,7 +42,7 @@ interface Call {
   /** Until it has been sent. */
   outgoing: Outgoing | undefined;
   timer: NodeJS.Timeout;
-  resolve(reply: AmqpMessage): void;
+  resolve(reply: QueueMessage): void;
   reject(error: Error): void;
 }
 
@@ -97,14 +97,14 @@ export class Requester {
     // A request that nobody waits for any more is not worth serving.
     outgoing.properties.expiration = Math.ceil(timeout * 1000);
 
-    const reply = await new Promise<AmqpMessage>((resolve, reject) => {
+    const reply = await new Promise<QueueMessage>((resolve, reject) => {
       const timer = setTimeout(() => this.timedOut(id), timeout * 1000);
       const call = { outgoing, timer, resolve, reject };
       this.calls.set(id, call);
       this.send(id, call);
     });
     try {
-      return await readMessage(reply, body);
+      return await readQueueMessage(reply, body);
     } catch (error) {
       throw new Error(`Check Reply as, since the reply cannot be read: ${reasonOf(error)}`);
     }
@@ -115,9 +115,9 @@ export class Requester {
     return this.link.close();
   }
 
-  private replied(reply: AmqpMessage): void {
+  private replied(reply: QueueMessage): void {
     const id = reply.properties.correlationId as string;
-    const error: unknown = reply.properties.headers?.[ERROR_HEADER];
+    const error = (reply.properties.headers as Record<string, unknown> | undefined)?.[ERROR_HEADER];
     if (typeof error === 'string') this.fail(id, `Check the server, which has parked the request: ${error}`);
     else this.take(id)?.resolve(reply);
   }

@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { test } from 'node:test';
 import { publishing, relay } from '#support/amqp';
 import { footprint } from '#support/bench';
+import { untilStored } from '#support/disk';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
 import { sleep, until } from '#support/wait';
@@ -18,7 +17,6 @@ test('memory stays flat with a million messages waiting, and they all arrive in 
   network.down();
   await red.deploy(publishing(network.url, { routingKey: 'million', persistent: false, wires: [[]] }));
 
-  const outbox = join(red.userDir, 'headroom/publisher.outbox');
   const publish = async (RED, [from, to]) => {
     for (let index = from; index < to; index++) {
       RED.nodes.getNode('publisher').receive({ payload: String(index).padEnd(200) });
@@ -28,8 +26,7 @@ test('memory stays flat with a million messages waiting, and they all arrive in 
   const after = async (range) => {
     await red.evaluate(publish, range);
     await red.status('publisher', new RegExp(`^${range[1]} waiting`));
-    const last = String(range[1] - 1).padEnd(200);
-    await until(() => readFileSync(join(outbox, readdirSync(outbox).sort().at(-1))).includes(last));
+    await untilStored(red, range[1], 120);
     await sleep(1000);
     return footprint(red);
   };

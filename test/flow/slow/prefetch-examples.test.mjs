@@ -16,12 +16,12 @@ after(async () => {
   await rabbit?.stop();
 });
 
-for (const mode of ['simulated', 'amqp']) {
+for (const mode of ['simulated', 'local', 'amqp']) {
   test(`HPA on a schedule follows its setpoints with the same wires on the ${mode} broker`, async () => {
     const flow = changed('Prefetch/HPA on a schedule', {
       broker: { mode, url: rabbit.url, pace: 'lockstep' },
       consumer: { interval: 0.4 },
-      schedule: { samples: 8, ...(mode === 'amqp' && { setpoints: '1000000, 1' }) },
+      schedule: { samples: 8, ...(mode !== 'simulated' && { setpoints: '1000000, 1' }) },
     });
     tap(flow, idOf(flow, 'hpa'), 'steps');
     await red.deploy(flow);
@@ -51,7 +51,6 @@ test('Table 4.1: HPA ranks first, near the thesis, and the ranks agree', async (
 
 test('Table 4.1 live, shortened: all 21 runs are scored on a real queue', async () => {
   const flow = changed('Lab/Prefetch Table 4.1 live', {
-    broker: { url: rabbit.url },
     consumer: { interval: 0.25 },
     schedule: { setpoints: '17000, 10000', samples: 4 },
   });
@@ -134,9 +133,9 @@ test('Never more than N a second: true from the first message, and a 503 or a ti
       else if (length !== 5) response.end(`${served.push(Number(body))}`);
     });
   });
-  await rabbit.fill('api.calls', 30);
+  await rabbit.fill('api.limited', 30);
   const flow = changed('Prefetch/Never more than N a second', {
-    broker: { url: rabbit.url },
+    broker: { mode: 'amqp', url: rabbit.url },
     'http request': { url: api.url },
     ack: { delay: 0.1 },
   });
@@ -164,7 +163,7 @@ test('Never more than N a second: true from the first message, and a 503 or a ti
 });
 
 test('Publish and consume: the message comes back as it was sent', async () => {
-  const flow = changed('Prefetch/Publish and consume', { broker: { url: rabbit.url } });
+  const flow = example('Prefetch/Publish and consume');
   tap(flow, idOf(flow, 'Your work'), 'got');
   await red.deploy(flow);
   await press(red, flow);
