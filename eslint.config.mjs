@@ -12,6 +12,10 @@ const io = {
   regex: '^node:|/(amqp|chart|disk|proxy|workers|fleet(?=/)|runtime/(?!backoff$))',
   message: 'Algorithms do no I/O and start no thread.',
 };
+const sizing = {
+  regex: '^\\.\\./(?!\\.\\./|schema$)',
+  message: 'Demand and forecast know nothing of how the planner sizes a fleet, nor of its constants.',
+};
 const support = { regex: '#support/|/test/', message: 'The npm scripts stand without test support.' };
 
 const clocks = ['Date', 'performance', 'process', 'setTimeout', 'setInterval', 'setImmediate'].map((name) => ({
@@ -51,4 +55,5 @@ export default ts.config(
     files: ['src/{alarm,control,forecast,planner,scaling,work}/**', 'src/fleet/core/**'],
     rules: { ...forbid(adapters, lab, io), 'no-restricted-globals': ['error', ...clocks] },
   },
+  { files: ['src/planner/{demand,forecast}/**'], rules: forbid(adapters, lab, io, sizing) },
 );

@@ -57,27 +57,24 @@ const settings = {
       }),
     },
   ),
-  ...only(
-    { policy: ['kubernetes'] },
-    {
-      period: number({
-        label: 'Decide every',
-        help: "The HPA's sync period.",
-        unit: 's',
-        default: 15,
-        min: 0,
-        advanced: true,
-      }),
-      stabilization: number({
-        label: 'Stabilization',
-        help: 'The highest request of this long applies.',
-        unit: 's',
-        default: 300,
-        min: 0,
-        advanced: true,
-      }),
-    },
-  ),
+  period: number({
+    label: 'Decide every',
+    help: "The HPA's sync period.",
+    unit: 's',
+    default: 15,
+    min: 0,
+    advanced: true,
+    when: { policy: ['kubernetes'] },
+  }),
+  stabilization: number({
+    label: 'Stabilization',
+    help: 'The fleet shrinks only to the highest count that was asked for in this time.',
+    unit: 's',
+    default: 300,
+    min: 0,
+    advanced: true,
+    when: { policy: ['kubernetes', 'keda'] },
+  }),
   ...only(
     { policy: ['keda'] },
     {
@@ -105,6 +102,27 @@ const settings = {
     above: 0,
     when: { policy: ['knative'] },
   }),
+  ...only(
+    { policy: ['knative'] },
+    {
+      requestRate: number({
+        label: 'Request rate',
+        help: "When set, it scales on Knative's rps metric in place of Concurrency, with this target for each instance.",
+        unit: 'a second',
+        placeholder: 'none',
+        above: 0,
+        advanced: true,
+      }),
+      scaleDownDelay: number({
+        label: 'Scale-down delay',
+        help: 'The fleet shrinks only to the highest count that was asked for in this time.',
+        unit: 's',
+        default: 0,
+        min: 0,
+        advanced: true,
+      }),
+    },
+  ),
 };
 
 export const decider = defineNode({
@@ -126,7 +144,14 @@ export const decider = defineNode({
 function policyOf(options: Options<typeof settings>): Policy {
   const { policy: name, upper, lower, emergencyUpper, emergencyLower } = options;
   if (name === 'keda') return new Keda(options);
-  if (name === 'knative') return new Knative(options.concurrency);
+  if (name === 'knative') {
+    const { requestRate, concurrency, scaleDownDelay } = options;
+    return new Knative({
+      metric: requestRate ? 'rps' : 'concurrency',
+      target: requestRate ?? concurrency,
+      scaleDownDelay,
+    });
+  }
   const onCpu = {
     proliot: () => proliot(options, { upper: emergencyUpper, lower: emergencyLower }),
     eliot: () => eliot(options),

@@ -1,6 +1,6 @@
 import { isReset, type Message } from '../../src/messages';
 import { inSlices } from '../../src/runtime/slices';
-import { KNOWLEDGE_VERSION, restoreKnowledge } from '../../src/planner/knowledge';
+import { restoreState, STATE_VERSION } from '../../src/planner/state';
 import { Planner } from '../../src/planner/planner';
 import { readPastDemand, type PastDemand } from '../../src/planner/past-demand';
 import { storeSetting } from '../kit/common';
@@ -64,14 +64,14 @@ export const planner = defineNode({
   },
   async start(options, host) {
     const memory = host.memory(options.store);
-    let policy = new Planner(options, await memory.load(restoreKnowledge));
+    let policy = new Planner(options, await memory.load(restoreState));
     let changed = false;
     const reset = (): void => void (policy = new Planner(options));
     const deciding = decideWith({ current: () => policy, reset }, host);
     const stopSaving = keepSaving(memory, () => {
       if (!changed) return undefined;
       changed = false;
-      return { version: KNOWLEDGE_VERSION, knowledge: structuredClone(policy.knowledge) };
+      return { version: STATE_VERSION, state: policy.save() };
     });
 
     const learn = async (msg: Message, send: Send): Promise<void> => {

@@ -12,9 +12,9 @@ export interface Policies {
   reset(): void;
 }
 
-/** The status stops being green after this many times the last gap between samples, and no sooner than the least. */
+/** The status stops being green after this many times the last gap between samples, and no sooner than the minimum. */
 const SILENT_GAPS = 3;
-const LEAST_SILENCE_MS = 3000;
+const MIN_SILENCE_MS = 3000;
 const FIRST_SILENCE_MS = 60_000;
 
 export function decideWith(policies: Policies, host: Host): { input(msg: Message, send: Send): void; close(): void } {
@@ -30,7 +30,7 @@ export function decideWith(policies: Policies, host: Host): { input(msg: Message
     const patience = sampledAt === undefined ? FIRST_SILENCE_MS : SILENT_GAPS * (now - sampledAt);
     sampledAt = now;
     clearTimeout(silence);
-    const delay = Math.min(Math.max(LEAST_SILENCE_MS, patience), 2 ** 31 - 1);
+    const delay = Math.min(Math.max(MIN_SILENCE_MS, patience), 2 ** 31 - 1);
     silence = setTimeout(() => status.idle('waiting for a sample'), delay).unref();
   };
 
@@ -41,7 +41,7 @@ export function decideWith(policies: Policies, host: Host): { input(msg: Message
       if (!sample) return void (isReset(msg) && status.idle('reset'));
 
       const { count, decision } = sample.stopped
-        ? hold(sample, 'the fleet is stopped')
+        ? hold(sample, 'The fleet is stopped')
         : policies.current().decide(sample, msg);
       if (decision.warning && !latest?.warning) host.warn(decision.warning);
       latest = decision;

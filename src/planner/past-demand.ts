@@ -1,5 +1,6 @@
 /** Reads `msg.history`. */
-import { describe, isRecord, parseTimestamp, readNumber } from '../values';
+import { readTime } from '../messages/time';
+import { describe, isRecord, readNumber } from '../values';
 
 export interface PastDemand {
   timestamp: number;
@@ -7,27 +8,22 @@ export interface PastDemand {
 }
 
 /** Eight weeks of 10 s samples. */
-const MOST_POINTS = 500_000;
+const MAX_POINTS = 500_000;
 
 /** Yields the points, and throws at a bad one. Those with a `null` value are gaps, and are left out. */
 export function* readPastDemand(history: unknown): Generator<PastDemand> {
   if (!Array.isArray(history)) {
     throw new Error(`msg.history must be an array of { timestamp, value }, but is ${describe(history)}`);
   }
-  if (history.length > MOST_POINTS) {
-    throw new Error(`thin msg.history to at most ${MOST_POINTS} points: it has ${history.length}`);
+  if (history.length > MAX_POINTS) {
+    throw new Error(`thin msg.history to at most ${MAX_POINTS} points: it has ${history.length}`);
   }
 
   for (const [index, point] of (history as unknown[]).entries()) {
     if (!isRecord(point))
       throw new Error(`msg.history[${index}] must be { timestamp, value }, but is ${describe(point)}`);
     if (point.value === null) continue;
-    const timestamp = parseTimestamp(point.timestamp);
-    if (timestamp === undefined) {
-      throw new Error(
-        `msg.history[${index}].timestamp must be in milliseconds or like 2030-01-31T18:00Z, but is ${describe(point.timestamp)}`,
-      );
-    }
+    const timestamp = readTime(point.timestamp, `msg.history[${index}].timestamp`);
     yield { timestamp, value: readNumber(point.value, `msg.history[${index}].value`, 0) };
   }
 }

@@ -8,8 +8,8 @@ export function onCpuReadings(policy: Policy): Policy {
   return {
     decide(sample, msg) {
       if (sample.queue) throw new Error('use the planner, or choose KEDA: this policy needs a CPU, and got a backlog');
-      if (!sample.ready) return holdOrWake(sample, 'no instance is ready');
-      if (sample.cpuStale) return holdOrWake(sample, 'there is no new CPU reading');
+      if (!sample.ready) return holdOrWake(sample, 'No instance is ready');
+      if (sample.cpuStale) return holdOrWake(sample, 'There is no new CPU reading');
 
       const result = policy.decide(sample, msg);
       if (result.count > 0 || !hasWork(sample)) return result;

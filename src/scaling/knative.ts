@@ -1,44 +1,69 @@
-import { brief } from '../values';
 import { askFor, hasWork, type Policy, type PolicyResult, type Sample } from './sample';
+import { Stabilization } from './stabilization';
+import { counted, rounded } from './words';
 
+export interface KnativeOptions {
+  /** Requests in flight, or requests a second. */
+  metric: 'concurrency' | 'rps';
+  /** How much of the metric one instance should have. */
+  target: number;
+  /** Seconds for which a higher request holds off a lower one. */
+  scaleDownDelay: number;
+}
+
+/** Knative's defaults. */
 const STABLE_SECONDS = 60;
 const PANIC_SECONDS = 6;
 const PANIC_FACTOR = 2;
 
 /**
- * Knative's pod autoscaler, where `target` is the requests in flight that one instance should have:
+ * Knative's pod autoscaler:
  *
- *     request = ⌈mean concurrency over 60 s / target⌉
+ *     request = ⌈mean of the metric over 60 s / target⌉
  *
  * When the mean over 6 s asks for twice the ready count it follows that mean, and removes nothing for 60 s. It at most
- * halves the fleet in a step. Queued requests count as concurrency, so an overload makes it overshoot.
+ * halves the fleet in a step. Queued requests count as concurrency, so on that metric an overload makes it overshoot.
  */
 export class Knative implements Policy {
-  private window: { timestamp: number; concurrency: number }[] = [];
+  private readonly requests: Stabilization;
+  private window: { timestamp: number; value: number }[] = [];
   private panickedAt = -Infinity;
 
-  constructor(private readonly target: number) {}
+  constructor(private readonly options: KnativeOptions) {
+    this.requests = new Stabilization(options.scaleDownDelay);
+  }
 
   decide(sample: Sample): PolicyResult {
-    const { requests, timestamp, ready, booting } = sample;
-    if (requests?.concurrency === undefined) {
-      throw new Error('put a proxy before the fleet for Knative: msg.fleet.requests.concurrency is missing');
-    }
+    const { timestamp, ready, booting } = sample;
+    const { metric, target } = this.options;
     const isWithin = (seconds: number, then: number): boolean => then <= timestamp && timestamp - then < seconds * 1000;
     this.window = this.window.filter((old) => isWithin(STABLE_SECONDS, old.timestamp));
-    this.window.push({ timestamp, concurrency: requests.concurrency + (requests.waiting ?? 0) });
+    this.window.push({ timestamp, value: this.metricOf(sample) });
     const meanOver = (seconds: number): number => {
       const recent = this.window.filter((old) => isWithin(seconds, old.timestamp));
-      return recent.reduce((sum, { concurrency }) => sum + concurrency, 0) / recent.length;
+      return recent.reduce((sum, { value }) => sum + value, 0) / recent.length;
     };
 
-    const [stable, panic] = [meanOver(STABLE_SECONDS), meanOver(PANIC_SECONDS)];
-    const [stableCount, panicCount] = [Math.ceil(stable / this.target), Math.ceil(panic / this.target)];
-    if (panicCount >= PANIC_FACTOR * Math.max(1, ready)) this.panickedAt = timestamp;
-    if (isWithin(STABLE_SECONDS, this.panickedAt)) {
-      return askFor(sample, Math.max(ready + booting, panicCount), `in panic, ${brief(panic)} requests are in flight`);
-    }
-    const count = Math.max(stableCount, Math.floor(ready / 2), hasWork(sample) ? 1 : 0);
-    return askFor(sample, count, `${brief(stable)} requests in flight ask for ${stableCount}`);
+    const burst = meanOver(PANIC_SECONDS);
+    if (Math.ceil(burst / target) >= PANIC_FACTOR * Math.max(1, ready)) this.panickedAt = timestamp;
+    const isPanicking = isWithin(STABLE_SECONDS, this.panickedAt);
+    const mean = isPanicking ? burst : meanOver(STABLE_SECONDS);
+    const request = Math.ceil(mean / target);
+    const floor = isPanicking ? ready + booting : Math.max(Math.floor(ready / 2), Number(hasWork(sample)));
+    const count = this.requests.highest(timestamp, Math.max(request, floor));
+
+    const cause =
+      metric === 'rps' ? `Requests arrive at ${rounded(mean)} a second` : `Requests in flight average ${rounded(mean)}`;
+    const held = count > request ? ', and the fleet shrinks only after a delay' : '';
+    const when = isPanicking ? ' in a burst' : '';
+    return askFor(sample, count, `${cause}${when}, which asks for ${counted(request, 'instance')}${held}`);
+  }
+
+  private metricOf({ requests }: Sample): number {
+    if (requests && this.options.metric === 'rps') return requests.offered;
+    if (requests?.concurrency !== undefined) return requests.concurrency + (requests.waiting ?? 0);
+    throw new Error(
+      `put a proxy before the fleet for Knative: msg.fleet.requests${requests ? '.concurrency' : ''} is missing`,
+    );
   }
 }

@@ -1,6 +1,6 @@
-import { brief } from '../values';
 import { askFor, hold, type Policy, type Sample, type PolicyResult } from './sample';
 import { Stabilization } from './stabilization';
+import { counted, rounded } from './words';
 
 export interface HpaPolicyOptions {
   /** CPU %. */
@@ -33,15 +33,16 @@ export class KubernetesHpa implements Policy {
     const { target, period, stabilization } = this.options;
     const all = ready + booting;
     const ahead = this.due - timestamp;
-    if (ahead > 0 && ahead <= period * 1000) return hold(sample, `it decides every ${period} s`);
+    if (ahead > 0 && ahead <= period * 1000)
+      return hold(sample, `No decision is due, because the HPA decides every ${period} s`);
     // As Kubernetes does on its own start, so that a redeploy cannot shrink the fleet at once.
     if (Math.abs(ahead) === Infinity || ahead > 0) this.requests.highest(timestamp, all);
     this.due = (Math.abs(ahead) < period * 1000 ? this.due : timestamp) + period * 1000;
 
     const count = request(cpu / target, ready, all);
     const highest = this.requests.highest(timestamp, count);
-    const why = `CPU ${brief(cpu)} % against a target of ${target} % asks for ${count}`;
-    const held = highest > count ? `, after ${highest} in the last ${stabilization} s` : '';
+    const why = `The CPU is at ${rounded(cpu)} % with a target of ${target} %, which asks for ${counted(count, 'instance')}`;
+    const held = highest > count ? `, and ${highest} were asked for in the last ${stabilization} s` : '';
     return askFor(sample, Math.min(highest, Math.max(2 * all, 4)), why + held);
   }
 }

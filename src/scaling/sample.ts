@@ -95,5 +95,5 @@ export function hold(sample: Sample, why: string): PolicyResult {
 /** For a sample that nothing can be concluded from: the count stays, except that work wakes an empty fleet. */
 export function holdOrWake(sample: Sample, why: string): PolicyResult {
   const isEmpty = sample.ready + sample.booting === 0;
-  return isEmpty && hasWork(sample) ? askFor(sample, 1, 'work has come to an empty fleet') : hold(sample, why);
+  return isEmpty && hasWork(sample) ? askFor(sample, 1, 'Work has come to an empty fleet') : hold(sample, why);
 }

@@ -1,7 +1,8 @@
 /** The two managers of the Proliot paper. Both move by one instance, and wait while one boots or drains. */
 import type { Message } from '../messages';
-import { brief, isRecord, readNumber } from '../values';
+import { isRecord, readNumber } from '../values';
 import { askFor, hold, type Policy, type Sample, type PolicyResult } from './sample';
+import { rounded } from './words';
 
 export interface Thresholds {
   upper: number;
@@ -19,7 +20,7 @@ interface Signal {
  * It acts only once the fleet is saturated, which it then stays for a whole boot.
  */
 export function eliot(thresholds: Thresholds): Policy {
-  return { decide: (sample) => step(sample, thresholds, { name: 'CPU', value: sample.cpu }) };
+  return { decide: (sample) => step(sample, thresholds, { name: 'The CPU', value: sample.cpu }) };
 }
 
 /**
@@ -36,19 +37,19 @@ export function proliot(thresholds: Thresholds, emergency: Thresholds): Policy {
         throw new Error(`${missing} is missing: wire an arima and an aging node before this one, or choose Eliot`);
       }
       if (forecast === null || smoothed === null)
-        return step(sample, emergency, { name: 'in warm-up, CPU', value: sample.cpu });
+        return step(sample, emergency, { name: 'There is no forecast yet, and the CPU', value: sample.cpu });
       const ahead = readNumber(isRecord(forecast) ? forecast.value : forecast, 'msg.forecast.value');
       const aged = readNumber(smoothed, 'msg.smoothed');
-      return step(sample, thresholds, { name: 'forecast', value: ahead }, { name: 'aged CPU', value: aged });
+      return step(sample, thresholds, { name: 'The forecast', value: ahead }, { name: 'The aged CPU', value: aged });
     },
   };
 }
 
 function step(sample: Sample, { upper, lower }: Thresholds, high: Signal, low = high): PolicyResult {
-  const said = ({ name, value }: Signal): string => `${name} ${brief(value)} %`;
+  const said = ({ name, value }: Signal): string => `${name} is ${rounded(value)} %`;
   if (sample.booting || sample.draining)
-    return hold(sample, `an instance is ${sample.booting ? 'booting' : 'draining'}`);
-  if (high.value > upper) return askFor(sample, sample.ready + 1, `${said(high)} is above ${upper} %`);
-  if (low.value < lower) return askFor(sample, sample.ready - 1, `${said(low)} is below ${lower} %`);
-  return hold(sample, `${said(high)}${low === high ? ' is' : ` and ${said(low)} are`} within limits`);
+    return hold(sample, `An instance is ${sample.booting ? 'booting' : 'draining'}`);
+  if (high.value > upper) return askFor(sample, sample.ready + 1, `${said(high)}, above the limit of ${upper} %`);
+  if (low.value < lower) return askFor(sample, sample.ready - 1, `${said(low)}, below the limit of ${lower} %`);
+  return hold(sample, `${said(high)}, and no limit is crossed`);
 }

@@ -1,18 +1,16 @@
-// node test/checks/planner-search.mjs <folder of traces> [passes]: the search that chose src/scaling/planner/constants.ts.
+// node test/checks/planner-search.mjs <folder of traces> [passes]: the search that chose src/planner/constants.ts.
 // It varies one constant at a time on the first three days of the training traces. Build first. A pass takes about ten minutes.
 import { TUNED } from '#src/planner/constants';
 import { geometricMean } from '#support/bench';
 import { readTraces, STEP } from '#support/scaling';
 import { CONTESTS, plannerResult, TRAINING } from '#support/scaling-contests';
 
-const LEAST_SAVING = 0.005;
+const MIN_SAVING = 0.005;
 const FACTOR = 1.6;
 /** Each group of constants, and the contests that it bears on. */
 const GROUPS = {
-  backlog: /Queue|Backlog/,
-  requests: /I\/O/,
+  deadline: /Queue|Backlog/,
   newsvendor: /CPU and|I\/O, boot 10/,
-  forecast: /CPU and|Queue, boot 90|I\/O, boot 10/,
 };
 /**
  * Bounds that cost on smooth simulated traces would not keep: real jobs come one by one, real instances are not free to
@@ -20,11 +18,9 @@ const GROUPS = {
  */
 const BOUNDS = {
   promiseShare: [0.4, 0.8],
-  drainSeconds: [2, 60],
   margin: [1.02, 1.2],
   addAbove: [1.2, 5],
   removeBelow: [0.1, 1],
-  recentErrorShare: [0, 1],
   holdBoots: [0.5, 20],
   lateShare: [0, 1],
 };
@@ -52,7 +48,7 @@ function improve(constants, name, pattern, cost) {
       const moved = origin + Number(((kept - origin) * factor).toPrecision(2));
       constants[name] = Math.min(highest, Math.max(lowest, moved));
       const tried = constants[name] === kept ? cost : costOf(pattern);
-      if (tried > cost * (1 - LEAST_SAVING)) {
+      if (tried > cost * (1 - MIN_SAVING)) {
         constants[name] = kept;
         break;
       }

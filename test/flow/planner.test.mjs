@@ -41,7 +41,7 @@ test('bad input is refused with its place', async () => {
   );
   const errors = (await red.take('catch', 3)).map(({ error }) => error.message).join('\n');
   assert.match(errors, /msg.history\[0\] must be \{ timestamp, value \}/);
-  assert.match(errors, /msg.history\[0\].timestamp must be in milliseconds/);
+  assert.match(errors, /msg.history\[0\].timestamp must be a Unix time or an ISO date/);
   assert.match(errors, /msg.fleet.queue.backlog must be a number, but is missing/);
 });
 

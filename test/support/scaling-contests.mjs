@@ -1,68 +1,106 @@
-// The contests in which the planner is measured: a plant, and a rival with every setting that it may choose from.
+// The contests in which the planner is measured: a plant, and a rival as people run it and with every setting to choose from.
 import { Keda } from '#src/scaling/keda';
 import { Knative } from '#src/scaling/knative';
 import { KubernetesHpa } from '#src/scaling/kubernetes';
 import { plannerWith, replay } from './scaling.mjs';
 
-/** The traces that the constants are chosen on. All others are held out. */
+/** The traces that the constants are chosen on. */
 export const TRAINING = ['alibaba2018-cpu', 'nab-elb-requests', 'nasa-http', 'twitter-stream'];
 
-const TARGETS = [30, 40, 50, 60, 70, 75, 80, 85, 90, 95];
-export const hpa = (target) => new KubernetesHpa({ target, period: 15, stabilization: 300 });
+export const hpa = (target, stabilization = 300) => new KubernetesHpa({ target, period: 15, stabilization });
 
 /** An HPA that is told what the planner is: its metric goes past 100 % by offered over served. */
-function informedHpa(target) {
-  const policy = hpa(target);
+function informedHpa(target, stabilization) {
+  const policy = hpa(target, stabilization);
   return {
     decide: (sample) =>
       policy.decide({ ...sample, cpu: (sample.cpu * sample.requests.offered) / sample.requests.served || 0 }),
   };
 }
 
-const hpas = TARGETS.map((target) => () => hpa(target));
-const informedHpas = TARGETS.map((target) => () => informedHpa(target));
-const kedas = (rates) =>
-  (rates.length > 1 ? [0.5, 0.8, 2, 10, 40] : [0.5, 1, 2, 5, 10, 20, 40, 80, 160]).flatMap((queueLength) =>
-    rates.map((messageRate) => () => new Keda({ queueLength, messageRate })),
-  );
-const RATES = [undefined, 0.4, 0.6, 0.75, 0.9, 1];
-/** An instance holds 10 requests at once. */
-const knatives = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 30].map((target) => () => new Knative(target));
+// A family is one way to run a rival: `create` takes one value from each of the `ranges`.
+const WINDOWS = [0, 20, 30, 60, 120, 300, 600, 1800];
+const PERCENTS = [20, 30, 40, 50, 60, 65, 70, 75, 80, 85, 90, 95, 100];
+const LENGTHS = [0.5, 0.8, 1, 2, 3, 5, 7, 10, 15, 20, 30, 40, 80, 160];
+const plainHpa = { create: hpa, ranges: [PERCENTS, WINDOWS] };
+const toldHpa = { create: informedHpa, ranges: [PERCENTS, WINDOWS] };
+const kedaOnLength = {
+  create: (queueLength, stabilization) => new Keda({ queueLength, stabilization }),
+  ranges: [LENGTHS, WINDOWS],
+};
+const kedaOnBoth = {
+  create: (queueLength, stabilization, messageRate) => new Keda({ queueLength, stabilization, messageRate }),
+  ranges: [LENGTHS, WINDOWS, [0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1, 1.1, 1.25]],
+};
+/** An instance holds 10 requests at once, and serves 50 a second. */
+const knative = (metric) => (target, scaleDownDelay) => new Knative({ metric, target, scaleDownDelay });
+const knatives = [
+  { create: knative('concurrency'), ranges: [[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 30], WINDOWS] },
+  { create: knative('rps'), ranges: [PERCENTS.map((percent) => percent / 2), WINDOWS] },
+];
 
-const workers = { workload: 'queue', capacity: 1, lateAfter: 30 };
-const service = { workload: 'io', capacity: 50, slots: 10, lateAfter: 1 };
-const onCpu = { saturation: 100 };
+const onCpu = (bootSeconds, requests) => ({
+  rival: 'HPA',
+  usual: () => hpa(80),
+  families: requests ? [plainHpa, toldHpa] : [plainHpa],
+  plant: { bootSeconds, requests },
+  options: { saturation: 100 },
+});
+const onQueue = (bootSeconds, requests) => ({
+  rival: 'KEDA',
+  usual: () => kedaOnLength.create(20, 300),
+  families: requests ? [kedaOnLength, kedaOnBoth] : [kedaOnLength],
+  plant: { workload: 'queue', capacity: 1, lateAfter: 30, bootSeconds, requests },
+});
+const onRequests = (bootSeconds) => ({
+  rival: 'Knative',
+  usual: () => knative('concurrency')(7, 0),
+  families: knatives,
+  plant: { workload: 'io', capacity: 50, slots: 10, lateAfter: 1, bootSeconds },
+});
 
 export const CONTESTS = {
-  'CPU and requests': { rival: 'HPA', rivals: [...hpas, ...informedHpas], plant: {}, options: onCpu },
-  'CPU alone': { rival: 'HPA', rivals: hpas, plant: { requests: false }, options: onCpu },
-  'Queue, boot 10 s': { rival: 'KEDA', rivals: kedas(RATES), plant: { ...workers, bootSeconds: 10 } },
-  'Queue, boot 90 s': { rival: 'KEDA', rivals: kedas(RATES), plant: { ...workers, bootSeconds: 90 } },
-  'Backlog alone, boot 30 s': {
-    rival: 'KEDA',
-    rivals: kedas([undefined]),
-    plant: { ...workers, bootSeconds: 30, requests: false },
-  },
-  'I/O, boot 10 s': { rival: 'Knative', rivals: knatives, plant: { ...service, bootSeconds: 10 } },
-  'I/O, boot 90 s': { rival: 'Knative', rivals: knatives, plant: { ...service, bootSeconds: 90 } },
+  'CPU and requests, boot 150 s': onCpu(150, true),
+  'CPU and requests, boot 20 s': onCpu(20, true),
+  'CPU alone, boot 150 s': onCpu(150, false),
+  'Queue, boot 10 s': onQueue(10, true),
+  'Queue, boot 90 s': onQueue(90, true),
+  'Backlog alone, boot 30 s': onQueue(30, false),
+  'I/O, boot 10 s': onRequests(10),
+  'I/O, boot 90 s': onRequests(90),
 };
 
 export const plannerResult = ({ plant, options }, steps) => replay(plannerWith(options), steps, plant);
 
-/**
- * The rival's lowest cost on these steps, with hindsight. Idle and lost work only add up, so a setting is dropped once it
- * has more of them than the best had in its whole run.
- */
-export function rivalCost({ plant, rivals }, steps) {
-  const opening = steps.slice(0, steps.length / 20);
-  const likelyBestFirst = rivals
-    .map((rival) => ({ rival, cost: replay(rival(), opening, plant).cost }))
-    .sort((one, other) => one.cost - other.cost);
+export const usualCost = ({ plant, usual }, steps) => replay(usual(), steps, plant).cost;
 
-  let best = { cost: Infinity, waste: Infinity };
-  for (const { rival } of likelyBestFirst) {
-    const result = replay(rival(), steps, { ...plant, mostWaste: best.waste });
-    if (result.waste < best.waste) best = result;
+/** The rival's lowest cost on these steps, with hindsight. */
+export const tunedCost = ({ plant, families }, steps) =>
+  Math.min(...families.map((family) => tuneFamily(family, plant, steps)));
+
+/**
+ * Tries every value of one setting after another, and then every neighbour of the best, until nothing is cheaper. Idle and
+ * lost work only add up, so a run is given up once it has more of them than the best had in all.
+ */
+function tuneFamily({ create, ranges }, plant, steps) {
+  const tried = new Set();
+  let best = { waste: Infinity, at: ranges.map(({ length }) => length >> 1) };
+  const attempt = (at) => {
+    const values = at.map((index, setting) => ranges[setting][index]);
+    if (values.includes(undefined) || tried.has(String(at))) return;
+    tried.add(String(at));
+    const { waste, cost } = replay(create(...values), steps, { ...plant, maxWaste: best.waste });
+    if (waste < best.waste) best = { waste, cost, at };
+  };
+  const neighbours = ([index, ...rest]) =>
+    index === undefined ? [[]] : neighbours(rest).flatMap((at) => [-1, 0, 1].map((step) => [index + step, ...at]));
+
+  for (let before; before !== best;) {
+    before = best;
+    attempt(best.at);
+    for (const [setting, range] of ranges.entries())
+      for (const index of range.keys()) attempt(best.at.with(setting, index));
+    neighbours(best.at).forEach(attempt);
   }
   return best.cost;
 }

@@ -17,8 +17,8 @@ export const STEP = 10;
 const START = Date.UTC(2026, 0, 5);
 
 /** A planner with the node's defaults. */
-export const plannerWith = (options, knowledge) =>
-  new Planner({ saturation: 80, shortfallCost: 20, maxWait: 30, idleSeconds: 300, ...options }, knowledge);
+export const plannerWith = (options, state) =>
+  new Planner({ saturation: 80, shortfallCost: 20, maxWait: 30, idleSeconds: 300, ...options }, state);
 
 /** A load's level at each step, held at its last value. */
 export const stepsOf = (load) =>
@@ -37,9 +37,9 @@ export function readTraces(folder) {
 
 /**
  * The score of a policy on these steps, where a level of 1 fills `size` instances. `watch` sees every result. The run ends
- * early once its `waste`, the cost in instance-seconds, is over `mostWaste`.
+ * early once its `waste`, the cost in instance-seconds, is over `maxWaste`.
  */
-export function replay(policy, steps, { size = 20, capacity = 1 / size, watch, mostWaste = Infinity, ...plant } = {}) {
+export function replay(policy, steps, { size = 20, capacity = 1 / size, watch, maxWaste = Infinity, ...plant } = {}) {
   const initial = Math.max(1, Math.ceil((steps[0] * size) / 0.6));
   const defaults = { min: 1, max: 100, bootSeconds: 150, noise: 0.02, seed: 1, metricDelay: 0, requests: true };
   const model = new FleetModel({ ...defaults, initial: Math.min(initial, 100), capacity, ...plant });
@@ -48,7 +48,7 @@ export function replay(policy, steps, { size = 20, capacity = 1 / size, watch, m
   for (let step = 0; step < steps.length; step++) {
     const msg = model.step(START + step * STEP * 1000, steps[step] * size * capacity);
     score.add(model.actual);
-    if (step % 100 === 99 && waste() > mostWaste) break;
+    if (step % 100 === 99 && waste() > maxWaste) break;
     if (!msg) continue;
     const result = policy.decide(readSample(msg, msg.timestamp), msg);
     watch?.(result, model.actual, step);

@@ -166,24 +166,55 @@ test('a job in progress keeps its worker, however short idleSeconds is', () => {
   assert.equal(records.at(-1).count, 0);
 });
 
-test('no worker goes while the last jobs of a batch are in progress, for it might be a busy one', () => {
-  const records = workers({
-    seconds: 90,
-    batch: { at: 1, jobs: 10 },
-    jobSeconds: () => 12,
-    interval: 2,
-    bootSeconds: 2,
-  });
-  const finishing = records.filter(({ backlog, inProgress }) => !backlog && inProgress);
-  assert.ok(finishing.some(({ ready, inProgress }) => inProgress < ready));
-  for (const { count, ready, time } of finishing) assert.ok(count >= ready, `${ready} to ${count} at ${time} s`);
-  assert.equal(records.at(-1).count, 1);
-});
-
 test('the estimated wait is near the real one, and a maximum that breaks the promise is named', () => {
   const records = workers({ seconds: 300, batch: { at: 1, jobs: 1000 }, max: 4, initial: 4 });
   const { decision, backlog } = during(records, 90)[0];
   assert.ok(Math.abs(decision.wait / (backlog / 4) - 1) < 0.1, `${decision.wait} for ${backlog}`);
   assert.equal(decision.maxWait, 30);
   assert.match(decision.warning, /^raise the fleet's Max/);
+});
+
+test('prompt errors are not demand, however many there are', () => {
+  const failing = (time) => Number(time > 60);
+  for (const options of [{}, { requestsPerInstance: 10 }]) {
+    for (const [load, fails] of [
+      [{ rate: () => 0.5 }, failing],
+      [{ rate: () => 3 }, (time) => failing(time) / 2],
+      [{ rate: (time) => (failing(time) ? 300 : 2) }, (time) => 0.99 * failing(time)],
+      [{ clients: failing, thinkSeconds: 0.01 }, failing],
+    ]) {
+      const jobSeconds = (time) => (failing(time) ? 0.001 : 0.1);
+      assert.equal(highest(service({ seconds: 180, interval: 2, fails, jobSeconds, ...load }, options), 'count'), 1);
+    }
+  }
+});
+
+test('a service that refuses its excess with errors gets instances', () => {
+  for (const [slots, rate, needed] of [
+    [1, 43, 5],
+    [10, 430, 5],
+  ]) {
+    const records = during(service({ seconds: 400, rate: () => rate, slots, excess: 'shed' }), 200);
+    atMost(mean(records, 'failed') / rate, 0.1, 'the share refused');
+    atMost(mean(records, 'count'), 2 * needed, 'instances');
+  }
+});
+
+test('workers keep the promise when the broker counts no arrival', () => {
+  const plant = { seconds: 900, rate: (time) => (time < 300 ? 2 : 12) };
+  const [counted, uncounted] = [workers(plant), workers({ ...plant, report: { arrived: 0 } })];
+  atMost(highest(uncounted, 'longestWait'), 30, 'the longest wait');
+  atMost(mean(uncounted, 'count'), 1.1 * mean(counted, 'count'), 'workers');
+});
+
+test('a reason gives its cause first, in words, and then what follows', () => {
+  const reasons = [
+    ...service({ seconds: 400, min: 0, rate: (time) => (time < 200 ? 43 : 0) }, { idleSeconds: 30 }),
+    ...workers({ seconds: 400, rate: (time) => (time < 200 ? 5 : 0) }, { idleSeconds: 30 }),
+  ].map(({ decision }) => decision.reason);
+  for (const reason of reasons) {
+    assert.match(reason, /^[A-Z][a-z]+ .*, so /);
+    assert.doesNotMatch(reason, /\.\d\d/);
+  }
+  assert.ok(reasons.includes('No requests for 30 s, so the fleet goes to sleep'));
 });

@@ -5,11 +5,11 @@ import fc from 'fast-check';
 import { profileLoad } from '#src/lab/load/profiles';
 import { Random } from '#src/lab/random';
 import { KubernetesHpa } from '#src/scaling/kubernetes';
-import { KNOWLEDGE_VERSION, restoreKnowledge } from '#src/planner/knowledge';
+import { restoreState, STATE_VERSION } from '#src/planner/state';
 import { plannerWith, replay, stepsOf } from '#support/scaling';
 
 const DAY = 8640;
-const planner = (options, knowledge) => plannerWith({ saturation: 100, ...options }, knowledge);
+const planner = (options, state) => plannerWith({ saturation: 100, ...options }, state);
 const steps = (length, level) => Float64Array.from({ length }, (_, step) => level(step));
 
 /** A planner that has settled on a steady demand of 6 instances, and the means to give it more samples. */
@@ -185,7 +185,7 @@ test("a load of the user's own is divided by perInstance, and outlives a change 
   };
   const first = planner({ perInstance: 100 });
   assert.equal(feed(first, 450, 0, 0), 5);
-  const second = planner({ perInstance: 200 }, first.knowledge);
+  const second = planner({ perInstance: 200 }, first.save());
   assert.equal(feed(second, 450, 50, 5), 3);
   assert.equal(feed(second, 0, 100, 3), 0);
 });
@@ -206,23 +206,42 @@ test('work wakes an empty fleet at once, with one instance, whenever its sample 
 test('it goes on deciding when the clock is put back', () => {
   const { fleet, feed, now } = settled();
   const reasons = [1, 2, 3].map(() => feed(6, { timestamp: now() - 3_600_000 }).decision.reason);
-  assert.match(reasons[2], /^demand is/);
+  assert.match(reasons[2], /^The load fills/);
   assert.ok(feed(7.9, { timestamp: now() - 3_600_000 }).count >= fleet.ready);
 });
 
 test("0.1.0's state keeps its forecast, and damaged state is refused by name", () => {
   const { state } = JSON.parse(readFileSync('test/fixtures/0.1.0/user/context/tab/planner.json', 'utf8'));
-  const knowledge = restoreKnowledge(state);
+  const restored = restoreState(state);
   for (const part of ['cycles', 'regression', 'errors', 'levels']) {
-    assert.deepEqual(knowledge.forecast[part], state.knowledge.forecaster[part]);
+    assert.deepEqual(restored.forecast[part], state.knowledge.forecaster[part]);
   }
   const sample = { cpu: 50, ready: 4, booting: 0, min: 1, max: 10, bootSeconds: 150 };
-  const { decision } = planner({}, knowledge).decide({ ...sample, timestamp: state.knowledge.time * 1000 + 10_000 });
+  const { decision } = planner({}, structuredClone(restored)).decide({
+    ...sample,
+    timestamp: state.knowledge.time * 1000 + 10_000,
+  });
   assert.ok(decision.outlook.value > 0);
 
-  knowledge.forecast.errors.histogram.pop();
-  assert.throws(() => restoreKnowledge({ version: KNOWLEDGE_VERSION, knowledge }), /forecast\.errors\.histogram/);
-  assert.throws(() => restoreKnowledge({ version: 99, knowledge }), /version/);
+  restored.forecast.errors.histogram.pop();
+  assert.throws(() => restoreState({ version: STATE_VERSION, state: restored }), /forecast\.errors\.histogram/);
+  assert.throws(() => restoreState({ version: 99, state: restored }), /version/);
+});
+
+test("0.2.0's state keeps its forecast, its service's capacity and its job time", () => {
+  const fleet = { cpu: 2, ready: 5, booting: 0, min: 1, max: 50, bootSeconds: 10, timestamp: 1.8e12 + 910_000 };
+  for (const [name, readings, demand] of [
+    ['service', { requests: { offered: 45, served: 45, latency: 100, concurrency: 4.5 } }, 4.5],
+    ['workers', { queue: { backlog: 0, inProgress: 4, arrived: 2, finished: 2 } }, 4],
+  ]) {
+    const saved = JSON.parse(readFileSync(`test/fixtures/0.2.0/planner/${name}.json`, 'utf8'));
+    const state = restoreState(saved);
+    for (const part of ['cycles', 'pastDays', 'regression', 'errors', 'hourlyBursts']) {
+      assert.deepEqual(state.forecast[part], saved.knowledge.forecast[part]);
+    }
+    const { decision } = planner({}, state).decide({ ...fleet, ...readings });
+    assert.ok(Math.abs(decision.demand / demand - 1) < 0.2, decision.reason);
+  }
 });
 
 test('late, repeated and missing readings, and lone spikes, leave the count alone', () => {
@@ -257,7 +276,7 @@ test('a lasting jump is met by several instances at once, and those booting are 
   for (let step = 0; step < 12; step++) fleet.booting = overload().count - fleet.ready;
   const count = fleet.ready + fleet.booting;
   assert.ok(count >= 25 && count <= 34, `${count}`);
-  assert.match(overload().decision.reason, /^demand is 25 instances, and likely [\d.]+ to [\d.]+ in 3 min: /);
+  assert.match(overload().decision.reason, /^The load fills 25 instances.*, so /);
 });
 
 test('any samples give a count within the limits, and a bounded state that survives JSON', () => {
@@ -283,13 +302,10 @@ test('any samples give a count within the limits, and a bounded state that survi
       assert.ok(Number.isInteger(count) && count >= 2 && count <= 25);
       assert.doesNotMatch(decision.reason, /NaN|Infinity/);
     }
-    const saved = JSON.stringify(policy.knowledge);
+    const saved = JSON.stringify(policy.save());
     assert.ok(saved.length < 200_000);
-    const next = { cpu: 50, ready: 5, booting: 0, min: 2, max: 25, bootSeconds: 150, timestamp: 2e12 };
-    assert.deepEqual(
-      planner({}, restoreKnowledge({ version: KNOWLEDGE_VERSION, knowledge: JSON.parse(saved) })).decide(next),
-      policy.decide(next),
-    );
+    const reopened = planner({}, restoreState({ version: STATE_VERSION, state: JSON.parse(saved) }));
+    assert.deepEqual(JSON.parse(JSON.stringify(reopened.save())), JSON.parse(saved));
   };
   fc.assert(fc.property(fc.array(sample, { maxLength: 80, size: 'max' }), holds), { seed: 1, numRuns: 300 });
 });

@@ -33,3 +33,13 @@ test('a queue that has had no message is idle, and one with no figures is unknow
   assert.deepEqual(rates.update({ messages_unacknowledged: 0 }, 0), { inProgress: 0, arrived: 0, finished: 0 });
   for (const other of [{ name: 'jobs' }, null, 'html']) assert.equal(rates.update(other, 5), undefined);
 });
+
+test('messages that the broker does not count as published have arrived all the same', () => {
+  const rates = new ActivityRates();
+  rates.update({ ...report(0, 0), messages_ready: 10 }, 0);
+  assert.deepEqual(rates.update({ ...report(0, 40), messages_ready: 70 }, 10), {
+    inProgress: 3,
+    arrived: 10,
+    finished: 4,
+  });
+});

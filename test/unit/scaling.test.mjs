@@ -27,7 +27,7 @@ test('Eliot moves by one on the CPU, and waits for a boot, a drain or a limit', 
   );
   assert.deepEqual(ask(eliot(usual), 99, { ready: 3, max: 3 }).decision, {
     action: 'none',
-    reason: 'CPU 99 % is above 80 %, but the maximum is 3',
+    reason: 'The CPU is 99 %, above the limit of 80 %, but the maximum is 3',
     from: 3,
     to: 3,
     readings: { cpu: 99 },
@@ -77,7 +77,7 @@ test('a policy on the CPU wakes an empty fleet for work, and decides nothing wit
 });
 
 test('KEDA takes the higher trigger, with the tolerance, the cap and the stabilization of an HPA', () => {
-  const fresh = () => new Keda({ queueLength: 10, messageRate: 2 });
+  const fresh = () => new Keda({ queueLength: 10, messageRate: 2, stabilization: 300 });
   const count = (policy, ready, queue, second) => ask(policy, 0, { min: 0, ready, queue }, { second }).count;
   assert.equal(count(fresh(), 5, { backlog: 60, inProgress: 5, arrived: 2 }), 7);
   assert.equal(count(fresh(), 5, { backlog: 0, arrived: 15 }), 8);
@@ -90,9 +90,21 @@ test('KEDA takes the higher trigger, with the tolerance, the cap and the stabili
 });
 
 test('Knative follows a minute of concurrency, panics at twice the fleet, and at most halves', () => {
-  const policy = new Knative(10);
+  const policy = new Knative({ metric: 'concurrency', target: 10, scaleDownDelay: 0 });
   const count = (second, ready, concurrency) =>
     ask(policy, 0, { ready, requests: { offered: 1, served: 1, concurrency } }, { second }).count;
   assert.deepEqual([count(0, 4, 40), count(10, 4, 60), count(20, 5, 200)], [4, 5, 20]);
   assert.deepEqual([count(70, 20, 10), count(80, 20, 10)], [20, 10]);
+});
+
+test("KEDA's stabilization window can be short, and its last worker still waits for the cooldown", () => {
+  const policy = new Keda({ queueLength: 10, stabilization: 30 });
+  const count = (second, backlog) => ask(policy, 0, { min: 0, ready: 5, queue: { backlog } }, { second }).count;
+  assert.deepEqual([count(0, 50), count(20, 0), count(30, 0), count(300, 0)], [5, 5, 1, 0]);
+});
+
+test('Knative can follow requests a second, and delay a scale-down', () => {
+  const policy = new Knative({ metric: 'rps', target: 10, scaleDownDelay: 120 });
+  const count = (second, offered) => ask(policy, 0, { ready: 6, requests: { offered, served: 1 } }, { second }).count;
+  assert.deepEqual([count(0, 60), count(100, 40), count(120, 40)], [6, 6, 4]);
 });

@@ -1,138 +1,153 @@
-/** Tells from a service's traffic whether its instances have more requests than they can carry. */
+/**
+ * Tells whether a service has more requests than its instances can carry, by two laws:
+ *
+ *     conservation    arrivals − answers = the growth of what waits, plus what was dropped
+ *     Little's law    requests in service = rate × service time, and any others in flight are waiting
+ *
+ * The service time is the lowest latency so far. That may include waiting, if the service has always been crowded. Until
+ * it is proven not to, an instance is suspected of working on one request at a time.
+ */
 import * as v from 'valibot';
-import { amount } from '../forecast/schema';
-import type { Sample } from '../../scaling/sample';
-import { clamp } from '../../values';
-import { LIMITING_CPU } from './cpu';
-import type { TrafficWindow } from './traffic-window';
+import { amount } from '../schema';
+import { chanceIn, latencyOf, type Traffic } from './traffic';
 
-/** Answers have queued if they take this many times the base latency, or twice it and this many seconds more than it. */
-const SLOW_FACTOR = 3;
-const SLOW_SECONDS = 1;
-/** Answers within this factor of the base latency have not. */
-const PROMPT_FACTOR = 1.3;
-/** From this CPU %, slow answers are the CPU's doing, and its own reading asks for instances. */
-export const BUSY_CPU = 50;
-/** Fewer lost requests than this share, or than this number, are noise. */
-const LOST_SHARE = 0.02;
-const LOST_REQUESTS = 3;
-/** The share of the unserved requests that still counts a window later, so that a slight overload adds up. */
-const UNSERVED_KEPT = 0.8;
-/** A load within this factor of one that was carried is no new load. */
-const CHANCE_FACTOR = 1.15;
-/** A mean latency of this many requests is trusted in full. */
-const TRUSTED_REQUESTS = 20;
-/** The base latency follows a rise, and the usual share of errors a fall, over this many seconds. */
-const FOLLOW_SECONDS = 3600;
-/** Answers faster than this many seconds are not suspected of having queued unless faster ones were seen. */
-const PROMPT_SECONDS = 0.5;
-
-export const congestionStateSchema = v.object({
-  /** Seconds that an answer takes with no queue, and whether that is only a suspicion. */
-  baseLatency: v.nullable(amount),
-  suspected: v.boolean(),
-  /** The share of requests that fail however many instances there are. */
-  errorShare: amount,
-  /** Requests offered of late and not served, and the smoothed number in flight. */
-  unserved: amount,
-  inFlight: amount,
-});
-export type CongestionState = v.InferOutput<typeof congestionStateSchema>;
+/** Requests are waiting when this many times as many are in flight as are in service. */
+const CROWDED_FACTOR = 2;
+/** A wait of fewer seconds than this is the noise of a network or a garbage collector. */
+const MIN_WAIT_SECONDS = 0.05;
+/** Arrivals and answers that differ by less than this share are equal. */
+const BALANCE_SHARE = 0.02;
+/** The service time is a mean of this many answers. */
+const LATENCY_ANSWERS = { min: 5, max: 100 };
+/** A load within this factor of one that was carried is not a new load. */
+const NEW_LOAD_FACTOR = 1.15;
+/** An instance that has a request for less than this share of the time does not fail requests because it is full. */
+const BUSY_SHARE = 0.5;
 
 /**
- * - `losing`: fewer requests are served than are offered.
- * - `queueing`: answers are slow, and the queue behind that is not shrinking.
- * - `draining`: answers are slow from a queue that is shrinking.
- * - `failing`: instances answer promptly, and with 5xx, at a load that they have carried before.
+ * - `overloaded`: fewer requests are served than arrive.
+ * - `queueing`: as many are served as arrive, but they wait. Clients that each wait for an answer cause this.
+ * - `draining`: requests wait, but their number falls.
+ * - `failing`: no request waits, and most get an error.
  */
-export const conditionSchema = v.picklist(['calm', 'losing', 'queueing', 'draining', 'failing']);
-export type Condition = v.InferOutput<typeof conditionSchema>;
+export type Condition = 'calm' | 'overloaded' | 'queueing' | 'draining' | 'failing';
 
-export function isLosing(condition: Condition): boolean {
-  return condition === 'losing' || condition === 'failing';
-}
+export const congestionSchema = v.object({
+  serviceSeconds: v.nullable(amount),
+  isProven: v.boolean(),
+  /** The share of requests that are lost however many instances there are. */
+  lossShare: amount,
+  /** The most requests that one instance has worked on at once, as a mean over a calm window. */
+  carried: amount,
+});
+type Learned = v.InferOutput<typeof congestionSchema>;
 
-export function isMostlyLost({ offered, served }: Pick<TrafficWindow, 'offered' | 'served'>): boolean {
-  return served < offered / 2;
-}
+export class CongestionDetector {
+  private recent = { answers: 0, latency: 0 };
+  private inFlightBefore = 0;
+  /** The fewest requests in flight since they began to wait, or 0 if none waits. */
+  private lowestInCrowd = 0;
 
-export function newCongestionState(): CongestionState {
-  return { baseLatency: null, suspected: false, errorShare: 0, unserved: 0, inFlight: 0 };
-}
+  constructor(
+    private readonly learned: Learned = { serviceSeconds: null, isProven: false, lossShare: 0, carried: 0 },
+  ) {}
 
-/** `proven` is the most requests a second that one instance has served without congestion. */
-export function diagnose(state: CongestionState, sample: Sample, window: TrafficWindow, proven: number): Condition {
-  const { offered, served, failed, latency, inFlight, highestCpu: cpu } = window;
-  const wasCarried = offered / sample.ready <= CHANCE_FACTOR * proven;
-  // A full CPU explains a loss, but not the loss of most of a load that these instances have carried before.
-  const losing = followLoss(state, window) && (cpu < LIMITING_CPU || (wasCarried && isMostlyLost(window)));
-  if (latency) learnBaseLatency(state, sample, window, losing);
-  const slowdown = latency / (state.baseLatency ?? Infinity);
-
-  const shrinking = served + failed > (1 + LOST_SHARE) * offered || inFlight < 0.97 * state.inFlight;
-  state.inFlight += 0.3 * (inFlight - state.inFlight);
-
-  if (losing) {
-    const allAnswered = failed > 0.8 * (offered - served) && slowdown < PROMPT_FACTOR;
-    return allAnswered && wasCarried ? 'failing' : 'losing';
-  }
-  // With less than one request in flight at each instance, none has waited for another.
-  if (latency <= slowLatency(state) || inFlight <= sample.ready || cpu >= BUSY_CPU) return 'calm';
-  return shrinking ? 'draining' : 'queueing';
-}
-
-/** The seconds above which answers have queued. */
-export function slowLatency({ baseLatency }: CongestionState): number {
-  if (baseLatency === null) return Infinity;
-  return clamp(baseLatency + SLOW_SECONDS, 2 * baseLatency, SLOW_FACTOR * baseLatency);
-}
-
-/** Takes the service to be crowded until more instances show otherwise: at worst, each works on one request at a time. */
-export function suspectQueue(state: CongestionState, ready: number, { latency, inFlight }: TrafficWindow): void {
-  const oneAtATime = Math.max(latency / Math.max(1, inFlight / ready), PROMPT_SECONDS / SLOW_FACTOR);
-  if (latency > SLOW_FACTOR * oneAtATime) Object.assign(state, { suspected: true, baseLatency: oneAtATime });
-}
-
-/** Takes the present latency for the service's own, once more instances have failed to lower it. */
-export function acceptLatency(state: CongestionState, latency: number): void {
-  if (latency) state.baseLatency = latency;
-  state.suspected = false;
-}
-
-/** Whether more requests are lost than chance and the service's usual errors explain. */
-function followLoss(state: CongestionState, { offered, served, latency, seconds, isCounted }: TrafficWindow): boolean {
-  const requests = offered * seconds;
-  const missing = requests * (1 - state.errorShare) - served * seconds;
-  state.unserved = Math.max(0, UNSERVED_KEPT * state.unserved + missing);
-  if (served >= (1 - state.errorShare / 2) * offered) state.errorShare *= Math.exp(-seconds / FOLLOW_SECONDS);
-
-  // By chance the errors vary, and so does the number that are under way as a window ends.
-  const underWay = offered * (state.baseLatency ?? Math.min(latency, PROMPT_SECONDS));
-  const chance = isCounted ? LOST_REQUESTS + 3 * Math.sqrt(underWay + 2 * state.errorShare * requests) : 0;
-  // While answers are as prompt as ever, a rise in traffic is simply served one latency later.
-  const isPrompt = latency > 0 && latency < PROMPT_FACTOR * (state.baseLatency ?? 0);
-  return missing > LOST_SHARE * requests && state.unserved > chance + (isPrompt ? underWay : 0);
-}
-
-function learnBaseLatency(state: CongestionState, sample: Sample, window: TrafficWindow, losing: boolean): void {
-  const { ready, min } = sample;
-  const { latency, served, seconds } = window;
-  if (state.baseLatency === null) {
-    state.baseLatency = latency;
-    // Clients that wait for their answers may have crowded the fleet from its first sample on. That shows only when
-    // the count changes, and the smallest fleet can only grow.
-    if (!losing && ready <= Math.max(1, min)) suspectQueue(state, ready, window);
-    return;
+  /** Seconds that a request takes at its best, if that is known. */
+  get serviceSeconds(): number | null {
+    return this.learned.serviceSeconds;
   }
 
-  const change = latency - state.baseLatency;
-  if (change < 0) {
-    // A far lower latency is believed from few requests: the base was then measured on a queue.
-    const trust = Math.min(1, (served * seconds) / TRUSTED_REQUESTS);
-    state.baseLatency += change * (latency * SLOW_FACTOR < state.baseLatency ? Math.sqrt(trust) : trust / 2);
-    state.suspected = false;
-  } else if (!losing && latency < slowLatency(state)) {
-    state.baseLatency += change * Math.min(1, seconds / FOLLOW_SECONDS);
-    state.suspected = false;
+  get isProven(): boolean {
+    return this.learned.isProven;
   }
+
+  /** `hasRoom` says that the instances served clearly less than they are known to be able to. */
+  diagnose(window: Traffic, hasRoom: boolean): Condition {
+    const { learned, inFlightBefore, lowestInCrowd: lowest } = this;
+    const { seconds, arrived, served, failed, requestSeconds, responseSeconds, instanceSeconds } = window;
+    this.learnServiceTime(window);
+    const isLosing = this.isLosing(window);
+    const inFlight = requestSeconds / seconds;
+    this.inFlightBefore = inFlight;
+    this.lowestInCrowd = isLosing ? inFlight : 0;
+    if (isLosing) return 'overloaded';
+
+    const isSuspect = !learned.isProven && crowding(window, 0) > 1;
+    if (this.isSlow(window) || (isSuspect && !hasRoom && inFlightBefore)) {
+      // The number that waits also moves by chance, but then it seldom reaches a new low.
+      const isShrinking =
+        served + failed > (1 + BALANCE_SHARE) * arrived + Math.sqrt(inFlight) ||
+        inFlight < (1 - BALANCE_SHARE) * lowest;
+      this.lowestInCrowd = lowest && !isShrinking ? Math.min(lowest, inFlight) : inFlight;
+      return isShrinking ? 'draining' : 'queueing';
+    }
+    if (failed > served + chanceIn(served)) return 'failing';
+    // A crowd that came at the end of the first window would pass for calm.
+    if (inFlightBefore && learned.serviceSeconds !== null && requestSeconds <= instanceSeconds) learned.isProven = true;
+    const inService = Math.min(responseSeconds, served * (learned.serviceSeconds ?? 0));
+    if (learned.isProven) learned.carried = Math.max(learned.carried, inService / instanceSeconds);
+    return 'calm';
+  }
+
+  /** However long the answers take, no request waits at an instance that holds no more than it has carried before. */
+  isSlow(window: Traffic): boolean {
+    const { serviceSeconds, carried } = this.learned;
+    const isFuller = window.requestSeconds > NEW_LOAD_FACTOR * carried * window.instanceSeconds;
+    return isFuller && crowding(window, serviceSeconds ?? Infinity) > 1;
+  }
+
+  /** Takes what more instances did not cure as normal for this service. */
+  acceptWaits({ requestSeconds, served, arrived }: Traffic): void {
+    Object.assign(this.learned, { serviceSeconds: requestSeconds / Math.max(1, served, arrived), isProven: true });
+    this.recent.answers = 0;
+  }
+
+  acceptLoss(share: number): void {
+    this.learned.lossShare = share;
+  }
+
+  save(): Learned {
+    return { ...this.learned };
+  }
+
+  private isLosing(window: Traffic): boolean {
+    const { seconds, arrived, served, failed, instanceSeconds } = window;
+    const { lossShare, carried, serviceSeconds, isProven } = this.learned;
+    // An error is an answer, and no sign of demand, unless it comes from busy instances under a new load.
+    const servedAtOnce = window.responseSeconds / instanceSeconds;
+    const isBusy = servedAtOnce > Math.max(BUSY_SHARE, carried / NEW_LOAD_FACTOR);
+    const isShedding = isBusy && (servedAtOnce * arrived) / served > NEW_LOAD_FACTOR * carried;
+    const unanswered = arrived - served - (isShedding ? 0 : failed);
+
+    // When the rate rises, more requests are in service, and those are not lost.
+    const latency = serviceSeconds ?? (latencyOf(window) || (window.requestSeconds && seconds));
+    const inService = (arrived / seconds) * (isProven ? latency : Math.min(latency, Math.max(1, seconds / 2)));
+    const filling = Math.max(0, inService - this.inFlightBefore);
+    const chance = chanceIn((4 * Math.min(1, latency / seconds) + lossShare) * arrived);
+    return unanswered > filling + chance + (BALANCE_SHARE + lossShare) * arrived;
+  }
+
+  private learnServiceTime(window: Traffic): void {
+    const { learned, recent } = this;
+    if (!window.responseSeconds) return;
+    recent.answers = Math.min(recent.answers + window.served, LATENCY_ANSWERS.max);
+    recent.latency += (latencyOf(window) - recent.latency) * Math.min(1, window.served / recent.answers);
+    if (recent.answers < LATENCY_ANSWERS.min) return;
+    // A mean of few answers may be low by chance.
+    const margin = 2 / Math.sqrt(recent.answers) - 2 / Math.sqrt(LATENCY_ANSWERS.max);
+    learned.serviceSeconds = Math.min(learned.serviceSeconds ?? Infinity, recent.latency * (1 + margin));
+  }
+}
+
+/** The requests in flight, over the most that a calm service with this service time would have. */
+export function crowding(window: Traffic, serviceSeconds: number): number {
+  const { seconds, arrived, served, instanceSeconds, requestSeconds, cpuSeconds } = window;
+  const requests = Math.max(arrived, served);
+  const inService = (requests + chanceIn(requests) / 2) * serviceSeconds;
+  const allowed = Math.max(
+    CROWDED_FACTOR * Math.max(inService, instanceSeconds),
+    inService + requests * MIN_WAIT_SECONDS,
+  );
+  // A busy CPU stretches every answer, as in an M/M/1 queue. The CPU's own reading asks for instances then.
+  return (requestSeconds * (1 - cpuSeconds / seconds)) / allowed;
 }

@@ -1,121 +1,125 @@
 /**
  * Demand from a queue, in busy workers:
  *
+ *     arrivals = jobs finished + the growth of the jobs that wait or are in progress
  *     load = arrivals a second × job time        waiting work = backlog × job time
  *
- * Without rates, arrivals are what the workers did plus what the backlog grew by. Behind an empty queue they cannot be
- * seen at all, and are taken to fade, until a backlog shows them again.
+ * A broker's own count of arrivals is not used, because it can miss some. With the backlog alone, the workers are taken to
+ * be busy while jobs wait. Behind an empty queue the load cannot be seen then, and is taken to fade.
  */
 import * as v from 'valibot';
-import { amount } from '../forecast/schema';
-import type { QueueReadings } from '../../messages';
-import { TUNED } from '../constants';
-import type { Sample } from '../../scaling/sample';
-import { busyWorkers, isJobTimeKnown, jobSecondsOf, jobTimeSchema, learnJobTime, newJobTime } from './job-time';
-import type { QueueInterval } from './job-time';
-import type { Demand, Timing } from './types';
+import { hasWork, type Sample } from '../../scaling/sample';
+import { counted } from '../../scaling/words';
+import { amount } from '../schema';
+import { BacklogJobTime } from './backlog-job-time';
+import { JobTime, jobTimeSchema, type QueueInterval } from './job-time';
+import { hasJumped, type Demand, type DemandEstimator, type Timing } from './types';
 
-/** While the job time is a guess, the fleet at most doubles, or grows to this. */
+/** While the job time is a guess, the fleet at most doubles, or grows to this many workers. */
 const FIRST_WORKERS = 4;
 /** Arrivals that jump by less than this factor are a new rate, never a batch. */
 const BATCH_FACTOR = 5;
-/** The standing load follows a rise over this many seconds, and a fall at once. */
-const STANDING_SECONDS = 300;
-/** A job time that has changed by this factor makes earlier loads incomparable. */
-const RESCALING_FACTOR = 2;
-/** The last jobs of a batch are waited for as long as this many usual ones take. */
-const FINISHING_JOBS = 2;
+/** An unseen load fades by e in this many times a boot plus an interval. Chosen by its effect on cost. */
+const FADE_HORIZONS = 3;
 
-export const queueStateSchema = v.object({
-  jobTime: jobTimeSchema,
-  standingLoad: amount,
-  /** Seconds for which jobs have been in progress with none waiting or arriving. */
-  finishingSeconds: amount,
-  last: v.nullable(v.object({ backlog: amount, ready: amount, load: amount, jobSeconds: amount, spike: v.boolean() })),
-});
-export type QueueDemandState = v.InferOutput<typeof queueStateSchema>;
+export const queueSchema = v.object({ fromRates: jobTimeSchema, fromBacklog: v.nullable(amount) });
+export type LearnedQueue = v.InferOutput<typeof queueSchema>;
 
-export interface QueueOptions {
-  maxWait: number;
-  /** A rise of load that is too large to be expected to last, on the word of one reading. */
-  spikeSize: number;
+interface Reading {
+  backlog: number;
+  inProgress: number | undefined;
+  ready: number;
+  load: number;
+  isBatch: boolean;
 }
 
-export function newQueueState(): QueueDemandState {
-  return { jobTime: newJobTime(), standingLoad: 0, finishingSeconds: 0, last: null };
-}
+export class QueueDemand implements DemandEstimator {
+  private readonly fromRates: JobTime;
+  private readonly fromBacklog: BacklogJobTime;
+  private last: Reading | undefined;
 
-export function queueDemand(
-  state: QueueDemandState,
-  sample: Sample,
-  queue: QueueReadings,
-  timing: Timing,
-  { maxWait, spikeSize }: QueueOptions,
-): Demand {
-  const { ready, draining } = sample;
-  const { backlog, inProgress, arrived = 0, finished = 0 } = queue;
-  const { last, jobTime } = state;
-  const interval: QueueInterval = {
-    ...queue,
-    backlogBefore: last?.backlog ?? backlog,
-    standingLoad: state.standingLoad,
-    seconds: timing.elapsed,
-    workers: Math.min(ready, (ready + (last?.ready ?? ready)) / 2),
-    steady: ready === (last?.ready ?? ready) && !draining,
-  };
-  const wasKnown = isJobTimeKnown(jobTime);
-  learnJobTime(jobTime, interval);
-  const jobSeconds = jobSecondsOf(jobTime);
-  const change = last ? Math.abs(Math.log(jobSeconds / last.jobSeconds)) : 0;
-  const rescaled = wasKnown !== isJobTimeKnown(jobTime) || change > Math.log(RESCALING_FACTOR);
+  /** `maxWait` is the seconds that a job may wait. */
+  constructor(
+    private readonly maxWait: number,
+    learned?: LearnedQueue,
+  ) {
+    this.fromRates = new JobTime(learned?.fromRates);
+    this.fromBacklog = new BacklogJobTime(learned?.fromBacklog);
+  }
 
-  // A batch that arrives at once is in the backlog. It is a rate of arrivals only if the next sample has it too.
-  const measured = loadOf(interval, jobSeconds, last?.load ?? ready, sample.bootSeconds + timing.interval);
-  const spike =
-    last !== null &&
-    !last.spike &&
-    !rescaled &&
-    timing.elapsed >= jobSeconds &&
-    measured > Math.max(last.load + spikeSize, BATCH_FACTOR * last.load);
-  // A long job keeps its worker for many samples, so the load is that of the arrivals over one job time.
-  const gain = last && !rescaled ? Math.min(1, timing.elapsed / jobSeconds) : 1;
-  const load = spike ? last.load : gain * measured + (1 - gain) * (last?.load ?? 0);
-  const rise = (Math.min(load, ready) - state.standingLoad) * Math.min(1, timing.elapsed / STANDING_SECONDS);
-  state.standingLoad = Math.min(load, state.standingLoad + rise);
-  state.last = { backlog, ready, load, jobSeconds, spike };
+  estimate(sample: Sample, timing: Timing, spikeSize: number): Demand {
+    const { last } = this;
+    const { ready, booting, draining, queue = { backlog: 0 } } = sample;
+    const { backlog, inProgress, finished } = queue;
+    const readyBefore = last?.ready ?? ready;
+    const interval: QueueInterval = {
+      ...queue,
+      backlogBefore: last?.backlog ?? backlog,
+      seconds: timing.elapsed,
+      workers: Math.min(ready, (ready + readyBefore) / 2),
+      isSteady: ready <= readyBefore && !draining,
+    };
+    const knownBefore = this.jobTime().known;
+    if (finished === undefined)
+      this.fromBacklog.learn({ ...interval, isSteady: interval.isSteady && ready === readyBefore });
+    else this.fromRates.learn(interval, finished);
+    const { known, seconds: jobSeconds } = this.jobTime();
+    const rescaled = hasJumped(knownBefore, known);
 
-  const busy = Math.min(ready, inProgress === undefined ? (backlog ? ready : 0) : busyWorkers(jobTime, inProgress));
-  // Nothing tells which workers are the busy ones, and one that is stopped may drop its job.
-  const isFinishing = !backlog && queue.arrived === 0 && Boolean(inProgress);
-  state.finishingSeconds = isFinishing ? state.finishingSeconds + timing.elapsed : 0;
-  const awaitsLastJobs = isFinishing && state.finishingSeconds <= FINISHING_JOBS * jobSeconds;
-  const firstWorkers = Math.max(2 * ready, FIRST_WORKERS, ready + sample.booting);
-  return {
-    load,
-    capacity: 1,
-    idle: backlog + (inProgress ?? 0) + arrived + finished === 0,
-    rescaled,
-    backlog: {
-      work: backlog * jobSeconds,
-      jobSeconds,
-      busy,
-      maxWait,
-      isInferred: queue.arrived === undefined && queue.finished === undefined,
-    },
-    atLeast: awaitsLastJobs
-      ? { count: ready, reason: 'the last jobs are being finished' }
-      : { count: Math.ceil(busy - 1e-9), reason: 'that many have work in progress' },
-    atMost: isJobTimeKnown(jobTime) ? undefined : { count: firstWorkers, reason: 'the job time is not yet known' },
-  };
-}
+    const measured = this.loadOf(interval, jobSeconds, sample.bootSeconds + timing.interval);
+    // A long job keeps its worker for many samples, so the load is that of the arrivals over one job time.
+    const gain = last && !rescaled ? Math.min(1, timing.elapsed / jobSeconds) : 1;
+    const before = last?.load ?? 0;
+    // A batch that arrives at once is in the backlog. It is a rate of arrivals only if the next sample has it too.
+    const isBatch =
+      last?.isBatch === false &&
+      !rescaled &&
+      gain === 1 &&
+      measured > Math.max(before + spikeSize, BATCH_FACTOR * before);
+    const load = isBatch ? before : before + gain * (measured - before);
+    this.last = { backlog, inProgress, ready, load, isBatch };
 
-function loadOf(interval: QueueInterval, jobSeconds: number, loadBefore: number, horizon: number): number {
-  const { arrived, finished, backlog, backlogBefore, seconds, workers } = interval;
-  const growth = (backlog - backlogBefore) / seconds;
-  if (arrived !== undefined) return arrived * jobSeconds;
-  if (finished !== undefined) return Math.max(0, finished + growth) * jobSeconds;
+    const busy = Math.min(
+      ready,
+      inProgress === undefined ? (backlog ? ready : 0) : this.fromRates.workersFor(inProgress),
+    );
+    const idle = !hasWork(sample) && !finished;
+    const firstWorkers = Math.max(2 * ready, FIRST_WORKERS, ready + booting);
+    return {
+      load: idle && finished !== undefined ? 0 : load,
+      capacity: 1,
+      idle,
+      rescaled,
+      backlog: { work: backlog * jobSeconds, jobSeconds, busy, maxWait: this.maxWait },
+      atLeast: backlog
+        ? undefined
+        : { count: Math.floor(busy + 1e-9), cause: `The workers have ${counted(inProgress ?? 0, 'job')} in progress` },
+      atMost: known
+        ? undefined
+        : { count: firstWorkers, cause: 'Jobs wait, and it is not yet known how long one takes' },
+    };
+  }
 
-  const ifNoneIdled = Math.max(0, workers + growth * jobSeconds);
-  if (backlog) return ifNoneIdled;
-  return Math.min(ifNoneIdled, loadBefore * Math.exp(-seconds / (TUNED.backlog.fadeHorizons * horizon)));
+  save(): LearnedQueue {
+    return { fromRates: this.fromRates.save(), fromBacklog: this.fromBacklog.known };
+  }
+
+  private jobTime(): JobTime | BacklogJobTime {
+    const { fromRates, fromBacklog } = this;
+    if (fromRates.known) return fromRates;
+    return fromBacklog.known || fromBacklog.seconds > fromRates.seconds ? fromBacklog : fromRates;
+  }
+
+  private loadOf(interval: QueueInterval, jobSeconds: number, horizon: number): number {
+    const { last } = this;
+    const { arrived, finished, backlog, backlogBefore, inProgress, seconds, workers } = interval;
+    const taken = inProgress === undefined ? 0 : inProgress - (last?.inProgress ?? inProgress);
+    const growth = (backlog - backlogBefore + taken) / seconds;
+    if (finished !== undefined && last) return Math.max(0, finished + growth) * jobSeconds;
+    if (finished !== undefined || arrived) return Math.max(finished ?? 0, arrived ?? 0) * jobSeconds;
+
+    const ifNoneIdled = Math.max(0, workers + growth * jobSeconds);
+    if (backlog) return ifNoneIdled;
+    return Math.min(ifNoneIdled, (last?.load ?? workers) * Math.exp(-seconds / (FADE_HORIZONS * horizon)));
+  }
 }

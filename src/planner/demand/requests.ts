@@ -1,160 +1,186 @@
 /**
- * Demand from the requests of a service whose CPU says nothing of how full it is:
+ * Demand from the requests of a service:
  *
- *     load = offered / what one instance can serve
+ *     load = arrivals a second / what one instance can serve
  *
- * What one can serve is stated, or learned. Until the service has been congested once there is no such figure, and the
- * fleet is shrunk in small steps to find it.
+ * What one instance can serve is stated, or learned. Until the service has been congested once there is no such figure,
+ * and the fleet shrinks in small steps to find it.
  */
-import * as v from 'valibot';
-import { amount } from '../forecast/schema';
-import type { RequestReadings } from '../../messages';
-import { TUNED } from '../constants';
-import type { Sample } from '../../scaling/sample';
-import { brief, clamp } from '../../values';
-import { BUSY_CPU, isMostlyLost, slowLatency } from './congestion';
-import { learnService, newServiceState, serviceStateSchema, type ServiceState } from './service-capacity';
-import type { Bound, Demand, Timing } from './types';
+import { hasWork, type Sample } from '../../scaling/sample';
+import { rounded } from '../../scaling/words';
+import { clamp } from '../../values';
+import { crowding } from './congestion';
+import { ServiceModel, type LearnedService, type ServiceView } from './service-model';
+import { chanceIn, isCpuFull, latencyOf, NO_TRAFFIC, sum, trafficOf } from './traffic';
+import { hasJumped, type Bound, type Demand, type DemandEstimator, type Timing } from './types';
 
-/** In search of the capacity, this share of the fleet goes after each so many calm windows. */
-const SEARCH_STEP = 0.2;
-const SEARCH_WINDOWS = 2;
-/** A rate of requests that varies only by chance is averaged over this many seconds, or an answer's if that is longer. */
+/** The service is judged on windows of at least this many seconds, or twice that with fewer requests than this or slow answers. */
+const WINDOW = { seconds: 4.5, requests: 30 };
+/** A rate that varies only by chance is averaged over this many seconds. */
 const SMOOTHING_SECONDS = 10;
-/** For this many seconds of traffic, the count stays within this factor of the highest demand, plus one. */
-const YOUNG = { seconds: 1800, factor: 1.4 };
-/** Square-root staffing: n requests in flight at random times need about n + this × √n places. */
+/** In search of the capacity, this share of the fleet goes each time that it has been calm for this many seconds. */
+const SEARCH = { share: 0.2, seconds: 20 };
+/** From this CPU %, the CPU tells how far the fleet can shrink, and there is no search. */
+const BUSY_CPU = 50;
+/** Square-root staffing: n requests in service at random times need about n + this × √n places. */
 const STAFFING_FACTOR = { toAdd: 0.5, toKeep: 0.8 };
-/** A capacity that has changed by this factor makes earlier loads incomparable. */
-const RESCALING_FACTOR = 1.5;
+/** Waiting requests are worked off in this many seconds, by a fleet of at most this many times the load. */
+const DRAIN = { seconds: 3, maxFactor: 1.5 };
+/** The growth of a congested fleet in one step, where the arrivals do not tell how many instances are missing. */
+const STEP_FACTOR = { min: 1.25, max: 2 };
+/** The growth in one step on the word of a capacity that more instances have yet to confirm. */
+const MAX_UNCONFIRMED_GROWTH = 8;
 
-export const requestsStateSchema = v.object({
-  service: serviceStateSchema,
-  /** Requests offered a second: smoothed, and the most so far. */
-  rate: amount,
-  peak: amount,
-  /** The seconds of traffic since the capacity became known. */
-  knownSeconds: amount,
-});
-export type RequestsState = v.InferOutput<typeof requestsStateSchema>;
+export class RequestDemand implements DemandEstimator {
+  private readonly service: ServiceModel;
+  /** The window that is being filled, and the last whole window. */
+  private open = NO_TRAFFIC;
+  private window = NO_TRAFFIC;
+  private rate = 0;
+  private readyBefore: number | undefined;
+  /** Seconds that the count of ready instances has stayed the same, and those of them in which the service was calm. */
+  private steadySeconds = 0;
+  private calmSeconds = 0;
 
-export function newRequestsState(): RequestsState {
-  return { service: newServiceState(), rate: 0, peak: 0, knownSeconds: 0 };
-}
-
-/** `stated` is the user's figure for the requests a second that one instance can serve. */
-export function requestsDemand(
-  state: RequestsState,
-  sample: Sample,
-  requests: RequestReadings,
-  timing: Timing,
-  stated: number | undefined,
-): Demand {
-  const { offered, served, concurrency = 0, waiting = 0, streams = 0 } = requests;
-  const { service } = state;
-  const before = stated ?? service.capacity;
-  learnService(service, sample, requests, timing);
-  followRate(state, offered, timing.elapsed);
-
-  const capacity = stated ?? service.capacity;
-  if (capacity && offered) state.knownSeconds += Math.min(timing.elapsed, timing.interval);
-  const { ceiling } = service.trial;
-  const isLimited = ceiling !== null || service.condition === 'failing';
-  return {
-    load: capacity ? Math.min(state.rate / capacity, ceiling?.count ?? Infinity) : 0,
-    capacity: 1,
-    unprovenInstances: capacity || sample.cpu >= BUSY_CPU ? undefined : unprovenInstances(state, sample),
-    idle: offered + served + concurrency + waiting + streams === 0,
-    lateShare: service.queues ? TUNED.requests.lateShare : 0,
-    rescaled: before && capacity ? isFar(before, capacity) : !before !== !capacity,
-    atLeast: sample.ready ? floorOf(state, sample, requests, capacity) : undefined,
-    atMost: limitOf(state, sample, capacity),
-    warning: isLimited ? warningOf(requests) : undefined,
-  };
-}
-
-function unprovenInstances({ service, rate }: RequestsState, { ready }: Sample): number | undefined {
-  if (!rate) return undefined;
-  return service.proven ? Math.min(ready, rate / service.proven) : ready;
-}
-
-function isFar(one: number, other: number): boolean {
-  return Math.max(one / other, other / one) > RESCALING_FACTOR;
-}
-
-function followRate(state: RequestsState, offered: number, elapsed: number): void {
-  // Even a real change takes as long as an answer to fill the instances.
-  const latency = state.service.congestion.baseLatency ?? 0;
-  const byChance = Math.abs(offered - state.rate) < 3 * Math.sqrt(state.rate / elapsed);
-  const seconds = byChance ? Math.max(SMOOTHING_SECONDS, latency) : latency;
-  state.rate += (offered - state.rate) * Math.min(1, elapsed / seconds);
-  state.peak = Math.max(state.rate, state.peak);
-}
-
-function floorOf(
-  { service, rate }: RequestsState,
-  sample: Sample,
-  requests: RequestReadings,
-  capacity: number | null,
-): Bound | undefined {
-  const { ready } = sample;
-  const { condition, trial, congestion } = service;
-  if (trial.ceiling || condition === 'failing') {
-    return { count: Math.min(ready, trial.ceiling?.count ?? ready), reason: 'the service is failing' };
+  /** `stated` is the user's figure for the requests a second that one instance can serve. */
+  constructor(stated: number | undefined, learned?: LearnedService) {
+    this.service = new ServiceModel(stated, learned);
   }
-  const base = congestion.baseLatency ?? 0;
-  if (condition === 'calm')
-    return capacity ? staffingFloor(ready, rate / capacity, rate * base) : searchFloor(service, sample, rate);
 
-  const latency = (requests.latency ?? 0) / 1000;
-  const inFlight = (requests.concurrency ?? requests.served * latency) + (requests.waiting ?? 0);
-  // If instances idle beside a queue, it is at one of them, where no other can help with it.
-  const isShared = requests.served > 0.7 * ready * (capacity ?? 0);
-  const queued = isShared ? Math.max(0, inFlight - requests.served * base) : 0;
-  const toDrain = capacity ? (rate + queued / Math.max(base, TUNED.requests.drainSeconds)) / capacity : 0;
-  // Clients that wait for their answers offer no more than is served, so only the latency tells how many are missing.
-  const slowdown = condition === 'queueing' ? Math.sqrt(latency / slowLatency(congestion)) : 1;
-  // A service that answers little may be too full to, whatever its capacity was. Only more instances can tell.
-  const isSwamped = condition === 'losing' && isMostlyLost(requests);
-  const isUnmeasured = isSwamped || condition === 'queueing' || (condition === 'losing' && !capacity);
-  const toTry = isUnmeasured ? (trial.baseline?.ready ?? 0) * (isSwamped ? 2 : clamp(slowdown, 1.25, 2)) : 0;
-  return { count: Math.ceil(Math.max(ready, toDrain, toTry)), reason: 'requests are waiting or lost' };
+  estimate(sample: Sample, timing: Timing): Demand {
+    // The first rates after a silence were measured over about one interval, and do not stand for all of it.
+    // How long the very first rates were measured is not known, so they count for little.
+    const seconds = this.readyBefore === undefined ? 1 : Math.min(timing.elapsed, 2 * timing.interval);
+    const capacityBefore = this.service.view().capacity;
+    this.observe(sample, seconds);
+    const view = this.service.view();
+    this.followRate(sample, seconds, timing, view);
+
+    const { ready } = sample;
+    const { capacity, ceiling, highestThroughput } = view;
+    const isLimited = ceiling !== undefined || view.condition === 'failing';
+    return {
+      load: capacity ? this.rate / capacity : 0,
+      capacity: 1,
+      unprovenInstances:
+        capacity || !this.rate || sample.cpu >= BUSY_CPU ? undefined : Math.min(ready, this.rate / highestThroughput),
+      idle: !hasWork(sample) && !sample.requests?.served,
+      queues: true,
+      rescaled: hasJumped(capacityBefore, capacity),
+      atLeast: ready ? this.floor(sample, view) : undefined,
+      atMost: this.limit(sample, view),
+      warning: isLimited
+        ? `check the service and its database: more instances do not help, and ${this.symptom()}`
+        : undefined,
+    };
+  }
+
+  save(): LearnedService {
+    return this.service.save();
+  }
+
+  private observe(sample: Sample, seconds: number): void {
+    const { ready } = sample;
+    const isFirst = this.readyBefore === undefined;
+    const readyBefore = this.readyBefore ?? ready;
+    this.readyBefore = ready;
+    if (ready !== readyBefore) {
+      this.calmSeconds = 0;
+      // It is not known for how much of this sample the new instances served.
+      this.steadySeconds = ready > readyBefore ? -seconds : 0;
+    }
+    this.steadySeconds += seconds;
+    // Requests that were held through a cold start say nothing of the instance that then answered them.
+    if (!ready || !readyBefore) return;
+
+    this.open = sum(this.open, trafficOf(sample, seconds));
+    const isSparse =
+      this.open.arrived < WINDOW.requests || 2 * (this.service.view().serviceSeconds ?? 0) > WINDOW.seconds;
+    if (!isFirst && this.open.seconds < (isSparse ? 2 : 1) * WINDOW.seconds) return;
+    [this.window, this.open] = [this.open, NO_TRAFFIC];
+    const { window } = this;
+    this.service.learn(window, ready, this.steadySeconds >= window.seconds - 1e-6);
+    this.calmSeconds = this.service.view().condition === 'calm' ? this.calmSeconds + window.seconds : 0;
+  }
+
+  private followRate({ requests, ready }: Sample, seconds: number, { interval }: Timing, view: ServiceView): void {
+    // One request that wakes a fleet 5 ms after a sample is not 200 a second.
+    // Requests that got an error are no demand.
+    const offered =
+      Math.max(0, (requests?.offered ?? 0) - (requests?.failed ?? 0)) * (ready ? 1 : Math.min(1, seconds / interval));
+    const isChance = Math.abs(offered - this.rate) < (2 * chanceIn(this.rate * seconds)) / seconds;
+    // Even a real change takes as long as an answer to fill the instances.
+    const span = Math.max(view.serviceSeconds ?? 0, isChance ? SMOOTHING_SECONDS : 0);
+    this.rate += (offered - this.rate) * (this.rate ? Math.min(1, seconds / span) : 1);
+  }
+
+  private floor({ cpu, ready, booting }: Sample, view: ServiceView): Bound | undefined {
+    if (view.ceiling !== undefined) return { count: view.ceiling, cause: 'More instances did not help' };
+    if (view.condition === 'failing') return { count: ready, cause: capitalized(this.symptom()) };
+    if (view.condition !== 'calm') return this.floorInCongestion(ready + booting, view);
+    if (!this.rate) return undefined;
+
+    const { capacity } = view;
+    if (!capacity) {
+      if (cpu >= BUSY_CPU) return undefined;
+      const isDue = this.calmSeconds >= Math.max(SEARCH.seconds, 2 * (view.serviceSeconds ?? 0));
+      const step = isDue ? Math.max(1, Math.floor(SEARCH.share * ready)) : 0;
+      const count = Math.max(1, Math.min(ready - step, Math.ceil(this.rate / view.highestThroughput - 1e-9)));
+      return { count, cause: 'Requests do not wait, and it is not yet known how many one instance can serve' };
+    }
+    const inService = Math.max(1, this.rate * (view.serviceSeconds ?? Infinity));
+    const staffed = (factor: number): number =>
+      Math.ceil((this.rate / capacity) * (1 + factor / Math.sqrt(inService)) - 1e-9);
+    return {
+      count: clamp(ready + booting, staffed(STAFFING_FACTOR.toAdd), staffed(STAFFING_FACTOR.toKeep)),
+      cause: `Requests arrive at ${rounded(this.rate)} a second, and an instance serves about ${rounded(capacity)}`,
+    };
+  }
+
+  private floorInCongestion(present: number, view: ServiceView): Bound | undefined {
+    const { window, rate } = this;
+    const { capacity, condition, onTrial = 0, serviceSeconds } = view;
+    if (isCpuFull(window)) return undefined;
+
+    const waiting = Math.max(0, window.requestSeconds - window.served * (serviceSeconds ?? 0)) / window.seconds;
+    const toDrain = capacity ? Math.min(rate + waiting / DRAIN.seconds, DRAIN.maxFactor * rate) / capacity : 0;
+    const step =
+      condition === 'queueing'
+        ? crowding(window, view.isServiceTimeProven ? (serviceSeconds ?? 0) : 0)
+        : window.arrived / window.served;
+    const toTry = condition === 'draining' ? 0 : onTrial * clamp(step, STEP_FACTOR.min, STEP_FACTOR.max);
+    return { count: Math.ceil(Math.max(present, toDrain, toTry)), cause: capitalized(this.symptom()) };
+  }
+
+  /** Until more instances have helped, the fleet grows only as far as the instances' past throughput explains. */
+  private limit(
+    { ready, booting }: Sample,
+    { ceiling, condition, onTrial, hasFailed, trustedCapacity: known, highestThroughput }: ServiceView,
+  ): Bound | undefined {
+    if (ceiling !== undefined) return { count: ceiling, cause: 'More instances did not help' };
+    if (condition === 'failing') return { count: ready + booting, cause: capitalized(this.symptom()) };
+    if (onTrial === undefined) return undefined;
+    const explained = hasFailed
+      ? 0
+      : Math.ceil((DRAIN.maxFactor * this.rate) / (known ?? (highestThroughput || Infinity)));
+    const count = clamp(explained, STEP_FACTOR.max * onTrial, known ? Infinity : MAX_UNCONFIRMED_GROWTH * onTrial);
+    return {
+      count: Math.max(count, ready + booting),
+      cause: `${capitalized(this.symptom())}, and it is not yet known whether more instances help`,
+    };
+  }
+
+  private symptom(): string {
+    const { arrived, served, failed, seconds } = this.window;
+    const latency = latencyOf(this.window);
+    if (failed > served) return `${Math.round((100 * failed) / (failed + served))} % of requests get 5xx`;
+    if (served < 0.9 * arrived || !latency) {
+      return `requests arrive at ${rounded(arrived / seconds)} a second while ${rounded(served / seconds)} are served`;
+    }
+    return `answers take ${latency < 1 ? `${rounded(1000 * latency)} ms` : `${rounded(latency)} s`}`;
+  }
 }
 
-function staffingFloor(ready: number, load: number, inService: number): Bound {
-  const staffed = (factor: number): number =>
-    Math.ceil(load * (inService ? 1 + factor / Math.sqrt(Math.max(1, inService)) : 1) - 1e-9);
-  const count = clamp(ready, staffed(STAFFING_FACTOR.toAdd), staffed(STAFFING_FACTOR.toKeep));
-  return { count, reason: 'requests come at random times' };
-}
-
-/** While the capacity is unknown: no fewer than are known to do, or than one step down. */
-function searchFloor({ proven, calmWindows }: ServiceState, { cpu, ready }: Sample, rate: number): Bound | undefined {
-  if (cpu >= BUSY_CPU || !rate) return undefined;
-  const step = calmWindows >= SEARCH_WINDOWS ? Math.max(1, Math.floor(SEARCH_STEP * ready)) : 0;
-  const count = Math.min(ready - step, Math.ceil(rate / proven - 1e-9));
-  return { count, reason: 'what one instance can serve is not yet known' };
-}
-
-function limitOf(
-  { service, peak, knownSeconds }: RequestsState,
-  { ready, booting }: Sample,
-  capacity: number | null,
-): Bound | undefined {
-  const { ceiling, baseline } = service.trial;
-  if (ceiling) return { count: ceiling.count, reason: 'more instances did not help' };
-  if (service.condition === 'failing') return { count: ready + booting, reason: 'more instances would not help' };
-
-  // The jump from no traffic to some says little of the next jump, though a young forecast makes much of it.
-  const isYoung = capacity !== null && knownSeconds < YOUNG.seconds;
-  const plausible = isYoung ? Math.floor((YOUNG.factor * peak) / capacity + 1) : Infinity;
-  if (baseline && baseline.limit < plausible) return { count: baseline.limit, reason: 'first to see if these help' };
-  return isYoung ? { count: plausible, reason: 'that is well above the highest demand so far' } : undefined;
-}
-
-function warningOf({ offered, served, failed = 0, latency = 0 }: RequestReadings): string {
-  const fate = failed > (offered - served) / 2 ? 'get 5xx' : 'are not served';
-  const share = served < offered ? Math.round(100 * (1 - served / offered)) : 0;
-  const symptom = share > 5 || !latency ? `${share} % of requests ${fate}` : `answers take ${brief(latency)} ms`;
-  return `check the service and its database: more instances do not help, and ${symptom}`;
+function capitalized(text: string): string {
+  return text[0].toUpperCase() + text.slice(1);
 }

@@ -1,6 +1,6 @@
 /** The usual demand at each time of a day or a week. Times are seconds. */
 import * as v from 'valibot';
-import { amount, finite, numbers, zeros } from './schema';
+import { amount, finite, numbers, zeros } from '../schema';
 
 export interface Cycle {
   slotSeconds: number;

@@ -3,9 +3,8 @@
  * in spreads. The histogram begins as Student's t with 4 degrees of freedom. Ages and weights are in horizons.
  */
 import * as v from 'valibot';
-import { TUNED } from '../constants';
 import { clamp } from '../../values';
-import { amount, numbers, zeros } from './schema';
+import { amount, numbers, zeros } from '../schema';
 
 const MIDDLE_BIN = 120;
 const BINS = 2 * MIDDLE_BIN + 1;
@@ -16,6 +15,12 @@ const PRIOR_WEIGHT = 32;
 const GUESS_WEIGHT = 5;
 /** For about this many horizons a large error mostly shows that the guess was too small. */
 const SETTLING_HORIZONS = 20;
+/** Horizons over which the recent and the usual size of errors are averaged, and the share of the recent. Chosen by cost. */
+const RECENT_HORIZONS = 5;
+const USUAL_HORIZONS = 300;
+const RECENT_SHARE = 0.18;
+/** A burst counts as at most this many usual errors, or it would keep the margin wide for hours. Chosen by cost. */
+const MAX_ERROR = 7;
 
 const STUDENT = Array.from({ length: BINS }, (_, bin) => 0.375 * BIN_SPREADS * (1 + errorAt(bin) ** 2 / 4) ** -2.5);
 
@@ -34,19 +39,17 @@ export function newErrors(): ForecastErrors {
 }
 
 export function spreadOf({ recent, usual }: ForecastErrors): number {
-  const { recentErrorShare } = TUNED.forecast;
-  return recentErrorShare * recent + (1 - recentErrorShare) * usual;
+  return RECENT_SHARE * recent + (1 - RECENT_SHARE) * usual;
 }
 
 /** Takes in an error that was expected to be about `spread`, and returns the spread by which it was judged. */
 export function observe(errors: ForecastErrors, error: number, spread: number, weight: number): number {
-  const { largestError, recentErrorHorizons, usualErrorHorizons } = TUNED.forecast;
   if (errors.count++ === 0) errors.recent = errors.usual = spread;
 
-  const size = Math.min(Math.abs(error), largestError * Math.max(errors.usual, spread));
+  const size = Math.min(Math.abs(error), MAX_ERROR * Math.max(errors.usual, spread));
   const gain = (horizons: number): number => Math.max(1 / (errors.count + GUESS_WEIGHT), weight / horizons);
-  errors.recent += gain(recentErrorHorizons) * (size - errors.recent);
-  errors.usual += gain(usualErrorHorizons) * (size - errors.usual);
+  errors.recent += gain(RECENT_HORIZONS) * (size - errors.recent);
+  errors.usual += gain(USUAL_HORIZONS) * (size - errors.usual);
 
   // An early error that has corrected the spread must not widen the histogram as well.
   const judged = spread + Math.max(0, errors.usual - spread) / (1 + errors.weight / SETTLING_HORIZONS);

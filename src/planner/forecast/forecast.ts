@@ -5,13 +5,12 @@
  * no cycle; for those, the errors say how much to keep spare. Demand is in instances, and times are seconds.
  */
 import * as v from 'valibot';
-import { TUNED } from '../constants';
 import { between, cycleSchema, newCycle, record } from './cycle';
 import { errorsSchema, newErrors, observe, spreadOf, type ForecastErrors } from './errors';
 import { burstAhead, hourlyBurstsSchema, newHourlyBursts, recordOutcome } from './hourly-bursts';
 import { apply, learn, newRegression, regressionSchema } from './regression';
-import { amount, finite, numbers, zeros } from './schema';
-import { newPastDays, pastDaysSchema, recordDay, surgeAhead } from './surge';
+import { amount, finite, numbers, zeros } from '../schema';
+import { newPastDays, pastDaysSchema, raiseDay, recordDay, rewindDays, surgeAhead } from './surge';
 import { extend, newTrend, project, trendSchema } from './trend';
 
 /** A cycle's period and the length of its slots. */
@@ -20,7 +19,7 @@ const WEEKLY = [7 * 86_400, 300] as const;
 /** The cycles are also read over this many seconds to either side, which evens out their noise. */
 const CYCLE_WINDOW_SECONDS = 900;
 /** A value stands for the time until the next, unless that is longer than this: then the time between is unknown. */
-const LONGEST_HOLD_SECONDS = 3600;
+const MAX_HOLD_SECONDS = 3600;
 
 /** The spans of the moving averages, and the memory of the weights, in horizons. */
 const SPANS = [0.2, 1, 4, 16, 100];
@@ -30,8 +29,16 @@ const PRIOR_WEIGHTS = [...zeros(SPANS.length), 1, 0.5, 0, 0, 0];
 const TREND_FEATURE = SPANS.length;
 const FIRST_TREND_SAMPLE = 6;
 /** The most forecasts that are learned from in one horizon. */
-const MOST_PENDING = 32;
-const LEAST_SPREAD = 1e-3;
+const MAX_PENDING = 32;
+const MIN_SPREAD = 1e-3;
+/** Errors grow with this power of the demand. Chosen by cost, as are the three counts of spreads below. */
+const ERROR_EXPONENT = 1 / 3;
+/** Spreads beyond which an error teaches the weights no more. */
+const OUTLIER_SPREADS = 3;
+/** Spreads by which a rise is taken to last, whatever the weights say. */
+const LASTING_SPREADS = 2;
+/** Spreads by which a daily surge must stand out. */
+const SURGE_SPREADS = 6;
 
 export const onlineForecastSchema = v.object({
   samples: amount,
@@ -89,9 +96,49 @@ export function newOnlineForecast(): OnlineForecast {
   return { ...untrained(), cycles: [newCycle(...DAILY), newCycle(...WEEKLY)], pastDays: newPastDays() };
 }
 
-/** Forgets all but the calendar: for when demand has come to be measured in another way. */
-export function retrain(state: OnlineForecast): void {
-  Object.assign(state, untrained());
+export class Forecaster {
+  constructor(private readonly state: OnlineForecast) {}
+
+  /** Takes the demand at `step.time`, learns from it, and looks ahead. */
+  advance(step: ForecastStep, demand: number): Expectation {
+    const { state } = this;
+    // A clock that has gone back leaves records and forecasts of a time that has yet to come.
+    rewindDays(state.pastDays, step.time);
+    if (state.pending.length && state.pending[0].due > step.time + 2 * step.horizon) state.pending = [];
+    return advance(state, step, demand);
+  }
+
+  /** Learns from past demand, and yields the count of points so far. The past says nothing of the present level. */
+  *learn(points: { time: number; load: number }[], horizon: number): Generator<number> {
+    const { state } = this;
+    const { samples, last, jitter, levels, trend } = state;
+    const present = structuredClone({ samples, last, jitter, levels, trend });
+    Object.assign(state, { samples: 0, pending: [] });
+
+    let before: number | undefined;
+    let learned = 0;
+    for (const { time, load } of points.sort((a, b) => a.time - b.time)) {
+      if (time === before) continue;
+      advance(state, { time, elapsed: before === undefined ? horizon : time - before, horizon, target: 'end' }, load);
+      before = time;
+      yield ++learned;
+    }
+    Object.assign(state, present, { pending: [] });
+  }
+
+  /** Corrects the record of a time in which the demand was higher than it could be read. */
+  raise(from: number, to: number, demand: number): void {
+    raiseDay(this.state.pastDays, from, to, demand);
+  }
+
+  /** Forgets all but the calendar, because the demand is now measured in another unit. */
+  retrain(): void {
+    Object.assign(this.state, untrained());
+  }
+
+  save(): OnlineForecast {
+    return structuredClone(this.state);
+  }
 }
 
 function untrained(): Omit<OnlineForecast, 'cycles' | 'pastDays'> {
@@ -108,8 +155,7 @@ function untrained(): Omit<OnlineForecast, 'cycles' | 'pastDays'> {
   };
 }
 
-/** Takes the demand at `step.time`, learns from it, and looks ahead. */
-export function advance(state: OnlineForecast, step: ForecastStep, demand: number): Expectation {
+function advance(state: OnlineForecast, step: ForecastStep, demand: number): Expectation {
   const { time, horizon } = step;
   recordCalendar(state, step, demand);
   smooth(state, step, demand);
@@ -118,14 +164,14 @@ export function advance(state: OnlineForecast, step: ForecastStep, demand: numbe
   const { errors, levels } = state;
   const [level] = levels;
   const features = featuresOf(state, step.target === 'mean' ? time + horizon / 2 : time + horizon);
-  const unit = (levels[2] + 0.2) ** TUNED.forecast.errorExponent;
+  const unit = (levels[2] + 0.2) ** ERROR_EXPONENT;
   const guess = Math.max(state.jitter, 0.02 * demand, Math.abs(features[TREND_FEATURE]) / 4);
-  const spread = LEAST_SPREAD + (errors.count ? unit * spreadOf(errors) : guess);
+  const spread = MIN_SPREAD + (errors.count ? unit * spreadOf(errors) : guess);
   // Weights learned on noise expect every rise to pass. One far beyond that noise is taken to last.
-  const lasting = Math.min(level, demand) - TUNED.forecast.lastingSpreads * spread;
+  const lasting = Math.min(level, demand) - LASTING_SPREADS * spread;
   const regressed = Math.max(0, lasting, level + apply(state.regression, features));
 
-  const surge = surgeAhead(state.pastDays, time, time + horizon, TUNED.forecast.surgeSpreads * spread);
+  const surge = surgeAhead(state.pastDays, time, time + horizon, SURGE_SPREADS * spread);
   // On a day that is quieter than those were, the surge starts from lower down.
   const surging = surge ? surge.to - Math.max(0, surge.from - level) : 0;
   const value = Math.max(regressed, surging);
@@ -145,7 +191,7 @@ function recordCalendar(state: OnlineForecast, { time, elapsed, horizon }: Forec
     for (const cycle of state.cycles) record(cycle, at, value, 1 - Math.exp(-seconds / horizon));
     recordDay(state.pastDays, at, value);
   };
-  if (state.samples && elapsed <= LONGEST_HOLD_SECONDS) {
+  if (state.samples && elapsed <= MAX_HOLD_SECONDS) {
     for (let at = time - elapsed + slotSeconds; at < time; at += slotSeconds) enter(at, state.last, slotSeconds);
   }
   enter(time, demand, elapsed);
@@ -193,9 +239,9 @@ type Made = Omit<OnlineForecast['pending'][number], 'due' | 'weight' | 'peak' | 
 function remember({ pending }: OnlineForecast, { time, elapsed, horizon }: ForecastStep, made: Made): void {
   const due = time + horizon;
   const weight = Math.min(1, (due - (pending.at(-1)?.due ?? due - elapsed)) / horizon);
-  if (weight >= 1 / MOST_PENDING || !pending.length)
+  if (weight >= 1 / MAX_PENDING || !pending.length)
     pending.push({ due, weight, peak: 0, work: 0, seconds: 0, ...made });
-  if (pending.length > 2 * MOST_PENDING) pending.shift();
+  if (pending.length > 2 * MAX_PENDING) pending.shift();
 }
 
 /** Learns from the forecasts that have come due. Those whose time passed in a gap teach nothing. */
@@ -215,7 +261,7 @@ function learnFromDue(state: OnlineForecast, step: ForecastStep, demand: number)
     const outcome = target === 'mean' ? work / seconds : demand;
     const error = outcome - value;
     const judged = unit * observe(errors, error / unit, spread / unit, weight);
-    const trust = Math.min(1, (TUNED.forecast.outlierSpreads * judged) / Math.abs(error)) / judged ** 2;
+    const trust = Math.min(1, (OUTLIER_SPREADS * judged) / Math.abs(error)) / judged ** 2;
     learn(regression, features, outcome - level, weight * trust, 1 - weight / WEIGHT_HORIZONS);
     const made = { time: step.time - seconds, seconds: weight * horizon, value, spread };
     recordOutcome(hourlyBursts, { ...made, demand: target === 'mean' ? outcome : peak });

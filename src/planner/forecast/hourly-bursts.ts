@@ -3,18 +3,20 @@
  * clock, though not each time, so no mean foresees them: what is learned is the chance of one. Times are seconds.
  */
 import * as v from 'valibot';
-import { TUNED } from '../constants';
-import { numbers, zeros } from './schema';
+import { numbers, zeros } from '../schema';
 
 const SLOT_SECONDS = 10;
 const SLOTS = 3600 / SLOT_SECONDS;
 /** What a slot has seen fades by e over this many visits: two days. */
 const VISITS_KEPT = 48;
-/** A burst is a rise above the forecast by more than this share of it, and by more than `burstSpreads`. */
+/** A burst is a rise above the forecast by more than this share of it, and by more than this many spreads. */
 const SHARP_SHARE = 0.5;
+const BURST_SPREADS = 8;
+/** The factor on the mean size of past bursts that is planned for. Chosen by cost. */
+const BURST_MARGIN = 1.2;
 /** Bursts keep to the clock once there were two, less their fading, and this many deviations more than chance brings. */
-const LEAST_BURSTS = 1.5;
-const LEAST_DEVIATIONS = 3;
+const MIN_BURSTS = 1.5;
+const MIN_DEVIATIONS = 3;
 /** The rate of a slot together with its twin, half an hour away, is worth this many visits of the slot alone. */
 const TWIN_VISITS = 4;
 
@@ -44,7 +46,7 @@ export function newHourlyBursts(): HourlyBursts {
 export function recordOutcome({ visits, bursts, sizes }: HourlyBursts, outcome: ForecastOutcome): void {
   const { time, seconds, value, spread, demand } = outcome;
   const rise = demand - value;
-  const isBurst = rise > Math.max(TUNED.forecast.burstSpreads * spread, SHARP_SHARE * value);
+  const isBurst = rise > Math.max(BURST_SPREADS * spread, SHARP_SHARE * value);
   const weight = Math.min(1, seconds / SLOT_SECONDS);
   const kept = 1 - weight / VISITS_KEPT;
 
@@ -61,12 +63,12 @@ export function burstAhead({ visits, bursts, sizes }: HourlyBursts, time: number
   const slot = slotAt(time);
   const withTwin = (sums: number[]): number => sums[slot] + sums[(slot + SLOTS / 2) % SLOTS];
   const seen = withTwin(bursts);
-  if (seen < LEAST_BURSTS) return undefined;
+  if (seen < MIN_BURSTS) return undefined;
 
   const byChance = (withTwin(visits) * sumOf(bursts)) / sumOf(visits);
-  if (seen < byChance + LEAST_DEVIATIONS * Math.sqrt(byChance)) return undefined;
+  if (seen < byChance + MIN_DEVIATIONS * Math.sqrt(byChance)) return undefined;
   const chance = (bursts[slot] + (TWIN_VISITS * seen) / withTwin(visits)) / (visits[slot] + TWIN_VISITS);
-  return { chance, size: (TUNED.forecast.burstMargin * withTwin(sizes)) / seen };
+  return { chance, size: (BURST_MARGIN * withTwin(sizes)) / seen };
 }
 
 function slotAt(time: number): number {

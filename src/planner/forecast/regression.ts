@@ -6,8 +6,10 @@
  * Each outcome moves the weights by one Gauss-Seidel sweep, which keeps up because the sums change slowly.
  */
 import * as v from 'valibot';
-import { TUNED } from '../constants';
-import { numbers, zeros } from './schema';
+import { numbers, zeros } from '../schema';
+
+/** λ: the horizons of evidence that the prior weights are worth. Chosen by cost. */
+const RIDGE = 16;
 
 export interface Regression {
   prior: number[];
@@ -32,15 +34,14 @@ export function apply({ weights }: Regression, inputs: number[]): number {
 /** `kept` is the share of all earlier outcomes that still counts. */
 export function learn(model: Regression, inputs: number[], outcome: number, weight: number, kept: number): void {
   const { prior, weights, products, targets } = model;
-  const { ridge } = TUNED.forecast;
   const size = inputs.length;
   for (let i = 0; i < size; i++) {
     targets[i] = kept * targets[i] + weight * inputs[i] * outcome;
-    let rest = targets[i] + ridge * prior[i];
+    let rest = targets[i] + RIDGE * prior[i];
     for (let j = 0; j < size; j++) {
       products[i * size + j] = kept * products[i * size + j] + weight * inputs[i] * inputs[j];
       if (j !== i) rest -= products[i * size + j] * weights[j];
     }
-    weights[i] = rest / (products[i * size + i] + ridge);
+    weights[i] = rest / (products[i * size + i] + RIDGE);
   }
 }

@@ -1,0 +1,32 @@
+// The planner in a closed loop with single requests: whatever the service, an overload is met, and not by far too much.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { simulate } from '#support/job-simulator';
+import { faultsOf, overloadedService, runOverload } from '#support/overloads';
+import { plannerWith } from '#support/scaling';
+
+const RUNS = 80;
+
+test('an overloaded fleet grows within 15 s and two samples, ends up prompt, and is not twice too large', () => {
+  for (let seed = 1; seed <= RUNS; seed++) {
+    const service = overloadedService(seed);
+    assert.deepEqual(faultsOf(service, runOverload(plannerWith(), service)), [], JSON.stringify(service));
+  }
+});
+
+test('43 requests a second, from the moment that a service of 10 a second is ready, get their instances at once', () => {
+  for (const excess of ['shared', 'instance']) {
+    for (const interval of [1, 2, 5, 10]) {
+      const plant = { kind: 'requests', seconds: 400, rate: () => 43, jobSeconds: () => 0.1, bootSeconds: 2 };
+      const records = simulate(plannerWith(), { ...plant, excess, interval });
+      const what = `${excess}, each ${interval} s`;
+      assert.ok(records.find(({ count }) => count >= 5).time <= 20, what);
+      assert.ok(
+        records.every(({ count }) => count <= 8),
+        what,
+      );
+      const slow = records.filter(({ time, latency }) => time > 100 && latency > 400);
+      assert.deepEqual(slow, [], what);
+    }
+  }
+});
