@@ -132,6 +132,11 @@ export class AnomalyDetector {
 
     const ratio = this.judge(time, signal);
     this.learn(time, signal);
+    // An incident that joined the profiles would make the same time of the next day look unusual.
+    if (ratio <= 1) {
+      this.day.add(signal);
+      this.week.add(signal);
+    }
     return 1 - 1 / (1 + ratio);
   }
 
@@ -156,12 +161,12 @@ export class AnomalyDetector {
   private judge(time: number, value: number): number {
     const { count, mean, resolution, ageMs } = this.summary;
     const level = count ? this.summary.level : value;
-    const daily = this.day.add(time, value, ageMs);
+    const daily = this.day.moveTo(time, ageMs);
     this.usual = Number.isNaN(daily) ? level : daily;
     const signals = {
       value,
       fromDay: value - daily,
-      fromWeek: value - this.week.add(time, value, ageMs),
+      fromWeek: value - this.week.moveTo(time, ageMs),
       fromLevel: value - level,
       robustLevel: this.followRobustly(value),
     };

@@ -2,8 +2,8 @@
 import * as v from 'valibot';
 import { finite } from './basics';
 
-/** The range is used once it rests on this many spans of the average. */
-const MIN_SPANS = 3;
+/** An average's range is used after this many spans and samples. Without the samples, hourly noise raised early alarms. */
+const WARM_UP = { spans: 3, samples: 72 };
 
 const boundsSchema = v.nullable(v.tuple([finite, finite]));
 type Bounds = v.InferOutput<typeof boundsSchema>;
@@ -44,7 +44,8 @@ export class KnownRange {
   /** How far the average is outside the range. It is 0 inside, and while the range rests on too few samples. */
   excess(): number {
     const { known, average, count } = this.own;
-    return known && count > MIN_SPANS * this.span ? Math.max(0, average - known[1], known[0] - average) : 0;
+    const isWarm = this.span === 1 || count > WARM_UP.spans * this.span + WARM_UP.samples;
+    return known && isWarm ? Math.max(0, average - known[1], known[0] - average) : 0;
   }
 
   width(): number {

@@ -27,16 +27,19 @@ export class Profile {
     [this.slot, this.sum, this.count] = [slot, sum, count];
   }
 
-  /** Records the value, and gives the mean of earlier periods at this time, or NaN if there is none. */
-  add(time: number, value: number, ageMs: number): number {
+  /** Moves to this time, and gives the mean of earlier periods there, or NaN if there is none. */
+  moveTo(time: number, ageMs: number): number {
     const slot = Math.floor((time / this.cycle.periodMs) * this.cycle.slots);
     if (slot !== this.slot) {
       if (this.count) this.endSlot(ageMs);
       [this.slot, this.sum, this.count] = [slot, 0, 0];
     }
+    return this.means[this.index()];
+  }
+
+  add(value: number): void {
     this.sum += value;
     this.count++;
-    return this.means[this.index()];
   }
 
   state(): ProfileState {

@@ -170,9 +170,7 @@ export class Watch {
     for (const { kind, side } of SIDES) {
       const own = this.limits[kind];
       const time = path && own !== undefined ? crossingOf(path, own, side) : null;
-      // A battery that is forecast to reach 100 does not cross a high limit of 100.
-      const goesPast = (value: number): boolean => (side === 'above' ? value > own! : value < own!);
-      if (time !== null && Number.isFinite(time) && path!.values.some(goesPast)) return { limit: own, reaches: time };
+      if (time !== null && Number.isFinite(time)) return { limit: own, reaches: time };
     }
     return reaches === undefined ? undefined : { limit, reaches };
   }

@@ -93,6 +93,17 @@ test('after forecast, a draining tank is predicted and then low, and a spike is 
   );
 });
 
+test('a tank that will be empty is predicted, although no forecast goes below 0', async () => {
+  const forecast = { id: 'forecast', type: 'headroom-forecast', horizon: 48, wires: [['empty']] };
+  await red.deploy([forecast, alarmNode('empty', { low: 0 })]);
+  const levels = seriesOf('noise', 200).map((value, step) => 90 - 0.4 * step + (value - 20) / 5);
+  await red.send('forecast', ...history('oil', levels));
+  assert.match(
+    (await red.next('events')).alarm.text,
+    /^oil is at [\d.]+, and is forecast to reach its limit of 0 in about/,
+  );
+});
+
 test('alarms and their history survive a restart and a kill, and are not raised again', async () => {
   const saved = () => readdirSync(join(userDir, 'headroom')).includes('d-alarms.state');
   await red.deploy([alarmNode('d', { high: 30, delay: 0 })]);

@@ -46,6 +46,22 @@ for (const [name, { change, within }] of Object.entries(FAULTS)) {
   });
 }
 
+test('a spike has no echo on the next day', () => {
+  for (const seed of [1, 2, 3, 4, 5]) {
+    const detector = new AnomalyDetector();
+    const room = seriesOf('noise', 240, { seed }).map(
+      (noise, hour) => noise / 10 + 3 * Math.sin((Math.PI * hour) / 12),
+    );
+    const scores = room.map((value, hour) =>
+      detector.observe(START + hour * 3_600_000, value + (hour === 150 ? 6 : 0)),
+    );
+    assert.deepEqual(
+      [150, 174, 198].map((hour) => isUnusual(scores[hour], 'normal')),
+      [true, false, false],
+    );
+  }
+});
+
 test('wild readings that come again and again do not hide a small lasting jump', () => {
   const values = seriesOf('noise', 3100).map(
     (value, step) => value + (step % 300 === 150 ? 200 : 0) + (step < 3000 ? 0 : 4),
