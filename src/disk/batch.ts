@@ -1,7 +1,7 @@
 /** Packs waiting changes for the store's thread. */
 import type { Fifo } from '../amqp/fifo';
 import { reasonOf } from '../values';
-import { CHANGE, CHANGE_FIELDS, NONE, type Batch, type Limit, type ListName } from './protocol';
+import { BATCH_BUFFER_BYTES, CHANGE, CHANGE_FIELDS, NONE, type Batch, type Limit, type ListName } from './protocol';
 
 export interface Place {
   list: ListName;
@@ -32,8 +32,7 @@ export interface Change {
 }
 
 /** What is packed at a time. It holds the event loop for 2 to 30 ms, and shares one sync among many messages. */
-const MAX_BATCH = { changes: 4000, bytes: 4 * 2 ** 20 };
-const BUFFER_BYTES = 2 * MAX_BATCH.bytes;
+const MAX_BATCH = { changes: 4000, bytes: BATCH_BUFFER_BYTES / 2 };
 const LENGTH_BYTES = 4;
 
 export function partsOf(record: Buffer): Buffer[] {
@@ -46,15 +45,14 @@ export function partsOf(record: Buffer): Buffer[] {
   return parts;
 }
 
+/**
+ * Only one batch may be in use at a time, since all share their memory with the thread. Memory that is made or moved
+ * for each batch sets off full garbage collections, which cost more than all the rest.
+ */
 export class BatchPacker {
-  private spare: Buffer | undefined;
+  private shared: Buffer | undefined;
 
   constructor(private readonly positionOf: (record: NewRecord) => number) {}
-
-  /** Takes back the memory of a batch for the next one. Fresh memory would cost more than the packing does. */
-  reuse(bytes: ArrayBuffer): void {
-    if (bytes.byteLength === BUFFER_BYTES) this.spare = Buffer.from(bytes);
-  }
 
   /** Takes the first changes of `waiting`. */
   pack(waiting: Fifo<Change>): { batch: Omit<Batch, 'time'>; changes: Change[] } {
@@ -62,9 +60,8 @@ export class BatchPacker {
     const limits = new Map<Limit, number>();
     const changes: Change[] = [];
     const fields = new Float64Array(CHANGE_FIELDS * Math.min(waiting.length, MAX_BATCH.changes));
-    let bytes = this.spare ?? Buffer.allocUnsafeSlow(BUFFER_BYTES);
+    let bytes = (this.shared ??= Buffer.from(new SharedArrayBuffer(BATCH_BUFFER_BYTES)));
     let size = 0;
-    this.spare = undefined;
 
     while (waiting.length && changes.length * CHANGE_FIELDS < fields.length && size < MAX_BATCH.bytes) {
       const change = waiting.shift()!;
@@ -90,7 +87,7 @@ export class BatchPacker {
         lists: [...lists.keys()],
         limits: [...limits.keys()],
         changes: packed,
-        bytes: bytes.buffer as ArrayBuffer,
+        bytes: bytes.subarray(0, size),
       },
       changes,
     };

@@ -6,7 +6,7 @@ import type { QueueMessage, Source } from '../work/source';
 import type { Place } from './batch';
 import { LOCAL_ACCOUNT, LocalQueue, WAITING } from './local-queue';
 import { LocalSource } from './local-source';
-import { listName, OVER_LIMIT, partsOfName, type Limit } from './protocol';
+import { listName, OVER_LIMIT, partsOfName, type Limit, type ListName } from './protocol';
 import type { DiskStore } from './store';
 import { encodeMessage } from './stored-message';
 
@@ -25,6 +25,8 @@ const PERSISTENT = 2;
 
 export class LocalBroker {
   private readonly shared: Shared;
+  /** Most messages have the key of the one before, and a name that is made anew has to be hashed anew. */
+  private last: { routingKey: string; list: ListName } | undefined;
 
   constructor(
     readonly store: DiskStore,
@@ -64,8 +66,10 @@ export class LocalBroker {
       return replaces ? new Promise((removed) => this.store.remove(replaces, removed)) : Promise.resolve();
     }
     if (!routingKey) return Promise.reject(new Error('Set Routing key or msg.topic to the name of a queue'));
+    if (routingKey !== this.last?.routingKey)
+      this.last = { routingKey, list: listName(LOCAL_ACCOUNT, WAITING, routingKey) };
     return this.store.put({
-      list: listName(LOCAL_ACCOUNT, WAITING, routingKey),
+      list: this.last.list,
       encode: () => encodeMessage({ routingKey, properties, content }),
       limit: this.limit,
       replaces,
@@ -93,13 +97,14 @@ export class LocalBroker {
 
 /** The properties as RabbitMQ would deliver them. */
 function deliveredProperties(given: Outgoing['properties']): Record<string, unknown> {
+  const properties: Record<string, unknown> = { deliveryMode: PERSISTENT };
+  for (const name in given) {
+    const value: unknown = given[name as keyof typeof given];
+    if (value !== undefined && name !== 'persistent' && name !== 'mandatory') properties[name] = value;
+  }
   const { expiration, headers } = given as { expiration?: number; headers?: object };
-  return {
-    ...given,
-    persistent: undefined,
-    mandatory: undefined,
-    deliveryMode: PERSISTENT,
-    expiration: expiration?.toString(),
-    headers: headers && Object.fromEntries(Object.entries(headers).filter(([, value]) => value !== undefined)),
-  };
+  if (expiration !== undefined) properties.expiration = String(expiration);
+  if (headers)
+    properties.headers = Object.fromEntries(Object.entries(headers).filter(([, value]) => value !== undefined));
+  return properties;
 }

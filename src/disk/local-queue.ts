@@ -21,6 +21,8 @@ export interface Subscriber {
 export const LOCAL_ACCOUNT = 'local';
 export const WAITING = 'waiting';
 
+const RESOLVED = Promise.resolve();
+
 export class LocalQueue {
   readonly list: ListName;
   readonly parked: LocalParked;
@@ -34,6 +36,10 @@ export class LocalQueue {
   private returnedThrough = 0;
   /** It holds until the next of them is due, so that an idle queue does not touch the disk. */
   private retryCount: Promise<{ count: number; next: number }> | undefined;
+  private readonly dispatchNow = (): void => {
+    this.isDispatchDue = false;
+    this.dispatch();
+  };
 
   constructor(
     private readonly store: DiskStore,
@@ -86,10 +92,8 @@ export class LocalQueue {
   dispatchSoon(): void {
     if (this.isDispatchDue) return;
     this.isDispatchDue = true;
-    queueMicrotask(() => {
-      this.isDispatchDue = false;
-      this.dispatch();
-    });
+    // This runs for each ack, and costs a fraction of `queueMicrotask`.
+    void RESOLVED.then(this.dispatchNow);
   }
 
   remove(position: number): void {

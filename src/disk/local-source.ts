@@ -1,3 +1,4 @@
+import { ChurnMap } from '../amqp/flow/churn-map';
 import type { Counts, Delivery, FailedMessage, Failure, ParkedMessages, Source, SourceListener } from '../work/source';
 import type { QueueMessage } from '../work/source';
 import type { LocalDelivery, LocalQueue, Subscriber } from './local-queue';
@@ -13,11 +14,11 @@ export class LocalSource implements Source {
     retryAll: () => this.whenOpen(() => this.queue.parked.retryAll()),
     delete: (id) => this.whenOpen(() => this.queue.parked.delete(id)),
   };
-  private readonly unsettled = new Set<LocalDelivery>();
+  private unsettled = new ChurnMap<Delivery, LocalDelivery>();
   private readonly subscriber: Subscriber = {
     hasRoom: () => this.unsettled.size < this.window,
     receive: (delivery) => {
-      this.unsettled.add(delivery);
+      this.unsettled.set(delivery, delivery);
       this.listener!.received(delivery);
     },
   };
@@ -51,7 +52,7 @@ export class LocalSource implements Source {
   }
 
   ack(delivery: Delivery): void {
-    if (this.unsettled.delete(delivery as LocalDelivery)) this.queue.remove((delivery as LocalDelivery).position);
+    if (this.unsettled.delete(delivery)) this.queue.remove((delivery as LocalDelivery).position);
     this.queue.dispatchSoon();
   }
 
@@ -71,7 +72,7 @@ export class LocalSource implements Source {
   }
 
   recordAttempts(delivery: Delivery, attempts: number, waitSeconds: number): void {
-    if (!this.unsettled.has(delivery as LocalDelivery)) return;
+    if (!this.unsettled.get(delivery)) return;
     // If the disk refuses this, the message only comes back with fewer attempts used.
     this.queue.recordAttempts(delivery as LocalDelivery, attempts, waitSeconds).catch(() => {});
   }
@@ -126,13 +127,13 @@ export class LocalSource implements Source {
   }
 
   private settled(delivery: Delivery): void {
-    this.unsettled.delete(delivery as LocalDelivery);
+    this.unsettled.delete(delivery);
     this.queue.dispatchSoon();
   }
 
   private leaveQueue(): Promise<void> {
-    const deliveries = [...this.unsettled];
-    this.unsettled.clear();
+    const deliveries = [...this.unsettled.values()];
+    this.unsettled = new ChurnMap();
     return this.queue.unsubscribe(this.subscriber, deliveries);
   }
 }

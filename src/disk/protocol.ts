@@ -40,10 +40,13 @@ export interface Batch {
   /** `CHANGE_FIELDS` numbers for each change. */
   changes: Float64Array;
   /** The new records, one after the other. */
-  bytes: ArrayBuffer;
+  bytes: Uint8Array;
   /** The store's time. A later run never begins before it. */
   time: number;
 }
+
+/** The size of the memory that is used again for each batch. A batch with a larger record gets its own. */
+export const BATCH_BUFFER_BYTES = 8 * 2 ** 20;
 
 /** A change removes the record at `from`, adds one at `to`, or does both or neither. A list or a limit is an index. */
 export const CHANGE = { fromList: 0, fromPosition: 1, toList: 2, toPosition: 3, length: 4, limit: 5 };
@@ -66,8 +69,6 @@ export interface BatchResult {
   /** By the index of the change. */
   refusals: Map<number, string>;
   lists: Map<ListName, ListChange>;
-  /** The memory of the batch, to be used again. */
-  bytes: ArrayBuffer;
 }
 
 export interface Range {

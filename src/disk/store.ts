@@ -45,7 +45,7 @@ export class DiskStore {
     delaySeconds ? this.clock.after(delaySeconds) : (position ?? this.clock.now()),
   );
   private readonly thread = new Thread<StoreService>(require.resolve('./worker'), {
-    onCrash: (reason) => this.setState({ isOpen: false, fault: `Check ${this.folder}: ${reason}` }),
+    onCrash: (reason) => this.isOpen && this.setState({ isOpen: false, fault: `Check ${this.folder}: ${reason}` }),
   });
   private running: Promise<void> | undefined;
   /** Ends the present pause of `run`. */
@@ -179,15 +179,12 @@ export class DiskStore {
 
     const { batch, changes } = this.packer.pack(this.waiting);
     this.isUrgent = this.waiting.length > 0;
-    const result = await this.thread
-      .call('commit', [{ ...batch, time: this.clock.now() }], { transfer: [batch.bytes] })
-      .catch(reasonOf);
+    const result = await this.thread.call('commit', [{ ...batch, time: this.clock.now() }]).catch(reasonOf);
     if (typeof result === 'string') {
       for (const change of changes.reverse()) this.waiting.unshift(change);
       this.refuseWaiting(result);
       return this.pause(RETRY_MS);
     }
-    this.packer.reuse(result.bytes);
     for (const [list, size] of result.lists) {
       if (size.count) this.sizes.set(list, size);
       else this.sizes.delete(list);

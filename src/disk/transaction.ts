@@ -30,7 +30,7 @@ export class Transaction {
   run(refusal?: string): BatchResult {
     const { file, catalogue, batch, refusals } = this;
     const { changes, lists, limits } = batch;
-    const bytes = Buffer.from(batch.bytes);
+    const bytes = Buffer.from(batch.bytes.buffer);
     let changed: List[] = [];
     file.transaction(() => {
       for (let at = 0, offset = 0; at < changes.length; at += CHANGE_FIELDS) {
@@ -54,7 +54,7 @@ export class Transaction {
       changed = catalogue.save(file.records, batch.time);
     });
     const changeOf = (list: List): ListChange => ({ count: list.count, bytes: list.bytes, ...this.eventsOf(list) });
-    return { refusals, bytes: batch.bytes, lists: new Map(changed.map((list) => [list.name, changeOf(list)])) };
+    return { refusals, lists: new Map(changed.map((list) => [list.name, changeOf(list)])) };
   }
 
   /** Returns why there is no room. */

@@ -7,22 +7,15 @@ import { DataFile } from './data-file';
 import { adviceFor } from './errors';
 import { lockFolder } from './folder-lock';
 import { positionOf, rangeAfter } from './keys';
-import {
-  DATA_FILE,
-  FOLDER_IN_USE,
-  type Batch,
-  type BatchResult,
-  type ListName,
-  type Page,
-  type Range,
-} from './protocol';
-import type { StoreService } from './protocol';
+import { BATCH_BUFFER_BYTES, DATA_FILE, FOLDER_IN_USE } from './protocol';
+import type { Batch, BatchResult, ListName, Page, Range, StoreService } from './protocol';
 import { Transaction } from './transaction';
 
 class Service implements StoreService {
   private unlock: (() => void) | undefined;
   private file!: DataFile;
   private catalogue!: Catalogue;
+  private readonly scratch = Buffer.allocUnsafeSlow(BATCH_BUFFER_BYTES);
 
   open(folder: string): ReturnType<StoreService['open']> {
     try {
@@ -40,8 +33,9 @@ class Service implements StoreService {
     return { time, lists: new Map(all.map(({ name, count, bytes }) => [name, { count, bytes }])) };
   }
 
-  commit(batch: Batch): BatchResult | Promise<never> {
+  commit(shared: Batch): BatchResult | Promise<never> {
     if (this.file.isDeleted) return crash(new Error(`${DATA_FILE} was deleted, with the messages in it`));
+    const batch = { ...shared, bytes: this.copyOf(shared.bytes) };
     let result: BatchResult;
     try {
       result = this.run(batch);
@@ -55,7 +49,7 @@ class Service implements StoreService {
       // The commit is answered first.
       setImmediate(() => void crash(error));
     }
-    return transferring(result, [batch.bytes]);
+    return result;
   }
 
   read(name: ListName, { after, until, maxCount, maxBytes }: Range): Page {
@@ -90,6 +84,13 @@ class Service implements StoreService {
   close(): void {
     this.file?.close();
     this.unlock?.();
+  }
+
+  /** `lmdb` cannot store from shared memory: it would write other bytes, and report no error. */
+  private copyOf(bytes: Uint8Array): Uint8Array {
+    const copy = bytes.length <= this.scratch.length ? this.scratch : Buffer.allocUnsafeSlow(bytes.length);
+    copy.set(bytes);
+    return copy;
   }
 
   private run(batch: Batch, refusal?: string): BatchResult {
