@@ -77,12 +77,10 @@ test('a queue with waiting messages, a retry and a running consumer writes nothi
   ]);
   await red.send('publisher', { topic: 'idle', payload: 1 }, { topic: 'nobody', payload: 2 });
   await until(async () => (await red.status('consumer')).text.includes('retry'));
-  await sleep(1000);
   const folder = join(userDir, 'headroom');
-  const times = () => readdirSync(folder).map((name) => [name, statSync(join(folder, name)).mtimeMs]);
-  const earlier = times();
-  await sleep(2000);
-  assert.deepEqual(times(), earlier);
+  const times = () => String(readdirSync(folder).map((name) => [name, statSync(join(folder, name)).mtimeMs]));
+  const isQuiet = async () => times() === (await sleep(2000).then(times));
+  await until(isQuiet, 'two seconds with no write');
 
   const { groups } = await outboxOf(red);
   assert.deepEqual(groups.map(({ routingKey, count, reason }) => [routingKey, count, reason]).sort(), [

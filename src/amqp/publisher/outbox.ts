@@ -192,15 +192,14 @@ export class Outbox {
   /** Deletes a lane's messages, but for unacked deliveries and those in flight. Returns how many. */
   async discard(lane: Lane): Promise<number> {
     const dropped = lane.extract(({ isUnacked }) => !isUnacked);
+    const count = dropped.length + lane.unread;
     for (const parcel of dropped) this.remove(parcel);
-    let count = dropped.length;
     await this.store.flush();
     for await (const records of this.store.isOpen ? pagesOf(this.store, lane.list) : []) {
       for (const { position } of records) {
         this.openRequests.delete(position);
         this.removeRecord(lane.list, position);
       }
-      count += records.length;
       await this.store.flush();
       lane.reload();
     }

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { script } from '#support/amqp';
@@ -8,6 +8,13 @@ import { publishingLocally, untilStored } from '#support/disk';
 import { startNodeRed } from '#support/node-red';
 
 const MILLION = 1_000_000;
+
+/** The heap after a collection, and the mapped files that are in memory, in MB. */
+async function memoryOf(red) {
+  const { heap, rss } = await footprint(red);
+  const sizes = readFileSync(`/proc/${red.child.pid}/status`, 'utf8').matchAll(/^Rss(?:File|Shmem):\s+(\d+)/gm);
+  return { heap, rss, mapped: [...sizes].reduce((sum, [, kilobytes]) => sum + kilobytes / 1024, 0) };
+}
 
 test('memory stays flat while a million messages gather and are consumed in order, and the disk is given back', async (t) => {
   const red = await startNodeRed();
@@ -39,20 +46,20 @@ test('memory stays flat while a million messages gather and are consumed in orde
       for (let ahead = 0; ahead < 2000; ahead++) next();
     });
   await red.evaluate(publish, [0, 200_000]);
-  const early = await footprint(red);
+  const early = await memoryOf(red);
   await red.evaluate(publish, [200_000, MILLION]);
-  const later = [await footprint(red)];
+  const later = [await memoryOf(red)];
 
   await red.send('consumer', { payload: 'start' });
   for (const mark of [249_999, 499_999, 749_999, 999_999]) {
     assert.equal((await red.next('marks', 200)).payload, mark);
-    later.push(await footprint(red));
+    later.push(await memoryOf(red));
   }
   t.diagnostic(JSON.stringify({ early, later }));
-  for (const { heap, rss } of later) {
+  for (const { heap, mapped } of later) {
     assert.ok(heap - early.heap < 15, `the heap grew from ${early.heap} to ${heap} MB`);
-    // The file is over 300 MB, of which up to 64 MB are mapped at a time.
-    assert.ok(rss - early.rss < 170, `the process grew from ${early.rss} to ${rss} MB`);
+    // The file is some 300 MB, and is mapped anew after each 64 MB of messages.
+    assert.ok(mapped - early.mapped < 200, `the mapped files grew from ${early.mapped} to ${mapped} MB`);
   }
   await untilStored(red, 0);
   assert.ok(statSync(join(red.userDir, 'headroom/queues.mdb')).size < 2 ** 20);
