@@ -46,8 +46,11 @@ test('the sidebar lists alarms as text, and its buttons acknowledge, shelve and 
   await red.take('events', 5);
   const press = (text, name) =>
     section.locator('li', { hasText: text }).getByRole('button', { name, exact: true }).click();
+  // The list is drawn again at each change, and a click during that would be lost. So each step waits for its result.
+  await section.getByText('silent · unacknowledged').waitFor();
   await press('freezer-2', 'Shelve');
   assert.equal(await nextEvent(), 'freezer-2 high shelved');
+  await section.getByText('shelved until').waitFor();
   await press('door', 'Acknowledge');
   assert.equal(await nextEvent(), 'door silent acknowledged');
   await section.getByText('silent · acknowledged').waitFor();
@@ -57,8 +60,10 @@ test('the sidebar lists alarms as text, and its buttons acknowledge, shelve and 
 
   await press('door', 'Forget sensor');
   assert.equal(await nextEvent(), 'door silent cleared');
+  await section.getByText('silent · acknowledged').waitFor({ state: 'detached' });
   await press('freezer-2', 'Unshelve');
   assert.equal(await nextEvent(), 'freezer-2 high raised');
+  await section.getByText('shelved until').waitFor({ state: 'detached' });
   await section.getByRole('button', { name: 'Acknowledge all' }).click();
   await red.take('events', 3);
   await until(async () => (await section.locator('li[data-state=acknowledged]').count()) === 2);
