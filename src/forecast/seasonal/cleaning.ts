@@ -61,12 +61,18 @@ export function clean(
   // Frequent jumps are part of a series' shape, unless they all go one way at no fixed time, as a tank's refills do.
   const areRefills = !period && jumps.every((t) => surprises[t] * surprises[jumps[0]] > 0);
   const mayShift = !isScheduled && (!isHabit || areRefills);
-  const candidates = mayShift ? jumps : [];
-  const lasting = period ? cyclicShifts(cleaned, surprises, candidates, period) : plainShifts(surprises, candidates);
+  const lasting = period
+    ? cyclicShifts(cleaned, surprises, mayShift ? jumps : [], period)
+    : plainShifts(surprises, jumps);
+  const jumpsLast = !period && lasting.size > outliers;
+  // A switch's jumps last and go both ways. Each is believed at once, and is no shift.
+  if (!mayShift)
+    return { values: cleaned, shifts, tolerance: { jump: jumpsLast ? Infinity : jump, mayShift, jumpsLast } };
+
   for (const [t, size] of lasting) shifts[t - 1] = size;
   for (let t = values.length - 2; t >= 0; t--) cleaned[t] += shifts[t] += shifts[t + 1];
 
-  return { values: cleaned, shifts, tolerance: { jump, mayShift, jumpsLast: !period && lasting.size > outliers } };
+  return { values: cleaned, shifts, tolerance: { jump, mayShift, jumpsLast } };
 }
 
 /** A series in which every value is believed. */

@@ -33,15 +33,20 @@ export class Envelope {
   }
 
   /**
-   * Keeps a forecast within the envelope, in place, if the series stands within it. The forecast may leave the range
+   * Keeps a forecast within the envelope, in place, if the series stands within it. An odd day does not change the
+   * hours in which the series has always rested at its lowest value. The forecast may leave the range
    * that has been `seen` only as fast as the mean of a cycle is moving.
    */
   limit({ values, lower, upper }: Prediction, seen: Bounds): void {
     const { track, period } = this;
-    if (!this.holds(track.values[track.length - 1], -1)) return;
+    const present = this.at(-1);
+    const latest = track.values[track.length - 1];
+    const isWithin = latest >= present.min && latest <= present.max;
+    if (!isWithin && present.min === present.max) return;
     const drift = this.drift();
     for (let step = 0; step < values.length; step++) {
       const { min, max } = this.at(step);
+      if (!isWithin && max > seen.min) continue;
       const growth = drift * (1 + step / period);
       const excess = values[step] - clamp(values[step], seen.min - growth, seen.max + growth);
       values[step] = clamp(values[step] - excess, min, max);

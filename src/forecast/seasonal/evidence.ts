@@ -6,7 +6,7 @@ const MAX_LEAD = 4;
 /** Until then, a fall may be only the night's. A daily cycle shows within this many days. */
 const YOUNG_DAYS = 2;
 /**
- * A young series is trusted to leave the range that it has covered by this many times that range. A room that has cooled
+ * A young series is trusted to move by this many times the range that it has covered. A room that has cooled
  * from 22 to 18 °C may reach 12, but not 0. A tank is said to run empty once it has lost two fifths.
  */
 const MAX_RANGES = 1.5;
@@ -34,7 +34,7 @@ export class Evidence {
   trustedSteps(values: number[]): number {
     const { min, max } = this.seen;
     const reach = this.length < YOUNG_DAYS * this.day ? MAX_RANGES * (max - min) : Infinity;
-    const tooFar = values.findIndex((value) => value < min - reach || value > max + reach);
+    const tooFar = values.findIndex((value) => Math.abs(value - values[0]) > reach);
     return Math.min(tooFar < 0 ? values.length : tooFar, MAX_LEAD * (this.length - 1));
   }
 }

@@ -19,6 +19,9 @@ const EVIDENCE_IF_EXPECTED = [
   { score: 2.4, correlation: 0.55, bins: 24 },
 ];
 
+/** A mismatch is measured at this many of the latest points, which span ten cycles or more. More only take longer. */
+const MAX_COMPARISONS = 1000;
+
 export interface Repetition {
   period: number;
   /** A t statistic; 0 unless it is significant. */
@@ -86,7 +89,7 @@ function binnedChanges(track: Track, period: number, bins: number): Float64Array
 /** The variance of x(t) − x(t − lag), over means of `width` values. It is 0 at an exact period, whatever the trend. */
 export function mismatchAt(track: Track, lag: number, width: number): number {
   let [sum, squares, count] = [0, 0, 0];
-  for (let to = track.length; to - width - lag >= 0; to -= Math.ceil(width / 4)) {
+  for (let to = track.length; to - width - lag >= 0 && count < MAX_COMPARISONS; to -= Math.ceil(width / 4)) {
     const difference = track.mean(to - width, to) - track.mean(to - width - lag, to - lag);
     sum += difference;
     squares += difference * difference;
