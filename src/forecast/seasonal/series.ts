@@ -12,8 +12,10 @@ import { SensorModel } from './sensor-model';
 import { acrossChange, onPresentClock, type ClockChange, type ClockChanges } from './summer-time';
 
 /** A fit serves until the series has grown by about this share, or by this many samples. */
-const REFIT_GROWTH = 1 / 8;
+const REFIT_GROWTH = { short: 1 / 8, long: 1 / 4 };
 const MAX_SAMPLES_BETWEEN_FITS = 2000;
+/** In samples. From this length on, fits would take most of the node's time, and each changes little. */
+const LONG_SERIES = 4000;
 /** A fit that the series has outgrown goes after this many samples; the next such after half as many more, and so on. */
 const EARLIEST_REFIT = 4;
 /** So many samples in a row, all earlier than the latest, mean that the sender's clock was set back. */
@@ -213,11 +215,8 @@ export class SensorSeries {
     let slots = toSlots(grid, samples, { stampedUntil, maxSlots: MAX_SLOTS, cycles: calendar });
     if (slots.every(Number.isNaN)) throw new Error('Give at least one number after the last long gap in the series');
 
-    const lifetime = clamp(
-      Math.round(REFIT_GROWTH * samples.length * (0.75 + this.stagger / 2)),
-      1,
-      MAX_SAMPLES_BETWEEN_FITS,
-    );
+    const growth = samples.length * (samples.length < LONG_SERIES ? REFIT_GROWTH.short : REFIT_GROWTH.long);
+    const lifetime = clamp(Math.round(growth * (0.75 + this.stagger / 2)), 1, MAX_SAMPLES_BETWEEN_FITS);
     const span = slots.length * interval;
     const lookAhead = (horizon + 2 * lifetime) * interval;
     const changes = calendar.length && span > DAY_MS ? clockChanges(latestTime - span, latestTime + lookAhead) : [];
@@ -232,7 +231,9 @@ export class SensorSeries {
     const reviewAt = review ? Math.max(review.time, latestTime) + REVIEW_MS : Infinity;
     const coming = next && { ...next, shiftMs: daily ? next.shiftMs : 0 };
     this.offGridRun = 0;
-    const hasty = this.fit !== undefined && this.fit.age < Math.min(this.fit.lifetime, 4 * this.earliestRefit);
+    const hasty =
+      this.fit !== undefined &&
+      this.fit.age < Math.min(this.fit.lifetime, Math.max(lifetime / 4, 4 * this.earliestRefit));
     this.earliestRefit = hasty ? Math.min(1.5 * this.earliestRefit, lifetime) : EARLIEST_REFIT;
     const evidence = new Evidence(model.seen, slots.length, DAY_MS / interval);
     return (this.fit = { model, grid, evidence, calendar, age: 0, lifetime, reviewAt, coming });
