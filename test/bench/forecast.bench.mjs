@@ -1,5 +1,6 @@
 // The deployed forecast node with no settings. The folder holds load traces, and it or its parent m4-hourly-train.csv
 // and home-sensors/. PARTS=m4,traces,home,sensors,load chooses among the tables.
+import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -29,7 +30,7 @@ async function deploy(horizon, withAlarm = false) {
   const id = `forecast-${deployed}`;
   await red.deploy([
     { id, type: 'headroom-forecast', horizon, wires: [['sink']] },
-    ...(withAlarm ? [{ id: `${id}-alarm`, type: 'headroom-alarm', high: 1e15, low: -1e15, wires: [[], []] }] : []),
+    ...(withAlarm ? [{ id: `${id}-alarm`, type: 'headroom-alarm', high: 1000, low: -1000, wires: [[], []] }] : []),
     { id: 'sink', type: 'change', rules: [], wires: [[]] },
   ]);
   await red.status(id, /no samples yet|series kept/, 60);
@@ -258,11 +259,12 @@ async function fill(RED, { id, series, start, past, topics }) {
 async function load() {
   // With 1,000 topics, 5,000 samples is all that one keeps.
   const [topics, seconds, past] = [1000, 10, 4900];
-  const series = Object.keys(sensors).map((name) => seriesOf(name, past + 1000, { day: 60 }));
+  const series = Object.keys(sensors).map((name) => seriesOf(name, past + 1700, { day: 60 }));
   const rows = {};
   const measure = async (name, action) => {
     const began = performance.now();
     const { result, p99, max } = await withLoopDelay(red, action);
+    assert.deepEqual(red.errors(), []);
     const took = (performance.now() - began) / 1000;
     const { rss } = await footprint(red);
     rows[name] = { s: took, ...result, 'loop held p99, ms': p99, 'longest, ms': max, 'resident, MB': rss };
@@ -277,8 +279,8 @@ async function load() {
   await measure('saving and loading', () => deploy(15, true));
   await measure('first samples after loading', feedFrom(past));
   await measure('full', feedFrom(past + seconds));
-  // A full topic is fitted again about every 600 samples. With 40 of the topics, that happens within the measurement.
-  await measure('full, with renewed fits', feedFrom(past + 2 * seconds, { topics: 40, seconds: 32 }));
+  // A full topic is fitted again about every 1,200 samples. With 20 of the topics, that happens within the measurement.
+  await measure('full, with renewed fits', feedFrom(past + 2 * seconds, { topics: 20, seconds: 32 }));
   print('1,000 topics through forecast and alarm, at a sample a second each: all of Node-RED', rows);
 }
 
