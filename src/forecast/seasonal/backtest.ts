@@ -12,7 +12,7 @@ const STRETCH_GROWTH = 3;
 /** The errors of neighbouring steps are much alike, so a band takes this many of them from a trial. */
 const BAND_STEPS = 5;
 /** The most members that have weight in one stretch. More cost time, and add nothing on M4 Hourly. */
-const MAX_MEMBERS = 24;
+const MAX_MEMBERS = 16;
 const MAX_VARIANTS = 6;
 
 // Halving or doubling any of the following moves the error on M4 Hourly by under 1 %.
