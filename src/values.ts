@@ -64,10 +64,3 @@ export function briefSeconds(seconds: number): string {
   if (seconds < 120) return `${Math.ceil(seconds)} s`;
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${brief(seconds / 3600)} h`;
 }
-
-/** Milliseconds since 1970, from such a number, a date, or a date in ISO 8601. */
-export function parseTimestamp(value: unknown): number | undefined {
-  const isDate = Object.prototype.toString.call(value) === '[object Date]';
-  const isDateText = typeof value === 'string' && /^\s*\d{4}-\d\d-\d\d/.test(value);
-  return parseNumber(isDateText ? Date.parse(value.trim()) : isDate ? Number(value) : value);
-}
