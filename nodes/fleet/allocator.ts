@@ -49,7 +49,7 @@ export const allocator = defineNode({
     let limits: KeptLimits | undefined = undefined;
     let simulatedNow: number | undefined;
     let intention: string | undefined;
-    let rehearsed = '';
+    let lastDryRun = '';
     let hearsOtherFleet = false;
     const show = (): void => {
       if (hearsOtherFleet) host.status.error(OTHER_FLEET);
@@ -86,7 +86,7 @@ export const allocator = defineNode({
     limits.check();
 
     /** A watched fleet is told what is wanted, so that its samples show that beside what runs. */
-    const rehearse = (instruction: Instruction, msg: Message, send: Send): void => {
+    const runDry = (instruction: Instruction, msg: Message, send: Send): void => {
       const { ready, booting, shadow } = fleet.state();
       const actual = ready + booting;
       const wanted = instruction.action === 'resize' ? instruction.count : instruction.action === 'stop' ? 0 : actual;
@@ -96,8 +96,8 @@ export const allocator = defineNode({
         decisions.record(msg, { from: actual, to: wanted, reason: reasonFor(instruction), dryRun });
 
       intention = `would ${describeInstruction(instruction)}`;
-      if (rehearsed === `${intention} ${actual}`) return;
-      rehearsed = `${intention} ${actual}`;
+      if (lastDryRun === `${intention} ${actual}`) return;
+      lastDryRun = `${intention} ${actual}`;
       send({ ...msg, topic: 'dry-run', payload: { event: 'dry-run', reason: intention, wanted, actual } });
     };
 
@@ -129,7 +129,7 @@ export const allocator = defineNode({
           show();
         }
         const instruction = isMisdirected ? undefined : readInstruction(msg, fleet, dryRun);
-        if (instruction && dryRun) rehearse(instruction, msg, send);
+        if (instruction && dryRun) runDry(instruction, msg, send);
         else if (instruction) apply(instruction, msg);
         if (instruction) show();
         if (typeof msg.timestamp === 'number') rig.simulation?.proceed(msg.timestamp);

@@ -26,7 +26,7 @@ export function keepLock(options: FleetOptions, host: Host): KeptLock | undefine
   }
   const name = options.lockName || defaultName(options, host);
   const queue = `headroom.lock.${name.length > MAX_NAME_LENGTH ? `${shorten(name, MAX_NAME_LENGTH)}.${fingerprint([name])}` : name}`;
-  const settings = fingerprint([broker, queue]);
+  const settings = fingerprint([broker.urls, broker.username, broker.password, broker.tls, queue]);
   if (parked.peek(host.id)?.settings !== settings) parked.discard(host.id);
   const lock = parked.claim(host.id)?.lock ?? new FleetLock(broker, queue);
 

@@ -14,7 +14,9 @@ import { hasFailedToStart } from '../kit/register';
 import { usersOf } from '../kit/users';
 import type { FleetOptions } from './fleet-settings';
 
-export function providerOf(options: FleetOptions, host: Host): Provider {
+export function providerOf(settings: FleetOptions, host: Host): Provider {
+  // A provider's thread gets a copy of the options, and a running broker cannot be copied.
+  const options = { ...settings, lock: undefined };
   const { provider, allowance } = options;
   const http = options.role === 'http' && options.service !== 'demo-worker';
   if (provider === 'flow') return new FlowProvider(options.pollSeconds);

@@ -34,7 +34,7 @@ export class LiveFleet implements Fleet {
   /** As last published or sampled. Every listener asks for the state at every event. */
   private counts = countsOf([]);
   /** What a dry run last asked for. */
-  private rehearsed: number | undefined;
+  private dryRunCount: number | undefined;
   private closed = false;
 
   /** `save` is given the state to keep, whenever that may have changed. */
@@ -59,7 +59,7 @@ export class LiveFleet implements Fleet {
   }
 
   get wanted(): number {
-    return this.rehearsed ?? this.loop?.supervisor.target.wanted ?? 0;
+    return this.dryRunCount ?? this.loop?.supervisor.target.wanted ?? 0;
   }
 
   get routers(): ReadonlySet<Router> {
@@ -121,7 +121,7 @@ export class LiveFleet implements Fleet {
   resize(count: number, cause: Cause = { by: 'command' }): void {
     const before = this.wanted;
     if (this.standby === 'acquiring') this.orders.addCount(count, cause);
-    if (this.watchesOnly) this.rehearsed = count;
+    if (this.watchesOnly) this.dryRunCount = count;
     else this.loop?.supervisor.resize(count, cause);
     if (this.wanted !== before) this.act();
   }
@@ -241,7 +241,7 @@ export class LiveFleet implements Fleet {
     if (this.loop) this.saved.checkpoint = this.loop.supervisor.checkpoint();
     this.loop?.close();
     this.loop = undefined;
-    this.rehearsed = undefined;
+    this.dryRunCount = undefined;
     this.announcer.warn(undefined);
   }
 

@@ -16,7 +16,7 @@ export interface SavedFleet {
   checkpoint: Checkpoint;
 }
 
-/** The settings that say which instances are meant. Having started one fleet is no leave to take over another. */
+/** The settings that say which instances are meant. A start of one fleet does not allow taking over another. */
 export type Place = Record<(typeof PLACE_SETTINGS)[number], string>;
 
 const PLACE_SETTINGS = [

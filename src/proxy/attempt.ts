@@ -51,8 +51,8 @@ export class Attempt implements ResponseListener {
     public movedAt: number,
   ) {}
 
-  get blameless(): boolean {
-    return this.transfer?.blameless === true && !this.response;
+  get failureIsExcused(): boolean {
+    return this.transfer?.failureIsExcused === true && !this.response;
   }
 
   /** A response has begun that states no length. */

@@ -113,7 +113,7 @@ export class Exchange implements PendingRequest, AttemptOwner {
     const { attempt, gateway } = this;
     if (!attempt) return;
     this.failure = reason;
-    if (!attempt.blameless) {
+    if (!attempt.failureIsExcused) {
       attempt.target.failed(reason, attempt.sent);
       this.tried.push(attempt.target);
     }

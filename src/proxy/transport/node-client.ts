@@ -76,7 +76,7 @@ class NodeTransfer implements Transfer {
       });
   }
 
-  get blameless(): boolean {
+  get failureIsExcused(): boolean {
     return this.request.reusedSocket;
   }
 

@@ -23,7 +23,7 @@ export interface ResponseListener {
 /** One request under way. */
 export interface Transfer {
   /** A failure before the response says nothing of the back end, as when it has just timed out a kept connection. */
-  readonly blameless: boolean;
+  readonly failureIsExcused: boolean;
   resume(): void;
   /** Gives the connection back if both messages have passed whole, and otherwise closes it. */
   release(now: number): void;

@@ -78,7 +78,7 @@ class PooledConnection implements Transfer, Dispatcher.DispatchHandlers {
   private streamed: { upload: Upload; body: PassThrough } | undefined;
   private awaitsResponse = false;
   private complete = false;
-  /** Undici has misread a response, and the back end is not to blame. */
+  /** Undici has misread a response, and the back end is not at fault. */
   private misread = false;
   private resumeParser: (() => void) | undefined;
 
@@ -103,7 +103,7 @@ class PooledConnection implements Transfer, Dispatcher.DispatchHandlers {
     this.client.dispatch(options, this);
   }
 
-  get blameless(): boolean {
+  get failureIsExcused(): boolean {
     return this.reused || this.misread;
   }
 

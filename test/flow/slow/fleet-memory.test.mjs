@@ -1,10 +1,10 @@
 // What a fleet of real processes keeps through restarts and deploys, and what it says about mistakes in its settings.
 import assert from 'node:assert/strict';
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { scenariosIn } from '#support/fleet-scenarios';
-import { command } from '#support/fleet-service';
+import { command, trickle } from '#support/fleet-service';
 import { scratchFolder } from '#support/install';
 import { root, startNodeRed } from '#support/node-red';
 import { backend, call, callInTurn, named } from '#support/proxy';
@@ -72,6 +72,47 @@ describe('a fleet', { concurrency: true }, () => {
       '2 to 1: after a restart, the fleet has found 0 running where it had 2, and the minimum is 1',
     ]);
     assert.doesNotMatch(red.log, /\[warn\] \[headroom/);
+  });
+
+  describe('with a bad version', { concurrency: true }, () => {
+    let red, deployFleet;
+    before(async () => (deployFleet = scenariosIn((red = await startNodeRed()))));
+    after(() => red?.stop());
+
+    test('tries it while asleep, is not woken by an uptime monitor, and wakes with the proven version', async (t) => {
+      const parts = { proxy: true, policy: { type: 'headroom-planner', idleSeconds: 3 } };
+      const fleet = await deployFleet(t, { command, min: 0 }, parts);
+      await fleet.edit({ monitorPaths: '/up' }, 'proxy');
+      assert.equal((await call(fleet.url)).status, 200);
+      const timer = setInterval(() => call(`${fleet.url}up`).catch(() => {}), 500);
+      t.after(() => clearInterval(timer));
+      await fleet.status(/^0 ready$/, 120);
+      await until(async () => /asleep/.test((await call(`${fleet.url}up`)).text));
+
+      await fleet.edit({ env: { STATUS: 500 } });
+      await fleet.status(/^Correct the new version; rollout stopped.* 0 ready$/, 120);
+      assert.equal((await call(fleet.url)).status, 200);
+    });
+
+    test('goes back when it begins to fail after its trial', async (t) => {
+      const FAIL_FILE = join(scratchFolder(), 'fail');
+      const fleet = await deployFleet(t, { command, max: 1, trialSeconds: 1 }, { proxy: true });
+      await fleet.status(/^1 ready$/);
+      await fleet.edit({ env: { FAIL_FILE } });
+      await fleet.event('removed');
+      writeFileSync(FAIL_FILE, '');
+      trickle(t, `${fleet.url}orders`);
+      await fleet.status(/^Correct the new version; rollout stopped.* 1 ready$/, 200);
+      await until(async () => (await callInTurn(4, `${fleet.url}orders`)).every(({ status }) => status === 200));
+    });
+
+    test('does not take its failing health path for a wrong setting', async (t) => {
+      const fleet = await deployFleet(t, { command, healthPath: '/ready' });
+      await fleet.status(/^1 ready$/);
+      await fleet.edit({ env: { STATUS: 404 } });
+      await fleet.status(/^Correct the new version: \/ready answers 404 · 1 ready, 1 booting$/);
+      assert.ok(fleet.events('warning').every(({ reason }) => !/Health path/.test(reason)));
+    });
   });
 
   describe('with a mistake in its settings', { concurrency: true }, () => {
