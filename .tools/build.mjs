@@ -10,7 +10,17 @@ rmSync('dist', { recursive: true, force: true });
 const sources = ['src', 'nodes']
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
   .filter((file) => /(?<!\.d)\.ts$/.test(file) && !file.includes(`${sep}editor${sep}`));
-await build({ entryPoints: sources, outbase: '.', outdir: 'dist', platform: 'node', format: 'cjs', target: 'node20' });
+// esbuild exports through two getters, which costs about 50 ns at each use of an import. No export is ever reassigned.
+const footer = { js: 'if (module.exports.__esModule) module.exports = { ...module.exports };' };
+await build({
+  entryPoints: sources,
+  outbase: '.',
+  outdir: 'dist',
+  platform: 'node',
+  format: 'cjs',
+  target: 'node20',
+  footer,
+});
 cpSync('icons', 'dist/nodes/icons', { recursive: true });
 
 const { catalogue } = await import('./catalogue.mjs');

@@ -19,13 +19,18 @@ export function trackDeliveries(red: Red): () => void {
 function hook(red: Red): () => void {
   const { hooks, events } = red;
   const tracker = new DeliveryTracker();
+  const receiverOf = ({ destination }: SendEvent): FlowNode => flowNode(red, destination.id);
 
   hooks.add(`onSend.${LABEL}`, (sends: SendEvent[]) => {
     for (let first = 0, end = 0; first < sends.length; first = end) {
       const { msg, source } = sends[first];
-      const receivers: FlowNode[] = [];
-      for (; sends[end]?.msg === msg; end++) if (msg.amqp) receivers.push(flowNode(red, sends[end].destination.id));
-      if (msg.amqp) tracker.sent(msg, source.node, receivers);
+      while (end < sends.length && sends[end].msg === msg) end++;
+      if (msg.amqp)
+        tracker.sent(
+          msg,
+          source.node,
+          (end - first === sends.length ? sends : sends.slice(first, end)).map(receiverOf),
+        );
     }
   });
   hooks.add(`onComplete.${LABEL}`, ({ msg, error, node: { node } }: CompleteEvent) => {

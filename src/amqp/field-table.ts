@@ -33,8 +33,8 @@ export function isTyped(value: unknown): value is TypedValue {
 }
 
 /** Every number comes with its type. Throws if the table is nested too deeply. */
-export function readTable(bytes: Buffer): FieldTable {
-  return new FieldReader(bytes, 1).table();
+export function readTable(bytes: Buffer, maxLevels = MAX_HEADER_LEVELS): FieldTable {
+  return new FieldReader(bytes, maxLevels).table();
 }
 
 class FieldReader {
@@ -42,9 +42,10 @@ class FieldReader {
 
   constructor(
     private readonly bytes: Buffer,
-    private readonly level: number,
+    /** How many more levels may be nested, this one included. */
+    private readonly levels: number,
   ) {
-    if (level > MAX_HEADER_LEVELS) throw new Error(`its headers are nested more than ${MAX_HEADER_LEVELS} deep`);
+    if (levels < 1) throw new Error(`its headers are nested more than ${MAX_HEADER_LEVELS} deep`);
   }
 
   table(): FieldTable {
@@ -73,9 +74,9 @@ class FieldReader {
         return isUtf8(bytes) ? bytes.toString() : bytes;
       }
       case 'A':
-        return new FieldReader(this.sized(), this.level + 1).array();
+        return new FieldReader(this.sized(), this.levels - 1).array();
       case 'F': {
-        const table = new FieldReader(this.sized(), this.level + 1).table();
+        const table = new FieldReader(this.sized(), this.levels - 1).table();
         return isTyped(table) ? { '!': 'table', value: table } : table;
       }
       default: {

@@ -142,6 +142,6 @@ test('a body that inflates past the limit, or is no gzip, goes to Catch and hold
   await red.deploy(consuming(rabbit.url, { queue: 'inflating' }, ['ack', 'got']));
   assert.equal((await red.next('got')).payload, 'good');
   const [tooLarge, invalid] = await red.take('catch', 2);
-  assert.match(tooLarge.error.message, /inflates to more than 64 MB/);
+  assert.match(tooLarge.error.message, /inflates to more than 16 MB/);
   assert.match(invalid.error.message, /not valid gzip/);
 });

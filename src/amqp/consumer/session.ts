@@ -1,6 +1,5 @@
 import type { ChannelModel, ConsumeMessage } from 'amqplib';
 import { MAX_WINDOW } from '../../work/window';
-import { captureHeaders } from '../wire';
 import type { HeldAttempts } from './attempts';
 import { copyOf, HEADERS, returnsOf } from './copy';
 import { RabbitDelivery } from './delivery';
@@ -164,11 +163,15 @@ export class Session {
     const failed = (error: Error): void => void (this.ended || this.context.failed(error));
     const channel = (await model.createChannel()).on('error', failed);
     const received = (message: ConsumeMessage, receipt: Receipt): void => {
-      captureHeaders(model, message);
       if (this.early) this.early.push([message, receipt]);
       else this.receive(message, receipt);
     };
-    return new Subscription(channel, { queue, cancelWhenSettled: plan.replicated, ...more }, { received, failed });
+    return new Subscription(
+      model,
+      channel,
+      { queue, cancelWhenSettled: plan.replicated, ...more },
+      { received, failed },
+    );
   }
 
   /** Returns how many messages wait in this due queue. A standby leaves it to the active consumer. */

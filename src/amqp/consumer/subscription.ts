@@ -1,5 +1,6 @@
-import type { Channel, ConsumeMessage, Message } from 'amqplib';
+import type { Channel, ChannelModel, ConsumeMessage, Message } from 'amqplib';
 import { LinkedList, ListItem } from '../../work/linked-list';
+import { captureHeaders, receiveDirectly } from '../wire';
 
 export interface SubscriptionOptions {
   queue: string;
@@ -14,6 +15,9 @@ export interface SubscriptionListener {
   failed(error: Error): void;
 }
 
+/** A tag must be unique on its connection. */
+let consumers = 0;
+
 /** One `basic.consume`. */
 interface Consumer {
   tag: string;
@@ -21,17 +25,18 @@ interface Consumer {
   unsettled: number;
   /** Another has taken over, and this one is not cancelled yet. An ack would make the broker send it more. */
   isRetired: boolean;
+  stopReceiving: () => void;
 }
 
 /** All of a delivery that its settlement needs. The body can be collected while the ack waits to be sent. */
 export class Receipt extends ListItem {
-  readonly arrivedAt = performance.now();
   isRejected = false;
 
   constructor(
     readonly fields: Message['fields'],
     readonly consumer: Consumer,
     readonly subscription: Subscription,
+    readonly arrivedAt: number,
   ) {
     super();
   }
@@ -55,13 +60,15 @@ export class Subscription {
   private unsent: Receipt[] = [];
   private readonly retired = new Set<Consumer>();
   private current: Consumer | undefined;
-  private consumers = 0;
   private target = 0;
+  /** The queue is counted twice a second, which is exact enough for the age of a message. */
+  private countedAt = performance.now();
   private isSwitching = false;
   private flushing: NodeJS.Immediate | undefined;
   private ended = false;
 
   constructor(
+    private readonly model: ChannelModel,
     private readonly channel: Channel,
     private readonly options: SubscriptionOptions,
     private readonly listener: SubscriptionListener,
@@ -86,6 +93,7 @@ export class Subscription {
   }
 
   count(): Promise<{ messageCount: number; consumerCount: number }> {
+    this.countedAt = performance.now();
     return this.channel.checkQueue(this.queue);
   }
 
@@ -133,9 +141,10 @@ export class Subscription {
     this.send();
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.end();
-    return this.channel.close().catch(() => {});
+    await this.channel.close().catch(() => {});
+    for (const consumer of [this.current, ...this.retired]) consumer?.stopReceiving();
   }
 
   private flushSoon(): void {
@@ -156,12 +165,18 @@ export class Subscription {
   }
 
   private async switchTo(window: number): Promise<void> {
-    const { channel, options, current: old } = this;
-    const consumer: Consumer = { tag: `headroom-${++this.consumers}`, window, unsettled: 0, isRetired: false };
+    const { model, channel, options, current: old } = this;
+    const tag = `headroom-${++consumers}`;
+    const stopReceiving = receiveDirectly(model, tag, (message) => this.receive(message, consumer));
+    const consumer: Consumer = { tag, window, unsettled: 0, isRetired: false, stopReceiving };
+    const fromAmqplib = (message: ConsumeMessage | null): void => {
+      if (message) captureHeaders(model, message);
+      this.receive(message, consumer);
+    };
     this.isSwitching = true;
     await channel.prefetch(window);
     const settings = { consumerTag: consumer.tag, exclusive: options.exclusive, arguments: options.consumerArguments };
-    await channel.consume(options.queue, (message) => this.receive(message, consumer), settings);
+    await channel.consume(options.queue, fromAmqplib, settings);
     this.current = consumer;
     if (old) {
       old.isRetired = true;
@@ -178,6 +193,7 @@ export class Subscription {
       this.channel.cancel(consumer.tag).then(
         () => {
           consumer.isRetired = false;
+          consumer.stopReceiving();
           this.flushSoon();
         },
         (error: Error) => this.fail(error),
@@ -191,7 +207,7 @@ export class Subscription {
       return this.fail(new Error(`the broker cancelled the consumer of ${this.queue}: ${cause}`));
     }
     if (this.ended) return;
-    const receipt = new Receipt(message.fields, consumer, this);
+    const receipt = new Receipt(message.fields, consumer, this, this.countedAt);
     consumer.unsettled++;
     this.unsettled.push(receipt);
     this.listener.received(message, receipt);

@@ -1,8 +1,8 @@
 import { ACK, type Decision } from '../../work/decision';
 import type { Work } from '../../work/job';
 import type { QueueMessage } from '../../work/source';
-import { ChurnMap } from './churn-map';
 import { RecentMap } from './recent-map';
+import { TokenTable } from './token-table';
 
 /** One life of a node in Node-RED, from its start until a deploy stops it. */
 export interface FlowNode {
@@ -26,19 +26,17 @@ export interface Origin {
 type Owner = (decision: Decision) => number;
 
 /** The open claims of all consumers, by token. */
-const open = new ChurnMap<number, Claim>();
+const open = new TokenTable<Claim>();
 /** Tokens of claims that were closed with no decision, and whose deliveries will come again. */
 const returned = new RecentMap<number, true>(100_000);
 /** Claims that were acked while another wire still had their message. Each keeps its body in memory. */
 const ackedEarly = new RecentMap<number, Claim>(32 * 2 ** 20);
 /** What a claim and its job weigh in `ackedEarly`, beside the body. */
 const CLAIM_BYTES = 2000;
-
-/** A random start keeps a token that was stored before a restart from meaning another delivery after it. */
-let lastToken = Math.floor(Math.random() * 2 ** 52);
+const NO_NODES: readonly FlowNode[] = [];
 
 export function newToken(): number {
-  return ++lastToken;
+  return open.newToken();
 }
 
 /**
@@ -52,9 +50,9 @@ export class Claim implements Work {
   readonly token = newToken();
   aliveAt = 0;
   /** The nodes that were sent a message with this token, and have neither passed it on nor completed it. */
-  private readonly busy: FlowNode[] = [];
+  private busy = NO_NODES;
   /** Those that have completed it and sent nothing. They may have dropped it, or may send it later. */
-  private silent: FlowNode[] | undefined;
+  private silent = NO_NODES;
   private moreOwners: Owner[] | undefined;
   private cleanups: ((returned: boolean) => void)[] | undefined;
   private sources: Set<Claim> | undefined;
@@ -67,7 +65,7 @@ export class Claim implements Work {
     private readonly owner?: Owner,
     private readonly ownOrigin?: Origin,
   ) {
-    open.set(this.token, this);
+    open.add(this);
   }
 
   static find(token: number): Claim | undefined {
@@ -79,7 +77,7 @@ export class Claim implements Work {
   }
 
   static all(): Claim[] {
-    return [...open.values()];
+    return open.all();
   }
 
   static wasReturned(token: number): boolean {
@@ -105,12 +103,12 @@ export class Claim implements Work {
   }
 
   get holders(): FlowNode[] {
-    return [...this.busy, ...(this.silent ?? [])];
+    return [...this.busy, ...this.silent];
   }
 
   /** Whether any node has a message with this token, or one that was made from it. */
   get isHeld(): boolean {
-    return this.busy.length > 0 || !!this.silent?.length || !!this.derived?.size;
+    return this.busy.length > 0 || this.silent.length > 0 || !!this.derived?.size;
   }
 
   /** A node that is at work on this claim or on a part of it, and from which an ack node can be reached. */
@@ -121,18 +119,23 @@ export class Claim implements Work {
     return undefined;
   }
 
-  routedTo(node: FlowNode): void {
-    this.busy.push(node);
+  /** The claim may keep the array, and never changes it. */
+  routedTo(nodes: readonly FlowNode[]): void {
+    this.busy = this.busy.length ? [...this.busy, ...nodes] : nodes;
   }
 
   /** The node has sent the message on, or is finished with it. */
   leftBy(id: string): void {
-    if (!removeNode(this.busy, id) && this.silent) removeNode(this.silent, id);
+    const { busy } = this;
+    this.busy = without(busy, id);
+    if (this.busy === busy) this.silent = without(this.silent, id);
   }
 
   completedBy(id: string): void {
-    const node = removeNode(this.busy, id);
-    if (node) (this.silent ??= []).push(node);
+    const node = this.busy.find((holder) => holder.id === id);
+    if (!node) return;
+    this.busy = without(this.busy, id);
+    this.silent = [...this.silent, node];
   }
 
   /** Call it after the holders have changed. Returns the number of deliveries that this settled. */
@@ -200,7 +203,7 @@ export class Claim implements Work {
   close(isReturned: boolean): void {
     if (this.state === 'closed') return;
     this.state = 'closed';
-    open.delete(this.token);
+    open.delete(this);
     const willReturn = isReturned && this.ownOrigin?.redelivers !== false;
     if (willReturn) returned.set(this.token, true, 1);
     if (this.sources) for (const source of this.sources) source.derived!.delete(this);
@@ -212,13 +215,10 @@ export class Claim implements Work {
   }
 }
 
-function removeNode(nodes: FlowNode[], id: string): FlowNode | undefined {
+/** The nodes less the first with this id, or the same array if there is none. */
+function without(nodes: readonly FlowNode[], id: string): readonly FlowNode[] {
   for (let at = 0; at < nodes.length; at++) {
-    const node = nodes[at];
-    if (node.id !== id) continue;
-    nodes[at] = nodes[nodes.length - 1];
-    nodes.pop();
-    return node;
+    if (nodes[at].id === id) return nodes.length === 1 ? NO_NODES : nodes.toSpliced(at, 1);
   }
-  return undefined;
+  return nodes;
 }

@@ -7,6 +7,7 @@ export class RecentMap<Key, Value> {
   constructor(private readonly capacity: number) {}
 
   get(key: Key): Value | undefined {
+    if (!this.young.size && !this.old.size) return undefined;
     return (this.young.get(key) ?? this.old.get(key))?.value;
   }
 
@@ -17,6 +18,7 @@ export class RecentMap<Key, Value> {
   }
 
   delete(key: Key): void {
+    if (!this.young.size && !this.old.size) return;
     this.youngWeight -= this.young.get(key)?.weight ?? 0;
     if (!this.young.delete(key)) this.old.delete(key);
   }

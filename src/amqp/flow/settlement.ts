@@ -71,7 +71,7 @@ export function followedClaimsOf({ amqp }: Message): Claim[] {
 
 /** If `msg` is a part that `sender` has just made, gives it tokens of its own. */
 export function claimPart(msg: Message, sender: string): void {
-  if (!isParts(msg.parts)) return;
+  if (!msg.parts || !isParts(msg.parts)) return;
   const part = labelOf(msg.parts);
   const stale = envelopesOf(msg).filter((envelope) => envelope.part !== part && claimOf(envelope));
   if (!stale.length) return;

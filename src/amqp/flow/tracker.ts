@@ -38,9 +38,7 @@ export class DeliveryTracker {
     else claimPart(msg, sender.id);
     if (sender.type === 'csv') this.carryUnsentLines(msg, sender.id);
 
-    for (const claim of msg.amqp === amqp ? before : followedClaimsOf(msg)) {
-      for (const receiver of receivers) claim.routedTo(receiver);
-    }
+    for (const claim of msg.amqp === amqp ? before : followedClaimsOf(msg)) claim.routedTo(receivers);
     if (sender.type !== 'join') for (const claim of before) claim.reconsider();
   }
 
