@@ -145,14 +145,12 @@ export class Engine {
   /** The messages that wait here, unsettled, for their next attempt. */
   delayed(): FailedMessage[] {
     const { clock } = this;
-    return this.dispatcher.retries
-      .list(clock.now())
-      .map(({ job, failure, left }) => ({
-        ...failure,
-        id: '',
-        message: job.delivery.message,
-        timestamp: clock.timeOfDay() + left,
-      }));
+    return this.dispatcher.retries.list(clock.now()).map(({ job, failure, left }) => ({
+      ...failure,
+      id: '',
+      message: job.delivery.message,
+      timestamp: 1000 * Math.round((clock.timeOfDay() + left) / 1000),
+    }));
   }
 
   private inTurn(change: () => void | Promise<void>): Promise<void> {
@@ -271,7 +269,13 @@ export class Engine {
     this.listener.sample({
       payload: released / seconds,
       timestamp: this.clock.timeOfDay(),
-      consumer: { ...state, connected, commanded: hasNewCommand, ...(down && { down }), ...(limitedByKey && { limitedByKey }) },
+      consumer: {
+        ...state,
+        connected,
+        commanded: hasNewCommand,
+        ...(down && { down }),
+        ...(limitedByKey && { limitedByKey }),
+      },
     });
   }
 }

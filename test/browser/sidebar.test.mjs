@@ -21,7 +21,7 @@ before(async () => {
   writeFileSync(join(red.userDir, 'service.js'), `${service} console.log('${MARKUP}');`);
   await rabbit.fill('jobs', 2, { body: (at) => `${MARKUP} ${at}` });
 
-  const fail = `msg.error = { message: '${MARKUP} failed' }; return msg;`;
+  const fail = `msg.error = { message: '${MARKUP} failed' }; return { ...msg, statusCode: 422, payload: '${MARKUP} is not valid' };`;
   const flow = [
     {
       id: 'fleet',
@@ -98,6 +98,36 @@ test('parked messages are listed with their reasons, and only a user who may wri
   await section('admin', 'parked').getByRole('button', { name: 'Put back' }).click();
   const again = await red.take('got', 2);
   assert.deepEqual(again.map(({ payload }) => String(payload)).sort(), [`${MARKUP} 0`, `${MARKUP} 1`]);
+});
+
+test('one parked message is read whole, edited and retried, and another is deleted', async () => {
+  const parked = section('admin', 'parked');
+  const item = (text) => parked.locator('li').filter({ hasText: text });
+  const headers = await headersOf(red, 'admin');
+  const count = async () =>
+    (await (await fetch(`${red.url}/headroom/nodes/parked/consumer?limit=0`, { headers })).json()).count;
+  await until(async () => (await count()) === 2);
+
+  await item(`${MARKUP} 0`).getByRole('button', { name: 'Open' }).click();
+  assert.equal(await parked.getByLabel('Body').inputValue(), `${MARKUP} 0`);
+  await parked.locator('pre').getByText(`${MARKUP} is not valid`).waitFor();
+  assert.equal(await parked.locator('img').count(), 0);
+  await screenshot(editors.admin.page, 'parked-message');
+  await parked.getByLabel('Body').fill('mended');
+  await parked.getByRole('button', { name: 'Save and retry' }).click();
+  assert.equal(String((await red.next('got')).payload), 'mended');
+
+  await item('mended').waitFor();
+  // A list that is drawn again between the two clicks asks again.
+  const remove = () =>
+    item(`${MARKUP} 1`)
+      .getByRole('button', { name: /^Delete/ })
+      .dblclick({ timeout: 5000 })
+      .catch(() => {});
+  await until(async () => (await remove(), await count()) === 1, 'one to be deleted', 90);
+
+  await red.send('consumer', { payload: 'stop' });
+  await parked.getByText('What is parked is not known. The consumer is stopped.').waitFor();
 });
 
 test('another flow shows none of them', async () => {

@@ -44,7 +44,7 @@ export function button(text: string, action: () => unknown): JQuery {
 }
 
 /** For what cannot be undone: the first click asks, and the second acts. */
-export function confirmingButton(text: string, action: () => unknown): JQuery {
+export function confirmingButton(text: string, action: () => unknown, question = `${text} all?`): JQuery {
   let timer: number | undefined;
   const rest = (): void => {
     clearTimeout(timer);
@@ -57,7 +57,7 @@ export function confirmingButton(text: string, action: () => unknown): JQuery {
       return action();
     }
     timer = window.setTimeout(rest, CONFIRM_MS);
-    return element.text(`${text} all?`);
+    return element.text(question);
   });
   return element;
 }
