@@ -48,10 +48,12 @@ export class Envelope {
       const { min, max } = this.at(step);
       if (!isWithin && max > seen.min) continue;
       const growth = drift * (1 + step / period);
-      const excess = values[step] - clamp(values[step], seen.min - growth, seen.max + growth);
-      values[step] = clamp(values[step] - excess, min, max);
-      lower[step] = clamp(lower[step] - excess, min, max);
-      upper[step] = clamp(upper[step] - excess, min, max);
+      const value = clamp(clamp(values[step], seen.min - growth, seen.max + growth), min, max);
+      // A few cycles do not show how far the next may stray, so the band narrows only where they agree exactly.
+      const shift = value - values[step];
+      lower[step] = min === max ? value : Math.min(value, lower[step] + Math.min(0, shift));
+      upper[step] = min === max ? value : Math.max(value, upper[step] + Math.max(0, shift));
+      values[step] = value;
     }
   }
 
