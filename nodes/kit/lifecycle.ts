@@ -11,6 +11,11 @@ import { registeredSettings } from './register';
 /** `leaving`: the node will not run again, because Node-RED stops, or the node is deleted, disabled or wrongly set. */
 type Stop = 'leaving' | 'restarting';
 
+interface Sent {
+  to: string;
+  msg: Message;
+}
+
 const HOOK = 'preDeliver.headroom-last-messages';
 /** Ends a circle of wires. It allows ten last messages from each of 1,000 topics to pass ten nodes. */
 const MAX_DELIVERIES = 100_000;
@@ -29,7 +34,7 @@ export function flowsStarted(): Promise<unknown> {
  */
 export class LastMessages {
   private readonly withdraw: () => void;
-  private sent: Message[] | undefined;
+  private hasEnded = false;
 
   constructor(
     private readonly host: Pick<Host, 'id' | 'send'>,
@@ -37,23 +42,21 @@ export class LastMessages {
     { atFullDeploy = false } = {},
   ) {
     const listen = (stop: Stop): void => {
-      if (this.sent || (stop === 'restarting' && !atFullDeploy)) return;
-      this.sent = make();
-      host.send([structuredClone(this.sent)]);
+      if (this.hasEnded || (stop === 'restarting' && !atFullDeploy)) return;
+      this.hasEnded = true;
+      host.send([make()]);
     };
     this.withdraw = join(listeners, { id: host.id, listen });
   }
 
   /** The node must send nothing more. */
   get isOver(): boolean {
-    return this.sent !== undefined;
+    return this.hasEnded;
   }
 
-  /** The messages may have overtaken an earlier one on its way to a node that runs on, so that node gets them again. */
   close(): void {
     this.withdraw();
-    if (this.sent?.length) this.host.send([this.sent]);
-    this.sent = [];
+    this.hasEnded = true;
   }
 }
 
@@ -68,12 +71,14 @@ export function watchFlows(red: Red): void {
     // Only a deploy brings other flows than those that are running.
     const next = config === running ? new Set<string>() : runnableIds(config);
     const gone = [...runnableIds(running)].filter((id) => !next.has(id));
-    deliverAtOnce(red, () => {
+    const sent = deliverAtOnce(red, () => {
       for (const { id, listen } of listeners) {
         if (!next.has(id) && involves(id, gone)) listen('leaving');
         else if (type === 'full') listen('restarting');
       }
     });
+    // A deploy may have closed a node further on before the messages reached it, or an older message may have come after them.
+    if (config !== running) red.events.once('flows:started', () => deliverAgain(red, sent));
   });
 }
 
@@ -90,8 +95,16 @@ function hasBadSetting(node: Record<string, unknown>): boolean {
   return Object.keys(problemsInFlow(settings, node)).length > 0;
 }
 
-/** Node-RED delivers a message in a later turn of the event loop, and by then it has closed the receiver. */
-function deliverAtOnce(red: Red, send: () => void): void {
+function deliverAgain(red: Red, sent: Sent[]): void {
+  for (const { to, msg } of sent) red.nodes.getNode(to)?.receive(msg);
+}
+
+/**
+ * Node-RED delivers a message in a later turn of the event loop, and by then it has closed the receiver. The result is a
+ * copy of what `send` has sent.
+ */
+function deliverAtOnce(red: Red, send: () => void): Sent[] {
+  let sent: Sent[] = [];
   const deliveries: DeliveryEvent[] = [];
   red.hooks.add(HOOK, (event: DeliveryEvent) => {
     if (deliveries.length < MAX_DELIVERIES) deliveries.push(event);
@@ -99,10 +112,12 @@ function deliverAtOnce(red: Red, send: () => void): void {
   });
   try {
     send();
+    sent = deliveries.map(({ destination, msg }) => ({ to: destination.id, msg: red.util.cloneMessage(msg) }));
     for (const { destination, msg } of deliveries) destination.node.receive(msg);
   } catch (error) {
     red.log.warn(`Headroom could not deliver its last messages: ${reasonOf(error)}`);
   } finally {
     red.hooks.remove(HOOK);
   }
+  return sent;
 }

@@ -20,6 +20,7 @@ export interface RedNode {
   wires?: string[][];
   credentials?: Record<string, unknown>;
   send: Send;
+  receive(msg: Message): void;
   status(status: RedStatus): void;
   log(text: string): void;
   warn(text: string): void;
@@ -48,7 +49,7 @@ export interface RouteEvent extends SendEvent {
 /** What the hook `preDeliver` gets. */
 export interface DeliveryEvent {
   msg: Message;
-  destination: { node: { receive(msg: Message): void } };
+  destination: { id: string; node: { receive(msg: Message): void } };
 }
 
 /** What the events `flows:starting` and `flows:stopping` bear. In a deploy, `config` already holds the new flows. */

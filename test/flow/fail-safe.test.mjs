@@ -98,6 +98,17 @@ test('a deploy causes no step, and a node that leaves switches its relay off', a
   red = await startNodeRed({ userDir });
 });
 
+test("a deleted controller's safe output passes a function node, also in a full deploy", async () => {
+  const convert = { id: 'convert', type: 'function', func: 'return msg;', outputs: 1, wires: [['heater']] };
+  for (const type of ['full', 'flows', 'nodes']) {
+    await red.deploy([pid(`before-${type}`, { wires: [['convert']] }), convert]);
+    await red.send(`before-${type}`, { payload: 20 });
+    await arrival(55);
+    await red.deploy([convert], { type });
+    await arrival(0);
+  }
+});
+
 test('during tuning the tuner is in charge, and the heater goes off at whatever ends the experiment', async () => {
   const flow = (name) => [{ ...tuner('tuner', 'tuned'), name }, pid('tuned', { validMax: 150 })];
   await red.deploy(flow());
