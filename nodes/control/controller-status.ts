@@ -52,10 +52,12 @@ export class ControllerStatus {
 
   note(action: TopicAction): void {
     const { topic } = action;
-    const kind = this.controller.conditionOf(topic)?.kind;
+    const condition = this.controller.conditionOf(topic);
+    const kind = condition?.kind;
     if (!kind || kind === 'tuning') this.sent.delete(topic);
     else if (action.output !== undefined) this.sent.set(topic, action);
-    this.failed[kind === 'failed' ? 'add' : 'delete'](topic);
+    const hasFailed = condition?.kind === 'manual' ? condition.failure : kind === 'failed';
+    this.failed[hasFailed ? 'add' : 'delete'](topic);
     this.stalled[kind === 'stalled' ? 'add' : 'delete'](topic);
   }
 
@@ -73,6 +75,9 @@ export class ControllerStatus {
     else if (condition.kind === 'stalled') status.waiting(named(condition.text));
     else if (condition.kind === 'skipping') status.waiting(named(`skipped a reading: ${condition.text}`));
     else if (condition.kind === 'tuning') status.waiting(named('the tuner is in charge'));
+    else if (condition.kind === 'probing') status.waiting(named(`the reading stands still: trying ${brief(output!)}`));
+    else if (condition.kind === 'manual' && condition.failure)
+      status.error(named(`${condition.failure}, in manual mode`));
     else if (condition.kind === 'manual')
       status.waiting(named(`manual${output === undefined ? '' : ` at ${brief(output)}`}: send enable 1 to resume`));
     else if (isUntuned(commands, this.takesGains)) status.waiting(named(NO_GAINS));
@@ -95,7 +100,7 @@ export class ControllerStatus {
         {
           name: 'controller_safe',
           help: '1 while the safe output is in force.',
-          value: Number(this.failed.has(topic)),
+          value: Number(this.failed.has(topic) && !manual),
         },
       ];
       return metrics.map((metric): Metric => ({

@@ -14,6 +14,7 @@ export const timeoutSchema = v.object({
   recentGaps: v.array(v.number()),
   longestGap: v.number(),
   heartbeat: v.number(),
+  step: v.optional(v.number()),
   silence: v.optional(v.object({ seconds: v.number(), reports: v.number() })),
 });
 

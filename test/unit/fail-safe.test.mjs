@@ -150,18 +150,75 @@ test("the timeout follows the sensor's spacing, and is not misled by bursts or b
   assert.equal(heater({ sensorTimeout: 5 }).dueAt(''), 5000);
 });
 
-test('a silence that ends with a single step is that of a sensor which reports only a change', () => {
-  const timeoutOf = (times, values, options) => {
-    const controller = heater(options);
-    for (const [at, payload] of values.entries()) answerOf(controller, { payload }, times[at]);
-    return controller.dueAt('') / 1000 - times.at(-1);
+const quietWorld = fc.record({
+  plant: fc.constantFrom({ lag: 300, gain: 1 }, { lag: 3000, gain: 0.3 }, { lag: 15_000, gain: 0.25 }),
+  law: fc.constantFrom(PIDS[0], PIDS[3], onOffHysteresis(0.5)),
+  step: fc.constantFrom(0.1, 0.5, 1),
+  /** Above 1 the plant is too weak for its setpoint. */
+  load: fc.constantFrom(0.3, 0.6, 1.5),
+  hasIntegral: fc.boolean(),
+  weather: fc.constantFrom(0, 3),
+  deployAt: fc.nat(24),
+});
+
+test('a sensor that reports only a change is never given up while it lives, and always when it is dead', () => {
+  const [hour, day] = [3600, 86_400];
+  const holds = ({ plant: { lag, gain }, law, step, load, hasIntegral, weather, deployAt }) => {
+    const [kp, tick] = [7 / gain, lag / 150];
+    const options = { ...HEATER, setpoint: 20 + 100 * gain * load, kp, ki: hasIntegral ? kp / lag : 0, stallTime: 1e9 };
+    let controller = controllerOf(law, options);
+    let [value, output, reading, heardAt, reports] = [20, 0, undefined, 0, 0];
+    for (let second = 0; second < 2 * day + hour; second += tick) {
+      if (second === deployAt * hour) controller = controllerOf(law, options, second, savedOf(controller, true));
+      value += (tick * (20 + weather * Math.sin((2 * Math.PI * second) / day) + gain * output - value)) / lag;
+      const payload = step * Math.round(value / step);
+      const isSent = second < day && payload !== reading;
+      if (isSent) [reading, heardAt] = [payload, second];
+      for (const action of isSent ? actionsOf(controller, { payload }, second) : controller.check(1000 * second)) {
+        assert.ok(isSent || action.output <= output, 'silence never raises the output');
+        assert.ok(!action.fault || second >= day, `a healthy sensor was given up at ${second} s`);
+        output = action.output;
+        if (action.fault) reports++;
+      }
+      if (second - Math.max(heardAt, deployAt * hour) > 4 * hour) assert.equal(output, 0);
+    }
+    assert.equal(reports, 1);
   };
-  const steps = [20, 20.1, 20.2, 20.3, 20.4, 20.3];
-  assert.equal(timeoutOf([0, 1, 2, 4, 7, 107], steps), 1000);
-  assert.equal(timeoutOf([0, 1, 2, 4, 7, 107], steps.with(5, 18)), 30);
-  assert.equal(timeoutOf([0, 1, 2, 4, 7, 5007], steps), 50_000);
-  assert.equal(timeoutOf([0, 1, 2, 4, 7, 5007], steps, { kp: 10 }), 7200, 'at full power it must move');
-  assert.equal(timeoutOf([0, 1, 2, 3, 4, 104], steps), 30);
+  fc.assert(fc.property(quietWorld, holds), { seed: 1, numRuns: 15, endOnFailure: true });
+});
+
+test('even steps at irregular times are those of a sensor that reports only a change', () => {
+  const after = (times, values) => {
+    const controller = heater({ setpoint: 21, kp: 100 });
+    for (const [at, payload] of values.entries()) answerOf(controller, { payload }, times[at]);
+    return [controller, controller.dueAt('') / 1000 - times.at(-1)];
+  };
+  const steps = [19, 19.5, 20, 20.5];
+  assert.equal(after([0, 1, 2, 4], steps)[1], 30, 'one lost message');
+  assert.equal(after([0, 1, 3, 7], [19, 19.1, 20, 20.5])[1], 40, 'uneven changes');
+  assert.equal(after([0, 1, 3, 7, 8], [...steps, 20.5])[1], 39.6, 'a repeat');
+
+  const [controller, hold] = after([0, 1, 3, 7], steps);
+  assert.equal(hold, 1800);
+  const probe = every(1, 11).map(() => controller.check(controller.dueAt(''))[0]);
+  assert.deepEqual(
+    probe.map(({ output }) => output),
+    [45, 40, 35, 30, 25, 20, 15, 10, 5, 0, 0],
+  );
+  assert.equal(
+    probe.findIndex(({ fault }) => fault),
+    10,
+  );
+});
+
+test('a sensor that flips between an error code and real values keeps control, and shows its spacing', () => {
+  const controller = heater();
+  const actions = feed(controller, [-127, 20, -127, 20, 85, 20, -127, 20]);
+  assert.deepEqual(
+    actions.map(({ output, fault }) => fault ?? output),
+    [0, 40, 40, 40, 40, 40, 40, 40],
+  );
+  assert.equal(controller.dueAt(''), 37_000);
 });
 
 test('max_interval sets the timeout, as a topic or as a property', () => {
@@ -176,7 +233,7 @@ test('max_interval sets the timeout, as a topic or as a property', () => {
 });
 
 test('an error code is skipped, and a run of them is a dead sensor until good readings return', () => {
-  for (const code of [-127, 85, 0, 850, -999]) {
+  for (const code of [-127, 85, 0, -20, 850, -999]) {
     const actions = feed(heater({ setpoint: 25 }), [20, 20, code, 20, ...Array(7).fill(code), 21]);
     assert.deepEqual(
       actions.map(({ output }) => output),
@@ -210,14 +267,16 @@ test('the integral does not grow while the sensor is dead', () => {
   assert.equal(answerOf(controller, { payload: 58 }, 500).output, before);
 });
 
-test('manual mode needs no sensor, and its end with a dead sensor gives the safe output', () => {
+test('manual mode keeps its output and reports a dead sensor, and its end then gives the safe output', () => {
   const controller = heater({ manualOutput: 40 });
   feed(controller, [20, 20, 20]);
   answerOf(controller, { enable: false }, 3);
   const [{ output, fault }] = controller.check(100_000);
-  assert.deepEqual([output, fault], [40, undefined]);
+  assert.equal(output, 40);
+  assert.match(fault, /no sample for 30 s, and manual mode keeps its output/);
   answerOf(controller, { enable: true }, 101);
-  assert.match(controller.check(101_000)[0].fault, /no sample for 30 s, so the output is 0/);
+  const [ended] = controller.check(101_000);
+  assert.deepEqual([ended.output, ended.fault], [0, undefined]);
 });
 
 test("a consumer's samples are never doubted, and it gets no safe output", () => {

@@ -12,7 +12,7 @@ const MIN_KNOWN_GAPS = 2;
 const BURST_SECONDS = 0.3;
 /** The longest gap fades by this factor with each report: slowly, for a sensor that reports only a change. */
 const FADING = 0.99;
-/** Gaps are even if the longest is at most this many times the shortest. */
+/** Gaps or changes are even if the largest is at most this many times the smallest. */
 const EVEN_RATIO = 1.25;
 /** So many short and even gaps in a row show a fixed interval. A single longer gap from before is then forgotten. */
 const STEADY = { gaps: 10, maxSeconds: 60 };
@@ -21,8 +21,12 @@ const STEADY = { gaps: 10, maxSeconds: 60 };
  * are a heartbeat. The timeout then allows for one that is lost, and that allowance halves in a day without heartbeats.
  */
 const HEARTBEAT = { gaps: 3, timeoutGaps: 2.5, halfLifeSeconds: 86_400 };
-/** At full power a plant moves its reading within this time. A room that warms by 0.5 °C an hour takes half of it. */
-const MAX_FULL_POWER_SECONDS = 7200;
+/** A driven plant moves its reading within this time. A room that warms by 0.5 °C an hour takes half of it. */
+const MAX_DRIVING_SECONDS = 7200;
+/** So many changes of an even size in a row are the steps of a sensor. */
+const MIN_EVEN_CHANGES = 3;
+/** Gaps are irregular if the longest is more than twice the shortest plus a second. Jitter or one lost message is less. */
+const IRREGULAR = { ratio: 2, seconds: 1 };
 /** A second silence within this many reports is taken as the source's habit, and not as an outage. */
 const HABIT_REPORTS = 10;
 
@@ -36,6 +40,8 @@ export interface TimeoutState {
   recentGaps: number[];
   longestGap: number;
   heartbeat: number;
+  /** The size of the steps, if the source reports only a change. */
+  step?: number;
   /** The last silence that outlasted the timeout, and the reports since then. */
   silence?: { seconds: number; reports: number };
 }
@@ -49,12 +55,14 @@ export interface Saved<State> {
 /** Derives from the spacing of a source's messages how long it may be silent. `now` is monotonic, in milliseconds. */
 export class InputTimeout {
   private readonly current: TimeoutState;
+  private recentChanges: number[] = [];
+  private skipped = 0;
 
   /** A deploy also restarts the source, so the wait begins again. Further deploys in the same silence do not prolong it. */
   constructor(now: number, saved?: Saved<TimeoutState>) {
     const since = saved?.continued && saved.state.restarted ? saved.state.since : now;
-    const { recentGaps = [], longestGap = 0, heartbeat = 0, silence } = saved?.state ?? {};
-    this.current = { since, restarted: saved?.continued ?? false, recentGaps, longestGap, heartbeat, silence };
+    const { recentGaps = [], longestGap = 0, heartbeat = 0, step, silence } = saved?.state ?? {};
+    this.current = { since, restarted: saved?.continued ?? false, recentGaps, longestGap, heartbeat, step, silence };
   }
 
   get state(): TimeoutState {
@@ -65,6 +73,10 @@ export class InputTimeout {
     return this.current.since;
   }
 
+  get step(): number | undefined {
+    return this.current.step;
+  }
+
   /** The timeout, which is at least `firstSeconds` until the spacing is known. */
   seconds(firstSeconds = FIRST_TIMEOUT_SECONDS): number {
     const min = this.isKnown ? MIN_TIMEOUT_SECONDS : firstSeconds;
@@ -72,41 +84,55 @@ export class InputTimeout {
     return clamp(Math.max(TIMEOUT_GAPS * longestGap, HEARTBEAT.timeoutGaps * heartbeat), min, MAX_TIMEOUT_SECONDS);
   }
 
-  /** The long silences of a plant at rest are no excuse at full power. Only a source that is always slow has longer. */
-  get secondsAtFullPower(): number {
+  /** The long silences of a plant at rest are no excuse while it is driven. Only a source that is always slow has longer. */
+  get secondsWhileDriving(): number {
     const { recentGaps } = this.current;
     const usual = this.isKnown ? HEARTBEAT.timeoutGaps * Math.min(...recentGaps) : Infinity;
-    return Math.min(this.seconds(), Math.max(MAX_FULL_POWER_SECONDS, usual));
+    return Math.min(this.seconds(), Math.max(MAX_DRIVING_SECONDS, usual));
   }
 
-  /** `byOneStep`: the source's value has lately moved by exactly one step in each message. */
-  heard(now: number, byOneStep = false): void {
+  /** `change` is how far the source's value has moved since its last message, if that is known. */
+  heard(now: number, change?: number): void {
     const { current } = this;
     [current.since, current.restarted] = [now, false];
     if (current.reportedAt !== undefined) {
       const gap = (now - current.reportedAt) / 1000;
       if (gap < BURST_SECONDS) return;
-      this.learn(gap, byOneStep);
+      // A message that was of no use still took its turn.
+      const turn = gap / (1 + this.skipped);
+      if (change !== undefined) this.learnStep(turn, change);
+      this.learn(turn);
     }
-    current.reportedAt = now;
+    [current.reportedAt, this.skipped] = [now, 0];
   }
 
-  /** A message has come that is of no use. The time until the next one says nothing about the spacing. */
+  /** A message has come that is of no use. */
   skip(): void {
-    this.current.reportedAt = undefined;
+    this.skipped++;
   }
 
   get isKnown(): boolean {
     return this.current.recentGaps.length >= MIN_KNOWN_GAPS;
   }
 
-  private learn(gap: number, byOneStep: boolean): void {
+  /**
+   * A periodic source has even gaps and uneven changes. One that reports only a change has the opposite, and it never
+   * reports less than its step.
+   */
+  private learnStep(gap: number, change: number): void {
+    const { current } = this;
+    const gaps = [...current.recentGaps, gap];
+    this.recentChanges = [...this.recentChanges.slice(1 - MIN_EVEN_CHANGES), change];
+    const isIrregular = Math.max(...gaps) > IRREGULAR.ratio * Math.min(...gaps) + IRREGULAR.seconds;
+    if (EVEN_RATIO * change < (current.step ?? 0)) current.step = undefined;
+    else if (change && isIrregular) current.step ??= largestIfEven(this.recentChanges, MIN_EVEN_CHANGES);
+  }
+
+  private learn(gap: number): void {
     const { current } = this;
     const { silence } = current;
     const timeout = this.seconds();
-    // Single steps at uneven times come from a sensor that reports only a change. It has missed none, so it was not dead.
-    const isOnChange = byOneStep && evenGap(current.recentGaps, HEARTBEAT.gaps) === undefined;
-    if (this.isKnown && gap > timeout && !isOnChange) {
+    if (this.isKnown && gap > timeout && !current.step) {
       // One outage teaches nothing. After a second, the timeout covers twice the shorter one, and grows tenfold at most.
       const habit = silence && Math.min((2 * Math.min(gap, silence.seconds)) / TIMEOUT_GAPS, timeout);
       current.longestGap = Math.max(current.longestGap, habit ?? 0);
@@ -116,16 +142,16 @@ export class InputTimeout {
     current.silence =
       silence && silence.reports < HABIT_REPORTS ? { ...silence, reports: silence.reports + 1 } : undefined;
     const gaps = (current.recentGaps = [...current.recentGaps.slice(1 - STEADY.gaps), gap]);
-    const steady = evenGap(gaps, STEADY.gaps) ?? Infinity;
+    const steady = largestIfEven(gaps, STEADY.gaps) ?? Infinity;
     current.longestGap = steady <= STEADY.maxSeconds ? steady : Math.max(gap, FADING * current.longestGap);
     const faded = current.heartbeat * 0.5 ** (gap / HEARTBEAT.halfLifeSeconds);
-    current.heartbeat = Math.max(faded, isOnChange ? gap : (evenGap(gaps, HEARTBEAT.gaps) ?? 0));
+    current.heartbeat = Math.max(faded, current.step ? gap : (largestIfEven(gaps, HEARTBEAT.gaps) ?? 0));
   }
 }
 
-/** The longest of the last `count` gaps, if there are so many and they are even. */
-function evenGap(gaps: number[], count: number): number | undefined {
-  const last = gaps.slice(-count);
-  const longest = Math.max(...last);
-  return last.length === count && longest <= EVEN_RATIO * Math.min(...last) ? longest : undefined;
+/** The largest of the last `count` values, if there are so many and they are even. */
+function largestIfEven(values: number[], count: number): number | undefined {
+  const last = values.slice(-count);
+  const largest = Math.max(...last);
+  return last.length === count && largest <= EVEN_RATIO * Math.min(...last) ? largest : undefined;
 }

@@ -25,7 +25,7 @@ export interface JumpState {
  * Finds readings that jump far beyond anything seen and then stay fixed, as those of a broken sensor do. A real step
  * moves on from where it lands, so it costs one reading at most.
  *
- *     a jump to an error code, to 0, or far out         is not believed until the reading moves on from there
+ *     a jump to an error code, to 0, past 0 or far out    is not believed until the reading moves on from there
  *     another jump out of the range, by a lively sensor   is believed, but repeats of exactly that value are not
  */
 export class JumpFilter {
@@ -55,7 +55,8 @@ export class JumpFilter {
     const beyond = Math.max(min - value, value - max);
     if (beyond > 0 && value === 0) return this.doubt(value, false);
     if (suspect !== undefined && Math.abs(value - suspect) < jump / 2) return this.trust(value);
-    if (beyond > FAR_MAGNITUDES * Math.max(-min, max)) return this.doubt(value, false);
+    const isPastZero = beyond > MIN_JUMP && (min > 0 ? value < 0 : max < 0 && value > 0);
+    if (isPastZero || beyond > FAR_MAGNITUDES * Math.max(-min, max)) return this.doubt(value, false);
     if (beyond > 0 && current.changedInRow >= LIVELY_READINGS) return this.doubt(value, true);
     return this.trust(value, jump);
   }

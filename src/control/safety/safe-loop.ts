@@ -6,11 +6,13 @@ import type { ControllerInput, Measurement } from '../input';
 import type { Law } from '../law';
 import { controlOf, Loop, NO_SETPOINT, type LoopOptions, type OperatingPoint } from '../loop';
 import { InputTimeout, type Saved } from './input-timeout';
-import { SensorWatch, type SensorOptions, type SensorState } from './sensor-watch';
-import { FULL_POWER, StallWatch, type StallState } from './stall-watch';
+import { SensorWatch, type Drive, type SensorOptions, type SensorState } from './sensor-watch';
+import { StallWatch, type StallState } from './stall-watch';
 
 /** Without readings, an output above the lowest is repeated so often. A relay waits at least three times as long. */
 const REPEAT_MS = 10_000;
+/** A probe reaches the safe output in so many steps. Most sensors answer the first, and the plant hardly notices it. */
+const PROBE_STEPS = 10;
 
 export interface SafeLoopOptions extends LoopOptions, SensorOptions {
   safeOutput?: number;
@@ -41,7 +43,9 @@ export interface Action {
 
 /** Who sets the output, or why nobody does. */
 export type Condition =
-  { kind: 'failed' | 'stalled' | 'skipping'; text: string } | { kind: 'manual' | 'tuning' | 'waiting' | 'controlling' };
+  | { kind: 'failed' | 'stalled' | 'skipping'; text: string }
+  | { kind: 'manual'; failure?: string }
+  | { kind: 'tuning' | 'probing' | 'waiting' | 'controlling' };
 
 /** `now` is monotonic and `time` is the sample's own, both in milliseconds. `commands` are the settings in force. */
 export class SafeLoop {
@@ -58,6 +62,8 @@ export class SafeLoop {
   private lawOutput: number | undefined;
   /** When the plant is next told the output that it gets without a sensor. */
   private repeatAt = -Infinity;
+  /** The steps that the probe of a silent sensor has taken. */
+  private probeSteps = 0;
 
   constructor(
     law: Law,
@@ -93,10 +99,11 @@ export class SafeLoop {
   condition(commands: Commands): Condition {
     const { failure, sensor, stall } = this;
     if (this.tuning) return { kind: 'tuning' };
-    if (commands.manual) return { kind: 'manual' };
+    if (commands.manual) return { kind: 'manual', failure };
     if (failure) return { kind: 'failed', text: this.withSafeOutput(failure) };
     if (stall.stalled) return { kind: this.options.stopOnStall ? 'failed' : 'stalled', text: this.stallText };
     if (sensor.problem) return { kind: 'skipping', text: sensor.problem };
+    if (this.probeSteps) return { kind: 'probing' };
     return { kind: this.lawOutput === undefined ? 'waiting' : 'controlling' };
   }
 
@@ -111,7 +118,7 @@ export class SafeLoop {
 
     const isBelieved = measurement?.consumer || this.sensor.take(measurement?.value ?? unreadable!, setpoint, now);
     if (measurement && isBelieved) {
-      [this.failure, this.reported, this.repeatAt] = [undefined, false, -Infinity];
+      [this.failure, this.reported, this.repeatAt, this.probeSteps] = [undefined, false, -Infinity, 0];
       if (this.tuning) return this.standBy();
       if (manual)
         return {
@@ -126,7 +133,7 @@ export class SafeLoop {
     // After a deploy the plant still has the last output of the node before, which is not known here.
     const output = manual
       ? this.holdManual(commands)
-      : (this.lawOutput ?? (this.loop.operatingPoint ? undefined : this.safeOutput));
+      : (this.outputInForce ?? (this.loop.operatingPoint ? undefined : this.safeOutput));
     return measurement && !this.tuning ? { output, control: blind(commands) } : {};
   }
 
@@ -141,19 +148,25 @@ export class SafeLoop {
   }
 
   /** When `check` next has something to do. */
-  dueAt({ sensorTimeout, manual }: Commands): number {
+  dueAt(commands: Commands): number {
     const { since } = this.consumerTimeout;
     if (this.onConsumer) return this.lawOutput === undefined ? Infinity : since + 1000 * this.consumerTimeout.seconds();
-    const deadline = this.sensor.deadline(this.timeoutOf(sensorTimeout));
-    if (!this.failure) return deadline;
-    return this.reported || manual ? this.repeatAt : Math.min(deadline, this.repeatAt);
+    const deadline = this.sensor.deadline(this.driveOf(commands));
+    if (!this.failure) return Math.min(deadline, this.nextProbeAt(commands));
+    return this.reported ? this.repeatAt : Math.min(deadline, this.repeatAt);
   }
 
   check(commands: Commands, now: number): Action {
     if (now < this.dueAt(commands)) return {};
     if (this.onConsumer) return this.release();
     const fault = this.noteFailure(commands, now);
-    return { ...this.withoutSensor(commands, now), fault };
+    if (this.failure) return { ...this.withoutSensor(commands, now), fault };
+    // An on/off law has no output between its limits, and after a deploy the last output is not known.
+    const { min, max } = this.options;
+    const isGradual = this.lawOutput !== undefined && this.lawOutput > min && this.lawOutput < max;
+    this.probeSteps = isGradual ? this.probeSteps + 1 : PROBE_STEPS;
+    this.loop.interrupt();
+    return { output: this.outputInForce, control: blind(commands) };
   }
 
   /** The safe output, if the loop may have moved a plant or expects a sensor. */
@@ -182,8 +195,21 @@ export class SafeLoop {
     return this.options.stopOnStall ? this.withSafeOutput(text) : text;
   }
 
-  private timeoutOf(set: number | undefined): number | undefined {
-    return set ?? (this.loop.power >= FULL_POWER ? this.sensor.timeoutAtFullPower : undefined);
+  private get outputInForce(): number | undefined {
+    const { lawOutput, safeOutput, probeSteps } = this;
+    if (probeSteps === PROBE_STEPS) return safeOutput;
+    if (lawOutput === undefined || !probeSteps) return lawOutput;
+    return this.loop.limited(lawOutput + ((safeOutput - lawOutput) * probeSteps) / PROBE_STEPS, false);
+  }
+
+  private driveOf({ setpoint, sensorTimeout }: Commands): Drive {
+    return { setpoint, sensorTimeout, power: this.loop.power };
+  }
+
+  private nextProbeAt(commands: Commands): number {
+    const probe = this.sensor.probe(this.driveOf(commands));
+    if (!probe || this.tuning || commands.manual || this.outputInForce === this.safeOutput) return Infinity;
+    return probe.from + ((probe.to - probe.from) * this.probeSteps) / PROBE_STEPS;
   }
 
   private withSafeOutput(cause: string): string {
@@ -207,7 +233,7 @@ export class SafeLoop {
 
   /** The law's output is no longer in force. */
   private release(): Action {
-    this.lawOutput = undefined;
+    [this.lawOutput, this.probeSteps] = [undefined, 0];
     this.loop.interrupt();
     return {};
   }
@@ -220,12 +246,11 @@ export class SafeLoop {
   }
 
   /** Gives the sensor up if its time has come, and returns the fault if it is yet to be reported. */
-  private noteFailure({ sensorTimeout, manual }: Commands, now: number): string | undefined {
-    if (this.onConsumer || this.reported || now < this.sensor.deadline(this.timeoutOf(sensorTimeout))) return undefined;
-    this.failure = this.sensor.giveUp(this.timeoutOf(sensorTimeout));
-    // Manual mode needs no sensor. The fault is reported when that mode ends.
-    this.reported = !manual;
-    return manual ? undefined : this.withSafeOutput(this.failure);
+  private noteFailure(commands: Commands, now: number): string | undefined {
+    const drive = this.driveOf(commands);
+    if (this.onConsumer || this.reported || now < this.sensor.deadline(drive)) return undefined;
+    [this.failure, this.reported] = [this.sensor.giveUp(drive), true];
+    return commands.manual ? `${this.failure}, and manual mode keeps its output` : this.withSafeOutput(this.failure);
   }
 
   private withoutSensor(commands: Commands, now: number): Action {

@@ -1,11 +1,16 @@
 import { brief, briefSeconds } from '../../values';
 import { InputTimeout, type Saved, type TimeoutState } from './input-timeout';
 import { JumpFilter, type JumpState } from './jump-filter';
+import { FULL_POWER } from './stall-watch';
 
 /** So many bad readings in a row are a dead sensor, even before the timeout. A long cable spoils one or two. */
 const MAX_BAD_READINGS = 5;
-/** So many changes of the same size in a row are the steps of the sensor. */
-const MIN_EQUAL_STEPS = 4;
+/** A sensor that reports only a change is expected to be silent within so many of its steps from the setpoint. */
+const REST_STEPS = 2;
+/** There its output is held for at least this long, which is the time that a battery sensor may sleep. */
+const MIN_REST_SECONDS = 1800;
+/** While the plant gets no power, nothing makes such a sensor report. The weather moves a room within this time. */
+const MIN_IDLE_SECONDS = 21_600;
 
 export interface SensorOptions {
   validMin?: number;
@@ -21,13 +26,21 @@ export interface SensorState {
   jumps: JumpState;
 }
 
+/** What the loop does with its plant. `power` is a share of full power. */
+export interface Drive {
+  setpoint?: number;
+  power: number;
+  /** The user's timeout, which replaces all that is derived. */
+  sensorTimeout?: number;
+}
+
 /** Decides which readings are believed, and when the sensor is dead. `now` is monotonic, in milliseconds. */
 export class SensorWatch {
   private readonly timeout: InputTimeout;
   private jumps: JumpFilter;
   private exists: boolean;
   private badReadings = 0;
-  private steps = { value: NaN, size: NaN, count: 0 };
+  private last: number | undefined;
   private lastProblem: string | undefined;
 
   constructor(
@@ -38,6 +51,7 @@ export class SensorWatch {
     this.exists = saved?.state.exists ?? false;
     this.timeout = new InputTimeout(now, saved?.state.exists ? { ...saved, state: saved.state.timeout } : undefined);
     this.jumps = new JumpFilter(saved?.state.jumps);
+    this.last = saved?.state.jumps.seen?.last;
   }
 
   get state(): SensorState {
@@ -47,10 +61,6 @@ export class SensorWatch {
   /** The spacing of the readings is not known yet. */
   get isLearning(): boolean {
     return !this.timeout.isKnown;
-  }
-
-  get timeoutAtFullPower(): number | undefined {
-    return this.exists ? this.timeout.secondsAtFullPower : undefined;
   }
 
   /** Why the last reading was not believed, if it was not. */
@@ -66,8 +76,8 @@ export class SensorWatch {
       this.timeout.heard(now);
     }
     if (this.lastProblem === undefined) {
-      this.timeout.heard(now, this.countSteps(Number(reading)) >= MIN_EQUAL_STEPS);
-      this.badReadings = 0;
+      this.timeout.heard(now, this.last === undefined ? undefined : Math.abs(Number(reading) - this.last));
+      [this.last, this.badReadings] = [Number(reading), 0];
       return true;
     }
     this.timeout.skip();
@@ -75,17 +85,25 @@ export class SensorWatch {
     return false;
   }
 
-  /** When the sensor is dead unless a believable reading comes. `seconds` is the user's timeout, if there is one. */
-  deadline(seconds: number | undefined): number {
-    if (this.badReadings >= MAX_BAD_READINGS) return -Infinity;
-    if (seconds === undefined && !this.exists) return Infinity;
-    return this.timeout.since + 1000 * (seconds ?? this.timeout.seconds());
+  /** When the sensor is dead unless a believable reading comes. */
+  deadline(drive: Drive): number {
+    return this.badReadings >= MAX_BAD_READINGS ? -Infinity : this.timeout.since + 1000 * this.timeoutSeconds(drive);
+  }
+
+  /**
+   * A sensor that reports only a change is as silent at rest as a dead one. So before it is given up, the plant is moved
+   * towards its safe output during this time, and a live sensor answers.
+   */
+  probe(drive: Drive): { from: number; to: number } | undefined {
+    const { since } = this.timeout;
+    const hold = this.holdSeconds(drive);
+    return hold === undefined ? undefined : { from: since + 1000 * hold, to: since + 2000 * hold };
   }
 
   /** Gives the sensor up, and returns what to tell the user. */
-  giveUp(seconds: number | undefined): string {
+  giveUp(drive: Drive): string {
     this.jumps.interrupt();
-    return `check the sensor: ${this.lastProblem ?? `no sample for ${briefSeconds(seconds ?? this.timeout.seconds())}`}`;
+    return `check the sensor: ${this.lastProblem ?? `no sample for ${briefSeconds(this.timeoutSeconds(drive))}`}`;
   }
 
   /** Whatever the sensor reads next is taken as its first value. */
@@ -93,11 +111,21 @@ export class SensorWatch {
     this.jumps = new JumpFilter();
   }
 
-  private countSteps(value: number): number {
-    // The rounding drops the error of the subtraction: 20.2 − 20.1 is not exactly 0.1.
-    const size = Math.round(1e6 * Math.abs(value - this.steps.value));
-    this.steps = { value, size, count: size && size === this.steps.size ? this.steps.count + 1 : 1 };
-    return this.steps.count;
+  private timeoutSeconds(drive: Drive): number {
+    const { timeout } = this;
+    if (drive.sensorTimeout !== undefined || !this.exists) return drive.sensorTimeout ?? Infinity;
+    const hold = this.holdSeconds(drive);
+    // The output is held, then lowered, and then the sensor has as long again to answer.
+    if (hold !== undefined) return drive.power ? 3 * hold : Math.max(timeout.seconds(), MIN_IDLE_SECONDS);
+    return drive.power >= FULL_POWER ? timeout.secondsWhileDriving : timeout.seconds();
+  }
+
+  /** How long the last output stays in force, if the sensor reports only a change. */
+  private holdSeconds({ setpoint = NaN, sensorTimeout }: Drive): number | undefined {
+    const { step } = this.timeout;
+    if (!step || sensorTimeout !== undefined) return undefined;
+    const isAtRest = Math.abs(setpoint - (this.last ?? NaN)) <= REST_STEPS * step;
+    return Math.max(this.timeout.secondsWhileDriving, isAtRest ? MIN_REST_SECONDS : 0);
   }
 
   private problemOf(value: number, setpoint: number | undefined): string | undefined {

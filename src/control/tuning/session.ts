@@ -1,6 +1,6 @@
 /** What surrounds a tuner's experiment: the topic that it runs on, its setpoint, its sensor, and what ends it early. */
 import type { ControllerInput } from '../input';
-import { SensorWatch } from '../safety/sensor-watch';
+import { SensorWatch, type Drive } from '../safety/sensor-watch';
 import { MAX_TOPICS } from '../topics';
 import { Tuner, type Designer, type TunerOptions, type TunerTurn } from './tuner';
 
@@ -50,14 +50,13 @@ export class TuningSession {
   get deadline(): number {
     const { run, options } = this;
     if (!run || options.plant !== 'process') return Infinity;
-    return run.isWatched ? Infinity : Math.min(run.sensor.deadline(undefined), run.sensor.deadline(options.timeLimit));
+    return run.isWatched ? Infinity : run.sensor.deadline(this.driveOf(run));
   }
 
   /** Why the sensor is given up, if its time has come. */
   failureAt(now: number): string | undefined {
-    const { run, options } = this;
-    if (!run || now < this.deadline) return undefined;
-    return run.sensor.giveUp(now < run.sensor.deadline(undefined) ? options.timeLimit : undefined);
+    const { run } = this;
+    return run && now >= this.deadline ? run.sensor.giveUp(this.driveOf(run)) : undefined;
   }
 
   hasSensor(topic: string): boolean {
@@ -122,6 +121,12 @@ export class TuningSession {
     const turn = measurement && isBelieved ? this.tuner.take(measurement, time, run.setpoint) : undefined;
     if (turn) run.isDriving = true;
     return turn;
+  }
+
+  /** The experiment uses full power, and never waits for a reading beyond its own time limit. */
+  private driveOf({ sensor }: Run): Drive {
+    const limited = { power: 1, sensorTimeout: this.options.timeLimit };
+    return sensor.deadline(limited) < sensor.deadline({ power: 1 }) ? limited : { power: 1 };
   }
 
   private setpointOf(topic: string): number | undefined {
