@@ -1,6 +1,8 @@
 // Flows on the local queue, and a look into a running Node-RED's store.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root } from '#tools/project';
+import { footprint } from './bench.mjs';
 import { until } from './wait.mjs';
 
 /** A broker on this machine, and a publisher whose output goes to the probe `confirmed`. */
@@ -23,6 +25,13 @@ export async function untilStored(red, count, seconds) {
   let last;
   const state = () => `${count} stored messages, found ${last}`;
   await until(async () => (last = await storedCount(red)) === count, state, seconds);
+}
+
+/** The heap after a collection, and the mapped files that are in memory, in MB. */
+export async function memoryOf(red) {
+  const { heap, rss } = await footprint(red);
+  const sizes = readFileSync(`/proc/${red.child.pid}/status`, 'utf8').matchAll(/^Rss(?:File|Shmem):\s+(\d+)/gm);
+  return { heap, rss, mapped: [...sizes].reduce((sum, [, kilobytes]) => sum + kilobytes / 1024, 0) };
 }
 
 /** What a publisher shows in the sidebar. */

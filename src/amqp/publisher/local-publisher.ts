@@ -6,7 +6,7 @@ import type { Message } from '../../messages';
 import type { Outgoing } from '../outgoing';
 import { OutboxMigration } from './legacy-outbox';
 import { listsOf, outboxAccount } from './outbox';
-import { decodePublished, followSettings, MAX_MEMORY_BYTES } from './parcel';
+import { decodePublished, followSettings, MAX_MEMORY_BYTES, memoryOf } from './parcel';
 import type { PublisherListener, PublisherOptions, PublisherState, Publishing, WaitingGroup } from './types';
 
 /** Publishes to a queue on this machine. A message is confirmed when it is synced to the disk. */
@@ -55,7 +55,7 @@ export class LocalPublisher implements Publishing {
 
   publish(msg: Message, outgoing: Outgoing): Promise<void> {
     const { unwritten, listener } = this;
-    const { length } = outgoing.content;
+    const length = memoryOf(outgoing);
     if (unwritten.bytes + length > MAX_MEMORY_BYTES) {
       throw new Error(`Publish more slowly, or use a faster disk: ${MAX_MEMORY_BYTES / 2 ** 20} MB wait to be written`);
     }

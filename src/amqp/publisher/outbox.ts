@@ -8,7 +8,7 @@ import type { DiskStore, StoredRecord } from '../../disk/store';
 import type { Message } from '../../messages';
 import { reasonOf } from '../../values';
 import { Lane } from './lane';
-import { decodePublished, encodePublished, type Parcel } from './parcel';
+import { decodePublished, encodePublished, memoryOf, type Parcel } from './parcel';
 import type { Deliveries } from './types';
 
 /** The most stored messages whose HTTP request is kept open, to be answered when they are confirmed. */
@@ -247,6 +247,6 @@ export class Outbox {
 
   private count({ outgoing }: Parcel, sign: 1 | -1): void {
     this.onlyInMemory.count += sign;
-    this.onlyInMemory.bytes += sign * outgoing.content.length;
+    this.onlyInMemory.bytes += sign * memoryOf(outgoing);
   }
 }

@@ -29,6 +29,13 @@ export interface Parcel extends Published {
 /** The most that one publisher's messages may take while they wait to be written or confirmed. */
 export const MAX_MEMORY_BYTES = 512 * 2 ** 20;
 
+/** The least memory that a waiting message takes beside its body. It limits a flood of tiny messages to a million or two. */
+const OVERHEAD_BYTES = 300;
+
+export function memoryOf({ content }: Outgoing): number {
+  return content.length + OVERHEAD_BYTES;
+}
+
 /** A stored message follows the node's present settings, so that mending them gets it through. */
 export function followSettings(outgoing: Outgoing, options: { fixedKey: string; isBroadcast: boolean }): void {
   if (options.fixedKey) outgoing.routingKey = options.fixedKey;

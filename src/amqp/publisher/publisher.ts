@@ -7,7 +7,7 @@ import { backoffFor, concernsLane, holdsOneMessage, sideLaneFor, waitingGroupsOf
 import type { Lane } from './lane';
 import { OutboxMigration } from './legacy-outbox';
 import { Outbox, outboxAccount } from './outbox';
-import { followSettings, MAX_MEMORY_BYTES, type Parcel } from './parcel';
+import { followSettings, MAX_MEMORY_BYTES, memoryOf, type Parcel } from './parcel';
 import type { Deliveries, PublisherListener, PublisherOptions, PublisherState, Publishing } from './types';
 import type { Refusal, Sender, SenderListener, WaitingGroup } from './types';
 import { WINDOW } from './window';
@@ -23,8 +23,8 @@ export interface OutboxOptions extends PublisherOptions {
 
 /** A message is stored when it has waited one to two of these, which leaves half of a second for the write. */
 const TICK_MS = 250;
-/** Past this much memory, messages are stored without waiting. */
-const STORE_AT_BYTES = 64 * 2 ** 20;
+/** Past this much memory, messages are stored without waiting. While the broker is away, waiting spares no write. */
+const STORE_AT_BYTES = { open: 64 * 2 ** 20, away: 2 ** 19 };
 /** What has been sent has this long to be confirmed when the node closes, so that it is not sent twice. */
 const GRACE_MS = 3000;
 /** Longer than a busy disk or a slow uplink holds up a confirm, and shorter than heartbeats take to notice a dead peer. */
@@ -98,7 +98,7 @@ export class Publisher implements Publishing {
 
   publish(msg: Message, outgoing: Outgoing): Promise<void> {
     if (this.phase === 'closed') throw new Error('Not published: the publisher has stopped');
-    this.makeRoom(outgoing.content.length);
+    this.makeRoom(memoryOf(outgoing));
     return new Promise((resolve, reject) => {
       const done = (failure?: string): void => (failure ? reject(new Error(failure)) : resolve());
       this.outbox.add({ outgoing, msg, done, isUnacked: this.deliveries.stateOf(msg) === 'unacked' });
@@ -159,7 +159,8 @@ export class Publisher implements Publishing {
       const advice = fault ?? 'Publish more slowly, or use a faster disk';
       throw new Error(`${advice}: not published, since the buffer of ${MAX_MEMORY_BYTES / 2 ** 20} MB is full`);
     }
-    if (!fault && (count >= options.buffer || used > STORE_AT_BYTES)) this.save(Infinity);
+    const storeAt = this.sender.state.phase === 'open' ? STORE_AT_BYTES.open : STORE_AT_BYTES.away;
+    if (!fault && (count >= options.buffer || used > storeAt)) this.save(Infinity);
   }
 
   private feed(): void {

@@ -134,9 +134,7 @@ test('stored messages wait for the binding of their one key, or go when they are
   await red.status('publisher', /^5 waiting: Start/);
   await network.up();
   await red.status('publisher', /^5 waiting: Bind a queue/);
-  // Past the time that a consumer is given to declare.
-  await sleep(12_500);
-  assert.deepEqual(red.errors(), []);
+  assert.match((await red.next('catch')).error.message, /The message waits, and is sent again$/);
 
   await red.deploy(publishing(network.url, { ...route, destination: 'broadcast' }));
   await red.take('confirmed', 5);

@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { publishing, relay } from '#support/amqp';
-import { footprint } from '#support/bench';
-import { untilStored } from '#support/disk';
+import { memoryOf, untilStored } from '#support/disk';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
 import { sleep, until } from '#support/wait';
@@ -28,13 +27,13 @@ test('memory stays flat with a million messages waiting, and they all arrive in 
     await red.status('publisher', new RegExp(`^${range[1]} waiting`));
     await untilStored(red, range[1], 120);
     await sleep(1000);
-    return footprint(red);
+    return memoryOf(red);
   };
   const [early, late] = [await after([0, 200_000]), await after([200_000, MILLION])];
   t.diagnostic(JSON.stringify({ early, late }));
   assert.ok(late.heap - early.heap < 5, `the heap grew from ${early.heap} to ${late.heap} MB`);
   // The 800,000 bodies alone are 160 MB.
-  assert.ok(late.rss - early.rss < 100, `the process grew from ${early.rss} to ${late.rss} MB`);
+  assert.ok(late.mapped - early.mapped < 100, `the mapped files grew from ${early.mapped} to ${late.mapped} MB`);
 
   await network.up();
   await rabbit.withChannel(async (channel) => {

@@ -78,7 +78,7 @@ test('Call an API without flooding it: every message is served, through refusals
   const service = api.services.example;
   await rabbit.fill('api.calls', 300);
   const flow = changed('Prefetch/Call an API without flooding it', {
-    broker: { url: rabbit.url },
+    broker: { mode: 'amqp', url: rabbit.url },
     'http request': { url: `${api.url}example` },
   });
   await red.deploy(flow);

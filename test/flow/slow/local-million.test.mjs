@@ -1,20 +1,12 @@
 import assert from 'node:assert/strict';
-import { readFileSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { script } from '#support/amqp';
-import { footprint } from '#support/bench';
-import { publishingLocally, untilStored } from '#support/disk';
+import { memoryOf, publishingLocally, untilStored } from '#support/disk';
 import { startNodeRed } from '#support/node-red';
 
 const MILLION = 1_000_000;
-
-/** The heap after a collection, and the mapped files that are in memory, in MB. */
-async function memoryOf(red) {
-  const { heap, rss } = await footprint(red);
-  const sizes = readFileSync(`/proc/${red.child.pid}/status`, 'utf8').matchAll(/^Rss(?:File|Shmem):\s+(\d+)/gm);
-  return { heap, rss, mapped: [...sizes].reduce((sum, [, kilobytes]) => sum + kilobytes / 1024, 0) };
-}
 
 test('memory stays flat while a million messages gather and are consumed in order, and the disk is given back', async (t) => {
   const red = await startNodeRed();
