@@ -59,6 +59,8 @@ test('bodies and properties come back as they went, through a binding that outli
   assert.match(await caught(), /unroutable: exchange "shop" has no route for "refund"/);
   await rabbit.withChannel((channel) => channel.assertQueue('bound', { arguments: settings.queueArguments }));
   assert.equal(await rabbit.ready('bound'), 1);
+  await rabbit.withChannel((channel) => channel.bindQueue('bound', 'shop', 'refund'));
+  assert.equal((await red.next('confirmed')).payload, 2);
 });
 
 test('TLS works with a private CA, and the second address of a cluster when the first is down', async () => {

@@ -42,6 +42,7 @@ export class Outbox {
   ) {
     this.main = this.laneOf(listName(account, 'main'));
     this.resumed = [this.main];
+    if (store.isOpen) this.reload();
   }
 
   /** The lanes that were not paused at the last `resume`. The main lane is last, since only it can fill the window. */
@@ -168,7 +169,7 @@ export class Outbox {
    * flight or `mayStay`. One call runs at a time.
    */
   async save(matches: (parcel: Parcel) => boolean, mayStay: (parcel: Parcel) => boolean): Promise<void> {
-    if (!this.store.isOpen) return;
+    if (!this.store.isOpen || !this.hasOpened) return;
     const due = this.parcels.filter(
       (parcel) => !parcel.isUnacked && (this.limit ?? parcel.storedIn) && matches(parcel),
     );
