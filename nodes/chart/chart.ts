@@ -3,9 +3,9 @@ import { ChartLog } from '../../src/chart/chart-log';
 import { additionsOf, chosenAdditionsOf } from '../../src/chart/points';
 import { runNameOf } from '../../src/chart/run-list';
 import { restoreChart, stateOf } from '../../src/chart/saved-chart';
+import { alarmAdditionsOf, isAlarmEvent } from '../../src/chart/series-points';
 import { readTable } from '../../src/chart/table';
-import { isTime } from '../../src/messages/time';
-import { isCommand, isOpeningPace, isReset, timeOf, type Message } from '../../src/messages';
+import { isCommand, isOpeningPace, isReset, type Message } from '../../src/messages';
 import { brief, isRecord } from '../../src/values';
 import { defineNode, type Behaviour, type Host } from '../kit/define';
 import { endpoints } from '../kit/endpoints';
@@ -17,7 +17,7 @@ import { readSetup } from './setup';
 const settings = {
   properties: list({
     label: 'Properties',
-    help: 'Message properties to draw, such as `consumer.backlog`, apart by commas.',
+    help: 'Message properties to draw, such as `consumer.backlog`, separated by commas. Each has its own panel.',
     placeholder: 'whatever the message holds',
   }),
   limit: number({
@@ -34,8 +34,9 @@ const settings = {
 
 export const chartNode = defineNode({
   type: 'headroom-chart',
-  summary: "Draws a loop's messages, any other number, and score tables in the editor's Headroom sidebar.",
-  input: 'samples, decisions, numbers or score rows',
+  summary:
+    "Draws sensors with their forecasts and alarms, a loop's messages, and score tables in the editor's Headroom sidebar.",
+  input: 'samples, forecasts, alarms, decisions or score rows',
   outputs: [],
   settings,
   setup: serveCharts,
@@ -68,14 +69,17 @@ function run(log: ChartLog, { properties, limit }: Options<typeof settings>, hos
   status.idle('waiting for data');
 
   const read = (msg: Message): Additions => {
-    const time = timeOf(msg, Date.now());
-    if (!isTime(time)) throw new Error(`msg.timestamp must be in milliseconds, but is ${String(time)}`);
+    const now = Date.now();
     const chosen = properties.map((path): [string, unknown] => [path, host.property(msg, path)]);
-    return chosen.length ? chosenAdditionsOf(msg, time, chosen) : additionsOf(msg, time);
+    return chosen.length ? chosenAdditionsOf(msg, now, chosen) : additionsOf(msg, now);
   };
 
   return {
     input(msg) {
+      if (isAlarmEvent(msg)) {
+        const additions = alarmAdditionsOf(msg);
+        return additions && log.add({ run: msg.run, timestamp: msg.timestamp }, additions, limit, Date.now());
+      }
       if (isOpeningPace(msg) && !isReset(msg)) return;
       if (isCommand(msg) && !isRecord(msg.decision)) {
         // The reset that a schedule sends before a run is meant for the controller.

@@ -26,9 +26,10 @@ export function serveCharts({ httpAdmin, auth }: Red): void {
   httpAdmin.get(
     '/headroom/charts/:id/run',
     read,
-    respondWith(({ params, query }) =>
-      charts.get(params.id)?.log.run(typeof query.name === 'string' ? query.name : ''),
-    ),
+    respondWith(({ params, query: { name, topics } }) => {
+      const wanted = typeof topics === 'string' ? topics.split(',').map(parseFloat) : undefined;
+      return charts.get(params.id)?.log.run(typeof name === 'string' ? name : '', wanted);
+    }),
   );
   httpAdmin.get(
     '/headroom/charts/:id/table',

@@ -1,7 +1,7 @@
 import { isRecord, parseNumber } from '../values';
 import { extremesOf } from './thinning';
 import { isTime } from '../messages/time';
-import type { Mark, Point, Role, Series } from './types';
+import type { Mark, Place, Point, Role, Series } from './types';
 
 /** A long horizon is drawn from the lows and highs of this many stretches, about one to a pixel of the sidebar. */
 const HORIZON_BUCKETS = 250;
@@ -12,20 +12,22 @@ export class Additions {
   /** Each takes the place of the line of its name. */
   readonly wholeLines: Series[] = [];
   mark: Mark | undefined;
+  /** This topic has stopped giving values, so its line and the lines of its fields break. */
+  absentTopic: string | undefined;
 
   constructor(readonly time: number) {}
 
   /** `null` breaks the line, and anything else that is no number adds nothing. */
-  point(panel: string, name: string, role: Role, raw: unknown, time = this.time): void {
+  point(panel: string | Place, name: string, role: Role, raw: unknown, time = this.time): void {
     const value = raw === null ? null : parseNumber(raw);
-    if (value !== undefined) this.points.push({ panel, name, role, value, time });
+    if (value !== undefined) this.points.push({ ...toPlace(panel), name, role, value, time });
   }
 
   /**
    * The end of each forecast is kept at the time it is for, so that it can be held against what then happened. The
    * latest is also kept over its whole horizon.
    */
-  forecast(panel: string, name: string, raw: unknown): void {
+  forecast(panel: string | Place, name: string, raw: unknown): void {
     if (raw !== null && !isRecord(raw)) return;
     const { timestamp, value = null, values, lower = null, upper = null } = raw ?? {};
     const end = isTime(timestamp) ? timestamp : this.time;
@@ -42,7 +44,10 @@ export class Additions {
     const addAhead = (suffix: string, role: Role, source: unknown): void => {
       const kept = Array.isArray(source) ? indexes : [];
       this.wholeLines.push({
-        ...{ panel, name: `${name} ahead${suffix}`, role, ahead: true },
+        ...toPlace(panel),
+        name: `${name} ahead${suffix}`,
+        role,
+        ahead: true,
         times: kept.map((index) => end - (path.length - 1 - index) * step),
         values: kept.map((index) => numberOrGap((source as unknown[])[index])),
       });
@@ -59,6 +64,10 @@ export class Additions {
     if (stated > 0 && isTime(2 * stated * count)) return stated;
     return isTime(timestamp) ? Math.max(0, timestamp - this.time) / count : 0;
   }
+}
+
+function toPlace(panel: string | Place): Place {
+  return typeof panel === 'string' ? { panel } : panel;
 }
 
 export function numberOrGap(raw: unknown): number | null {

@@ -8,10 +8,10 @@ import { isFromLoop } from './points';
 import { RunList, runNameOf } from './run-list';
 import { NO_TABLE, type ScoreTable } from './table';
 import { thinEvenly } from './thinning';
-import type { ChartIndex, RunData, RunSummary } from './types';
+import type { ChartIndex, Place, RunData, RunSummary } from './types';
 
 /** Nine playings of the thesis's 21 controllers. */
-const MOST_RUNS = 200;
+const MAX_RUNS = 200;
 /** Runs before this many keep fewer points, still over one to a pixel of the sidebar, so that a full chart is quick to save. */
 const DETAILED_RUNS = 20;
 const OLDER_RUN_POINTS = 400;
@@ -26,7 +26,7 @@ export class ChartLog {
   private tableRevision = nextRevision();
 
   constructor(readSetup: () => Setup) {
-    this.runs = new RunList({ limit: MOST_RUNS, readSetup, isSame: (one, other) => one.hasSameValues(other) });
+    this.runs = new RunList({ limit: MAX_RUNS, readSetup, isSame: (one, other) => one.hasSameValues(other) });
   }
 
   /** Keeps at most `limit` points to a line. */
@@ -71,19 +71,26 @@ export class ChartLog {
     const { runs, labels } = this.runs;
     const summaries = runs.map(({ header, content }, index): RunSummary => {
       const unfinished = header.progress !== 'complete';
-      return { id: header.id, name: labels[index], revision: content.revision, unfinished };
+      return { id: header.id, name: labels[index], revision: content.revision, unfinished, topics: content.topics };
     });
-    if (live) summaries.unshift({ id: 0, name: '', revision: live.drawing.revision, unfinished: false });
+    if (live) {
+      const { revision, topics } = live.drawing;
+      summaries.unshift({ id: 0, name: '', revision, unfinished: false, topics });
+    }
     return { clearings, runs: summaries, silent: !!live?.isSilent(now), tableRevision, tableLayout: this.table.layout };
   }
 
-  /** By its label, which is empty for the live data. */
-  run(name: string): RunData | undefined {
+  /** By its label, which is empty for the live data. `wanted` chooses series by their positions in the run's `topics`. */
+  run(name: string, wanted?: number[]): RunData | undefined {
     const kept = this.runs.runs[this.runs.labels.indexOf(name)];
     const span = name ? kept?.header : this.live?.timeline;
     const drawing = name ? kept?.content : this.live?.drawing;
-    return (
-      span && drawing && { name, start: span.start, latest: span.latest, series: drawing.series, marks: drawing.marks }
-    );
+    if (!span || !drawing) return undefined;
+
+    const all = drawing.topics.map(({ topic }) => topic);
+    const topics = new Set(wanted?.map((position) => all[position]) ?? all);
+    const isWanted = ({ topic }: Place): boolean => topic === undefined || topics.has(topic);
+    const { start, latest } = span;
+    return { name, start, latest, series: drawing.series.filter(isWanted), marks: drawing.marks.filter(isWanted) };
   }
 }

@@ -58,7 +58,8 @@ function rowsOf({ name: run, start, series, marks }: RunData, lines: string[]): 
     });
   }
 
-  const marked = new Map(marks.map(({ time, text }) => [time, text]));
+  const marked = new Map<number, string[]>();
+  for (const { time, text } of marks) marked.set(time, [...(marked.get(time) ?? []), text]);
   for (const time of marked.keys()) rowAt(time, 0);
   const reducedUntil = Math.max(...series.map((line) => line.reducedUntil ?? -Infinity));
 
@@ -66,7 +67,7 @@ function rowsOf({ name: run, start, series, marks }: RunData, lines: string[]): 
   for (const line of series) if (isStepped(line.role)) fillSteps(ordered, line, lines.indexOf(line.name));
 
   return ordered.flatMap(([time, rows]) => {
-    const note = [marked.get(time), time <= reducedUntil && REDUCED].filter(Boolean).join('; ');
+    const note = [...(marked.get(time) ?? []), time <= reducedUntil && REDUCED].filter(Boolean).join('; ');
     return rows.flatMap((values) => [[run, isoTime(time), (time - start) / 1000, ...values, note]]);
   });
 }

@@ -12,7 +12,7 @@ export interface Labelled {
 
 const SEPARATOR = ' · ';
 /** More settings than this make a label too long to read. */
-const MOST_DIFFERENCES = 3;
+const MAX_DIFFERENCES = 3;
 
 /**
  * A label for each run, no two alike: its name, then the settings that are not the same in all runs. Where that is not
@@ -56,5 +56,5 @@ function variedSettings(runs: Labelled[]): string[] {
     }
   }
   // Those that were changed last are the ones being tried now.
-  return [...varied].slice(-MOST_DIFFERENCES);
+  return [...varied].slice(-MAX_DIFFERENCES);
 }

@@ -1,4 +1,4 @@
-/** The titles of the panels, in the order in which they are shown. */
+/** The titles of a loop's panels, in the order in which they are shown. */
 export const PANELS = {
   cpu: 'CPU %',
   load: 'Load',
@@ -11,5 +11,4 @@ export const PANELS = {
   prefetch: 'Prefetch',
   measured: 'Measured',
   output: 'Output',
-  value: 'Value',
 } as const;

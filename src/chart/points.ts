@@ -1,13 +1,13 @@
 /** What each kind of message puts on a chart. */
 import type { Message } from '../messages';
-import { brief, isRecord, parseNumber, readNumber, shorten } from '../values';
-import { Additions, numberOrGap } from './additions';
+import { observedIn } from '../messages/alarm';
+import { hasFields, readName, timeIn } from '../messages/readings';
+import { stampOf } from '../messages/time';
+import { isRecord, readNumber } from '../values';
+import { Additions } from './additions';
 import { addFleet } from './fleet-points';
 import { PANELS } from './panels';
-import { isTime } from '../messages/time';
-
-/** Of an array that was forecast, this many of the latest values are drawn. */
-const MOST_PAST_VALUES = 10_000;
+import { addFields, addPayload, addValue, placeOf } from './series-points';
 
 /** A loop is sampled at a steady interval, so a pause in its messages is an outage. A sensor may report when it likes. */
 export function isFromLoop({ fleet, decision, consumer }: Message): boolean {
@@ -15,83 +15,52 @@ export function isFromLoop({ fleet, decision, consumer }: Message): boolean {
 }
 
 /** A message that holds no number is an error. */
-export function additionsOf(msg: Message, time: number): Additions {
-  const additions = new Additions(time);
+export function additionsOf(msg: Message, now: number): Additions {
+  const additions = new Additions(sampleTimeOf(msg) ?? now);
   if (isRecord(msg.fleet) || isRecord(msg.decision)) addFleet(additions, msg);
   else if (isRecord(msg.consumer) || isRecord(msg.control)) addControl(additions, msg);
-  else addValue(additions, msg, topicOf(msg) ?? 'payload', msg.payload, 'msg.payload');
+  else addPayload(additions, msg, now);
   return additions;
 }
 
 /** For the properties that the user has chosen, as pairs of path and value. A forecast goes with the only one. */
-export function chosenAdditionsOf(msg: Message, time: number, properties: [string, unknown][]): Additions {
-  const additions = new Additions(time);
-  const present = properties.filter(([, value]) => value != null);
+export function chosenAdditionsOf(msg: Message, now: number, properties: [string, unknown][]): Additions {
+  const additions = new Additions(sampleTimeOf(msg) ?? now);
+  const present = properties.filter(([, value]) => value !== undefined);
   if (!present.length) throw new Error(`the message has none of ${properties.map(([path]) => path).join(', ')}`);
 
   const context = properties.length === 1 && !isFromLoop(msg) ? msg : {};
+  const topic = isFromLoop(msg) ? '' : readName(msg.topic, 'msg.topic');
   for (const [path, value] of present) {
-    // The series of a forecast's topics must not run into each other.
-    const topic = context.forecast === undefined ? undefined : topicOf(context);
-    addValue(additions, context, topic ? `${topic} ${path}` : path, value, `msg.${path}`);
+    const where = `msg.${path}`;
+    if (hasFields(value)) addFields(additions, { topic }, value, where, now);
+    else addValue(additions, context, topic ? placeOf(topic, path) : placeOf(path), value, where, now);
   }
   return additions;
 }
 
-function topicOf({ topic }: Message): string | undefined {
-  return typeof topic === 'string' && topic ? shorten(topic, 100) : undefined;
+function sampleTimeOf(msg: Message): number | undefined {
+  const { payload, forecast } = msg;
+  const observed = isRecord(forecast) ? observedIn(forecast) : undefined;
+  return stampOf(msg) ?? observed?.time ?? (hasFields(payload) ? timeIn(payload) : undefined);
 }
 
 function addControl(additions: Additions, msg: Message): void {
   const consumer = isRecord(msg.consumer) ? msg.consumer : undefined;
   const control = isRecord(msg.control) ? msg.control : undefined;
-  const panel = consumer ? PANELS.rate : PANELS.measured;
   const measured = control ? control.measured : readNumber(msg.measured ?? msg.payload);
+  const setpoint = msg.target ?? control?.setpoint ?? msg.setpoint;
 
-  additions.point(panel, consumer ? 'rate' : 'measured', 'signal', measured);
-  additions.point(panel, 'setpoint', 'guide', msg.target ?? control?.setpoint ?? msg.setpoint);
-  if (consumer) additions.point(PANELS.prefetch, 'prefetch', 'count', consumer.prefetch);
-  else additions.point(PANELS.output, 'output', 'count', msg.payload);
-}
-
-function addValue(
-  additions: Additions,
-  { forecast, smoothed }: Message,
-  name: string,
-  raw: unknown,
-  where: string,
-): void {
-  const panel = PANELS.value;
-  if (Array.isArray(raw) && isRecord(forecast)) addPast(additions, name, raw, forecast);
-  else {
-    // What a forecasting node has taken is no inject node's timestamp, however large it is.
-    const vouched = forecast === undefined ? undefined : parseNumber(raw);
-    const value = raw === null ? null : (vouched ?? readNumber(raw, where));
-    additions.point(panel, name, 'signal', value);
-    if (value !== null && isRecord(forecast) && forecast.unusual === true) {
-      additions.mark = { panel, time: additions.time, kind: 'unusual', text: `${name}: ${brief(value)} is unusual` };
-    }
+  if (consumer) {
+    additions.point(PANELS.rate, 'rate', 'signal', measured);
+    additions.point(PANELS.rate, 'setpoint', 'guide', setpoint);
+    return additions.point(PANELS.prefetch, 'prefetch', 'count', consumer.prefetch);
   }
-  additions.point(panel, `${name} aged`, 'smoothed', smoothed);
-  additions.forecast(panel, `${name} forecast`, forecast);
-}
-
-/** An array that was forecast at once: of `{ timestamp, value }`, or of numbers that lead up to the forecast. */
-function addPast(additions: Additions, name: string, past: unknown[], forecast: Record<string, unknown>): void {
-  const step = additions.stepOf(forecast);
-  const horizon = Array.isArray(forecast.values) ? forecast.values.length : 1;
-  const end = isTime(forecast.timestamp) ? forecast.timestamp - horizon * step : additions.time;
-
-  const points = past
-    .slice(-MOST_PAST_VALUES)
-    .map((entry, index, { length }) =>
-      isRecord(entry)
-        ? { time: new Date(entry.timestamp as number).getTime(), value: numberOrGap(entry.value) }
-        : { time: end - (length - 1 - index) * step, value: numberOrGap(entry) },
-    )
-    .filter(({ time }) => isTime(time))
-    .sort((a, b) => a.time - b.time);
-
-  const [times, values] = [points.map(({ time }) => time), points.map(({ value }) => value)];
-  additions.wholeLines.push({ panel: PANELS.value, name, role: 'signal', times, values });
+  // A controller runs one loop for each topic.
+  const topic = readName(msg.topic, 'msg.topic');
+  const [input, output] = topic ? [placeOf(topic), placeOf(topic, 'output')] : [PANELS.measured, PANELS.output];
+  const prefix = topic && `${topic} `;
+  additions.point(input, `${prefix}measured`, 'signal', measured);
+  additions.point(input, `${prefix}setpoint`, 'guide', setpoint);
+  additions.point(output, `${prefix}output`, 'count', msg.payload);
 }

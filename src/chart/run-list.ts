@@ -6,7 +6,7 @@ import { describe, shorten } from '../values';
 import { labelsOf, type Setup } from './labels';
 import { isTime } from '../messages/time';
 
-const LONGEST_NAME = 200;
+const MAX_NAME_LENGTH = 200;
 
 export const savedHeader = v.object({
   id: v.number(),
@@ -37,8 +37,8 @@ export interface RunListOptions<Content> {
 /** `msg.run` as text, or `undefined` if there is none. */
 export function runNameOf({ run }: Message): string | undefined {
   if (run == null || run === '') return undefined;
-  if ((typeof run === 'string' && run.length <= LONGEST_NAME) || typeof run === 'number') return String(run);
-  throw new Error(`msg.run must be a name of at most ${LONGEST_NAME} characters, but is ${describe(run)}`);
+  if ((typeof run === 'string' && run.length <= MAX_NAME_LENGTH) || typeof run === 'number') return String(run);
+  throw new Error(`msg.run must be a name of at most ${MAX_NAME_LENGTH} characters, but is ${describe(run)}`);
 }
 
 export class RunList<Content> {
@@ -78,7 +78,7 @@ export class RunList<Content> {
   begin(name: string, msg: Message, time: number, content: Content): KeptRun<Content> {
     this.abandon(name);
     const id = Math.max(0, ...this.runs.map((run) => run.header.id)) + 1;
-    const load = typeof msg.load === 'string' ? shorten(msg.load, LONGEST_NAME) : '';
+    const load = typeof msg.load === 'string' ? shorten(msg.load, MAX_NAME_LENGTH) : '';
     const setup = this.options.readSetup();
     return this.append({ header: { id, name, setup, load, start: time, latest: time, progress: 'open' }, content });
   }

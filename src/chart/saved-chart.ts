@@ -9,17 +9,31 @@ import { LiveData } from './live-data';
 import { savedHeader } from './run-list';
 import { readRow, tableLayout } from './table';
 import { thinEvenly } from './thinning';
+import { ALARM_KINDS } from '../messages/alarm';
 import { isTime } from '../messages/time';
-import { MARK_KINDS, ROLES, type Row } from './types';
+import { MARK_KINDS, ROLES, type Mark, type Place, type Row, type Series } from './types';
 
-const VERSION = 1;
+const VERSION = 2;
+/** Version 1 drew all series in one panel, which had this title. */
+const SHARED_PANEL = 'Value';
 
 const time = v.custom<number>(isTime);
-const marks = v.array(v.object({ panel: v.string(), time, kind: v.picklist(MARK_KINDS), text: v.string() }));
+const place = { panel: v.string(), topic: v.optional(v.string()) };
+const marks = v.array(
+  v.object({
+    ...place,
+    time,
+    kind: v.picklist(MARK_KINDS),
+    text: v.string(),
+    alarm: v.optional(v.picklist(ALARM_KINDS)),
+    value: v.optional(v.number()),
+    until: v.optional(time),
+  }),
+);
 
 const series = v.pipe(
   v.object({
-    panel: v.string(),
+    ...place,
     name: v.string(),
     role: v.picklist(ROLES),
     times: v.array(v.number()),
@@ -42,7 +56,7 @@ const savedEntry = v.variant('kind', [
 ]);
 
 const savedChart = v.object({
-  version: v.literal(VERSION),
+  version: v.picklist([1, VERSION]),
   clearings: v.number(),
   layout: tableLayout,
   entries: v.array(v.unknown()),
@@ -66,15 +80,29 @@ export function stateOf(log: ChartLog): State {
   return state;
 }
 
+/** Moves each series from the shared panel to its own. Its name begins the names of its lines and the texts of its marks. */
+function migrate(entry: Entry): void {
+  const move = (drawn: Place, topic: string): void => {
+    if (drawn.panel === SHARED_PANEL) Object.assign(drawn, { panel: topic, topic });
+  };
+  if ('series' in entry) move(entry.series, seriesNameOf(entry.series));
+  if ('marks' in entry) entry.marks.forEach((mark: Mark) => move(mark, mark.text.replace(/: \S+ is unusual$/, '')));
+}
+
+function seriesNameOf({ name, role }: Series): string {
+  return role === 'signal' ? name : name.replace(/ (aged|forecast( ahead)?( lower| upper)?)$/, '');
+}
+
 /** Throws if the state is damaged. */
 export async function restoreChart(saved: unknown, readSetup: () => Setup): Promise<ChartLog> {
-  const { clearings, layout, entries } = v.parse(savedChart, saved);
+  const { version, clearings, layout, entries } = v.parse(savedChart, saved);
   const log = new ChartLog(readSetup);
   const rows: Row[] = [];
   let drawing: Drawing | undefined;
 
   for await (const raw of inSlices(entries)) {
     const entry = v.parse(savedEntry, raw);
+    if (version === 1) migrate(entry);
     if (entry.kind === 'live') drawing = (log.live = new LiveData(entry.timeline, entry.marks)).drawing;
     else if (entry.kind === 'run') log.runs.restore(entry.header, (drawing = new Drawing(thinEvenly, entry.marks)));
     else if (entry.kind === 'row') rows.push(readRow(entry.row));

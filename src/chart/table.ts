@@ -4,13 +4,13 @@ import type { Message } from '../messages';
 import { describe, isRecord, shorten } from '../values';
 import type { Cell, Row, TableLayout } from './types';
 
-export const MOST_ROWS = 1000;
-const MOST_COLUMNS = 40;
+export const MAX_ROWS = 1000;
+const MAX_COLUMNS = 40;
 
 const shortText = v.pipe(v.string(), v.maxLength(100));
 
 export const tableLayout = v.object({
-  columns: v.pipe(v.array(v.object({ key: shortText, title: shortText, unit: shortText })), v.maxLength(MOST_COLUMNS)),
+  columns: v.pipe(v.array(v.object({ key: shortText, title: shortText, unit: shortText })), v.maxLength(MAX_COLUMNS)),
   best: v.optional(shortText),
   source: v.optional(shortText),
 });
@@ -24,14 +24,14 @@ export const NO_TABLE: ScoreTable = { rows: [], layout: { columns: [] } };
 
 /** A `msg.table` of another shape is the user's own, and is passed over. */
 export function readTable(rows: unknown[], { table }: Message): ScoreTable {
-  if (rows.length > MOST_ROWS) throw new Error(`a table has at most ${MOST_ROWS} rows, but this has ${rows.length}`);
+  if (rows.length > MAX_ROWS) throw new Error(`a table has at most ${MAX_ROWS} rows, but this has ${rows.length}`);
   return { rows: rows.map(readRow), layout: v.parse(v.fallback(tableLayout, NO_TABLE.layout), table) };
 }
 
 export function readRow(row: unknown): Row {
   if (!isRecord(row)) throw new Error(`a table is an array of objects, but this one holds ${describe(row)}`);
   const cells = Object.entries(row);
-  if (cells.length > MOST_COLUMNS) throw new Error(`a table has at most ${MOST_COLUMNS} columns`);
+  if (cells.length > MAX_COLUMNS) throw new Error(`a table has at most ${MAX_COLUMNS} columns`);
   return Object.fromEntries(cells.map(([column, cell]) => [shorten(column, 100), readCell(cell)]));
 }
 

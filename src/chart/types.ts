@@ -1,4 +1,5 @@
 /** What a chart holds, as the runtime keeps it and the editor receives it. Times are milliseconds. */
+import type { AlarmKind } from '../messages/alarm';
 
 /**
  * How a line is drawn. A `count`, what is `wanted` of it, and a `guide` such as a threshold hold their value until the
@@ -11,9 +12,15 @@ export function isStepped(role: Role): boolean {
   return role === 'count' || role === 'wanted' || role === 'guide';
 }
 
-export interface Line {
+/** Where something is drawn. */
+export interface Place {
   /** Lines of one panel share an axis, which bears this title. */
   panel: string;
+  /** The series that the panel belongs to, by which the legend chooses it. The panels of a loop have none. */
+  topic?: string;
+}
+
+export interface Line extends Place {
   name: string;
   role: Role;
 }
@@ -34,14 +41,26 @@ export interface Series extends Line {
   reducedUntil?: number;
 }
 
-export const MARK_KINDS = ['up', 'down', 'unusual'] as const;
+export const MARK_KINDS = ['up', 'down', 'unusual', 'alarm'] as const;
 
-/** A moment that is pointed out on a panel. */
-export interface Mark {
-  panel: string;
+/** A moment that is pointed out on a panel, or the time that an alarm lasted. */
+export interface Mark extends Place {
   time: number;
   kind: (typeof MARK_KINDS)[number];
   text: string;
+  /** An alarm's kind, the value that raised it, and when it cleared. */
+  alarm?: AlarmKind;
+  value?: number;
+  until?: number;
+}
+
+export function isActiveAlarm({ alarm, until }: Pick<Mark, 'alarm' | 'until'>): boolean {
+  return alarm !== undefined && until === undefined;
+}
+
+export interface TopicSummary {
+  topic: string;
+  inAlarm: boolean;
 }
 
 export interface RunData {
@@ -73,6 +92,8 @@ export interface RunSummary {
   name: string;
   revision: number;
   unfinished: boolean;
+  /** Its series, in the order in which they came. */
+  topics: TopicSummary[];
 }
 
 /** A revision changes whenever its data does, so the editor fetches only what is new. */

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import type { Setup } from '../chart/labels';
 import { RunList, runNameOf, savedHeader, type KeptRun } from '../chart/run-list';
-import { MOST_ROWS } from '../chart/table';
+import { MAX_ROWS } from '../chart/table';
 import type { Row, TableLayout } from '../chart/types';
 import type { Message } from '../messages';
 import { inSlices } from '../runtime/slices';
@@ -57,7 +57,7 @@ export class Scoreboard {
   ) {
     const isSame = (one: RunScore, other: RunScore): boolean =>
       one.scored === other.scored && isDeepStrictEqual(one.figures, other.figures);
-    this.list = new RunList({ limit: MOST_ROWS, readSetup, isSame });
+    this.list = new RunList({ limit: MAX_ROWS, readSetup, isSame });
   }
 
   /** Throws if the state is damaged. */

@@ -4,7 +4,7 @@ import { after, before, describe, test } from 'node:test';
 import { openEditor, screenshot } from '#support/editor';
 import { changed, idOf, press } from '#support/experiments';
 import { installNodeRed5 } from '#support/install';
-import { startNodeRed } from '#support/node-red';
+import { example, startNodeRed } from '#support/node-red';
 import { until } from '#support/wait';
 
 const flow = [
@@ -248,6 +248,61 @@ for (const { version, colorScheme, platform } of platforms) {
       );
       await section('Fleet').getByText('reduced to their lows and highs').waitFor();
       assert.equal((await download(buttonOf('Fleet', 'CSV'))).name, 'Fleet (reduced).csv');
+    });
+
+    test('each series has a panel with its band and its alarms, and the legend chooses among them', async () => {
+      const alarms = example('Beside other nodes/Raise alarms');
+      await red.deploy(alarms, { bare: true });
+      await reload();
+      await press(red, alarms);
+      const sensors = section('Sensors');
+      const titles = () => sensors.locator('.headroom-legend b').allTextContents();
+      const shows = (...wanted) => until(async () => `${await titles()}` === `${wanted}`, `the panels ${wanted}`);
+      await sensors.getByText('stuck alarm').waitFor();
+      assert.deepEqual(await legends('Sensors'), [
+        'freezer',
+        'value',
+        'forecast',
+        'room',
+        'value',
+        'forecast',
+        'stuck alarm',
+      ]);
+      assert.match(await hover('Sensors', 1, 0.99, 40), /room has been stuck at/);
+      await page.mouse.move(0, 0);
+      await screenshot(page, `${version}-series`);
+
+      await buttonOf('Sensors', 'freezer').click();
+      await shows('room');
+      await buttonOf('Sensors', 'freezer').click({ modifiers: ['Shift'] });
+      await shows('freezer');
+      await buttonOf('Sensors', 'freezer').click({ modifiers: ['Shift'] });
+      await shows('freezer', 'room');
+
+      const fields = Object.fromEntries(Array.from({ length: 30 }, (_, field) => [`<i>${field}`, field]));
+      await red.send(idOf(alarms, 'chart'), { topic: 'meter', payload: fields });
+      await sensors.getByText('8 of 32 series').waitFor();
+      await shows('freezer', ...[0, 1, 2, 3, 4, 5].map((field) => `meter/<i>${field}`), 'room');
+      await screenshot(page, `${version}-many-series`);
+      const [header] = String((await download(buttonOf('Sensors', 'CSV'))).content).split('\r\n');
+      assert.ok(header.includes('meter/<i>29'));
+    });
+
+    test('a narrow sidebar keeps its time labels and a title that is not broken', async () => {
+      await red.deploy(flow, { bare: true });
+      await reload();
+      await page.addStyleTag({ content: '.headroom-sidebar { width: 180px }' });
+      for (const seconds of [3, 50, 1700, 40_000, 200_000, 2e6]) {
+        const start = Date.UTC(2026, 0, 1, 0, 0, 7);
+        const topic = `over ${seconds} s`;
+        const samples = [0, seconds].map((at) => ({ topic, payload: 1013.25 + at, timestamp: start + 1000 * at }));
+        await red.send('fleet', { reset: true }, ...samples);
+        await section('Fleet').locator('.headroom-legend').getByText(topic).waitFor();
+        await section('Fleet').getByLabel('Time shown').selectOption('All');
+        await until(async () => (await textsOf('Fleet')).some(({ isValue }) => !isValue), `a time label ${topic}`);
+      }
+      assert.ok((await section('Fleet').locator('h4').first().boundingBox()).height < 20);
+      await screenshot(page, `${version}-narrow`);
     });
 
     test("Table II, twice: the paper's columns are in view, none is cut off, and rows sort", async () => {

@@ -21,7 +21,7 @@ after(() => {
 /** A monitor takes any message as its cue, and a publisher any payload as its body. */
 const TAKE_ANYTHING = ['headroom-cpu-monitor', 'headroom-queue-monitor', 'headroom-publisher'];
 /** Each numeric field of an object is a series. */
-const TAKE_FIELDS = ['headroom-alarm', 'headroom-forecast', 'headroom-arima', 'headroom-aging'];
+const TAKE_FIELDS = ['headroom-chart', 'headroom-alarm', 'headroom-forecast', 'headroom-arima', 'headroom-aging'];
 const PAYLOADS = [null, '', NaN, Infinity, 'word', 'x'.repeat(1e6), true, { a: 1 }, -1e300];
 const PROPERTIES = [
   'timestamp',
@@ -78,8 +78,8 @@ for (const { type, outputs } of declarations.filter(({ input }) => input)) {
 
     await red.send('node', ...PAYLOADS.map((payload) => ({ payload })));
     await settled(PAYLOADS.length);
-    // A chart draws null as a gap.
-    const refused = PAYLOADS.length - Number(type === 'headroom-chart') - Number(TAKE_FIELDS.includes(type));
+    // A chart draws null as a gap, and true as 1.
+    const refused = PAYLOADS.length - 2 * Number(type === 'headroom-chart') - Number(TAKE_FIELDS.includes(type));
     assert.equal(red.errors().length, TAKE_ANYTHING.includes(type) ? 0 : refused);
 
     const odd = PROPERTIES.flatMap((name) =>

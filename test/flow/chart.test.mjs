@@ -1,12 +1,17 @@
 import assert from 'node:assert/strict';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { startNodeRed } from '#support/node-red';
+import { scratchFolder } from '#support/install';
+import { root, startNodeRed } from '#support/node-red';
 import { adminAuth, headersOf } from '#support/login';
 
 let red;
 const headers = { anonymous: {} };
 before(async () => {
-  red = await startNodeRed({ settings: { adminAuth } });
+  const userDir = scratchFolder();
+  cpSync(join(root, 'test/fixtures/0.2.0/chart'), join(userDir, 'headroom'), { recursive: true });
+  red = await startNodeRed({ userDir, settings: { adminAuth } });
   for (const { username } of adminAuth.users) headers[username] = await headersOf(red, username);
 });
 after(() => red.stop());
@@ -16,6 +21,34 @@ const deploy = (settings) =>
 const ask = (user, path, method) => fetch(`${red.url}/headroom/charts${path}`, { method, headers: headers[user] });
 const lines = async () =>
   (await (await ask('reader', '/chart/run')).json())?.series.map(({ name, values }) => [name, values]);
+
+test('a chart that 0.2.0 saved opens with a panel for each series, and its lines go on', async () => {
+  await deploy({ id: 'sensors' });
+  await red.status('sensors', /waiting/);
+  await red.send('sensors', { topic: 'tank: north', payload: 7, timestamp: '2026-01-01T01:00:00Z' });
+  const { series, marks } = await (await ask('reader', '/sensors/run')).json();
+  const namesIn = (title) => series.filter(({ panel }) => panel === title).map(({ name }) => name);
+  assert.deepEqual([...new Set(series.map(({ panel }) => panel))], ['room', 'tank: north', 'Measured', 'Output']);
+  assert.deepEqual([namesIn('room').length, namesIn('tank: north').length], [8, 8]);
+  assert.deepEqual(series.find(({ name }) => name === 'tank: north').values, [900, 901, 902, 7]);
+  assert.deepEqual(
+    marks.map(({ panel }) => panel),
+    ['room', 'tank: north'],
+  );
+});
+
+test('a reset that an alarm node passes on clears its alarm, and not the chart', async () => {
+  const alarm = { id: 'alarm', type: 'headroom-alarm', high: 30, wires: [['marked', 'events'], []] };
+  await red.deploy([alarm, { id: 'marked', type: 'headroom-chart', wires: [] }], { headers: headers.admin });
+  await red.status('marked', /waiting/);
+  await red.send('alarm', { topic: 'oven', payload: 40, timestamp: 5 }, { topic: 'oven', reset: true });
+  await red.take('events', 2);
+  const { marks } = await (await ask('reader', '/marked/run')).json();
+  assert.deepEqual(
+    marks.map(({ alarm, time, until }) => [alarm, time, until > time]),
+    [['high', 5, true]],
+  );
+});
 
 test('only users who may read are served, and only those who may write can clear', async () => {
   await deploy();

@@ -5,12 +5,18 @@ import { ChartLog } from '#src/chart/chart-log';
 import { chartCsv, tableCsv } from '#src/chart/csv';
 import { cellText, tickTexts } from '#src/chart/format';
 import { labelsOf } from '#src/chart/labels';
-import { additionsOf } from '#src/chart/points';
+import { additionsOf, chosenAdditionsOf } from '#src/chart/points';
 import { restoreChart, stateOf } from '#src/chart/saved-chart';
+import { alarmAdditionsOf } from '#src/chart/series-points';
 import { readTable } from '#src/chart/table';
 
+const NOW = Date.UTC(2030, 0);
+
 function chart(messages, { limit = 100, log = new ChartLog(() => ({})), now } = {}) {
-  for (const msg of messages) log.add(msg, additionsOf(msg, msg.timestamp), limit, now ?? msg.timestamp);
+  for (const msg of messages) {
+    const additions = msg.alarm ? alarmAdditionsOf(msg) : additionsOf(msg, NOW);
+    if (additions) log.add(msg, additions, limit, now ?? additions.time);
+  }
   return log;
 }
 const counting = (length, more) => Array.from({ length }, (_, at) => ({ payload: at, timestamp: at, ...more }));
@@ -59,7 +65,7 @@ test('a day with one spike draws and exports the spike, and the export says that
 
 test('a year of live data keeps its latest points whole, and an old peak', () => {
   const year = Array.from({ length: 52_560 }, (_, at) => ({
-    timestamp: at * 600_000,
+    timestamp: 1e12 + at * 600_000,
     payload: at === 900 ? 1e6 : at % 50,
   }));
   const { times, values } = lineOf(chart(year, { limit: 2000 }), 'payload');
@@ -68,7 +74,7 @@ test('a year of live data keeps its latest points whole, and an old peak', () =>
     values.slice(-1000),
     year.slice(-1000).map(({ payload }) => payload),
   );
-  assert.equal(times[values.indexOf(1e6)], 900 * 600_000);
+  assert.equal(times[values.indexOf(1e6)], 1e12 + 900 * 600_000);
 });
 
 test('a count keeps every change while those fit', () => {
@@ -232,9 +238,106 @@ test('older runs keep fewer points, and their peaks', () => {
   assert.ok(lengthAfter(['t']) <= 400 && lineOf(log, 'payload', 'old').values.includes(1e6));
 });
 
+const inTurn = (topic, ...payloads) => payloads.map((payload, at) => ({ topic, payload, timestamp: 10 * at }));
+
+test('each numeric field has its own panel, and "unavailable" breaks a field or a whole device', () => {
+  const both = { temperature: 20, humidity: '50', mode: 'auto' };
+  const room = inTurn('room', both, { ...both, humidity: 'unavailable' }, both, 'unavailable', both);
+  assert.deepEqual(linesOf(chart([...inTurn('room2', 1, 2), ...room])), [
+    ['room2', 'room2', 1, 2],
+    ['room/temperature', 'room/temperature', 20, 20, 20, null, 20],
+    ['room/humidity', 'room/humidity', 50, null, 50, null, 50],
+  ]);
+});
+
+test('a time may be in any unit, in ISO, or in a field of the payload', () => {
+  const time = Date.UTC(2026, 0, 1);
+  const iso = new Date(time).toISOString();
+  const stamped = [iso, time / 1000, time * 1000, new Date(time)].map((timestamp) => ({ payload: 1, timestamp }));
+  for (const msg of [...stamped, { payload: { level: 1, time: iso } }]) {
+    assert.equal(additionsOf(msg, NOW).points[0].time, time);
+  }
+  const rows = [time / 1000, new Date(time + 1000).toISOString()].map((timestamp) => ({ timestamp, value: 1 }));
+  assert.deepEqual(additionsOf({ payload: rows, forecast: {} }, NOW).wholeLines[0].times, [time, time + 1000]);
+});
+
+test("each of a controller's rooms has its panels, with a gap over an outage, and its relay has another", () => {
+  const output = (topic, timestamp, measured, payload) => ({
+    topic,
+    timestamp,
+    payload,
+    control: { setpoint: 21, measured },
+  });
+  const outage = output('bath', 10, null, 0);
+  const log = chart([
+    ...[output('bath', 0, 19, 80), outage, output('bath', 20, 18, 90), output('hall', 0, 22, 5)],
+    ...inTurn('bath', true, false),
+  ]);
+  assert.deepEqual(linesOf(log), [
+    ['bath', 'bath measured', 19, null, 18],
+    ['bath', 'bath setpoint', 21, 21, 21],
+    ['bath output', 'bath output', 80, 0, 90],
+    ['hall', 'hall measured', 22],
+    ['hall', 'hall setpoint', 21],
+    ['hall output', 'hall output', 5],
+    ['bath on/off', 'bath on/off', 1, 0],
+  ]);
+  assert.deepEqual(
+    log.index(0).runs[0].topics.map(({ topic }) => topic),
+    ['bath', 'hall'],
+  );
+  const [chosen] = chosenAdditionsOf(outage, NOW, [['control.measured', null]]).points;
+  assert.deepEqual([chosen.panel, chosen.value], ['bath control.measured', null]);
+});
+
+test('an alarm is one mark from its beginning to its clearing, and silence breaks the line', async () => {
+  const event = (event, kind, since, time) => ({
+    topic: 'a',
+    payload: 'text',
+    alarm: { event, kind, since, time, text: event, value: 2 },
+  });
+  const log = chart([...inTurn('a', 1, 2, 3), ...inTurn('b', 1), event('raised', 'high', 10, 20)]);
+  const inAlarm = () => log.index(0).runs[0].topics.map(({ inAlarm }) => inAlarm);
+  assert.deepEqual(inAlarm(), [true, false]);
+  chart([event('acknowledged', 'high', 10, 9e9), event('raised', 'high', 10, 9e9), event('cleared', 'high', 10, 30)], {
+    log,
+  });
+  assert.deepEqual(inAlarm(), [false, false]);
+  chart([event('raised', 'silent', 20, 90)], { log });
+
+  const { marks, latest } = (await restoreChart(JSON.parse(JSON.stringify(stateOf(log))), () => ({}))).run('');
+  assert.deepEqual(
+    marks.map(({ panel, alarm, time, until, text }) => [panel, alarm, time, until, text]),
+    [
+      ['a', 'high', 10, 30, 'raised'],
+      ['a', 'silent', 20, undefined, 'raised'],
+    ],
+  );
+  assert.deepEqual([latest, lineOf(log, 'a').values], [20, [1, 2, 3, null]]);
+});
+
+test("a device's silent alarm shows on each of its fields", () => {
+  const silent = { topic: 'room', alarm: { event: 'raised', kind: 'silent', since: 0 } };
+  const log = chart([...inTurn('room', { a: 1, b: 2 }), silent]);
+  assert.deepEqual(log.index(0).runs[0].topics, [
+    { topic: 'room/a', inAlarm: true },
+    { topic: 'room/b', inAlarm: true },
+  ]);
+});
+
+test('many series share their points, and only the wanted ones are served', () => {
+  const fields = (value) => Object.fromEntries(Array.from({ length: 200 }, (_, field) => [`f${field}`, value]));
+  const log = chart(counting(120).map((msg) => ({ ...msg, payload: fields(msg.payload) })));
+  assert.ok(log.run('').series.every(({ values }) => values.length <= 20 && values.at(-1) === 119));
+  assert.deepEqual(
+    log.run('', [3, 150]).series.map(({ name }) => name),
+    ['f3', 'f150'],
+  );
+});
+
 test('runs, lines and tables are bounded', () => {
   assert.equal(runsOf(chart(counting(230).map((msg) => ({ ...msg, run: msg.payload })))).length, 200);
-  assert.throws(() => chart(counting(41).map((msg) => ({ ...msg, topic: `t${msg.payload}` }))), /at most 40 lines/);
+  assert.throws(() => chart(counting(201).map((msg) => ({ ...msg, topic: `t${msg.payload}` }))), /at most 200 series/);
   assert.throws(() => readTable(Array(1001).fill({}), {}), /at most 1000 rows/);
   assert.throws(() => readTable([1], {}), /array of objects/);
 });

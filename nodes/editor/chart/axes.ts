@@ -13,31 +13,37 @@ const ELAPSED_STEPS = [
 ].concat([1, 2, 7, 14, 30, 90, 365, 3650].map((days) => days * 86_400));
 const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
 
-/** These hold whatever the user measures, for which zero may be far from all that matters. */
-const FREE_PANELS: string[] = [PANELS.value, PANELS.measured, PANELS.output];
+/** These, and the panels of series, hold whatever the user measures, for which zero may be far from all that matters. */
+const FREE_PANELS: string[] = [PANELS.measured, PANELS.output];
 
 /** Pixels that labels of up to five digits need, so that the panels of most charts line up. */
 const USUAL_LABEL_WIDTH = 32;
+
+/** Pixels between the labels of the time axis. */
+const TIME_LABEL_SPACE = 58;
+/** A step is at most five times the next smaller step. So with room for this many of those, a tick is always in view. */
+const MIN_TICK_PLACES = 5;
 
 function styleOf(theme: Theme): uPlot.Axis {
   const grid = { stroke: theme.grid, width: theme.scale };
   return { stroke: theme.text, font: fontOf(theme), grid, ticks: { show: false }, gap: 4 * theme.scale };
 }
 
+/** A narrow plot has its ticks closer together than their labels are wide, and labels only some of them. */
 export function timeAxis(theme: Theme, onClockTime: boolean): uPlot.Axis {
-  const style = {
+  const labelSpace = TIME_LABEL_SPACE * theme.scale;
+  return {
     ...styleOf(theme),
-    space: 58 * theme.scale,
+    ...(!onClockTime && { incrs: ELAPSED_STEPS }),
     size: (onClockTime ? 32 : 20) * theme.scale,
     lineGap: 1.15,
+    space: (_plot, _axis, _min, _max, width) => Math.min(labelSpace, width / MIN_TICK_PLACES),
+    values(_plot, ticks, _axis, space, step) {
+      const labelled = ticks.filter((_, index) => index % Math.ceil(labelSpace / space) === 0);
+      const labels = onClockTime ? clockTicks(labelled, step) : labelled.map((tick) => elapsedTick(tick, step));
+      return ticks.map((tick) => labels[labelled.indexOf(tick)] ?? null);
+    },
   };
-  return onClockTime
-    ? { ...style, values: (_plot, ticks, _axis, _space, step) => clockTicks(ticks, step) }
-    : {
-        ...style,
-        incrs: ELAPSED_STEPS,
-        values: (_plot, ticks, _axis, _space, step) => ticks.map((tick) => elapsedTick(tick, step)),
-      };
 }
 
 /** It is as wide as its longest label. */
@@ -57,25 +63,29 @@ export function valueAxis(theme: Theme, panel: Panel): uPlot.Axis {
   };
 }
 
-/** `least` and `most` are of all that is in view. A forecast may not take the axis where its quantity cannot go. */
-export function valueRange(panel: Panel, least: number | null, most: number | null): uPlot.Range.MinMax {
+/** `min` and `max` are of all that is in view. A forecast may not take the axis where its quantity cannot go. */
+export function valueRange(panel: Panel, min: number | null, max: number | null): uPlot.Range.MinMax {
   const measured = panel.strokes.filter(({ role }) => !isPredicted(role)).flatMap(({ data }) => data[1]);
-  if (panel.title === PANELS.cpu) {
+  const isFree = panel.topic !== undefined || FREE_PANELS.includes(panel.title);
+  if (!isFree && panel.title === PANELS.cpu) {
     const highest = measured.reduce<number>((high, value) => Math.max(high, value ?? 0), 100);
-    return [0, 1.04 * Math.min(highest, Math.max(100, most ?? 0))];
+    return [0, 1.04 * Math.min(highest, Math.max(100, max ?? 0))];
   }
-  if (least === null || most === null) return [0, 1];
+  if (min === null || max === null) return [0, 1];
 
   const isNeverNegative = measured.every((value) => (value ?? 0) >= 0);
-  if (isNeverNegative && !FREE_PANELS.includes(panel.title)) {
-    return [0, holdsCounts(panel) ? Math.max(most + 0.6, 1.1 * most) : 1.08 * most || 1];
+  if (isNeverNegative && !isFree) {
+    return [0, holdsCounts(panel) ? Math.max(max + 0.6, 1.1 * max) : 1.08 * max || 1];
   }
-  const [low, high] = uPlot.rangeNum(least, most, 0.1, true);
+  const [low, high] = uPlot.rangeNum(min, max, 0.1, true);
   return [isNeverNegative && high! > 0 ? Math.max(0, low!) : low, high];
 }
 
-export function holdsCounts({ title, strokes }: Panel): boolean {
+export function holdsCounts({ title, topic, strokes }: Panel): boolean {
   const isWhole = (value: number | null): boolean =>
     value === null || (Number.isInteger(value) && Math.abs(value) < 1e6);
-  return title === PANELS.instances || strokes.every(({ role, data }) => isStepped(role) && data[1].every(isWhole));
+  return (
+    (topic === undefined && title === PANELS.instances) ||
+    strokes.every(({ role, data }) => isStepped(role) && data[1].every(isWhole))
+  );
 }

@@ -18,7 +18,7 @@ const SWATCH = 36;
 export async function downloadChartImage(title: string, runs: ShownRun[], panels: Panel[], span: Span): Promise<void> {
   const width = WIDTH - 2 * MARGIN;
   const drawn = panels.map((panel, index) => {
-    const [plot, height] = [new Plot(), index ? PANEL_HEIGHTS.other : PANEL_HEIGHTS.first];
+    const [plot, height] = [new Plot(), index || panel.topic !== undefined ? PANEL_HEIGHTS.other : PANEL_HEIGHTS.first];
     plot.draw(panel, { width, height, theme: THEME, span, onClockTime: isOnClockTime(runs) });
     return { panel, plot, height };
   });

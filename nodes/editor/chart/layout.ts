@@ -1,7 +1,8 @@
 /** Arranges runs into panels of coloured lines. One run is coloured by line; several are coloured by run. */
 import { PANELS } from '../../../src/chart/panels';
-import type { Mark, Role, RunData, Series } from '../../../src/chart/types';
-import { colour, GUIDE_COLOUR } from './theme';
+import type { Mark, Place, Role, RunData, Series } from '../../../src/chart/types';
+import { compareTopics } from './series-picker';
+import { ALARM_COLOUR, colour, GUIDE_COLOUR } from './theme';
 
 /** Seconds on the time axis: since 1970 for live data by itself, and otherwise since each run's start. */
 export type Span = [number, number];
@@ -17,14 +18,18 @@ export interface Stroke {
   data: [number[], Series['values']];
 }
 
-export interface PlacedMark extends Pick<Mark, 'kind' | 'text'> {
+export interface PlacedMark extends Pick<Mark, 'kind' | 'text' | 'alarm' | 'value'> {
   at: number;
+  /** When an alarm cleared. */
+  until?: number;
   run: string;
   colour: string;
 }
 
 export interface Panel {
   title: string;
+  /** The series that it belongs to. The panels of a loop have none. */
+  topic?: string;
   strokes: Stroke[];
   marks: PlacedMark[];
 }
@@ -44,7 +49,7 @@ export const DASHES: Partial<Record<Role, number[]>> = { guide: [2, 3], wanted: 
 /** Seconds by which points of one millisecond are set apart, since the plot keeps one value for each time. */
 const TIE_BREAK = 1e-6;
 /** With more runs than this, even their forecasts bury the comparison. */
-const MOST_RUNS_WITH_FORECASTS = 2;
+const MAX_RUNS_WITH_FORECASTS = 2;
 
 export function isEdge(role: Role): boolean {
   return role === 'lower' || role === 'upper';
@@ -59,9 +64,12 @@ export function isOnClockTime(runs: RunData[]): boolean {
 }
 
 export function layOut(runs: ShownRun[]): Panel[] {
-  const panels = new Map(
-    Object.values(PANELS).map((title): [string, Panel] => [title, { title, strokes: [], marks: [] }]),
-  );
+  const panels = new Map<string, Panel>();
+  const panelAt = ({ panel: title, topic }: Place): Panel => {
+    const key = JSON.stringify([title, topic]);
+    if (!panels.has(key)) panels.set(key, { title, topic, strokes: [], marks: [] });
+    return panels.get(key)!;
+  };
   const overlaid = runs.length > 1;
 
   for (const run of runs) {
@@ -73,16 +81,38 @@ export function layOut(runs: ShownRun[]): Panel[] {
       // Earlier forecasts end where the latest one takes over.
       const data = dataOf(series, origin, faded ? run.latest : Infinity);
       const own = series.role === 'guide' ? GUIDE_COLOUR : overlaid ? run.colour : colourOf(series, run.series);
-      const stroke = { label: labelOf(series), run: runLabel, role: series.role, colour: own, faded, data };
+      const stroke = { label: shortLabelOf(series), run: runLabel, role: series.role, colour: own, faded, data };
       // What is wanted lies under what is ready, and shows where the two differ.
-      if (data[0].length) panels.get(series.panel)?.strokes[series.role === 'wanted' ? 'unshift' : 'push'](stroke);
+      if (data[0].length) panelAt(series).strokes[series.role === 'wanted' ? 'unshift' : 'push'](stroke);
     }
-    for (const { panel, time, kind, text } of run.marks) {
-      const own = overlaid ? run.colour : colour(kind === 'down' ? 2 : 8);
-      panels.get(panel)?.marks.push({ at: (time - origin) / 1000, kind, text, run: runLabel, colour: own });
+    for (const mark of run.marks) {
+      // The alarms of a topic that is drawn only through Properties go to the first of its panels.
+      const own = lines.filter(({ topic }) => topic === mark.topic);
+      const place = mark.alarm && !own.some(({ panel }) => panel === mark.panel) ? (own[0] ?? mark) : mark;
+      const markColour = overlaid ? run.colour : mark.kind === 'down' ? colour(2) : ALARM_COLOUR;
+      const [at, until] = [mark.time, mark.until].map((time) => (time === undefined ? time : (time - origin) / 1000));
+      panelAt(place).marks.push({ ...mark, at: at!, until, run: runLabel, colour: markColour });
     }
   }
-  return [...panels.values()].filter(({ strokes }) => strokes.length);
+  for (const panel of panels.values()) if (!panel.strokes.length) panel.strokes = alarmValuesOf(panel);
+  return [...panels.values()].filter(({ strokes }) => strokes.length).sort(comparePanels);
+}
+
+/** A loop's panels come first, in their fixed order. The series follow in alphabetical order. */
+function comparePanels(one: Panel, other: Panel): number {
+  const titles: string[] = Object.values(PANELS);
+  const rank = ({ title, topic }: Panel): number => (topic === undefined ? titles.indexOf(title) : titles.length);
+  return rank(one) - rank(other) || compareTopics(one.topic!, other.topic!) || compareTopics(one.title, other.title);
+}
+
+/** A chart that is sent only alarms draws the value of each as a dot. */
+function alarmValuesOf({ marks }: Panel): Stroke[] {
+  const alarms = marks.filter(({ value }) => value !== undefined).sort((a, b) => a.at - b.at);
+  const data: Stroke['data'] = [
+    alarms.flatMap(({ at }) => [at, at + TIE_BREAK]),
+    alarms.flatMap(({ value }) => [value!, null]),
+  ];
+  return alarms.length ? [{ label: 'value', run: '', role: 'signal', colour: colour(0), faded: false, data }] : [];
 }
 
 /** What the legend lists: each label once. Where colours tell runs apart, the legend tells only the kinds of line. */
@@ -100,12 +130,18 @@ export function legendOf({ strokes }: Panel, plain: string): LegendEntry[] {
 function isCompared({ panel, role, ahead }: Series, runs: number): boolean {
   // In one colour, a run's demand could not be told from its count.
   if (panel === PANELS.instances) return role === 'count';
-  if (role === 'forecast') return !ahead && runs <= MOST_RUNS_WITH_FORECASTS;
+  if (role === 'forecast') return !ahead && runs <= MAX_RUNS_WITH_FORECASTS;
   return role === 'signal' || role === 'count' || role === 'guide';
 }
 
 function labelOf({ name, ahead }: Series): string {
   return ahead ? name.replace(/ ahead( lower| upper)?$/, '$1') : name;
+}
+
+/** The title of a series' panel names the series, so the labels of its lines leave the name out. */
+function shortLabelOf(series: Series): string {
+  if (series.topic === undefined) return labelOf(series);
+  return labelOf(series).slice(series.panel.length + 1) || 'value';
 }
 
 /** The name of the forecast that a line belongs to, or else its own. */

@@ -1,10 +1,10 @@
 /** One panel, drawn by uPlot. */
 import uPlot from 'uplot';
 import 'uplot/dist/uPlot.min.css';
-import { isStepped } from '../../../src/chart/types';
+import { isActiveAlarm, isStepped } from '../../../src/chart/types';
 import { holdsCounts, timeAxis, valueAxis, valueRange } from './axes';
 import { DASHES, isEdge, legendOf, type Panel, type Span, type Stroke } from './layout';
-import type { Theme } from './theme';
+import { ALARM_COLOUR, type Theme } from './theme';
 import { Tooltip } from './tooltip';
 
 export interface Frame {
@@ -22,8 +22,10 @@ const EXPAND_GAPS = 2;
 const MARK_RADIUS = 4;
 /** Pixels by which the last label of the time axis may reach past the plot. */
 const LABEL_OVERHANG = 26;
+/** In hexadecimal, as the last two digits of a colour. */
+const ALARM_OPACITY = '26';
 /** A shorter drag, in pixels, is a click. */
-const SHORTEST_DRAG = 4;
+const MIN_DRAG = 4;
 
 export class Plot {
   readonly element = $('<div class="headroom-plot">');
@@ -50,7 +52,7 @@ export class Plot {
       panel.strokes.map(() => [EXPAND_GAPS, EXPAND_GAPS]),
     );
     const looks = panel.strokes.map(({ label, role, colour, faded }) => [label, role, colour, faded]);
-    const shape = JSON.stringify([panel.title, looks, holdsCounts(panel), frame]);
+    const shape = JSON.stringify([panel.title, activeAlarmsOf(panel), looks, holdsCounts(panel), frame]);
     if (!this.plot || shape !== this.shape) {
       this.plot?.destroy();
       this.shape = shape;
@@ -74,7 +76,7 @@ export class Plot {
       padding: [(2 * MARK_RADIUS + 2) * theme.scale, LABEL_OVERHANG * theme.scale, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { setScale: false } },
-      scales: { x: { time: onClockTime }, y: { range: (_, least, most) => valueRange(this.panel, least, most) } },
+      scales: { x: { time: onClockTime }, y: { range: (_, min, max) => valueRange(this.panel, min, max) } },
       axes: [timeAxis(theme, onClockTime), valueAxis(theme, this.panel)],
       series: [{}, ...strokes.map((stroke) => seriesOf(stroke, theme))],
       bands: strokes.flatMap(({ role, colour, faded }, index): uPlot.Band[] =>
@@ -83,6 +85,7 @@ export class Plot {
           : [],
       ),
       hooks: {
+        drawAxes: [(plot) => this.shadeAlarms(plot)],
         draw: [(plot) => this.drawMarks(plot, theme)],
         destroy: [() => this.tooltip.hide()],
         setSelect: [(plot) => this.select(plot)],
@@ -91,7 +94,21 @@ export class Plot {
     };
   }
 
-  /** Above the plot: a triangle that points the way the count went, or a dot for an unusual value. */
+  /** Behind the lines. An alarm that is still active reaches to the end of the plot. */
+  private shadeAlarms(plot: uPlot): void {
+    const { ctx, bbox, scales } = plot;
+    const [min, max] = [scales.x.min!, scales.x.max!];
+    ctx.save();
+    for (const { alarm, at, until = max, colour } of this.panel.marks) {
+      if (!alarm || at > max || until < min) continue;
+      const [left, right] = [Math.max(min, at), Math.min(max, until)].map((time) => plot.valToPos(time, 'x', true));
+      ctx.fillStyle = colour + ALARM_OPACITY;
+      ctx.fillRect(left, bbox.top, Math.max(2, right - left), bbox.height);
+    }
+    ctx.restore();
+  }
+
+  /** Above the plot: a triangle that points the way the count went, a dot for an unusual value, or a square for an alarm. */
   private drawMarks(plot: uPlot, theme: Theme): void {
     const { ctx, bbox, scales } = plot;
     const radius = MARK_RADIUS * theme.scale * uPlot.pxRatio;
@@ -104,6 +121,7 @@ export class Plot {
       ctx.fillStyle = colour;
       ctx.beginPath();
       if (kind === 'unusual') ctx.arc(x, y, 0.8 * radius, 0, 2 * Math.PI);
+      else if (kind === 'alarm') ctx.rect(x - radius, y - radius, 2 * radius, 2 * radius);
       else {
         ctx.moveTo(x, y + tip);
         ctx.lineTo(x - radius, y - tip);
@@ -117,7 +135,7 @@ export class Plot {
   private select(plot: uPlot): void {
     const { left, width } = plot.select;
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    if (width > SHORTEST_DRAG) this.zoom([plot.posToVal(left, 'x'), plot.posToVal(left + width, 'x')]);
+    if (width > MIN_DRAG) this.zoom([plot.posToVal(left, 'x'), plot.posToVal(left + width, 'x')]);
   }
 
   private drawLegend(theme: Theme): void {
@@ -129,7 +147,14 @@ export class Plot {
         .prepend($('<i>').css('border-top', `2px ${style} ${colour}`))
         .appendTo(this.legend);
     }
+    for (const kind of activeAlarmsOf(this.panel)) {
+      $('<strong>').text(`${kind} alarm`).css('color', ALARM_COLOUR).appendTo(this.legend);
+    }
   }
+}
+
+function activeAlarmsOf({ marks }: Panel): string[] {
+  return [...new Set(marks.filter(isActiveAlarm).map(({ alarm }) => alarm!))];
 }
 
 function seriesOf({ role, colour, faded }: Stroke, { scale }: Theme): uPlot.Series {

@@ -6,6 +6,8 @@ export interface Preferences {
   clearings: number;
   /** By id, the runs that were switched on or off. */
   chosen: Record<number, boolean>;
+  /** The series that were switched on or off. */
+  topics: [string, boolean][];
   window: WindowName;
   sorting?: { key: string; descending: boolean };
 }
@@ -13,7 +15,7 @@ export interface Preferences {
 const keyOf = (chart: string): string => `headroom-chart-${chart}`;
 
 export function loadPreferences(chart: string): Preferences {
-  const usual: Preferences = { clearings: 0, chosen: {}, window: 'Latest' };
+  const usual: Preferences = { clearings: 0, chosen: {}, topics: [], window: 'Latest' };
   try {
     return { ...usual, ...(JSON.parse(localStorage.getItem(keyOf(chart)) ?? '{}') as Partial<Preferences>) };
   } catch {

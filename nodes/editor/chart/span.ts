@@ -10,7 +10,7 @@ export const WINDOWS = { Latest: 0, '15 min': 900, '1 hour': HOUR, '1 day': DAY,
 export type WindowName = keyof typeof WINDOWS;
 
 /** A slow sensor shows this many points, though they reach back further than a day. */
-const FEWEST_POINTS = 300;
+const MIN_POINTS = 300;
 /** Seconds either side of a lone point. */
 const LONE_MARGIN = 5;
 
@@ -25,13 +25,15 @@ export function liveSpan(panels: Panel[], live: RunData, window: WindowName): Sp
   return widened([Math.min(last, Math.max(first, start)), last]);
 }
 
-/** The last day, or what has come since the last outage of over an hour. */
+/** The last day, or what has come since a loop's last outage of over an hour. A series that ended long ago does not count. */
 function latestStart({ series, latest }: RunData): number {
   const measured = series.filter(({ role }) => role === 'signal' || role === 'count');
-  const starts = measured.map(({ times, values, role }) => {
+  const current = measured.filter(({ times }) => times.at(-1)! >= latest - DAY * 1000);
+  if (!current.length) return -Infinity;
+  const starts = current.map(({ times, values, role, topic }) => {
     const isResumed = (time: number, index: number): boolean =>
-      role === 'count' && values[index - 1] === null && time - times[index - 1] > HOUR * 1000;
-    const usual = Math.min(latest - DAY * 1000, times.at(-FEWEST_POINTS) ?? times[0]);
+      role === 'count' && topic === undefined && values[index - 1] === null && time - times[index - 1] > HOUR * 1000;
+    const usual = Math.min(latest - DAY * 1000, times.at(-MIN_POINTS) ?? times[0]);
     return { usual, resumed: times.findLast(isResumed) ?? -Infinity };
   });
   return Math.max(Math.min(...starts.map(({ usual }) => usual)), ...starts.map(({ resumed }) => resumed)) / 1000;

@@ -6,6 +6,7 @@ const PALETTE = [
 ];
 
 export const GUIDE_COLOUR = '#8c8c8c';
+export const ALARM_COLOUR = '#e0403a';
 
 export function colour(index: number): string {
   return PALETTE[index % PALETTE.length];

@@ -7,8 +7,8 @@ import { isEdge, type Panel, type Stroke } from './layout';
 
 /** Pixels from the pointer within which a mark counts, or the end of a line. */
 const NEAR = 6;
-const MOST_MARKS = 4;
-const MOST_VALUES = 14;
+const MAX_MARKS = 4;
+const MAX_VALUES = 14;
 
 /** It lies on the page itself, where a short sidebar cannot clip it. */
 export class Tooltip {
@@ -42,7 +42,9 @@ export class Tooltip {
       .text(onClockTime ? momentText(at * 1000) : durationText(at))
       .appendTo(this.element);
 
-    for (const { run, text, colour } of nearMarks.slice(0, MOST_MARKS)) this.addLine(colour, run, text);
+    const alarms = marks.filter(({ alarm, at, until = Infinity }) => alarm && at <= pointer && pointer <= until);
+    const told = [...new Set([...alarms, ...nearMarks])].slice(0, MAX_MARKS);
+    for (const { run, text, colour } of told) this.addLine(colour, run, text);
     const values = strokes.flatMap((stroke, index) => {
       const value = isEdge(stroke.role) ? null : valueAt(stroke, at, near);
       if (value === null) return [];
@@ -53,7 +55,7 @@ export class Tooltip {
       return [{ colour: stroke.colour, run: stroke.role === 'guide' ? '' : stroke.run, text }];
     });
     const distinct = new Map(values.map((value) => [value.run + value.text, value]));
-    for (const { colour, run, text } of [...distinct.values()].slice(0, MOST_VALUES)) this.addLine(colour, run, text);
+    for (const { colour, run, text } of [...distinct.values()].slice(0, MAX_VALUES)) this.addLine(colour, run, text);
   }
 
   private addLine(colour: string, run: string, text: string): void {

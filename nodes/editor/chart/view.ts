@@ -11,16 +11,18 @@ import { isOnClockTime, layOut, type Panel, type ShownRun, type Span } from './l
 import { Plot } from './plot';
 import { loadPreferences, savePreferences, type Preferences } from './preferences';
 import { runColour, RunPicker, shownRuns } from './run-picker';
+import { SeriesPicker, shownTopics, topicsOf } from './series-picker';
 import { liveSpan, wholeSpan, WINDOWS, type WindowName } from './span';
 import { TableView } from './table-view';
 import { currentTheme } from './theme';
 
-const PANEL_HEIGHTS = { first: 170, other: 115 };
+const PANEL_HEIGHTS = { first: 170, other: 115, series: 135 };
 
 export class ChartView extends Section {
   private readonly url: string;
   private readonly preferences: Preferences;
   private readonly picker = new RunPicker((switched) => this.choose(switched));
+  private readonly legend = new SeriesPicker((switched) => this.chooseSeries(switched));
   private readonly table: TableView;
   private readonly holder = $('<div class="headroom-plots">');
   private readonly note = $('<p class="headroom-note">');
@@ -28,7 +30,7 @@ export class ChartView extends Section {
   private readonly zoomOut = button('Zoom out', () => this.zoom());
   private readonly plots: Plot[] = [];
   /** By id, the data of the runs that are shown. */
-  private fetched = new Map<number, RunData & { revision: number }>();
+  private fetched = new Map<number, RunData & { version: string }>();
   private index: ChartIndex | undefined;
   private tableRevision = 0;
   private zoomed: Span | undefined;
@@ -57,7 +59,7 @@ export class ChartView extends Section {
       button('PNG', () => this.exportImage()),
       confirmingButton('Clear', () => request(this.url, {}, 'DELETE')),
     );
-    const charts = $('<div>').append(this.picker.element, this.holder, this.note);
+    const charts = $('<div>').append(this.picker.element, this.legend.element, this.holder, this.note);
     this.element.append($('<div class="headroom-body">').append(charts, this.table.element));
   }
 
@@ -65,7 +67,7 @@ export class ChartView extends Section {
   async update(index: ChartIndex): Promise<void> {
     this.title = index.title;
     if (index.clearings !== this.preferences.clearings) {
-      this.prefer({ clearings: index.clearings, chosen: {} });
+      this.prefer({ clearings: index.clearings, chosen: {}, topics: [] });
       this.zoomed = undefined;
     }
     // A zoom into the earlier runs would hide one that has just begun.
@@ -98,17 +100,32 @@ export class ChartView extends Section {
     this.draw();
   }
 
+  private chooseSeries(switched?: [string, boolean][]): void {
+    this.prefer({ topics: switched ? [...new Map([...this.preferences.topics, ...switched])] : [] });
+    this.draw();
+  }
+
+  private shownTopics(): Set<string> {
+    return shownTopics(topicsOf(this.shown()), new Map(this.preferences.topics));
+  }
+
   private zoom(span?: Span): void {
     this.zoomed = span;
     this.draw();
   }
 
+  private fetchRun(query: Record<string, string>): Promise<RunData | null> {
+    return request<RunData | null>(`${this.url}/run?${new URLSearchParams(query)}`);
+  }
+
   private async fetchShown(): Promise<void> {
-    const fetching = this.shown().map(async ({ id, name, revision }) => {
-      const held = this.fetched.get(id);
-      if (held?.revision === revision) return [[id, held] as const];
-      const run = await request<RunData | null>(`${this.url}/run?${new URLSearchParams({ name })}`);
-      return run ? [[id, { ...run, revision }] as const] : [];
+    const shown = this.shownTopics();
+    const fetching = this.shown().map(async ({ id, name, revision, topics }) => {
+      const positions = topics.flatMap(({ topic }, position) => (shown.has(topic) ? [position] : [])).join();
+      const [held, version] = [this.fetched.get(id), `${revision} ${positions}`];
+      if (held?.version === version) return [[id, held] as const];
+      const run = await this.fetchRun({ name, topics: positions });
+      return run ? [[id, { ...run, version }] as const] : [];
     });
     this.fetched = new Map((await Promise.all(fetching)).flat());
   }
@@ -116,7 +133,9 @@ export class ChartView extends Section {
   private draw(): void {
     const { runs: all = [], silent = false } = this.index ?? {};
     const shown = this.shown();
+    const topics = this.shownTopics();
     this.picker.draw(all, shown);
+    this.legend.draw(topicsOf(shown), topics);
     this.holder.parent().toggle(all.length > 0 || this.table.isEmpty);
     this.table.fit();
 
@@ -125,11 +144,11 @@ export class ChartView extends Section {
       return data ? [{ ...data, name: run.name, colour: runColour(run) }] : [];
     });
     const [width, theme] = [Math.floor(this.holder.width() ?? 0), currentTheme(this.element[0])];
-    const versions = runs.map(({ name, revision, colour }) => [name, revision, colour]);
+    const versions = runs.map(({ name, version, colour }) => [name, version, colour, ...topics]);
     const state = JSON.stringify([width, theme, versions, all.length, silent, this.zoomed, this.preferences.window]);
     if (state === this.drawn?.state) return;
 
-    const panels = layOut(runs);
+    const panels = layOut(runs).filter(({ topic }) => topic === undefined || topics.has(topic));
     const onClockTime = isOnClockTime(runs);
     const span = this.spanOf(runs, panels);
     this.drawn = { state, runs, panels, span };
@@ -140,7 +159,8 @@ export class ChartView extends Section {
     for (const plot of this.plots.splice(panels.length)) plot.destroy();
     panels.forEach((panel, index) => {
       if (!this.plots[index]) this.holder.append((this.plots[index] = new Plot((zoomed) => this.zoom(zoomed))).element);
-      const height = (index ? PANEL_HEIGHTS.other : PANEL_HEIGHTS.first) + (onClockTime ? 10 : 0);
+      const kind = panel.topic !== undefined && panels.length > 1 ? 'series' : index ? 'other' : 'first';
+      const height = PANEL_HEIGHTS[kind] + (onClockTime ? 10 : 0);
       this.plots[index].draw(panel, { width, height, theme, span, onClockTime });
     });
   }
@@ -152,8 +172,10 @@ export class ChartView extends Section {
     return this.zoomed ?? (isOnClockTime(runs) ? liveSpan(panels, runs[0], this.preferences.window) : [first, last]);
   }
 
-  private exportCsv(): void {
-    const { runs = [] } = this.drawn ?? {};
+  /** It has every series of the runs that are shown. */
+  private async exportCsv(): Promise<void> {
+    const fetched = await Promise.all(this.shown().map(({ name }) => this.fetchRun({ name })));
+    const runs = fetched.filter((run) => run !== null);
     if (runs.length) downloadCsv(runs.some(isReduced) ? `${this.title} (reduced)` : this.title, chartCsv(runs));
   }
 
