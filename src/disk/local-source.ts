@@ -1,6 +1,6 @@
-import { ChurnMap } from '../amqp/flow/churn-map';
 import type { Counts, Delivery, FailedMessage, Failure, ParkedMessages, Source, SourceListener } from '../work/source';
 import type { QueueMessage } from '../work/source';
+import { ChurnMap } from './churn-map';
 import type { LocalDelivery, LocalQueue, Subscriber } from './local-queue';
 import type { DiskStore } from './store';
 
