@@ -1,5 +1,5 @@
-import { emptySeries, seriesSchema } from '../../src/forecast/arima/series';
-import { MAX_TOPICS } from '../../src/forecast/topics';
+import { emptySeries, seriesSchema, toMilliseconds } from '../../src/forecast/arima/series';
+import { isInSeconds, MAX_TOPICS } from '../../src/forecast/topics';
 import type { ArimaForecast } from '../../src/messages';
 import type { SeriesPart } from '../../src/messages/fields';
 import { readRegressors } from '../../src/messages/regressors';
@@ -29,6 +29,7 @@ export const arima = defineNode({
       sizeOf: ({ values, regressors = [] }) => values.length * (1 + regressors.length),
       maxTopics: Math.min(MAX_TOPICS, Math.floor(MAX_VALUES / options.history)),
     });
+    for (const { series, seen } of topics.entries.values()) if (isInSeconds(series.time, seen)) toMilliseconds(series);
     showKept(topics.entries.size, host);
     const all = new ArimaTopics(method, options, topics);
     const { requests } = all.queue;

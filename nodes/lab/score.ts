@@ -1,7 +1,7 @@
 import type { Setup } from '../../src/chart/labels';
 import { runNameOf } from '../../src/chart/run-list';
 import { Scoreboard } from '../../src/lab/scoreboard';
-import { isCommand, isOpeningPace, isReset, timeOf, type Message } from '../../src/messages';
+import { isCommand, isOpeningPace, isReset, TopicClocks, type Message } from '../../src/messages';
 import { isClock, isRecord } from '../../src/values';
 import { keepSaved } from '../chart/saving';
 import { readSetup } from '../chart/setup';
@@ -63,6 +63,7 @@ export const scoreNode = defineNode({
     const { status } = host;
     const memory = host.memory();
     const setup = (): Setup => readSetup(host);
+    const clocks = new TopicClocks();
     const board =
       (await memory.load((saved) => Scoreboard.restore(saved, options, setup))) ?? new Scoreboard(options, setup);
     const saver = keepSaved(memory, board, () => board.state());
@@ -92,7 +93,7 @@ export const scoreNode = defineNode({
         if (msg.payload === 'report' || msg.payload === 'stop' || isClock(msg.payload)) {
           return send(Object.assign(msg, report()));
         }
-        const seen = board.add(msg, timeOf(msg, Date.now()));
+        const seen = board.add(msg, clocks.timeOf(msg, Date.now()));
         if (msg.complete !== true) {
           return status.ok(() => `${runNameOf(msg) ?? 'run'}: ${seen ? `${seen} samples` : 'warming up'}`);
         }

@@ -1,7 +1,7 @@
 /** One series for each topic, and the rules by which a series starts again. */
 import * as v from 'valibot';
 import { isReset, type Message } from '../messages';
-import { readName } from '../messages/readings';
+import { isPresentTime, readName } from '../messages/readings';
 import type { Observation, SampleColumns } from '../messages/series';
 import { isRecord, parseNumber } from '../values';
 
@@ -50,6 +50,11 @@ export function entrySchema<Series>(
     parent: v.optional(v.string()),
     seen: v.number(),
   });
+}
+
+/** Whether a saved series ends at its time of arrival in seconds, which version 0.2.0 took for milliseconds. */
+export function isInSeconds(latest: number | undefined, seen: number): boolean {
+  return latest !== undefined && isPresentTime(1000 * latest, seen);
 }
 
 export function marksOf(msg: Message, parent?: string): SeriesMarks {

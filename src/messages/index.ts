@@ -7,7 +7,7 @@ export type * from './control';
 export type * from './fleet';
 export type * from './forecast';
 export type * from './message';
-export { timeOf } from './time';
+export { timeOf, TopicClocks } from './time';
 
 /** As in the core nodes, any `msg.reset` counts, except one that says no. */
 export function isReset(msg: Message): boolean {

@@ -1,7 +1,7 @@
 /** Reading what `arima`, `aging` and `forecast` are given: a value, its time, and arrays of past values. */
 import { describe, isRecord, parseNumber } from '../values';
 import { isPresentTime, MAX_VALUE, readValue } from './readings';
-import { parseTime, readTime } from './time';
+import { continueAll, parseTime, readTime } from './time';
 
 export const MAX_SERIES_LENGTH = 100_000;
 
@@ -46,6 +46,7 @@ export function readSeries(raw: unknown, where: string): SampleColumns {
     }
   }
   if (raw.length && values.subarray(0, length).every(Number.isNaN)) throw new Error(`${where} has only gaps`);
+  continueAll(times.subarray(0, length));
   return inOrder({ times: times.slice(0, length), values: values.slice(0, length) });
 }
 

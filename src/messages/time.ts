@@ -8,6 +8,8 @@ const MAX_TIME_MS = 8.64e15;
 const PLAUSIBLE = { from: Date.UTC(1990, 0), to: Date.UTC(2100, 0) };
 /** Seconds, microseconds and nanoseconds. */
 const UNITS_PER_SECOND = [1, 1e6, 1e9];
+/** As many as a node has topics. */
+const MAX_CLOCKS = 10_000;
 
 /** Whether this is a number of milliseconds that can be written as a date. */
 export function isTime(value: unknown): value is number {
@@ -37,6 +39,48 @@ export function timeOf(msg: Message, now: number): number {
   return stampOf(msg) ?? now;
 }
 
+/**
+ * `time`, in the unit that continues a series whose last time was `latest`. A clock that counts milliseconds from 0,
+ * such as a device's uptime, looks like Unix seconds from its eighth day to its forty-eighth. A device that has learned
+ * the date does not continue such a series, since its clock has leapt.
+ */
+export function continuing(latest: number | undefined, time: number): number {
+  const count = time / 1000;
+  const continues = latest !== undefined && count >= latest / 2 && count <= 2 * latest;
+  return continues && isPlausible(time) ? Math.round(count * 100) / 100 : time;
+}
+
+/** Applies `continuing` to the times of one series, in place. They may be in any order. */
+export function continueAll(times: Float64Array): void {
+  if (times.every((time) => isPlausible(time) || Number.isNaN(time))) return;
+  const counts = times.map((time) => (isPlausible(time) ? time / 1000 : time));
+  let latest: number | undefined;
+  for (const at of [...times.keys()].sort((a, b) => counts[a] - counts[b])) {
+    latest = times[at] = continuing(latest, times[at]);
+  }
+}
+
+/** Reads messages' times for a node that does not keep the latest time of each series itself. */
+export class TopicClocks {
+  /** The latest time of each topic whose clock shows no date. */
+  private readonly latest = new Map<unknown, number>();
+
+  /** The message's own time, or else `now`. */
+  timeOf(msg: Message, now: number): number {
+    const stamp = stampOf(msg);
+    if (stamp === undefined) return now;
+    const time = continuing(this.latest.get(msg.topic), stamp);
+    this.latest.delete(msg.topic);
+    if (!isPlausible(time)) this.latest.set(msg.topic, time);
+    if (this.latest.size > MAX_CLOCKS) this.latest.delete(this.latest.keys().next().value);
+    return time;
+  }
+}
+
+function isPlausible(time: number): boolean {
+  return time >= PLAUSIBLE.from && time < PLAUSIBLE.to;
+}
+
 function fromDateOrText(raw: unknown): number {
   // A date from a function node belongs to another realm, so `instanceof` does not know it.
   if (Object.prototype.toString.call(raw) === '[object Date]') return Number(raw);
@@ -49,7 +93,7 @@ function fromUnixTime(count: number): number {
   for (const perSecond of UNITS_PER_SECOND) {
     const time = (count / perSecond) * 1000;
     // A float holds nanoseconds since 1970 only to about a microsecond, so the last digits are rounded away.
-    if (time >= PLAUSIBLE.from && time < PLAUSIBLE.to) return Math.round(time * 100) / 100;
+    if (isPlausible(time)) return Math.round(time * 100) / 100;
   }
   return count;
 }

@@ -9,6 +9,7 @@ import { until } from '#support/wait';
 
 const HOUR = 3_600_000;
 const START = Date.UTC(2026, 5, 1);
+const LAST_SAVED_SECOND = 1_798_877_160;
 const TYPES = ['forecast', 'arima', 'aging'];
 const userDir = mkdtempSync(join(tmpdir(), 'headroom-'));
 const settings = { contextStorage: { default: { module: 'memory' }, disk: { module: 'localfilesystem' } } };
@@ -231,6 +232,27 @@ test('series survive a restart; those of 0.1.0 and 0.2.0 open; damaged ones are 
   }
   assert.deepEqual([await result('old-arima', 8), await result('old-aging', 8), red.errors()], [23, 6, []]);
   assert.equal(red.log.match(/saved state is damaged/g).length, 3);
+});
+
+test("a device's uptime stays in milliseconds over a deploy, and a series that 0.2.0 saved in seconds goes on", async () => {
+  const kinds = ['forecast', 'arima'];
+  const flow = kinds.flatMap((type) => ['uptime', 'seconds'].map((name) => node(`${name}-${type}`, type)));
+  const hours = (from, length) => ramp(from, length).map(({ payload }) => ({ payload, timestamp: payload * HOUR }));
+  for (const type of kinds)
+    copyFileSync(`test/fixtures/0.2.0/forecast/${type}-in-seconds.state`, stateFile(`seconds-${type}`));
+  for (const from of [160, 190]) {
+    await red.deploy(flow);
+    for (const type of kinds) {
+      const { forecast } = await last(`uptime-${type}`, ...hours(from, 30));
+      assert.deepEqual([forecast.interval, forecast.timestamp], [3600, (from + 29 + 15) * HOUR], type);
+    }
+  }
+
+  // 0.2.0 saved the values 1 to 30, a minute apart.
+  for (const type of kinds) {
+    const { forecast } = await last(`seconds-${type}`, { payload: 31, timestamp: LAST_SAVED_SECOND + 60 });
+    assert.deepEqual([forecast.interval, Math.round(forecast.value)], [60, 46], type);
+  }
 });
 
 test('the examples raise their alerts', async () => {

@@ -4,7 +4,7 @@ import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { readingsOf } from '#src/messages/readings';
 import { readSeries } from '#src/messages/series';
-import { parseTime, timeOf } from '#src/messages/time';
+import { parseTime, timeOf, TopicClocks } from '#src/messages/time';
 
 const NOW = Date.UTC(2026, 5, 1);
 const read = (payload, rest) => readingsOf({ payload, ...rest }, payload, 'msg.payload', NOW);
@@ -25,6 +25,28 @@ test('a time from 1990 to 2099 is the same in every form', () => {
 test("a simulation's clock is in milliseconds, whether it starts at 0 or runs ten times too fast", () => {
   for (const time of [0, 5000, 86_400_000, -1000, 10 * NOW]) assert.equal(timeOf({ timestamp: time }, NOW), time);
   assert.equal(timeOf({}, NOW), NOW);
+});
+
+test('a clock that counts milliseconds from 0 stays in milliseconds, one by one and in an array of any order', () => {
+  const waits = fc.array(fc.integer({ min: 1, max: 3 * 86_400_000 }), { minLength: 60, maxLength: 60 });
+  const staysInMilliseconds = (all) => {
+    let uptime = 0;
+    const times = all.map((wait) => (uptime += wait));
+    const clocks = new TopicClocks();
+    for (const timestamp of times) {
+      assert.equal(clocks.timeOf({ topic: 'uptime', timestamp }, 0), timestamp);
+      assert.equal(clocks.timeOf({ topic: 'seconds', timestamp: NOW / 1000 }, 0), NOW);
+    }
+    const rows = times.map((timestamp) => ({ timestamp, value: 1 }));
+    for (const past of [rows, rows.toReversed()]) assert.deepEqual([...readSeries(past, 'past').times], times);
+  };
+  fc.assert(fc.property(waits, staysInMilliseconds), { seed: 1, numRuns: 100 });
+});
+
+test('a device that starts in 1970 and then learns the date is read in seconds', () => {
+  const clocks = new TopicClocks();
+  const times = [5, 65, NOW / 1000].map((timestamp) => clocks.timeOf({ timestamp }, 0));
+  assert.deepEqual(times, [5, 65, NOW]);
 });
 
 test('what is no time is refused by name', () => {

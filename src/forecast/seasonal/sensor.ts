@@ -2,6 +2,7 @@
 import { AnomalyDetector, isUnusual, type DetectorState, type Sensitivity } from '../../alarm/detector';
 import type { SeasonalForecast } from '../../messages';
 import type { Observation } from '../../messages/series';
+import { continuing } from '../../messages/time';
 import { crossingOf } from '../crossing';
 import { ASSUMED_INTERVAL_MS } from '../prediction';
 import { SensorSeries, type SeriesSettings, type SeriesState } from './series';
@@ -40,11 +41,11 @@ export class Sensor {
   }
 
   /** Takes the next sample, and forecasts from it. When `hurried`, a fit that is merely due is put off. */
-  answer(observation: Observation, hurried: boolean): SeasonalForecast {
-    const { time, value } = observation;
+  answer({ value, time: given, stamped }: Observation, hurried: boolean): SeasonalForecast {
+    const time = stamped ? continuing(this.series.samples.latestTime, given) : given;
     this.detector ??= this.train(time - ASSUMED_INTERVAL_MS).detector;
     const score = this.detector.observe(time, value);
-    const expected = this.series.add(observation, hurried) ?? null;
+    const expected = this.series.add({ value, time, stamped }, hurried) ?? null;
     return Object.assign(this.forecast(time, score), { expected, observed: { value, timestamp: time } });
   }
 

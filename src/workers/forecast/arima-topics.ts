@@ -6,6 +6,7 @@ import type { SeriesInput, SeriesMarks, Topics } from '../../forecast/topics';
 import type { ArimaForecast } from '../../messages';
 import type { Regressor } from '../../messages/regressors';
 import { MAX_SERIES_LENGTH, type Observation, type SampleColumns } from '../../messages/series';
+import { continuing } from '../../messages/time';
 import { ArimaQueue, type ArimaRequest } from './arima-queue';
 
 /** An array may end in this many gaps, which are forecast too. */
@@ -73,13 +74,14 @@ export class ArimaTopics {
     this.queue.requests.checkRoom();
     const series = this.topics.seriesFor(marks, now);
     if (series && past) seed(series, past, history, this.method.season?.period, regressors);
-    if (series) record(series, observation, history, regressors);
+    const time = observation.stamped ? continuing(series?.time, observation.time) : observation.time;
+    if (series) record(series, { ...observation, time }, history, regressors);
 
     const samples = series?.samples;
     const comingOf = (name: string): number[] =>
       regressors.find((regressor) => regressor.name === name)?.coming.slice(1, 1 + this.method.horizon) ?? [];
     const window = series && series.samples >= this.warmup ? windowOn(series, history, comingOf) : undefined;
-    return { samples, forecast: this.forecast({ window, series, sample: samples ?? 0 }, observation.time, series) };
+    return { samples, forecast: this.forecast({ window, series, sample: samples ?? 0 }, time, series) };
   }
 
   private async forecast(request: ArimaRequest, time: number, timed?: ArimaSeries): Promise<ArimaForecast | null> {

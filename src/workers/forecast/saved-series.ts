@@ -2,6 +2,7 @@
 import * as v from 'valibot';
 import { detectorStateSchema } from '../../alarm/detector';
 import type { SensorState } from '../../forecast/seasonal/sensor';
+import { isInSeconds } from '../../forecast/topics';
 
 const finite = v.pipe(v.number(), v.finite());
 
@@ -34,5 +35,7 @@ export function decodeSeries(saved: SavedSeries): SensorState {
   const isWrong = (time: number, at: number): boolean =>
     time < times[at - 1] || Math.abs(time) > 1e16 || Math.abs(values[at]) > 1e100;
   if (times.length !== values.length || times.some(isWrong)) throw new Error(`the samples of "${topic}" are not whole`);
-  return { times, values, stampedUntil, everNegative, bandFactors, detector };
+  const state = { times, values, stampedUntil, everNegative, bandFactors, detector };
+  if (detector || !isInSeconds(times.at(-1), saved.seen)) return state;
+  return { ...state, times: times.map((time) => 1000 * time), stampedUntil: 1000 * stampedUntil };
 }
