@@ -11,7 +11,7 @@ const TRAITS = {
 
 /** How the instances of a version behave. Times are seconds. */
 const PROGRAMS = {
-  good: {},
+  good: { boot: 2 },
   slow: { boot: 40 },
   deaf: { boot: Infinity },
   crashing: { lifetime: 3 },
@@ -38,6 +38,8 @@ export class World {
   dependencyDown = false;
   /** Every request fails, while health checks pass. */
   requestsFail = false;
+  /** What is added to the behaviour of each new instance, by the name of its program. */
+  changedPrograms = {};
   providerDown = false;
   providerRefuses = false;
   /** Called before a retirement or a creation is carried out. */
@@ -82,7 +84,9 @@ export class World {
 
   add(version = this.version, bornAt = this.now) {
     const id = `i${++this.#born}`;
-    this.instances.set(id, { id, version, bornAt, boot: 1, errorRate: 0, ...PROGRAMS[version.split('-')[0]] });
+    const [program] = version.split('-');
+    const behaviour = { ...PROGRAMS[program], ...this.changedPrograms[program] };
+    this.instances.set(id, { id, version, bornAt, boot: 1, errorRate: 0, ...behaviour });
     return this.instances.get(id);
   }
 

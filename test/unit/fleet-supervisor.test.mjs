@@ -312,11 +312,75 @@ describe('it remembers what works', () => {
     });
   }
 
-  test('one crash after the trial is healed with the new version, and after an hour there is no way back', () => {
+  test('a version whose health path fails after its trial gives way, however long the proven one takes to boot', () => {
+    for (const count of [1, 3]) {
+      const world = rolledOut(count);
+      world.changedPrograms = { good: { boot: 10 }, slow: { fault: 'status' } };
+      world.instances.forEach((instance) => (instance.fault = 'status'));
+      const { length } = world.created;
+      assert.deepEqual(programsOf(world.run(150)), Array(count).fill('good'));
+      assert.ok(world.created.length - length <= count + 1);
+    }
+  });
+
+  test('crashes that are far apart are healed with the new version', () => {
     const world = rolledOut(1);
-    assert.deepEqual(programsOf(world.crash(world.ids[0]).run(3700)), ['slow']);
-    for (let crashes = 0; crashes < 3; crashes++) world.crash(world.ids[0]).run(60);
+    for (let crashes = 0; crashes < 3; crashes++) world.crash(world.ids[0]).run(700);
     assert.deepEqual(programsOf(world), ['slow']);
+    assert.ok(world.created.every(({ version }) => !version));
+  });
+
+  describe('after hours of service', () => {
+    const established = (count) => {
+      const world = rolledOut(count);
+      world.now += 7200;
+      world.changedPrograms.good = { boot: 5 };
+      return world.run(1).redeploy().run(30);
+    };
+    const change = (world, behaviour) => world.instances.forEach((instance) => Object.assign(instance, behaviour));
+
+    for (const behaviour of [
+      { lifetime: 1, boot: 5 },
+      { lifetime: 3 },
+      { lifetime: 90 },
+      { errorRate: 1 },
+      { fault: 'status' },
+      { fault: 'hung' },
+    ]) {
+      const what = JSON.stringify(behaviour);
+      test(`a version whose fresh instances fail too (${what}) gives way to the proven one`, () => {
+        for (const count of [1, 3]) {
+          const world = established(count);
+          world.changedPrograms.slow = behaviour;
+          change(world, behaviour);
+          assert.deepEqual(programsOf(world.run(behaviour.fault === 'hung' ? 1400 : 400)), Array(count).fill('good'));
+          assert.match(world.restart().run(30).warning, /rollout stopped/);
+        }
+      });
+
+      test(`a failure that fresh instances do not have (${what}) is healed with the same version`, () => {
+        for (const count of [1, 3]) {
+          const world = established(count);
+          change(world, behaviour);
+          assert.deepEqual([programsOf(world.run(400)), world.warning], [Array(count).fill('slow'), undefined]);
+        }
+      });
+
+      test(`a failure that both versions share (${what}) rejects neither`, () => {
+        for (const count of [1, 3]) {
+          for (const seconds of [10, 100, 500]) {
+            const world = established(count);
+            const healthy = { lifetime: undefined, errorRate: 0, fault: undefined };
+            world.changedPrograms = { good: { boot: 5, ...behaviour }, slow: behaviour };
+            change(world, behaviour);
+            world.run(seconds).changedPrograms = {};
+            change(world, healthy);
+            assert.deepEqual([programsOf(world.run(600)), world.warning], [Array(count).fill('slow'), undefined]);
+            assert.ok(world.created.length < 60);
+          }
+        }
+      });
+    }
   });
 
   for (const outage of ['dependencyDown', 'requestsFail']) {

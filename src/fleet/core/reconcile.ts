@@ -79,7 +79,8 @@ export function reconcile(observed: Observed): Actions {
   }
 
   const create = creations(observed, kept, superseded.length - outgoing.size);
-  return { retire, create: create.length || retire.length ? create : control(observed) };
+  // Instances that crash at once are always being created, so the control does not wait for its turn.
+  return { retire, create: retire.length ? create : [...create, ...control(observed, create)] };
 }
 
 /** It is to give way: to a new version, to the old one after a rollout has stopped, or to a replacement of its own. */
@@ -120,7 +121,17 @@ function makingWay(superseded: Member[], current: Member[], observed: Observed):
   const unneeded = superseded.length - (observed.wanted - proven);
   const notServing = superseded.filter((member) => !isReady(member)).length;
   const count = Math.max(unneeded, Math.min(notServing, unneeded + unhealthy));
-  return firstToGo(superseded, count, replacingOrder(observed));
+  const outgoing = firstToGo(superseded, count, replacingOrder(observed));
+  const control = controlAmong(superseded, observed);
+  if (control) outgoing.delete(control);
+  return outgoing;
+}
+
+/** A control that is not ready yet must be given its time, or it would be started and removed without end. */
+function controlAmong(superseded: Member[], { fallback, wanted }: Observed): Member | undefined {
+  if (!fallback?.needsControl || !wanted) return undefined;
+  const proven = superseded.filter(({ version, replaceReason }) => version === fallback.version.id && !replaceReason);
+  return proven.some(isReady) ? undefined : proven[0];
 }
 
 function replaced({ id, replaceReason = 'another version takes its place' }: Member): Retirement {
@@ -186,8 +197,9 @@ function creations(observed: Observed, current: Member[], superseded: number): C
 }
 
 /** A control is the fleet's one spare, so there is none while another instance waits for its replacement. */
-function control({ members, max, fallback }: Observed): Creation[] {
-  if (!fallback?.needsControl || members.length > max) return [];
+function control({ members, max, fallback }: Observed, others: Creation[]): Creation[] {
+  const size = others.reduce((total, { count }) => total + count, members.length);
+  if (!fallback?.needsControl || size > max || others.some(({ version }) => version)) return [];
   const { version } = fallback;
   if (members.some((member) => member.version === version.id || member.replaceReason)) return [];
   return [{ count: 1, version, reason: 'the new version is in doubt, and the old one is started for comparison' }];

@@ -17,6 +17,8 @@ const MAX_DOUBT_SECONDS = 120;
 const CONTROL_PAUSE_SECONDS = 600;
 /** Two steady health checks. The instances of both versions have noticed by then that a shared outage is over. */
 const SETTLING_SECONDS = 6;
+/** Failures that are further apart than this, with an instance ready in between, are taken to have separate causes. */
+const RELATED_FAILURE_SECONDS = 600;
 
 export class Rollout {
   private readonly versions: Versions;
@@ -25,6 +27,9 @@ export class Rollout {
   private controlReadySince: number | undefined;
   private nextControlAt = -Infinity;
   private firstFailureAt = Infinity;
+  private lastFailure: { at: number; isRepeated: boolean } | undefined;
+  /** An instance has failed beside a control. That counts if the control is still well a moment later. */
+  private failureBesideControl: { at: number; reason: string } | undefined;
   private reviewedAt: number | undefined;
   private stoppedAt = -Infinity;
   private readonly changes: string[] = [];
@@ -62,7 +67,7 @@ export class Rollout {
   /** It is of a new version, from which the fleet can still go back. */
   isCandidate({ own, outdated }: Member): boolean {
     const { stage } = this.versions;
-    return own && !outdated && (stage === 'trial' || stage === 'probation');
+    return own && !outdated && (stage === 'trial' || stage === 'serving');
   }
 
   isOfFallback({ version }: Member): boolean {
@@ -91,13 +96,15 @@ export class Rollout {
       .filter(isReady)
       .sort((a, b) => a.bornAt - b.bornAt || Number(!a.outdated) - Number(!b.outdated));
     if (oldest?.outdated) this.adoptIfFirst(oldest);
+    const isServing = own.some((member) => isReady(member) && !member.outdated);
+    if (isServing && now - (this.lastFailure?.at ?? now) > RELATED_FAILURE_SECONDS) this.forgetFailures();
     this.judge(own, inDemand, now);
 
     for (const member of members.filter(isReady)) {
       const isInDoubt = this.doubtfulSince !== undefined && this.isCandidate(member);
       const hasLasted = !member.fault && !member.rejectReason && now - member.since >= this.options.trialSeconds;
-      // On probation a doubt concerns every instance. That also keeps the control from being replaced.
-      if (isInDoubt && versions.stage === 'probation') member.proven = false;
+      // After the trial a doubt concerns every instance. That also keeps the control from being replaced.
+      if (isInDoubt && versions.stage === 'serving') member.proven = false;
       member.proven ||= hasLasted && !isInDoubt;
       member.withheld &&= !member.proven;
     }
@@ -121,11 +128,20 @@ export class Rollout {
     if (version && member.own && isReady(member) && !this.versions.anyProven) this.versions.prove(version);
   }
 
-  /** On trial, one failure rejects a version. On probation it takes two: of an instance, and of one started after that. */
+  /**
+   * On trial, one failure rejects a version. After that it takes two: of an instance, and of one started after that. For an
+   * established version, those two only raise a doubt, and it is rejected if it fails again beside a control.
+   */
   failed(member: Member, reason: string, now: number): void {
     if (!this.isCandidate(member)) return;
-    if (this.versions.stage === 'trial' || member.bornAt >= this.firstFailureAt) this.stop(reason, now);
-    else this.firstFailureAt = Math.min(this.firstFailureAt, now);
+    const { stage, isEstablished } = this.versions;
+    const isRepeated = member.bornAt >= this.firstFailureAt;
+    if (stage === 'trial' || (isRepeated && !isEstablished)) return this.stop(reason, now);
+
+    this.firstFailureAt = Math.min(this.firstFailureAt, now);
+    this.lastFailure = { at: now, isRepeated };
+    if (isRepeated && now - (this.controlReadySince ?? now) >= SETTLING_SECONDS)
+      this.failureBesideControl ??= { at: now, reason };
   }
 
   stop(reason: string, now: number): void {
@@ -133,6 +149,7 @@ export class Rollout {
     this.changes.push(`the new version has failed, so the fleet keeps to the old one: ${reason}`);
     this.stoppedAt = now;
     this.doubtfulSince = undefined;
+    this.forgetFailures();
   }
 
   /** The fallback has failed to start at this time. A failure from before the rollout stopped was not the fallback's. */
@@ -144,8 +161,12 @@ export class Rollout {
     if (!this.rejection) return;
     this.versions.retry();
     this.comparison.clear();
-    this.firstFailureAt = Infinity;
     this.nextControlAt = -Infinity;
+  }
+
+  private forgetFailures(): void {
+    this.firstFailureAt = Infinity;
+    this.lastFailure = this.failureBesideControl = undefined;
   }
 
   private judge(own: Member[], inDemand: boolean, now: number): void {
@@ -157,10 +178,15 @@ export class Rollout {
     if (hasControl && this.controlReadySince === undefined) this.comparison.clear();
     this.controlReadySince = hasControl ? (this.controlReadySince ?? now) : undefined;
     const comparedSeconds = now - (this.controlReadySince ?? now);
+    if (!hasControl) this.failureBesideControl = undefined;
+    const failure = this.failureBesideControl;
+    if (failure && now - failure.at >= SETTLING_SECONDS) return this.stop(failure.reason, now);
 
     const isDown = this.isDown(candidates, inDemand && !own.some(isReady), now);
     const isSettling = this.doubtfulSince !== undefined && hasControl && comparedSeconds < SETTLING_SECONDS;
-    const isInDoubt = candidates.length > 0 && (isSettling || this.looksBad(isDown, now));
+    const isInDoubt =
+      (inDemand && this.keepsFailing(candidates, now)) ||
+      (candidates.length > 0 && (isSettling || this.looksBad(isDown, now)));
     this.doubtfulSince = isInDoubt ? (this.doubtfulSince ?? now) : undefined;
     const doubtSeconds = now - Math.max(this.doubtfulSince ?? now, this.controlReadySince ?? -Infinity);
     const isOverdue = doubtSeconds > MAX_DOUBT_SECONDS;
@@ -169,14 +195,26 @@ export class Rollout {
       this.excessErrors('worse') ??
       (isOverdue ? this.excessErrors('doubtful') : undefined) ??
       (isDown && comparedSeconds >= SETTLING_SECONDS ? this.lastingFault(candidates) : undefined);
-    if (reason && candidates.length) {
-      for (const member of candidates) if (!member.proven) member.rejectReason = reason;
-      this.stop(reason, now);
-    } else if (isOverdue) {
+    if (reason && candidates.length) this.blame(candidates, reason, now);
+    else if (isOverdue) {
       this.doubtfulSince = undefined;
       this.nextControlAt = now + CONTROL_PAUSE_SECONDS;
     }
-    if (this.versions.stage === 'probation' && !isInDoubt) this.comparison.forgetGoodBatch();
+    if (this.versions.stage === 'serving' && !isInDoubt) this.comparison.forgetGoodBatch();
+  }
+
+  /** The control is a fresh instance, so an established version is rejected only if its fresh instances do worse too. */
+  private blame(candidates: Member[], reason: string, now: number): void {
+    for (const member of candidates) if (!member.proven) member.rejectReason = reason;
+    const anyFresh = candidates.some(({ bornAt }) => bornAt >= this.firstFailureAt);
+    if (anyFresh || !this.versions.isEstablished) return this.stop(reason, now);
+    this.comparison.clear();
+    this.changes.push(`the instances have failed, and are replaced: ${reason}`);
+  }
+
+  private keepsFailing(candidates: Member[], now: number): boolean {
+    const { lastFailure } = this;
+    return !!lastFailure?.isRepeated && (now - lastFailure.at < MAX_DOUBT_SECONDS || !candidates.some(isReady));
   }
 
   private looksBad(isDown: boolean, now: number): boolean {
@@ -188,7 +226,7 @@ export class Rollout {
     return isDown || (comparison.failsMostRequests ?? this.doubtfulSince !== undefined);
   }
 
-  /** On probation, only a version that fails most requests is rejected: going back is a risk too. */
+  /** After the trial, only a version that fails most requests is rejected: going back is a risk too. */
   private excessErrors(confidence: 'worse' | 'doubtful'): string | undefined {
     if (this.versions.stage === 'trial') return this.comparison.excessErrors(confidence, false);
     return this.doubtfulSince === undefined ? undefined : this.comparison.excessErrors(confidence, true);

@@ -2,22 +2,22 @@
 import type { Version } from '../providers/types';
 
 export interface VersionRecord {
-  /** The version that passed its trial last, and before it the version that it replaced while it is on probation. */
+  /** The version that passed its trial last, and before it the version that it replaced. */
   proven: Version[];
   /** The version of the current settings, if it has failed. */
   rejected?: { id: string; reason: string };
-  /** For how long the last proven version has served. */
+  /** For how long the last proven version has served, counted until it is established. */
   servedSeconds: number;
 }
 
 /**
- * How far the version of the current settings has come. `trial`: it has yet to replace the proven version. `probation`: it
- * has done so, and the fleet can still go back. `stopped`: it has failed, and the fleet runs the proven version.
+ * How far the version of the current settings has come. `trial`: it has yet to replace the proven version. `serving`: it
+ * has done so, and the fleet can go back. `stopped`: it has failed, and the fleet runs the proven version.
  */
-export type Stage = 'trial' | 'probation' | 'stopped';
+export type Stage = 'trial' | 'serving' | 'stopped';
 
-/** After an hour of service, a failure is more likely to have another cause, and the old version may no longer fit the data. */
-const PROBATION_SECONDS = 3600;
+/** After an hour of service, a failure is more likely to have another cause than the version. */
+const ESTABLISHED_SECONDS = 3600;
 /** The time served is recorded in steps of this many seconds, so that the state is seldom written. */
 const RECORDED_STEP_SECONDS = 300;
 
@@ -40,12 +40,17 @@ export class Versions {
   get stage(): Stage | undefined {
     if (!this.fallback) return undefined;
     if (this.rejected) return 'stopped';
-    return this.proven.at(-1)?.id === this.current ? 'probation' : 'trial';
+    return this.proven.at(-1)?.id === this.current ? 'serving' : 'trial';
   }
 
   /** Why the current version has failed. */
   get rejection(): string | undefined {
     return this.stage === 'stopped' ? this.rejected?.reason : undefined;
+  }
+
+  /** The current version has served for so long that it takes more evidence to reject it. */
+  get isEstablished(): boolean {
+    return this.stage === 'serving' && this.servedSeconds >= ESTABLISHED_SECONDS;
   }
 
   get anyProven(): boolean {
@@ -72,9 +77,7 @@ export class Versions {
 
   /** The current version has served for so much longer. */
   serve(seconds: number): void {
-    if (this.stage !== 'probation') return;
-    this.servedSeconds += seconds;
-    if (this.servedSeconds >= PROBATION_SECONDS) this.proven = this.proven.slice(-1);
+    if (this.stage === 'serving') this.servedSeconds = Math.min(this.servedSeconds + seconds, ESTABLISHED_SECONDS);
   }
 
   /** Does nothing unless there is a version to fall back on. */
