@@ -323,6 +323,16 @@ describe('it remembers what works', () => {
     }
   });
 
+  test('an instance that was added while another hung counts as the second failure', () => {
+    const world = rolledOut(1);
+    world.changedPrograms.slow = { boot: 1 };
+    for (let hangs = 0; hangs < 2; hangs++) {
+      world.instances.get(world.ids[0]).fault = 'hung';
+      world.run(5).decide(2).run(20);
+    }
+    assert.match(world.warning, /rollout stopped/);
+  });
+
   test('crashes that are far apart are healed with the new version', () => {
     const world = rolledOut(1);
     for (let crashes = 0; crashes < 3; crashes++) world.crash(world.ids[0]).run(700);

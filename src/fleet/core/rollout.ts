@@ -138,7 +138,9 @@ export class Rollout {
     const isRepeated = member.bornAt >= this.firstFailureAt;
     if (stage === 'trial' || (isRepeated && !isEstablished)) return this.stop(reason, now);
 
-    this.firstFailureAt = Math.min(this.firstFailureAt, now);
+    // An instance that hangs has failed well before it is given up, and a policy may have added others in between.
+    const failedAt = member.booted ? (member.fault?.firstAt ?? now) : now;
+    this.firstFailureAt = Math.min(this.firstFailureAt, failedAt);
     this.lastFailure = { at: now, isRepeated };
     if (isRepeated && now - (this.controlReadySince ?? now) >= SETTLING_SECONDS)
       this.failureBesideControl ??= { at: now, reason };
