@@ -106,6 +106,18 @@ describe('a fleet', { concurrency: true }, () => {
       await until(async () => (await callInTurn(4, `${fleet.url}orders`)).every(({ status }) => status === 200));
     });
 
+    test('goes back when its health path begins to fail after its trial, with one instance as a control', async (t) => {
+      const OUTAGE_FILE = join(scratchFolder(), 'outage');
+      const settings = { command: `sleep 2; ${command}`, healthPath: '/health', trialSeconds: 1 };
+      const fleet = await deployFleet(t, settings);
+      await fleet.status(/^1 ready$/, 90);
+      await fleet.edit({ env: { OUTAGE_FILE } });
+      await until(() => fleet.events('removed').length, 'the rollout', 90);
+      writeFileSync(OUTAGE_FILE, '');
+      await fleet.status(/^Correct the new version; rollout stopped.* 1 ready$/, 120);
+      assert.equal(fleet.events('booting').filter(({ reason }) => /in doubt/.test(reason)).length, 1);
+    });
+
     test('does not take its failing health path for a wrong setting', async (t) => {
       const fleet = await deployFleet(t, { command, healthPath: '/ready' });
       await fleet.status(/^1 ready$/);
