@@ -38,28 +38,32 @@ function hook(red: Red): () => void {
     if (msg?.amqp) tracker.completed(msg, node, !node.wires?.length && node.type !== 'function', error);
   });
 
+  const deploying = (): void => void (isDeploying = true);
   const deployed = (): void => {
+    isDeploying = false;
     for (const node of running.values()) node.leadsToAck = leadsToAck(red, node.id);
     tracker.redeliver();
   };
-  events.on('flows:started', deployed);
+  events.on('flows:stopping', deploying).on('flows:started', deployed);
   deployed();
 
   return () => {
     hooks.remove(`*.${LABEL}`);
-    events.off('flows:started', deployed);
+    events.off('flows:stopping', deploying).off('flows:started', deployed);
   };
 }
 
 /** By id, the running nodes that have been sent a delivery. */
 const running = new Map<string, FlowNode>();
+/** During a deploy, a missing node may be any node, and loses what it is sent. At other times it is only disabled. */
+let isDeploying = false;
 
 /** A node is watched for its close, whatever kind of deploy or edit causes that. */
 function flowNode(red: Red, id: string): FlowNode {
   const known = running.get(id);
   if (known) return known;
   const node = red.nodes.getNode(id);
-  if (!node) return { id, name: 'a node that is not running', leadsToAck: false, stopped: true };
+  if (!node) return { id, name: 'a node that is not running', leadsToAck: isDeploying, stopped: isDeploying };
 
   const watched: FlowNode = { id, name: nameOf(node), leadsToAck: leadsToAck(red, id), stopped: false };
   running.set(id, watched);
@@ -75,7 +79,7 @@ function leadsToAck(red: Red, from: string): boolean {
   const reached = new Set([from]);
   for (const id of reached) {
     const node = red.nodes.getNode(id);
-    if (node?.type === 'headroom-ack') return true;
+    if (node ? node.type === 'headroom-ack' : isDeploying) return true;
     for (const next of node?.wires?.flat() ?? []) reached.add(next);
   }
   return false;

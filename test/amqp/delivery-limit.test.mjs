@@ -94,3 +94,12 @@ describe('delivery limits', { concurrency: true }, () => {
     await drain(tab, 'cuts', 5);
   });
 });
+
+test('a broker that is short of memory, and so takes no copy, still has its returned messages consumed', async (t) => {
+  const tab = openTab(t, red, 'short');
+  await rabbit.fill('short', 20, { declare: limited() });
+  await tab.deploy(consuming(rabbit.url, { queue: 'short', prefetch: 20 }));
+  await tab.take('got', 20);
+  await rabbit.ctl('set_vm_memory_high_watermark', 'absolute', '1MB');
+  await drain(tab, 'short', 20);
+});

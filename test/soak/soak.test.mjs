@@ -99,7 +99,7 @@ test('outages, retries, parking, rollouts and redeploys leave memory and handles
     const isRolledOut = async () => (await servingProcesses()).every((pid) => !old.includes(pid));
     await until(isRolledOut, 'the rollout', 180);
     await until(async () => (await counter(red, 'done')) >= round * (MESSAGES - 1), 'every message', 180);
-    await until(async () => (await rabbit.ready('jobs.parked')) >= round, 'the parked message');
+    await until(async () => (await rabbit.ready('headroom.jobs.parked')) >= round, 'the parked message');
     if (round === WARM_ROUNDS) warm = await red.status('allocator', /^2 ready$/, 120).then(() => settledFootprint(red));
   }
   await red.status('allocator', /^2 ready$/, 120);

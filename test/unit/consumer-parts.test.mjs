@@ -1,7 +1,9 @@
 // The consumer's small pure parts: claims on parts, the result of a call, delays and a stream's position.
 import assert from 'node:assert/strict';
+import { EventEmitter } from 'node:events';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { trackDeliveries } from '#nodes/amqp/consumer-hooks';
 import { focusState, freshState, restoreState } from '#src/amqp/consumer/state';
 import { StreamPosition } from '#src/amqp/consumer/stream-position';
 import { Claim } from '#src/amqp/flow/claim';
@@ -63,6 +65,28 @@ test('through any splits, joins and renumbering, a delivery is acked by the last
     assert.deepEqual(Claim.all(), []);
   });
   fc.assert(property, seeded);
+});
+
+test('a result that a wire sends during a deploy, when its ack node is missing, is not taken for done', (t) => {
+  const [events, hooks, decisions] = [new EventEmitter(), {}, []];
+  const nodes = {
+    call: Object.assign(new EventEmitter(), { id: 'call', type: 'http request', wires: [['ack']] }),
+    ack: Object.assign(new EventEmitter(), { id: 'ack', type: 'headroom-ack', wires: [] }),
+  };
+  const add = (name, hook) => (hooks[name.split('.')[0]] = hook);
+  t.after(trackDeliveries({ events, hooks: { add, remove() {} }, nodes: { getNode: (id) => nodes[id] } }));
+  const msg = { amqp: { token: new Claim(({ action }) => decisions.push(action)).token } };
+  const send = (node, ...ids) => hooks.onSend(ids.map((id) => ({ msg, source: { node }, destination: { id } })));
+
+  send({ id: 'consumer' }, 'ack', 'call');
+  settle(msg, ACK, 'ack');
+  events.emit('flows:stopping');
+  nodes.ack.emit('close');
+  delete nodes.ack;
+  send(nodes.call, 'ack');
+  assert.deepEqual(decisions, []);
+  events.emit('flows:started');
+  assert.deepEqual(decisions, ['redeliver']);
 });
 
 test('a publisher can tell a delivery that is unacked from one that will come again, and one that is gone', () => {

@@ -40,7 +40,9 @@ export class Session {
   private early: [ConsumeMessage, Receipt][] | undefined = [];
   /** Where order counts, deliveries of the queue wait here while older messages are in the due queue. */
   private overtaking: RabbitDelivery[] | undefined;
-  private readonly renewals = { begun: 0, ended: 0 };
+  /** Deliveries whose copy is under way, each with what to do if that is given up. */
+  private readonly renewing = new Map<RabbitDelivery, () => void>();
+  private hasRenewed = false;
   private isServed = false;
   private ended = false;
 
@@ -81,13 +83,12 @@ export class Session {
     const roomy = Math.min(MAX_WINDOW, Math.max(MIN_FIXED_WINDOW, 2 * this.window));
     const fixed = this.isReplaceable ? roomy : Math.max(roomy, this.options.ceiling);
     await main.start(plan.fixedWindow ? fixed : overlaps ? 1 : this.window);
-    if (overlaps) {
+    if (overlaps) await previous.close();
+    if (overlaps && !plan.singleActive) {
       // What has come so far is newer than what the previous session gives back. The count waits for the last of it.
-      await previous.close();
       await main.count();
       this.early = [];
       main.returnAll();
-      if (plan.fixedWindow) await main.stir();
     }
     heldAttempts.expectAll();
     if (plan.keepsOrder && sideQueues.names('due').length) this.overtaking = [];
@@ -109,7 +110,10 @@ export class Session {
   /** Returns how many messages wait at the broker. It also subscribes to a due queue that is new. */
   async poll(): Promise<number> {
     const { plan, sideQueues, state } = this.context;
-    const renewed = this.renewals.ended;
+    // A broker that is short of memory takes no copy until consumers have relieved it.
+    if (sideQueues.isBlocked) for (const giveUp of this.renewing.values()) giveUp();
+    const wasRenewing = this.renewing.size > 0;
+    this.hasRenewed = false;
     this.position?.record();
     const { messageCount } = await this.main.count();
     if (!this.window) {
@@ -119,7 +123,7 @@ export class Session {
 
     let due = 0;
     for (const name of sideQueues.names('due')) due += await this.follow(name);
-    if (this.overtaking && !due && this.renewals.begun === renewed) {
+    if (this.overtaking && !due && !wasRenewing && !this.hasRenewed) {
       const waiting = this.overtaking;
       this.overtaking = undefined;
       for (const delivery of waiting) if (delivery.receipt.isUnsettled) this.pass(delivery);
@@ -202,27 +206,27 @@ export class Session {
     }
 
     const returns = returnsOf(message);
-    const renews = returns > 0 && returns >= sideQueues.maxReturns(subscription.queue);
+    const renews = returns > 0 && !sideQueues.isBlocked && returns >= sideQueues.maxReturns(subscription.queue);
     if (renews && isMain && plan.keepsOrder) this.overtaking ??= [];
     const waits = isMain && this.overtaking !== undefined;
     if (waits) this.overtaking!.push(delivery);
-    if (renews) void this.renew(delivery, waits);
+    if (renews) this.renew(delivery, waits);
     else if (!waits) this.pass(delivery);
   }
 
   /** Exchanges a message for a copy in the due queue, whose count of returns is 0. If that fails, it is worked on as it is. */
-  private async renew(delivery: RabbitDelivery, waits: boolean): Promise<void> {
+  private renew(delivery: RabbitDelivery, waits: boolean): void {
     const { sideQueues } = this.context;
     const { message, attempts, receipt } = delivery;
-    this.renewals.begun++;
-    try {
-      await sideQueues.retry(copyOf(message, sideQueues.queueName, attempts), 0);
-      receipt.subscription.settle(receipt, false);
-    } catch {
-      if (!waits) this.pass(delivery);
-    } finally {
-      this.renewals.ended++;
-    }
+    const giveUp = (): void => {
+      if (this.renewing.delete(delivery) && !waits) this.pass(delivery);
+    };
+    const confirmed = (): void => {
+      if (this.renewing.delete(delivery)) receipt.subscription.settle(receipt, false);
+    };
+    this.hasRenewed = true;
+    this.renewing.set(delivery, giveUp);
+    sideQueues.retry(copyOf(message, sideQueues.queueName, attempts), 0).then(confirmed, giveUp);
   }
 
   private pass(delivery: RabbitDelivery): void {

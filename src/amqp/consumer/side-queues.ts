@@ -47,6 +47,10 @@ export class SideQueues {
     this.prefixes = queueName.startsWith(OWN_PREFIX) ? [queueName] : [OWN_PREFIX + queueName, queueName];
   }
 
+  get isBlocked(): boolean {
+    return this.copier.blocked !== undefined;
+  }
+
   names(kind: Kind): string[] {
     return [...this.found].flatMap(([name, queue]) => (queue.kind === kind ? [name] : []));
   }

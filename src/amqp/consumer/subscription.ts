@@ -126,14 +126,6 @@ export class Subscription {
     }
   }
 
-  /** A classic queue that changes its single active consumer sends nothing until something else happens to it. */
-  async stir(): Promise<void> {
-    const { consumerTag } = await this.channel.consume(this.queue, (message) => {
-      if (message) this.channel.nack(message);
-    });
-    await this.channel.cancel(consumerTag);
-  }
-
   /** Sends what has been settled, if the channel still can. The broker takes back the rest when the channel goes. */
   end(): void {
     if (this.ended) return;

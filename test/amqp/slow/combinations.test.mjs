@@ -118,6 +118,13 @@ test('through deploys, cuts, crashes and a slow clock, every message ends done o
     kill: () => restart([]),
     clock: () => restart(['--require', slowClock]),
   };
+  const explain = async (error) => {
+    for (const { queue, ledger } of runs) {
+      t.diagnostic(`${queue} lacks ${ledger.missing([])}: ${(await red.status(`${queue}_consumer`)).text}`);
+    }
+    t.diagnostic(await rabbit.ctl('list_queues', 'name', 'messages_ready', 'messages_unacknowledged', 'consumers'));
+    throw error;
+  };
   const isFinished = ({ ledger, fates }) => fates.every((fate, id) => ledger.done.has(id) || /bad|invalid/.test(fate));
   for (const event of EVENTS) {
     // The healthy messages of every queue move on between any two events.
@@ -127,7 +134,7 @@ test('through deploys, cuts, crashes and a slow clock, every message ends done o
       () => !standing().length,
       () => `progress before ${event} in ${standing().map(nameOf)}`,
       90,
-    );
+    ).catch(explain);
     await events[event]();
   }
 
@@ -139,7 +146,9 @@ test('through deploys, cuts, crashes and a slow clock, every message ends done o
       parked = messages.map(({ preview }) => JSON.parse(preview).id);
       return !run.ledger.missing(parked).length;
     };
-    await until(isOver, () => `messages ${run.ledger.missing(parked)} of ${run.queue}, ${nameOf(run)}`, 90);
+    await until(isOver, () => `messages ${run.ledger.missing(parked)} of ${run.queue}, ${nameOf(run)}`, 90).catch(
+      explain,
+    );
     run.ledger.check(parked, EVENTS.length);
   }
 });
