@@ -1,5 +1,5 @@
 /** Tells the delivery tracker what Node-RED's router and deploys do, for as long as any consumer runs. */
-import type { FlowNode } from '../../src/amqp/flow/claim';
+import { Claim, type FlowNode } from '../../src/amqp/flow/claim';
 import { DeliveryTracker, nameOf } from '../../src/amqp/flow/tracker';
 import type { CompleteEvent, Red, SendEvent } from '../kit/red';
 
@@ -8,10 +8,11 @@ const LABEL = 'headroom-deliveries';
 let users = 0;
 let unhook: (() => void) | undefined;
 
-/** Returns the function that ends this use. */
-export function trackDeliveries(red: Red): () => void {
+/** Returns the function that ends this use, by the consumer with these settings. */
+export function trackDeliveries(red: Red, settings: unknown): () => void {
   if (users++ === 0) unhook = hook(red);
   return () => {
+    Claim.forgetAckedOf(settings);
     if (--users === 0) unhook?.();
   };
 }

@@ -80,7 +80,7 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
     { ...view, condition: () => status.condition, delayed: () => engine.delayed() },
     host,
   );
-  const stopTracking = trackDeliveries(host.red);
+  const stopTracking = trackDeliveries(host.red, settings);
   host.metrics(() => consumerMetrics(status.condition, engine.totals, parked));
 
   if (isPaced) engine.setRateLimit(0);

@@ -76,6 +76,13 @@ export class Claim implements Work {
     return ackedEarly.get(token);
   }
 
+  /** The consumer with these settings has closed. Its acked claims would keep all of it in memory. */
+  static forgetAckedOf(settings: unknown): void {
+    for (const { token, origin } of ackedEarly.values()) {
+      if (!origin || origin.settings === settings) ackedEarly.delete(token);
+    }
+  }
+
   static all(): Claim[] {
     return open.all();
   }

@@ -12,9 +12,17 @@ export class RecentMap<Key, Value> {
   }
 
   set(key: Key, value: Value, weight: number): void {
-    if (this.youngWeight >= this.capacity) [this.young, this.old, this.youngWeight] = [new Map(), this.young, 0];
+    if (this.youngWeight >= this.capacity) {
+      this.old = this.young;
+      this.young = new Map();
+      this.youngWeight = 0;
+    }
     this.young.set(key, { value, weight });
     this.youngWeight += weight;
+  }
+
+  values(): Value[] {
+    return [...this.old.values(), ...this.young.values()].map(({ value }) => value);
   }
 
   delete(key: Key): void {
