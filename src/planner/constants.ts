@@ -5,18 +5,15 @@
  */
 export const TUNED = {
   newsvendor: {
-    /** What an instance must save, in its own cost, to be added, to be kept for long, and to be kept at all. */
-    addAbove: 1.7,
-    removeBelow: 0.85,
-    removeAtOnceBelow: 0.5,
-    /** Samples for which a close call must stand before an instance goes. */
-    removalSamples: 6,
-    /** The factor on the latest demands below which the count never falls. */
+    /** What an instance must save, in its own cost, to be added and to be kept. */
+    addAbove: 1.6,
+    removeBelow: 0.65,
+    /** The factor on the latest demands, and on a daily surge, below which the count never falls. */
     margin: 1.04,
     /** The factor on the highest demand so far, plus one instance, above which the count never rises. */
     peakFactor: 1.4,
-    /** The share of all requests that count as late while a service that queues is overloaded. */
-    lateShare: 0.5,
+    /** An overload of a service that queues makes all requests late if a boot takes this long, and fewer if it is shorter. */
+    lateBootSeconds: 180,
   },
   deadline: {
     /** The share of `maxWait` that is planned with. The rest covers uneven jobs. */
@@ -24,7 +21,7 @@ export const TUNED = {
     /** New workers get one interval and this many boots to catch up. Less takes more of them, each with a boot. */
     catchUpBoots: 0.4,
     /** The chance of more arrivals than planned for, times the shortfall cost, when adding and when removing. */
-    addRisk: 2,
+    addRisk: 1.3,
     removeRisk: 0.63,
     /** Boots over which a need for workers fades. */
     holdBoots: 0.63,

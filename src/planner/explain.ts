@@ -47,7 +47,7 @@ export function explain(sample: Sample, plan: Plan, findings: Findings): PolicyR
 
 function describeDemand({ demand, horizon, wait }: Findings, highest: number): string {
   const { load, capacity, backlog, idle } = demand;
-  if (idle) return 'There is no work';
+  if (idle) return backlog ? 'No job waits' : 'There is no work';
   if (backlog) {
     const waiting = wait
       ? `Jobs wait about ${briefSeconds(wait)} of the ${briefSeconds(backlog.maxWait)} allowed`

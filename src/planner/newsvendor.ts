@@ -12,41 +12,33 @@ import { TUNED } from './constants';
 import { exceedance, expectedShortfall } from './forecast/errors';
 import type { SizingInput } from './sizing';
 
-export class Newsvendor {
-  /** Samples in a row at which an instance could have gone. */
-  private spareSamples = 0;
+export function newsvendorCount(input: SizingInput): number {
+  const { sample, demand, expected, recentPeak, peak } = input;
+  const { addAbove, removeBelow, margin, peakFactor } = TUNED.newsvendor;
+  const worth = (count: number): number => worthOfOneMore(count, input);
+  const present = sample.ready + sample.booting;
 
-  count(input: SizingInput): number {
-    const { sample, demand, expected, recentPeak, peak } = input;
-    const { addAbove, removeBelow, removeAtOnceBelow, removalSamples, margin, peakFactor } = TUNED.newsvendor;
-    const worth = (count: number): number => worthOfOneMore(count, input);
-    const present = sample.ready + sample.booting;
+  // The jump from no load to some says little of the next jump, though a young forecast makes much of it.
+  const plausible = (peakFactor * Math.max(peak, expected.value)) / demand.capacity;
+  const foreseen = expected.surge ? expected.value : 0;
+  let count = Math.max(present, Math.ceil((margin * foreseen) / demand.capacity));
+  while (count <= Math.min(sample.max, plausible) && worth(count) > addAbove) count++;
+  if (count > present || recentPeak === undefined) return count;
 
-    // Far below the forecast every instance is needed, and there is no need to weigh each.
-    const surelyNeeded = Math.floor((expected.value - 12 * expected.spread) / demand.capacity);
-    let count = Math.max(present, Math.min(surelyNeeded, sample.max + 1));
-    // The jump from no load to some says little of the next jump, though a young forecast makes much of it.
-    const plausible = (peakFactor * Math.max(peak, expected.value)) / demand.capacity + 1;
-    while (count <= Math.min(sample.max, plausible - 1) && worth(count) > addAbove) count++;
-    if (count > present || recentPeak === undefined) return count;
-
-    const needed = Math.max(1, (margin * recentPeak + expected.rise) / demand.capacity);
-    const canGo = (below: number): boolean =>
-      count - 1 >= needed && (count > plausible + 1 || worth(count - 1) < below);
-    count = Math.min(count, sample.max + 1);
-    this.spareSamples = canGo(removeBelow) ? this.spareSamples + 1 : 0;
-    while (canGo(this.spareSamples > removalSamples ? removeBelow : removeAtOnceBelow)) count--;
-    return count;
-  }
+  const needed = Math.max(1, (margin * Math.max(recentPeak, foreseen)) / demand.capacity);
+  const canGo = (): boolean => count - 1 >= needed && worth(count - 1) < removeBelow;
+  count = Math.min(count, sample.max + 1);
+  while (canGo()) count--;
+  return count;
 }
 
-function worthOfOneMore(count: number, { demand, expected, shortfallCost }: SizingInput): number {
+function worthOfOneMore(count: number, { sample, demand, expected, shortfallCost }: SizingInput): number {
   const { value, spread, errors } = expected;
   const { capacity, queues } = demand;
-  const lateShare = queues ? TUNED.newsvendor.lateShare : 0;
   const [without, withIt] = [count, count + 1].map((instances) => (instances * capacity - value) / spread);
 
   const used = ((expectedShortfall(errors, without) - expectedShortfall(errors, withIt)) * spread) / capacity;
+  const lateShare = queues ? Math.min(1, sample.bootSeconds / TUNED.newsvendor.lateBootSeconds) : 0;
   const decisive = lateShare && exceedance(errors, without) - exceedance(errors, withIt);
   return (1 + shortfallCost) * used + shortfallCost * lateShare * count * decisive;
 }

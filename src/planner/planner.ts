@@ -9,7 +9,7 @@ import { DemandSources, type DemandOptions } from './demand/sources';
 import type { Demand, Timing } from './demand/types';
 import { explain, type Plan } from './explain';
 import { Forecaster, type Expectation } from './forecast/forecast';
-import { Newsvendor } from './newsvendor';
+import { newsvendorCount } from './newsvendor';
 import type { PastDemand } from './past-demand';
 import { SampleClock } from './sample-clock';
 import { newState, type PlannerState } from './state';
@@ -35,7 +35,6 @@ const BURST_RISK = 1.7;
 
 export class Planner implements Policy {
   private readonly clock = new SampleClock();
-  private readonly newsvendor = new Newsvendor();
   private readonly deadline = new Deadline();
   private readonly sources: DemandSources;
   private readonly forecaster: Forecaster;
@@ -119,7 +118,7 @@ export class Planner implements Policy {
 
     const recentPeak = this.loads.length < AGREEING_SAMPLES ? undefined : Math.max(...this.loads);
     const input = { sample, timing, demand, expected, recentPeak, peak: this.peak, shortfallCost };
-    const count = demand.backlog ? this.deadline.count(input, demand.backlog) : this.newsvendor.count(input);
+    const count = demand.backlog ? this.deadline.count(input, demand.backlog) : newsvendorCount(input);
     return { count, cause: awaitsBurst ? 'Bursts have come at this time of the hour' : undefined };
   }
 

@@ -58,8 +58,13 @@ export function restoreState(saved: unknown): PlannerState {
   if (!parsed.success) throw new Error(`${v.getDotPath(parsed.issues[0]) ?? 'state'}: ${parsed.issues[0].message}`);
   const { output } = parsed;
   if (output.version === STATE_VERSION) return output.state;
-  if (output.version === 2) return { ...output.knowledge, demand: migrateDemand(output.knowledge.demand) };
-  return { ...newState(), forecast: { ...newOnlineForecast(), ...output.knowledge.forecaster } };
+  const state =
+    output.version === 2
+      ? { ...output.knowledge, demand: migrateDemand(output.knowledge.demand) }
+      : { ...newState(), forecast: { ...newOnlineForecast(), ...output.knowledge.forecaster } };
+  // Versions 1 and 2 measured errors in this unit, and not in instances.
+  state.forecast.errors.usual *= Math.cbrt(Math.max(0, state.forecast.levels[2]) + 0.2);
+  return state;
 }
 
 function migrateDemand({ cpu, requests, queue, ownUnit }: v.InferOutput<typeof demandOfVersion2>): LearnedDemand {

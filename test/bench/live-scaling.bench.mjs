@@ -29,8 +29,9 @@ try {
     inNodeRed((red) => overloadService(red, 120)),
     ...[rabbit, unmanaged].map((broker) => inNodeRed((red) => burstOfJobs(red, broker, rabbit, 1000))),
   ]);
-  print('45 requests/s on a service that takes one each 100 ms', {
+  print('43 requests/s on a service that takes one each 100 ms', {
     'from one instance': {
+      'grew after, s': service.grewAfter ?? 'never',
       'under 300 ms after, s': service.quickAfter ?? 'never',
       'most instances': service.instances,
       failed: service.failed,

@@ -1,33 +1,34 @@
-// The planner with its defaults against the HPA, KEDA and Knative, each at its best setting for each trace of a folder.
+// The planner with its defaults against the HPA, KEDA and Knative, as people run them and fully tuned, on a folder of traces.
 import { geometricMean, print, withLoopDelay } from '#support/bench';
 import { startNodeRed } from '#support/node-red';
 import { readTraces, STEP } from '#support/scaling';
-import { CONTESTS, plannerResult, rivalCost, TRAINING } from '#support/scaling-contests';
+import { CONTESTS, plannerResult, tunedCost, usualCost } from '#support/scaling-contests';
 
-/** A plant with a queue takes ten times as long to simulate, and plays this many steps of each trace. */
-const QUEUEING_STEPS = (3 * 86_400) / STEP;
+/** Tuning plays each trace about fifty times, so only its first three days count. */
+const MAX_STEPS = (3 * 86_400) / STEP;
 
 function compare(traces) {
   const summary = {};
   for (const [title, contest] of Object.entries(CONTESTS)) {
     const rows = Object.entries(traces).map(([name, whole]) => {
-      const steps = contest.plant.workload ? whole.slice(0, QUEUEING_STEPS) : whole;
-      const { cost, lostDemand } = plannerResult(contest, steps);
-      const best = rivalCost(contest, steps);
-      return [name, { planner: cost, 'its loss %': lostDemand, [`best ${contest.rival}`]: best, ratio: best / cost }];
+      const steps = whole.slice(0, MAX_STEPS);
+      const { cost } = plannerResult(contest, steps);
+      return [
+        name,
+        { planner: cost, usual: usualCost(contest, steps) / cost, tuned: tunedCost(contest, steps) / cost },
+      ];
     });
-    print(`${title}: cost`, Object.fromEntries(rows));
+    print(`${title}: the planner's cost, and ${contest.rival}'s over it`, Object.fromEntries(rows));
 
-    const ratioOver = (chosen) => (chosen.length ? geometricMean(chosen.map(([, { ratio }]) => ratio)) : '');
+    const column = (name) => rows.map(([, row]) => row[name]);
     summary[title] = {
       rival: contest.rival,
-      'held out': ratioOver(rows.filter(([name]) => !TRAINING.includes(name))),
-      training: ratioOver(rows.filter(([name]) => TRAINING.includes(name))),
-      all: ratioOver(rows),
-      worst: Math.min(...rows.map(([, { ratio }]) => ratio)),
+      'as people run it': geometricMean(column('usual')),
+      'fully tuned': geometricMean(column('tuned')),
+      'worst trace': Math.min(...column('tuned')),
     };
   }
-  print("The best rival's cost over the planner's", summary);
+  print("The rival's cost over the planner's", summary);
 }
 
 /** Runs inside Node-RED, so that passing the input between processes is not counted. */

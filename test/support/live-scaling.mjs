@@ -31,7 +31,7 @@ const deciding = (planner) => [
   { id: 'allocator', type: 'headroom-allocator', fleet: 'fleet', wires: [['events']] },
 ];
 
-const mostInstances = (red) => Math.max(...red.received('decisions').map(({ payload }) => payload));
+const maxInstances = (red) => Math.max(...red.received('decisions').map(({ payload }) => payload));
 
 /** Deploys the stock loop over a service that takes one request each 100 ms, and gives the URL to call. */
 async function deployService(red, { fleet, planner, monitor }) {
@@ -45,9 +45,9 @@ async function deployService(red, { fleet, planner, monitor }) {
   return `http://127.0.0.1:${/\d+/.exec((await red.status('proxy', /^port \d+/)).text)}/events`;
 }
 
-/** 45 requests a second, answered or not, until ten seconds' worth in a row have taken under 300 ms. */
-export async function overloadService(red, mostSeconds) {
-  const RATE = 45;
+/** 43 requests a second from the moment that the service is ready, until ten seconds' worth in a row have taken under 300 ms. */
+export async function overloadService(red, maxSeconds) {
+  const RATE = 43;
   const url = await deployService(red, { fleet: { max: 20 } });
   await red.status('allocator', /^1 ready$/);
   const agent = new http.Agent({ keepAlive: true });
@@ -58,7 +58,7 @@ export async function overloadService(red, mostSeconds) {
   const settled = () =>
     answers.length > 11 * RATE && answers.slice(-11 * RATE, -RATE).filter((answer) => !isQuick(answer)).length <= 4;
 
-  while (!settled() && answers.length < mostSeconds * RATE) {
+  while (!settled() && answers.length < maxSeconds * RATE) {
     const answer = {};
     await sleep(began + (1000 * answers.push(answer)) / RATE - performance.now());
     const sent = performance.now();
@@ -66,7 +66,9 @@ export async function overloadService(red, mostSeconds) {
       .catch((error) => ({ status: error.code }))
       .then(({ status }) => Object.assign(answer, { status, milliseconds: performance.now() - sent }));
   }
-  const result = { quickAfter: settled() ? answers.length / RATE - 11 : undefined, instances: mostInstances(red) };
+  const result = { quickAfter: settled() ? answers.length / RATE - 11 : undefined, instances: maxInstances(red) };
+  const firstDecision = red.received('decisions').find(({ payload }) => payload > 1);
+  result.grewAfter = firstDecision && (firstDecision.timestamp - performance.timeOrigin - began) / 1000;
   await until(() => answers.every(({ status }) => status), 'the last answers', 90);
   agent.destroy();
   return { ...result, failed: answers.filter(({ status }) => status !== 200).length };
@@ -107,7 +109,7 @@ export async function burstOfJobs(red, broker, rabbit, jobs) {
       wokenAfter: (woken.timestamp - began) / 1000,
       longestWait,
       zeroAfter: (Date.now() - began) / 1000,
-      workers: mostInstances(red),
+      workers: maxInstances(red),
       left: (await channel.checkQueue(queue)).messageCount,
     };
   });

@@ -190,13 +190,14 @@ test('prompt errors are not demand, however many there are', () => {
 });
 
 test('a service that refuses its excess with errors gets instances', () => {
+  // The instances that lose 2 % of the requests, by Erlang's formula.
   for (const [slots, rate, needed] of [
-    [1, 43, 5],
-    [10, 430, 5],
+    [1, 43, 10],
+    [10, 430, 6],
   ]) {
     const records = during(service({ seconds: 400, rate: () => rate, slots, excess: 'shed' }), 200);
     atMost(mean(records, 'failed') / rate, 0.1, 'the share refused');
-    atMost(mean(records, 'count'), 2 * needed, 'instances');
+    atMost(mean(records, 'count'), 1.5 * needed, 'instances');
   }
 });
 

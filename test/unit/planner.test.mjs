@@ -55,6 +55,20 @@ test('it costs less than the HPA on a wave, with or without request counts and w
   }
 });
 
+test('a load that comes after a time of none does not leave the forecast wild', () => {
+  for (let seed = 1; seed <= 20; seed++) {
+    const random = new Random(seed);
+    const policy = planner({ perInstance: 1 });
+    let cpu = 0;
+    for (let step = 0; step < 300; step++) {
+      if (random.uniform() < 0.15) cpu = cpu ? 0 : 10 + 20 * random.uniform();
+      const sample = { cpu, ready: 10, booting: 0, min: 1, max: 100, bootSeconds: 20, timestamp: step * 10_000 };
+      const { outlook } = policy.decide(sample).decision;
+      assert.ok(outlook.value < 90, `seed ${seed}, step ${step}: ${outlook.value}`);
+    }
+  }
+});
+
 test('a steady load causes no flapping, at any size', () => {
   for (const size of [1, 2.9, 7.5, 20, 59])
     assert.ok(
@@ -213,9 +227,10 @@ test('it goes on deciding when the clock is put back', () => {
 test("0.1.0's state keeps its forecast, and damaged state is refused by name", () => {
   const { state } = JSON.parse(readFileSync('test/fixtures/0.1.0/user/context/tab/planner.json', 'utf8'));
   const restored = restoreState(state);
-  for (const part of ['cycles', 'regression', 'errors', 'levels']) {
+  for (const part of ['cycles', 'regression', 'levels']) {
     assert.deepEqual(restored.forecast[part], state.knowledge.forecaster[part]);
   }
+  assert.deepEqual(restored.forecast.errors.histogram, state.knowledge.forecaster.errors.histogram);
   const sample = { cpu: 50, ready: 4, booting: 0, min: 1, max: 10, bootSeconds: 150 };
   const { decision } = planner({}, structuredClone(restored)).decide({
     ...sample,
@@ -236,9 +251,10 @@ test("0.2.0's state keeps its forecast, its service's capacity and its job time"
   ]) {
     const saved = JSON.parse(readFileSync(`test/fixtures/0.2.0/planner/${name}.json`, 'utf8'));
     const state = restoreState(saved);
-    for (const part of ['cycles', 'pastDays', 'regression', 'errors', 'hourlyBursts']) {
+    for (const part of ['cycles', 'pastDays', 'regression', 'hourlyBursts']) {
       assert.deepEqual(state.forecast[part], saved.knowledge.forecast[part]);
     }
+    assert.deepEqual(state.forecast.errors.histogram, saved.knowledge.forecast.errors.histogram);
     const { decision } = planner({}, state).decide({ ...fleet, ...readings });
     assert.ok(Math.abs(decision.demand / demand - 1) < 0.2, decision.reason);
   }

@@ -19,6 +19,8 @@ const CUT_OFF_CPU = 99;
 const START_UP_SECONDS = 30;
 /** With next to nothing answered, the ratio says more of an outage than of demand. */
 const MAX_OVERLOAD_RATIO = 20;
+/** The load behind a full CPU, over what it shows. Chosen by cost. */
+const HIDDEN_LOAD_FACTOR = 1.1;
 /** While a full CPU hides the demand, the fleet grows by this share times the square of the samples, up to a limit. */
 const BLIND_GROWTH = { share: 0.02, max: 1.5 };
 
@@ -78,7 +80,7 @@ export class CpuDemand implements DemandEstimator {
       isComparable ? utilisation / last.utilisation : undefined,
     );
     if (added > 0) this.noteStartUp(added, timing);
-    let load = utilisation * count * (this.saturatedSamples > 1 ? 1.1 : 1);
+    let load = utilisation * count * (isSaturated ? HIDDEN_LOAD_FACTOR : 1);
     let isSpike = false;
 
     if (last) {

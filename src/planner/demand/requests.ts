@@ -49,8 +49,9 @@ export class RequestDemand implements DemandEstimator {
 
   estimate(sample: Sample, timing: Timing): Demand {
     // The first rates after a silence were measured over about one interval, and do not stand for all of it.
-    // How long the very first rates were measured is not known, so they count for little.
-    const seconds = this.readyBefore === undefined ? 1 : Math.min(timing.elapsed, 2 * timing.interval);
+    // How long the very first rates were measured is not known, so they count for little unless answers were slow.
+    const firstSeconds = clamp((3 * (sample.requests?.latency ?? 0)) / 1000, 1, timing.interval);
+    const seconds = this.readyBefore === undefined ? firstSeconds : Math.min(timing.elapsed, 2 * timing.interval);
     const capacityBefore = this.service.view().capacity;
     this.observe(sample, seconds);
     const view = this.service.view();
@@ -62,10 +63,10 @@ export class RequestDemand implements DemandEstimator {
     return {
       load: capacity ? this.rate / capacity : 0,
       capacity: 1,
+      queues: true,
       unprovenInstances:
         capacity || !this.rate || sample.cpu >= BUSY_CPU ? undefined : Math.min(ready, this.rate / highestThroughput),
       idle: !hasWork(sample) && !sample.requests?.served,
-      queues: true,
       rescaled: hasJumped(capacityBefore, capacity),
       atLeast: ready ? this.floor(sample, view) : undefined,
       atMost: this.limit(sample, view),
@@ -126,7 +127,7 @@ export class RequestDemand implements DemandEstimator {
       const isDue = this.calmSeconds >= Math.max(SEARCH.seconds, 2 * (view.serviceSeconds ?? 0));
       const step = isDue ? Math.max(1, Math.floor(SEARCH.share * ready)) : 0;
       const count = Math.max(1, Math.min(ready - step, Math.ceil(this.rate / view.highestThroughput - 1e-9)));
-      return { count, cause: 'Requests do not wait, and it is not yet known how many one instance can serve' };
+      return { count, cause: 'It is not yet known how many requests one instance can serve' };
     }
     const inService = Math.max(1, this.rate * (view.serviceSeconds ?? Infinity));
     const staffed = (factor: number): number =>

@@ -89,7 +89,7 @@ export class ServiceModel {
   /** `isSteady`: the count was `ready` throughout the window. */
   learn(window: Traffic, ready: number, isSteady: boolean): void {
     const { condition: before, previous } = this;
-    const serviceBefore = previous && previous.seconds > 1 ? (this.detector.serviceSeconds ?? 0) : 0;
+    const serviceBefore = this.detector.serviceSeconds ?? 0;
     this.previous = window;
     if (this.ceiling?.holdsAfter(window) === false) this.ceiling = undefined;
     const condition = (this.condition = this.diagnose(window, ready, isSteady));

@@ -13,21 +13,16 @@ const HISTOGRAM_HORIZONS = 1000;
 /** The horizons of evidence that Student's t is worth, and the errors that the first guess at the spread is worth. */
 const PRIOR_WEIGHT = 32;
 const GUESS_WEIGHT = 5;
-/** For about this many horizons a large error mostly shows that the guess was too small. */
-const SETTLING_HORIZONS = 20;
-/** Horizons over which the recent and the usual size of errors are averaged, and the share of the recent. Chosen by cost. */
-const RECENT_HORIZONS = 5;
-const USUAL_HORIZONS = 300;
-const RECENT_SHARE = 0.18;
-/** A burst counts as at most this many usual errors, or it would keep the margin wide for hours. Chosen by cost. */
+/** The spread is a mean over this many horizons. Chosen by cost. */
+const SPREAD_HORIZONS = 300;
+/** A burst counts as at most this many spreads, or it would keep the margin wide for hours. Chosen by cost. */
 const MAX_ERROR = 7;
 
 const STUDENT = Array.from({ length: BINS }, (_, bin) => 0.375 * BIN_SPREADS * (1 + errorAt(bin) ** 2 / 4) ** -2.5);
 
 export const errorsSchema = v.object({
   count: amount,
-  /** Mean absolute error of late, and in the long run. */
-  recent: amount,
+  /** The mean absolute error. */
   usual: amount,
   histogram: numbers(BINS),
   weight: amount,
@@ -35,30 +30,22 @@ export const errorsSchema = v.object({
 export type ForecastErrors = v.InferOutput<typeof errorsSchema>;
 
 export function newErrors(): ForecastErrors {
-  return { count: 0, recent: 0, usual: 0, histogram: zeros(BINS), weight: 0 };
+  return { count: 0, usual: 0, histogram: zeros(BINS), weight: 0 };
 }
 
-export function spreadOf({ recent, usual }: ForecastErrors): number {
-  return RECENT_SHARE * recent + (1 - RECENT_SHARE) * usual;
-}
-
-/** Takes in an error that was expected to be about `spread`, and returns the spread by which it was judged. */
-export function observe(errors: ForecastErrors, error: number, spread: number, weight: number): number {
-  if (errors.count++ === 0) errors.recent = errors.usual = spread;
-
+/** Takes in an error that was expected to be about `spread`. */
+export function observe(errors: ForecastErrors, error: number, spread: number, weight: number): void {
+  if (errors.count++ === 0) errors.usual = spread;
   const size = Math.min(Math.abs(error), MAX_ERROR * Math.max(errors.usual, spread));
-  const gain = (horizons: number): number => Math.max(1 / (errors.count + GUESS_WEIGHT), weight / horizons);
-  errors.recent += gain(RECENT_HORIZONS) * (size - errors.recent);
-  errors.usual += gain(USUAL_HORIZONS) * (size - errors.usual);
+  errors.usual += Math.max(1 / (errors.count + GUESS_WEIGHT), weight / SPREAD_HORIZONS) * (size - errors.usual);
 
-  // An early error that has corrected the spread must not widen the histogram as well.
-  const judged = spread + Math.max(0, errors.usual - spread) / (1 + errors.weight / SETTLING_HORIZONS);
   const kept = 1 - weight / HISTOGRAM_HORIZONS;
   const { histogram } = errors;
   for (let bin = 0; bin < BINS; bin++) histogram[bin] *= kept;
-  histogram[MIDDLE_BIN + clamp(Math.round(error / judged / BIN_SPREADS), -MIDDLE_BIN, MIDDLE_BIN)] += weight;
+  histogram[
+    MIDDLE_BIN + clamp(Math.round(error / Math.max(spread, errors.usual) / BIN_SPREADS), -MIDDLE_BIN, MIDDLE_BIN)
+  ] += weight;
   errors.weight = kept * errors.weight + weight;
-  return judged;
 }
 
 /** E[max(0, error − level)], all in spreads. */

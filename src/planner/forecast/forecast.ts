@@ -6,7 +6,7 @@
  */
 import * as v from 'valibot';
 import { between, cycleSchema, newCycle, record } from './cycle';
-import { errorsSchema, newErrors, observe, spreadOf, type ForecastErrors } from './errors';
+import { errorsSchema, newErrors, observe, type ForecastErrors } from './errors';
 import { burstAhead, hourlyBurstsSchema, newHourlyBursts, recordOutcome } from './hourly-bursts';
 import { apply, learn, newRegression, regressionSchema } from './regression';
 import { amount, finite, numbers, zeros } from '../schema';
@@ -31,13 +31,11 @@ const FIRST_TREND_SAMPLE = 6;
 /** The most forecasts that are learned from in one horizon. */
 const MAX_PENDING = 32;
 const MIN_SPREAD = 1e-3;
-/** Errors grow with this power of the demand. Chosen by cost, as are the three counts of spreads below. */
-const ERROR_EXPONENT = 1 / 3;
-/** Spreads beyond which an error teaches the weights no more. */
-const OUTLIER_SPREADS = 3;
-/** Spreads by which a rise is taken to last, whatever the weights say. */
+/** The share of the demand that an error is expected to be at least. */
+const MIN_RELATIVE_ERROR = 0.02;
+/** Spreads by which a rise is taken to last, whatever the weights say. Chosen by cost. */
 const LASTING_SPREADS = 2;
-/** Spreads by which a daily surge must stand out. */
+/** Spreads by which a daily surge must stand out. Chosen by cost. */
 const SURGE_SPREADS = 6;
 
 export const onlineForecastSchema = v.object({
@@ -61,7 +59,6 @@ export const onlineForecastSchema = v.object({
       features: numbers(PRIOR_WEIGHTS.length),
       value: finite,
       spread: amount,
-      unit: amount,
       peak: amount,
       work: amount,
       seconds: amount,
@@ -84,8 +81,6 @@ export interface Expectation {
   /** The unit of `errors`. */
   spread: number;
   errors: ForecastErrors;
-  /** The highest rise that the cycles show before the horizon. */
-  rise: number;
   /** Whether `value` is that of a surge which past days had at this time. */
   surge: boolean;
   /** What the demand would be in a burst, where those have come at this time of the hour, and the chance of one. */
@@ -164,10 +159,9 @@ function advance(state: OnlineForecast, step: ForecastStep, demand: number): Exp
   const { errors, levels } = state;
   const [level] = levels;
   const features = featuresOf(state, step.target === 'mean' ? time + horizon / 2 : time + horizon);
-  const unit = (levels[2] + 0.2) ** ERROR_EXPONENT;
-  const guess = Math.max(state.jitter, 0.02 * demand, Math.abs(features[TREND_FEATURE]) / 4);
-  const spread = MIN_SPREAD + (errors.count ? unit * spreadOf(errors) : guess);
-  // Weights learned on noise expect every rise to pass. One far beyond that noise is taken to last.
+  const guess = Math.max(state.jitter, MIN_RELATIVE_ERROR * demand, Math.abs(features[TREND_FEATURE]) / 4);
+  const spread = MIN_SPREAD + (errors.count ? errors.usual : guess);
+  // Weights learned on noise expect every rise to pass. A rise far beyond that noise is taken to last.
   const lasting = Math.min(level, demand) - LASTING_SPREADS * spread;
   const regressed = Math.max(0, lasting, level + apply(state.regression, features));
 
@@ -176,8 +170,8 @@ function advance(state: OnlineForecast, step: ForecastStep, demand: number): Exp
   const surging = surge ? surge.to - Math.max(0, surge.from - level) : 0;
   const value = Math.max(regressed, surging);
 
-  remember(state, step, { level, features, value: regressed, spread, unit });
-  const expected: Expectation = { value, spread, errors, rise: cyclicRise(state, step), surge: surging > regressed };
+  remember(state, step, { level, features, value: regressed, spread });
+  const expected: Expectation = { value, spread, errors, surge: surging > regressed };
   const burst = burstAhead(state.hourlyBursts, time);
   // From the slower average, so that a burst which has begun is not counted twice.
   if (burst) expected.burst = { value: Math.min(regressed, levels[2]) + burst.size, chance: burst.chance };
@@ -224,16 +218,6 @@ function featuresOf({ samples, last, levels, trend, cycles }: OnlineForecast, du
   return features;
 }
 
-function cyclicRise({ cycles, regression }: OnlineForecast, { time, horizon }: ForecastStep): number {
-  let rise = 0;
-  for (const [i, cycle] of cycles.entries()) {
-    if (cycle.usual === null) continue;
-    const weight = Math.max(0, regression.weights[TREND_FEATURE + 1 + 2 * i]);
-    rise += weight * (Math.max(...between(cycle, time, time + horizon)) - cycle.usual);
-  }
-  return Math.max(0, rise);
-}
-
 type Made = Omit<OnlineForecast['pending'][number], 'due' | 'weight' | 'peak' | 'work' | 'seconds'>;
 
 function remember({ pending }: OnlineForecast, { time, elapsed, horizon }: ForecastStep, made: Made): void {
@@ -256,13 +240,13 @@ function learnFromDue(state: OnlineForecast, step: ForecastStep, demand: number)
 
   const time = step.time + Math.min(elapsed, horizon) / 2;
   while (pending.length && pending[0].due <= time) {
-    const { due, weight, level, features, value, spread, unit, peak, work, seconds } = pending.shift()!;
+    const { due, weight, level, features, value, spread, peak, work, seconds } = pending.shift()!;
     if (time - due > horizon) continue;
     const outcome = target === 'mean' ? work / seconds : demand;
-    const error = outcome - value;
-    const judged = unit * observe(errors, error / unit, spread / unit, weight);
-    const trust = Math.min(1, (OUTLIER_SPREADS * judged) / Math.abs(error)) / judged ** 2;
-    learn(regression, features, outcome - level, weight * trust, 1 - weight / WEIGHT_HORIZONS);
+    observe(errors, outcome - value, spread, weight);
+    // After a time of no demand the spread is next to nothing, and one surprise would outweigh all that follows.
+    const scale = Math.max(spread, errors.usual, MIN_RELATIVE_ERROR * Math.max(outcome, level));
+    learn(regression, features, outcome - level, weight / scale ** 2, 1 - weight / WEIGHT_HORIZONS);
     const made = { time: step.time - seconds, seconds: weight * horizon, value, spread };
     recordOutcome(hourlyBursts, { ...made, demand: target === 'mean' ? outcome : peak });
   }
