@@ -26,7 +26,7 @@ export function newsvendorCount(input: SizingInput): number {
   if (count > present || recentPeak === undefined) return count;
 
   const needed = Math.max(1, (margin * Math.max(recentPeak, foreseen)) / demand.capacity);
-  const canGo = (): boolean => count - 1 >= needed && worth(count - 1) < removeBelow;
+  const canGo = (): boolean => count - 1 >= needed && (count - 1 > plausible + 1 || worth(count - 1) < removeBelow);
   count = Math.min(count, sample.max + 1);
   while (canGo()) count--;
   return count;

@@ -39,6 +39,7 @@ export function readSample({ payload, fleet = LONE, decision }: Message, timesta
     bootSeconds: figure('bootSeconds'),
   };
   if (fleet.stopped === true) sample.stopped = true;
+  if (fleet.shadow === true) sample.shadow = true;
   if (fleet.cpuStale === true) sample.cpuStale = true;
   if (typeof fleet.warning === 'string') sample.warning = fleet.warning;
   if (fleet.requests != null) {

@@ -81,6 +81,11 @@ test('a fleet that is too large shrinks to what its service needs, and a trickle
   assert.equal(highest(service({ seconds: 600, rate: () => 0.2, interval: 2 }), 'count'), 1);
 });
 
+test('a healthy fleet at its maximum shrinks too, though no more instances can be tried', () => {
+  const records = service({ seconds: 400, rate: () => 100, slots: 50, jobSeconds: () => 0.5, initial: 10, max: 10 });
+  atMost(records.at(-1).count, 3, 'instances');
+});
+
 test('instances that do not help are given back, and it says why', () => {
   const bug = { fails: (time) => (inIncident(time) ? 0.9 : 0) };
   const database = { jobSeconds: (time, busy) => (inIncident(time) ? 0.1 * busy : 0.1) };
@@ -157,6 +162,14 @@ test('they keep it through a step, with little idle time, for jobs short and lon
 test('jobs that become four times as long are noticed in time to keep the promise', () => {
   const records = workers({ seconds: 700, rate: () => 10, jobSeconds: (time) => (time < 600 ? 0.5 : 2), initial: 6 });
   atMost(highest(records, 'longestWait'), 30, 'the longest wait');
+});
+
+test('workers that hold several jobs each and never have a backlog are not kept in excess', () => {
+  const plant = { rate: () => 10, slots: 10, bootSeconds: 90 };
+  const tooMany = workers({ ...plant, seconds: 1200, jobSeconds: () => 2, initial: 10 });
+  atMost(tooMany.at(-1).count, 4, 'workers that began too many');
+  const faster = workers({ ...plant, seconds: 5400, jobSeconds: (time) => (time < 600 ? 8 : 2) });
+  atMost(faster.at(-1).count, 4, 'workers after jobs became shorter');
 });
 
 test('a job in progress keeps its worker, however short idleSeconds is', () => {

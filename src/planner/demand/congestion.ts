@@ -61,8 +61,8 @@ export class CongestionDetector {
     return this.learned.isProven;
   }
 
-  /** `hasRoom` says that the instances served clearly less than they are known to be able to. */
-  diagnose(window: Traffic, hasRoom: boolean): Condition {
+  /** `isWorthATrial`: more instances could be tried, and the present instances are not known to have room. */
+  diagnose(window: Traffic, isWorthATrial: boolean): Condition {
     const { learned, inFlightBefore, lowestInCrowd: lowest } = this;
     const { seconds, arrived, served, failed, requestSeconds, responseSeconds, instanceSeconds } = window;
     this.learnServiceTime(window);
@@ -73,7 +73,7 @@ export class CongestionDetector {
     if (isLosing) return 'overloaded';
 
     const isSuspect = !learned.isProven && crowding(window, 0) > 1;
-    if (this.isSlow(window) || (isSuspect && !hasRoom && inFlightBefore)) {
+    if (this.isSlow(window) || (isSuspect && isWorthATrial && inFlightBefore)) {
       // The number that waits also moves by chance, but then it seldom reaches a new low.
       const isShrinking =
         served + failed > (1 + BALANCE_SHARE) * arrived + Math.sqrt(inFlight) ||

@@ -14,7 +14,7 @@ import { ServiceModel, type LearnedService, type ServiceView } from './service-m
 import { chanceIn, isCpuFull, latencyOf, NO_TRAFFIC, sum, trafficOf } from './traffic';
 import { hasJumped, type Bound, type Demand, type DemandEstimator, type Timing } from './types';
 
-/** The service is judged on windows of at least this many seconds, or twice that with fewer requests than this or slow answers. */
+/** The service is judged on windows of this many seconds. They are twice as long with fewer requests, or slow answers. */
 const WINDOW = { seconds: 4.5, requests: 30 };
 /** A rate that varies only by chance is averaged over this many seconds. */
 const SMOOTHING_SECONDS = 10;
@@ -48,9 +48,9 @@ export class RequestDemand implements DemandEstimator {
   }
 
   estimate(sample: Sample, timing: Timing): Demand {
-    // The first rates after a silence were measured over about one interval, and do not stand for all of it.
     // How long the very first rates were measured is not known, so they count for little unless answers were slow.
     const firstSeconds = clamp((3 * (sample.requests?.latency ?? 0)) / 1000, 1, timing.interval);
+    // The first rates after a silence were measured over about one interval, and do not stand for all of it.
     const seconds = this.readyBefore === undefined ? firstSeconds : Math.min(timing.elapsed, 2 * timing.interval);
     const capacityBefore = this.service.view().capacity;
     this.observe(sample, seconds);
@@ -100,15 +100,15 @@ export class RequestDemand implements DemandEstimator {
     if (!isFirst && this.open.seconds < (isSparse ? 2 : 1) * WINDOW.seconds) return;
     [this.window, this.open] = [this.open, NO_TRAFFIC];
     const { window } = this;
-    this.service.learn(window, ready, this.steadySeconds >= window.seconds - 1e-6);
+    const isSteady = this.steadySeconds >= window.seconds - 1e-6;
+    this.service.learn(window, { ready, isSteady, canGrow: ready < sample.max && !sample.shadow });
     this.calmSeconds = this.service.view().condition === 'calm' ? this.calmSeconds + window.seconds : 0;
   }
 
   private followRate({ requests, ready }: Sample, seconds: number, { interval }: Timing, view: ServiceView): void {
+    const withoutErrors = Math.max(0, (requests?.offered ?? 0) - (requests?.failed ?? 0));
     // One request that wakes a fleet 5 ms after a sample is not 200 a second.
-    // Requests that got an error are no demand.
-    const offered =
-      Math.max(0, (requests?.offered ?? 0) - (requests?.failed ?? 0)) * (ready ? 1 : Math.min(1, seconds / interval));
+    const offered = withoutErrors * (ready ? 1 : Math.min(1, seconds / interval));
     const isChance = Math.abs(offered - this.rate) < (2 * chanceIn(this.rate * seconds)) / seconds;
     // Even a real change takes as long as an answer to fill the instances.
     const span = Math.max(view.serviceSeconds ?? 0, isChance ? SMOOTHING_SECONDS : 0);
@@ -159,7 +159,7 @@ export class RequestDemand implements DemandEstimator {
     { ceiling, condition, onTrial, hasFailed, trustedCapacity: known, highestThroughput }: ServiceView,
   ): Bound | undefined {
     if (ceiling !== undefined) return { count: ceiling, cause: 'More instances did not help' };
-    if (condition === 'failing') return { count: ready + booting, cause: capitalized(this.symptom()) };
+    if (condition === 'failing') return { count: Math.max(1, ready + booting), cause: capitalized(this.symptom()) };
     if (onTrial === undefined) return undefined;
     const explained = hasFailed
       ? 0

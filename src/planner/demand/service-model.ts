@@ -23,11 +23,22 @@ const NORMAL_LOSS_SHARE = 0.15;
 const CALM_SECONDS = 15;
 /** A fleet that is held at a ceiling keeps this many times the instances that are busy. */
 const SPARE_FACTOR = 1.25;
+/** Completions trail a rise of the arrivals, so a new overload shows the capacity only after this many service times. */
+const MIN_SERVICE_TIMES = 3;
 /** When to try again after more instances did not help. */
 const RETRY_SECONDS = { first: 600, longest: 3600 };
 
 export const serviceSchema = v.object({ congestion: congestionSchema, capacity: capacitySchema });
 export type LearnedService = v.InferOutput<typeof serviceSchema>;
+
+/** The fleet during a window. */
+export interface WindowFleet {
+  ready: number;
+  /** The count was `ready` throughout the window. */
+  isSteady: boolean;
+  /** Asking for more instances would bring them. */
+  canGrow: boolean;
+}
 
 /** What is known of the service after a window. */
 export interface ServiceView {
@@ -59,7 +70,7 @@ export class ServiceModel {
   private failures = 0;
   /** The count at which the present congestion began. */
   private firstCount: number | undefined;
-  /** The capacity has been measured in the present congestion. */
+  /** More instances have helped in the present congestion. */
   private hasHelped = false;
 
   /** `stated` is the user's figure for the capacity. */
@@ -86,21 +97,20 @@ export class ServiceModel {
     };
   }
 
-  /** `isSteady`: the count was `ready` throughout the window. */
-  learn(window: Traffic, ready: number, isSteady: boolean): void {
+  learn(window: Traffic, fleet: WindowFleet): void {
+    const { ready, isSteady } = fleet;
     const { condition: before, previous } = this;
     const serviceBefore = this.detector.serviceSeconds ?? 0;
     this.previous = window;
     if (this.ceiling?.holdsAfter(window) === false) this.ceiling = undefined;
-    const condition = (this.condition = this.diagnose(window, ready, isSteady));
+    const condition = (this.condition = this.diagnose(window, fleet));
     this.calmSeconds = condition === 'calm' ? this.calmSeconds + window.seconds : 0;
 
     if (condition === 'calm') this.learnFromCalm(window, ready);
     if ((condition === 'overloaded' || condition === 'queueing') && !this.ceiling) {
       const hasJustBegun = condition === 'overloaded' && before !== 'overloaded' && previous;
       const congested = hasJustBegun ? overloadedPart(window, previous) : window;
-      // Completions trail a rise of the arrivals by one service time.
-      const isTooShort = hasJustBegun && (congested?.seconds ?? 0) < 3 * serviceBefore;
+      const isTooShort = hasJustBegun && (congested?.seconds ?? 0) < MIN_SERVICE_TIMES * serviceBefore;
       this.learnFromCongestion(isSteady && !isTooShort ? congested : undefined, ready);
     }
     this.capacity.observe(window);
@@ -111,11 +121,11 @@ export class ServiceModel {
     return { congestion: this.detector.save(), capacity: this.capacity.save() };
   }
 
-  private diagnose(window: Traffic, ready: number, isSteady: boolean): Condition {
+  private diagnose(window: Traffic, { ready, isSteady, canGrow }: WindowFleet): Condition {
     const recent = this.hasHelped || this.trial?.hasGrown(ready) ? this.provisional : undefined;
     const throughput = (window.served + chanceIn(window.served)) / window.instanceSeconds;
     const hasRoom = isSteady && throughput < (this.stated ?? recent ?? this.capacity.measured ?? 0);
-    const condition = this.detector.diagnose(window, hasRoom || this.ceiling !== undefined);
+    const condition = this.detector.diagnose(window, canGrow && !hasRoom && !this.ceiling);
 
     // A larger fleet may look calm only because each instance holds fewer requests. The trial must show that waits fell.
     const { trial } = this;
