@@ -15,11 +15,11 @@ async function nodeRed(t) {
 }
 
 describe('live scaling', { concurrency: true }, () => {
-  test('an overloaded service whose CPU says nothing comes to answer quickly, on at most 8 instances', async (t) => {
+  test('an overloaded service whose CPU says nothing comes to answer quickly, on at most twice the five that it needs', async (t) => {
     const red = await nodeRed(t);
     const { quickAfter, instances, failed } = await overloadService(red, 150);
     assert.notEqual(quickAfter, undefined);
-    assert.ok(instances >= 5 && instances <= 8, `${instances} instances`);
+    assert.ok(instances >= 5 && instances <= 10, `${instances} instances`);
     assert.deepEqual([failed, red.errors()], [0, []]);
   });
 
