@@ -80,11 +80,13 @@ export const alarm = defineNode({
       learned.changed = true;
     };
     const receive = (msg: Message, clock: Clock): void => {
-      if (msg.shelve != null) return shelve(msg, clock);
-      if (msg.acknowledge) return acknowledge(msg, clock);
+      // An inject node sends an empty topic unless it is told otherwise.
+      const command = msg.topic === '' && msg.kind == null ? { ...msg, topic: undefined } : msg;
+      if (msg.shelve != null) return shelve(command, clock);
+      if (msg.acknowledge) return acknowledge(command, clock);
       const raw = host.property(msg, property);
       const samples = isOnlyCommand(msg, raw, clock.time) ? [] : samplesIn(msg, raw, property, clock.time);
-      if (isReset(msg)) reset({ topic: msg.topic === '' ? undefined : msg.topic }, clock);
+      if (isReset(msg)) reset(command, clock);
       for (const sample of samples) monitor.observe(sample.topic, sample, clock.now);
       learned.changed ||= samples.length > 0;
     };

@@ -9,13 +9,15 @@ export function samplesIn(msg: Message, raw: unknown, property: string, now: num
   const forecast = isRecord(msg.forecast) ? msg.forecast : undefined;
   const observed = forecast && observedIn(forecast);
   if (observed && (property === 'payload' || parseNumber(raw) === observed.value)) {
-    return [{ topic: readName(msg.topic, 'msg.topic'), ...observed, outlook: outlookOf(forecast) }];
+    const device = typeof forecast.parentTopic === 'string' ? forecast.parentTopic : undefined;
+    return [{ topic: readName(msg.topic, 'msg.topic'), ...observed, device, outlook: outlookOf(forecast) }];
   }
   if (Array.isArray(raw)) throw new Error(`Send one sample in each message: msg.${property} is an array`);
   return readingsOf(msg, raw, `msg.${property}`, now).map(({ topic, path, value, time = now }) => ({
     topic,
     time,
     value,
+    device: path.length ? readName(msg.topic, 'msg.topic') : undefined,
     outlook: forecast && !observed && !path.length ? outlookOf(forecast) : undefined,
   }));
 }

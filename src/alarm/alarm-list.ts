@@ -88,6 +88,7 @@ export class AlarmList {
   apply(topic: string, change: Change): void {
     const { kind, active, time, value, limit, expected, reaches } = change;
     const known = this.byTopic.get(topic)?.get(kind);
+    if (active === !!known?.active) return;
     const since = active || !known ? change.since : known.raised.since;
     const facts = Object.entries({ limit, expected, reaches }).filter(([, fact]) => fact !== undefined);
     const text = sentenceOf(topic, change);
@@ -143,6 +144,10 @@ export class AlarmList {
 
   has(topic: string): boolean {
     return this.byTopic.has(topic);
+  }
+
+  isActive(topic: string, kind: AlarmKind): boolean {
+    return this.byTopic.get(topic)?.get(kind)?.active ?? false;
   }
 
   activeOf(topic: string): TopicEvent[] {

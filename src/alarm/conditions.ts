@@ -20,6 +20,8 @@ export interface Change extends Facts {
   active: boolean;
   /** When the change began. */
   since: number;
+  /** It is about a whole device, and the value is that of one field. */
+  isDevice?: boolean;
 }
 
 export const pendingSchema = v.object({

@@ -55,6 +55,12 @@ export class Counter {
     return (own.rate += (HOUR_MS * (value - last.value) - own.rate * elapsed) / Math.max(elapsed, own.windowMs, 1));
   }
 
+  /** What the counter would show if it had risen by this much per hour during the window of its rate. */
+  valueAtRate(perHour: number): number {
+    const { last, rate, windowMs } = this.own;
+    return Math.max(0, (last?.value ?? 0) + ((perHour - rate) * windowMs) / HOUR_MS);
+  }
+
   state(): CounterState {
     return { ...this.own };
   }

@@ -116,9 +116,9 @@ export class AnomalyDetector {
     this.begin(saved);
   }
 
-  /** The usual value at the time of the last sample. A counter has none. */
-  get expected(): number | undefined {
-    return this.counter.isCounter ? undefined : this.usual;
+  /** The usual value at the time of the last sample. For a counter, it is where the usual rate would have brought it. */
+  get expected(): number {
+    return this.counter.isCounter ? this.counter.valueAtRate(this.usual) : this.usual;
   }
 
   /** Gives a score from 0 to 1. It is 0 for a sample within all that has been seen, and for a gap (`NaN`). */
@@ -208,7 +208,8 @@ export class AnomalyDetector {
     const { summary, tuning } = this;
     if (summary.count++) {
       const elapsed = Math.max(0, time - summary.time);
-      summary.ageMs += elapsed;
+      // An outage or a wrong date is no experience, so one gap at most doubles the age.
+      summary.ageMs += Math.min(elapsed, Math.max(HOUR_MS, summary.ageMs));
       summary.blockMs += elapsed;
       const step = Math.abs(signal - summary.value);
       if (step) summary.resolution = Math.min(step, summary.resolution || step);

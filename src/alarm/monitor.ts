@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import type { Sample } from '../messages/alarm';
 import type { AlarmList, Clock } from './alarm-list';
 import { HOUR_MS } from './basics';
+import { Devices } from './devices';
 import type { Limits } from './limits';
 import { Watch, watchSchema, type WatchState } from './watch';
 
@@ -18,11 +19,14 @@ export type TopicEntry = v.InferOutput<typeof topicEntrySchema>;
 
 export class Monitor {
   private readonly watches = new Map<string, Watch>();
+  private readonly devices: Devices;
 
   constructor(
     private readonly list: AlarmList,
     private readonly limitsOf: (topic: string) => Limits,
-  ) {}
+  ) {
+    this.devices = new Devices(list);
+  }
 
   get topicCount(): number {
     return this.watches.size;
@@ -43,20 +47,32 @@ export class Monitor {
     for (const [topic, watch] of this.watches) {
       if (this.list.revision >= lastRevision) break;
       watch.wait(clock.now);
-      if (isFull && watch.quietMs(clock.now) > STALE_MS && !this.list.has(topic)) this.watches.delete(topic);
+      if (isFull && watch.quietMs(clock.now) > STALE_MS && !this.isListed(topic, watch)) this.close(topic, watch);
     }
     this.list.wait(clock);
   }
 
-  /** Forgets a topic with its alarms, or all topics. */
+  /** Forgets a topic with its fields and their alarms, or all topics. */
   forget(topic: string | undefined, clock: Clock): void {
-    if (topic === undefined) this.watches.clear();
-    else this.watches.delete(topic);
+    for (const [own, watch] of this.watches) {
+      if (topic !== undefined && own !== topic && watch.device !== topic) continue;
+      this.close(own, watch);
+      this.list.forget({ topic: own }, clock);
+    }
     this.list.forget({ topic }, clock);
   }
 
   *entries(): Generator<TopicEntry> {
     for (const [topic, watch] of this.watches) yield [topic, watch.state()];
+  }
+
+  private isListed(topic: string, { device = topic }: Watch): boolean {
+    return this.list.has(topic) || this.list.has(device);
+  }
+
+  private close(topic: string, { device }: Watch): void {
+    this.watches.delete(topic);
+    if (device !== undefined) this.devices.forget(device);
   }
 
   private open(topic: string, from: Sample | WatchState, now: number): Watch {
@@ -65,9 +81,9 @@ export class Monitor {
         `Too many topics: ${MAX_TOPICS} are watched. Send msg.reset with a topic that is no longer in use`,
       );
     }
-    const { list } = this;
+    const { list, devices } = this;
     const [limits, active] = [this.limitsOf(topic), list.activeOf(topic)];
-    const watch = new Watch({ limits, active, report: (change) => list.apply(topic, change) }, from, now);
+    const watch = new Watch({ limits, devices, active, report: (change) => list.apply(topic, change) }, from, now);
     this.watches.set(topic, watch);
     return watch;
   }

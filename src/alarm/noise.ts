@@ -10,8 +10,17 @@ const BLOCKS = 7;
 const MIN_TURNS = 3;
 /** The deadband in swings. For white noise at a sample a minute, this is about six standard deviations. */
 const DEADBAND_SWINGS = 1.5;
-/** The deadband covers at most this share of the way to the sensor's furthest value, so that a switch can clear. */
+/** A swing covers at most this share of the way to the sensor's furthest value, so that a load that switches can clear. */
 const MAX_SHARE = 0.75;
+/**
+ * Noise from sample to sample is always covered. It is measured by second differences, which a trend or a cycle hardly
+ * has. For white noise, `factor` times their median is about six standard deviations too.
+ */
+const STEPS = { factor: 3.6, min: 12, recent: 48 };
+/** A sensor whose range is at least this many of its smallest steps is taken to flicker by one such step. */
+const COARSE_STEPS = 3;
+/** In steps. It absorbs the rounding of decimal values. */
+const ROUNDING = 0.01;
 
 const blockSchema = v.object({
   samples: finite,
@@ -30,6 +39,11 @@ export const noiseSchema = v.object({
   direction: finite,
   lowest: finite,
   highest: finite,
+  steps: v.array(finite),
+  /** The smallest step so far, or 0 if there has been none. */
+  resolution: finite,
+  /** It has had no more than two values. */
+  isSwitch: v.boolean(),
 });
 export type NoiseState = v.InferOutput<typeof noiseSchema>;
 
@@ -37,7 +51,8 @@ export class Noise {
   private readonly own: NoiseState;
 
   constructor(first: number, saved?: NoiseState) {
-    this.own = copyOf(saved ?? { block: blockAt(first), swings: [], direction: 0, lowest: first, highest: first });
+    const unknown = { swings: [], steps: [], direction: 0, resolution: 0, isSwitch: true };
+    this.own = copyOf(saved ?? { ...unknown, block: blockAt(first), lowest: first, highest: first });
   }
 
   add(value: number, previous: number, elapsedMs: number, ageMs: number): void {
@@ -46,6 +61,10 @@ export class Noise {
     const direction = Math.sign(value - previous) || own.direction;
     if (direction === -own.direction && direction) block.turns++;
     own.direction = direction;
+    const step = Math.abs(value - previous);
+    if (own.steps.push(value - previous) > STEPS.recent) own.steps.shift();
+    if (step) own.resolution = Math.min(step, own.resolution || step);
+    own.isSwitch &&= own.lowest === own.highest || value === own.lowest || value === own.highest;
     own.lowest = Math.min(own.lowest, value);
     own.highest = Math.max(own.highest, value);
     block.low = Math.min(block.low, value);
@@ -64,11 +83,20 @@ export class Noise {
     const { swings, block, lowest, highest } = this.own;
     const swing = swings.length ? lowerMedian(swings) : swingOf(block);
     const room = Math.max(0, side > 0 ? limit - lowest : highest - limit);
-    return Math.min(DEADBAND_SWINGS * swing, MAX_SHARE * room);
+    return Math.max(Math.min(DEADBAND_SWINGS * swing, MAX_SHARE * room), this.flicker());
   }
 
   state(): NoiseState {
     return copyOf(this.own);
+  }
+
+  /** How far the value moves from one sample to the next by chance. */
+  private flicker(): number {
+    const { steps, resolution, lowest, highest, isSwitch } = this.own;
+    if (isSwitch || steps.length < STEPS.min) return 0;
+    const bend = lowerMedian(steps.slice(1).map((step, at) => Math.abs(step - steps[at])));
+    const oneStep = (1 - ROUNDING) * resolution;
+    return Math.max(STEPS.factor * bend, highest - lowest >= COARSE_STEPS * oneStep ? oneStep : 0);
   }
 }
 
@@ -82,5 +110,5 @@ function swingOf({ rise, fall, turns }: Block): number {
 }
 
 function copyOf(state: NoiseState): NoiseState {
-  return { ...state, block: { ...state.block }, swings: [...state.swings] };
+  return { ...state, block: { ...state.block }, swings: [...state.swings], steps: [...state.steps] };
 }

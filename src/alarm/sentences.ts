@@ -20,7 +20,7 @@ export function durationText(ms: number): string {
   return days < 3 ? briefSeconds(Math.max(1, Math.round(ms / 1000))) : `${Math.round(days)} days`;
 }
 
-function raised({ kind, time, value, limit, expected, reaches = time, lastedMs = 0 }: Change): string {
+function raised({ kind, time, value, limit, expected, reaches = time, lastedMs = 0, isDevice }: Change): string {
   const at = numberText(value, limit ?? expected);
   switch (kind) {
     case 'high':
@@ -33,13 +33,13 @@ function raised({ kind, time, value, limit, expected, reaches = time, lastedMs =
     case 'unusual':
       return `is behaving unusually: it is at ${at}${expected === undefined ? '' : `, where about ${numberText(expected, value)} was expected`}`;
     case 'silent':
-      return `has sent no value for ${durationText(lastedMs)}, which is longer than expected. Its last value was ${at}`;
+      return `has sent no value for ${durationText(lastedMs)}, which is longer than expected${isDevice ? '' : `. Its last value was ${at}`}`;
     case 'stuck':
       return `has been stuck at ${at} for ${durationText(lastedMs)}, and was expected to change`;
   }
 }
 
-function cleared({ kind, value, limit }: Change): string {
+function cleared({ kind, value, limit, isDevice }: Change): string {
   const at = numberText(value, limit);
   switch (kind) {
     case 'high':
@@ -52,7 +52,7 @@ function cleared({ kind, value, limit }: Change): string {
     case 'unusual':
       return `is at ${at}, which is no longer unusual`;
     case 'silent':
-      return `is sending values again, and is at ${at}`;
+      return isDevice ? 'is sending values again' : `is sending values again, and is at ${at}`;
     case 'stuck':
       return `is at ${at}, and is no longer stuck`;
   }

@@ -1,6 +1,6 @@
 /** How often a sensor reports. The delay and the time after which it is silent are learned from this. */
 import * as v from 'valibot';
-import { finite, lowerMedian } from './basics';
+import { DAY_MS, finite, lowerMedian } from './basics';
 import { UsualMaximum, usualMaximumSchema } from './usual-maximum';
 
 /** The spacing is the median of the last `recent` gaps, and is known after `min` gaps. */
@@ -11,6 +11,9 @@ const DELAY_SPACINGS = 1.5;
 const DELAYED_SPACING_MS = { min: 20, max: 600_000 };
 /** A sensor is silent after `factor` times its usual longest gap, and no sooner than a network takes to come back. */
 const SILENT = { factor: 5, minMs: 60_000, minGaps: 7 };
+
+/** A sensor whose gaps differ by this factor reports changes, as a door does. Its pauses are known only after two nights. */
+const IRREGULAR = { factor: 3, learningMs: 2 * DAY_MS };
 
 export const spacingSchema = v.object({ gaps: v.array(finite), longest: usualMaximumSchema });
 export type SpacingState = v.InferOutput<typeof spacingSchema>;
@@ -35,11 +38,20 @@ export class Spacing {
     return spacing >= DELAYED_SPACING_MS.min && spacing <= DELAYED_SPACING_MS.max ? DELAY_SPACINGS * spacing : 0;
   }
 
-  silentAfterMs(): number {
-    return this.longest.count < SILENT.minGaps ? Infinity : Math.max(SILENT.minMs, SILENT.factor * this.longest.value);
+  silentAfterMs(ageMs: number): number {
+    const { count, value: longest } = this.longest;
+    if (count < SILENT.minGaps) return Infinity;
+    const isLearning = ageMs < IRREGULAR.learningMs && longest > SILENT.minMs && this.isIrregular();
+    return Math.max(isLearning ? DAY_MS : SILENT.minMs, SILENT.factor * longest);
   }
 
   state(): SpacingState {
     return { gaps: [...this.gaps], longest: this.longest.state() };
+  }
+
+  /** The shortest and the longest gap are left out, since a regular sensor also repeats or loses a sample. */
+  private isIrregular(): boolean {
+    const sorted = [...this.gaps].sort((a, b) => a - b);
+    return sorted[sorted.length - 2] > IRREGULAR.factor * sorted[1];
   }
 }

@@ -1,9 +1,12 @@
 /** One topic's unusual alarm. An incident that a high, low or stuck alarm reports is not also reported as unusual. */
-import type { Sample } from '../messages/alarm';
+import type { Outlook, Sample } from '../messages/alarm';
 import { incidentOver, type Span } from './basics';
 import { AT_ONCE, type Conditions, type Facts } from './conditions';
 import { AnomalyDetector, isUnusual, type DetectorState } from './detector';
 import type { Limits } from './limits';
+
+/** The deadband of the score: an incident goes on while the score is above this. On NAB, 0 to 0.25 scored alike. */
+export const LINGERING_SCORE = 0.1;
 
 interface Situation {
   elapsedMs: number;
@@ -32,8 +35,10 @@ export class Unusual {
 
   check(sample: Sample, { elapsedMs, ageMs, isOutside, isReported }: Situation): void {
     const { conditions, sinceReported } = this;
-    const unusual = this.limits.unusual ? this.judge(sample) : undefined;
-    if (isReported || (unusual && sinceReported)) this.sinceReported = { samples: 0, ms: 0 };
+    const { unusual = false, score = 0, expected } = this.limits.unusual ? this.judge(sample) : {};
+    const lingers = unusual || score > LINGERING_SCORE;
+    const { time, value } = sample;
+    if (isReported || (lingers && sinceReported)) this.sinceReported = { samples: 0, ms: 0 };
     else if (sinceReported) {
       const [lasted, over] = [
         { samples: sinceReported.samples + 1, ms: sinceReported.ms + elapsedMs },
@@ -42,11 +47,11 @@ export class Unusual {
       this.sinceReported = lasted.samples < over.samples || lasted.ms < over.ms ? lasted : undefined;
     }
 
-    const facts = this.heldBack ?? unusual;
+    const facts = this.heldBack ?? (unusual ? { time, value, expected } : undefined);
     this.heldBack = undefined;
     if (conditions.isActive('unusual')) {
-      if (unusual) conditions.keep('unusual');
-      else conditions.change('unusual', { time: sample.time, value: sample.value }, incidentOver(ageMs));
+      if (lingers) conditions.keep('unusual');
+      else conditions.change('unusual', { time, value }, incidentOver(ageMs));
     } else if (facts && !this.sinceReported) {
       if (isOutside) this.heldBack = facts;
       else conditions.change('unusual', facts, AT_ONCE);
@@ -57,11 +62,10 @@ export class Unusual {
     return this.detector?.state();
   }
 
-  private judge({ time, value, outlook }: Sample): Facts | undefined {
-    if (outlook?.unusual !== undefined)
-      return outlook.unusual ? { time, value, expected: outlook.expected } : undefined;
+  private judge({ time, value, outlook }: Sample): Outlook {
+    if (outlook?.unusual !== undefined) return outlook;
     this.detector ??= new AnomalyDetector();
     const score = this.detector.observe(time, value);
-    return isUnusual(score, this.limits.sensitivity) ? { time, value, expected: this.detector.expected } : undefined;
+    return { unusual: isUnusual(score, this.limits.sensitivity), score, expected: this.detector.expected };
   }
 }

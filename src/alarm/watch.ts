@@ -5,6 +5,7 @@ import type { AlarmKind, Outlook, Sample } from '../messages/alarm';
 import { finite, HOUR_MS, incidentOver, type Span } from './basics';
 import { AT_ONCE, Conditions, pendingSchema, type Change, type Facts } from './conditions';
 import { detectorStateSchema } from './detector';
+import type { Devices } from './devices';
 import type { Limits } from './limits';
 import { Noise, noiseSchema } from './noise';
 import { Repeats, repeatsSchema } from './repeats';
@@ -22,6 +23,7 @@ const SIDES = [
 export const watchSchema = v.object({
   time: finite,
   value: finite,
+  device: v.optional(v.string()),
   ageMs: finite,
   spacing: spacingSchema,
   noise: noiseSchema,
@@ -33,6 +35,7 @@ export type WatchState = v.InferOutput<typeof watchSchema>;
 
 export interface WatchContext {
   limits: Limits;
+  devices: Devices;
   /** The alarms that are active already. */
   active: (Facts & { kind: AlarmKind })[];
   report(this: void, change: Change): void;
@@ -41,6 +44,7 @@ export interface WatchContext {
 /** Samples are judged by their own times. Silence is judged by `now`, a monotonic clock, so old samples are not silence. */
 export class Watch {
   private readonly limits: Limits;
+  private readonly devices: Devices;
   private readonly conditions: Conditions;
   private readonly spacing: Spacing;
   private readonly noise: Noise;
@@ -48,6 +52,7 @@ export class Watch {
   private readonly unusual: Unusual;
   private time: number;
   private value: number;
+  private parent: string | undefined;
   private ageMs: number;
   private hasHeard = false;
   /** How long the value has been inside its limits. */
@@ -55,11 +60,13 @@ export class Watch {
 
   /** `from` is the saved state, or else the first sample, which is still to be observed. */
   constructor(
-    { limits, active, report }: WatchContext,
+    { limits, devices, active, report }: WatchContext,
     from: Sample & Partial<WatchState>,
     private heardAt: number,
   ) {
     this.limits = limits;
+    this.devices = devices;
+    this.parent = from.device;
     [this.time, this.value, this.ageMs] = [from.time, from.value, from.ageMs ?? 0];
     this.conditions = new Conditions(active, from.pending ?? [], report);
     this.spacing = new Spacing(from.spacing);
@@ -68,8 +75,15 @@ export class Watch {
     this.unusual = new Unusual(this.conditions, limits, from.detector);
   }
 
+  /** The device whose field this topic is. */
+  get device(): string | undefined {
+    return this.parent;
+  }
+
   observe(sample: Sample, now: number): void {
-    const { time, value } = sample;
+    const { time, value, device } = sample;
+    this.parent = device;
+    if (device !== undefined) this.devices.hear(device, { time, value }, now);
     const [elapsedMs, previous] = [Math.max(0, time - this.time), this.value];
     if (this.conditions.isActive('silent')) this.conditions.change('silent', { time, value }, AT_ONCE);
     // The gap over a restart is Node-RED's, and says nothing about the sensor.
@@ -95,16 +109,8 @@ export class Watch {
 
   /** Lets time pass without a sample. */
   wait(now: number): void {
-    const quietMs = this.quietMs(now);
-    for (const { kind } of SIDES) this.conditions.settle(kind, quietMs);
-    const { silentAfter } = this.limits;
-    if (!this.limits.silent || this.conditions.isActive('silent')) return;
-    if (quietMs < (silentAfter === undefined ? this.spacing.silentAfterMs() : 1000 * silentAfter)) return;
-    this.conditions.change(
-      'silent',
-      { time: this.time + Math.round(quietMs), value: this.value, lastedMs: Math.round(quietMs) },
-      AT_ONCE,
-    );
+    for (const { kind } of SIDES) this.conditions.settle(kind, this.quietMs(now));
+    if (this.limits.silent && !this.conditions.isActive('silent')) this.checkSilence(now);
   }
 
   quietMs(now: number): number {
@@ -116,6 +122,7 @@ export class Watch {
     return {
       time,
       value,
+      device: this.parent,
       ageMs,
       spacing: this.spacing.state(),
       noise: this.noise.state(),
@@ -123,6 +130,16 @@ export class Watch {
       pending: this.conditions.state(),
       detector: this.unusual.state(),
     };
+  }
+
+  private checkSilence(now: number): void {
+    const { device, devices, value } = this;
+    const { silentAfter } = this.limits;
+    const quietMs = device === undefined ? this.quietMs(now) : devices.quietMsOf(device, this.quietMs(now), now);
+    if (quietMs < (silentAfter === undefined ? this.spacing.silentAfterMs(this.ageMs) : 1000 * silentAfter)) return;
+    const lastedMs = Math.round(quietMs);
+    const facts = { time: this.time + lastedMs, value, lastedMs };
+    if (device === undefined || !devices.takeOver(device, facts, now)) this.conditions.change('silent', facts, AT_ONCE);
   }
 
   private checkLimit(kind: 'high' | 'low', sign: number): void {

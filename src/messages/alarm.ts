@@ -64,6 +64,7 @@ export interface AlarmSelection {
 export interface Outlook {
   path?: Forecast & { trustedSteps?: number };
   unusual?: boolean;
+  score?: number;
   expected?: number;
   limit?: number;
   reaches?: number;
@@ -73,6 +74,8 @@ export interface Sample {
   time: number;
   value: number;
   outlook?: Outlook;
+  /** The topic of the whole message, if this sample is one of its fields. */
+  device?: string;
 }
 
 export function readSelection({ topic, kind }: Message): AlarmSelection {
@@ -95,6 +98,7 @@ export function outlookOf(forecast: Record<string, unknown>): Outlook {
   return {
     path: hasPath ? (forecast as unknown as Forecast) : undefined,
     unusual: typeof unusual === 'boolean' ? unusual : undefined,
+    score: parseNumber(forecast.score),
     expected: parseNumber(forecast.expected),
     limit: parseNumber(forecast.limit),
     reaches: isTime(reaches) ? reaches : undefined,

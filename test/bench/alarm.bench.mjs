@@ -3,6 +3,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { AnomalyDetector, isUnusual, TUNING } from '#src/alarm/detector';
+import { LINGERING_SCORE } from '#src/alarm/unusual';
 import { Plant } from '#support/alarms';
 import { print, withLoopDelay } from '#support/bench';
 import { normalise, readLabelled, readSamples, scoreSeries } from '#support/nab';
@@ -16,7 +17,7 @@ const GRID = {
   halfLifeDays: [20, 45, 90],
   blockSamples: [12, 24, 48],
 };
-/** An incident ends after this many samples that are not unusual, as in the alarm node. */
+/** An incident ends after this many samples with a low score, as in the alarm node. */
 const QUIET_SAMPLES = 12;
 
 const total = (results, field) => results.reduce((sum, result) => sum + result[field], 0);
@@ -28,8 +29,14 @@ const summary = (results) => ({
 
 function detect({ times, values }, tuning, sensitivity = 'normal') {
   const detector = new AnomalyDetector(undefined, tuning);
-  const rows = [...times.keys()].filter((row) => isUnusual(detector.observe(times[row], values[row]), sensitivity));
-  return rows.filter((row, at) => !at || row - rows[at - 1] > QUIET_SAMPLES);
+  let lastSign = -Infinity;
+  return [...times.keys()].filter((row) => {
+    const score = detector.observe(times[row], values[row]);
+    const isActive = row - lastSign <= QUIET_SAMPLES;
+    const isRaised = !isActive && isUnusual(score, sensitivity);
+    if (isRaised || (isActive && score > LINGERING_SCORE)) lastSign = row;
+    return isRaised;
+  });
 }
 
 /** Each group of series is scored with the constants that are best on all the other groups. */

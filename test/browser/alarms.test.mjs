@@ -121,9 +121,11 @@ test("the operator's page shows forecasts and alarms, and its buttons reach the 
   await row('freezer is at').getByRole('button', { name: 'Acknowledge' }).click();
   assert.equal(await nextEvent(), 'freezer high acknowledged');
   await row('freezer is at').getByRole('cell', { name: 'acknowledged', exact: true }).waitFor();
+  await row('freezer is at').getByRole('button', { name: 'Acknowledge' }).waitFor({ state: 'detached' });
   await row(`${MARKUP} is at 1`).getByRole('button', { name: 'Shelve' }).click();
   assert.equal(await nextEvent(), `${MARKUP} high shelved`);
   await row(`${MARKUP} is at 1`).getByRole('cell', { name: 'shelved', exact: true }).waitFor();
+  await page.getByRole('button', { name: 'Acknowledge' }).waitFor({ state: 'detached' });
   assert.equal(await page.locator('table img').count(), 0);
   await screenshot(page, 'operator-page');
   assert.deepEqual(red.errors(), []);

@@ -65,10 +65,16 @@ test('each field of an object has its own limits, and "unavailable" is silence',
   assert.deepEqual(await take(2), ['cellar/temperature low raised', 'cellar/humidity high raised']);
   await red.send('b', { topic: 'cellar/temperature', payload: 'unavailable' });
   const silent = await red.next('events');
-  assert.deepEqual([named(silent), silent.payload], ['cellar/temperature silent raised', silent.alarm.text]);
+  assert.deepEqual([named(silent), silent.payload], ['cellar silent raised', silent.alarm.text]);
   await red.send('b', { topic: 'cellar/humidity', reset: true });
   assert.deepEqual(await take(1), ['cellar/humidity high cleared']);
-  await listed('cellar/temperature low unacknowledged', 'cellar/temperature silent unacknowledged');
+  await listed('cellar silent unacknowledged', 'cellar/temperature low unacknowledged');
+
+  // An inject node's topic is empty by default.
+  await red.send('b', { topic: '', acknowledge: true });
+  await listed('cellar silent acknowledged', 'cellar/temperature low acknowledged');
+  await red.send('b', { topic: 'cellar', reset: true });
+  await listed();
 });
 
 test('after forecast, a draining tank is predicted and then low, and a spike is unusual', async () => {

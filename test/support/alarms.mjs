@@ -25,6 +25,16 @@ export class Plant {
     return this;
   }
 
+  /** Sends each object's fields as one message of a device. */
+  playFields(device, objects, { seconds = 60 } = {}) {
+    for (const object of objects) {
+      const { time, now } = this.wait(seconds).clock;
+      for (const [field, value] of Object.entries(object))
+        this.monitor.observe(`${device}/${field}`, { time, value, device }, now);
+    }
+    return this;
+  }
+
   wait(seconds) {
     this.clock = { time: this.clock.time + 1000 * seconds, now: this.clock.now + 1000 * seconds };
     this.monitor.wait(this.clock);

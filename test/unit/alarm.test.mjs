@@ -60,6 +60,76 @@ for (const [name, noiseOf] of Object.entries(NOISES)) {
   });
 }
 
+test('a value that stays at its limit is one alarm, whether the sensor is noisy or coarse, fast or slow', () => {
+  for (const seconds of [0.001, 60, 3600]) {
+    for (let seed = 0; seed < 10; seed++) {
+      const { normal } = randomOf(seed);
+      const noisy = over(800, (step) => (step < 50 ? 29 : 30) + (step < 50 ? 0.3 : 0.5) * normal());
+      const coarse = over(1500, (step) => Math.round(28 + step / 300 + 0.15 * normal()));
+      for (const values of [noisy, coarse]) {
+        assert.deepEqual(new Plant({ high: 30, ...LIMITS_ONLY }).play(values, { seconds }).take(), ['high raised']);
+      }
+    }
+  }
+});
+
+test('a daily cycle that passes its limit is one alarm each day', () => {
+  const { normal } = randomOf(1);
+  const days = over(24 * 10, (step) => 10 * wave(step - 2, 24) + 0.2 * normal());
+  const events = new Plant({ high: 1, ...LIMITS_ONLY }).play(days, { seconds: 3600 }).take();
+  assert.deepEqual(
+    events,
+    over(20, (index) => (index % 2 ? 'high cleared' : 'high raised')),
+  );
+});
+
+test('a slow drift is one unusual alarm', () => {
+  for (let seed = 0; seed < 10; seed++) {
+    const drift = seriesOf('noise', 600, { seed }).map((value, step) => value + step / 30);
+    assert.deepEqual(new Plant().play(drift, { seconds: 3600 }).take(), ['unusual raised']);
+  }
+});
+
+test('an outage or a wrong date in the first day does not end the learning', () => {
+  for (let seed = 0; seed < 5; seed++) {
+    const room = seriesOf('room', 288 * 3, { day: 288, seed });
+    const paused = new Plant({ silent: false }).play(room.slice(0, 60), { seconds: 300 }).wait(3 * 86_400);
+    const misdated = new Plant({ silent: false });
+    misdated.monitor.observe('sensor', { time: 5000, value: 20 }, 0);
+    for (const plant of [paused, misdated]) assert.deepEqual(plant.play(room.slice(60), { seconds: 300 }).take(), []);
+  }
+});
+
+test("a counter's unusual alarm says what was expected", () => {
+  const meter = seriesOf('noise', 1500).map((value, step) => 1000 + 10 * step + value + 200 * Math.max(0, step - 1490));
+  const { kind, value, expected } = new Plant().play(meter, { seconds: 300 }).events.at(-1);
+  assert.equal(kind, 'unusual');
+  assert.ok(Math.abs(value - expected - 200) < 20, `${value} against ${expected}`);
+});
+
+test('a device that stops is one silent alarm, and a field that stops alone has its own', () => {
+  const named = (plant) => plant.events.splice(0).map(({ topic, event }) => `${topic} ${event}`);
+  const all = repeat({ a: 1, b: 2, c: 3 }, 20);
+  const plant = new Plant().playFields('plug', all).wait(400);
+  assert.equal(plant.events[0].text, 'plug has sent no value for 7 min, which is longer than expected.');
+  assert.deepEqual(named(plant.restart().wait(9000)), ['plug raised']);
+  assert.deepEqual(named(plant.playFields('plug', [{ a: 1 }, ...all])), ['plug cleared']);
+  assert.deepEqual(named(plant.playFields('plug', repeat({ a: 1, b: 2 }, 20))), ['plug/c raised']);
+  plant.monitor.forget('plug', plant.clock);
+  assert.deepEqual([named(plant), states(plant), plant.monitor.topicCount], [['plug/c cleared'], [], 0]);
+});
+
+test('a door that reports each change is not silent at night, but is after some days', () => {
+  const { uniform } = randomOf(1);
+  const plant = new Plant();
+  for (let day = 0; day < 5; day++) {
+    for (let use = 0; use < 25; use++) plant.play([1], { seconds: 3600 * uniform() }).play([0], { seconds: 10 });
+    plant.wait(10 * 3600);
+  }
+  assert.deepEqual(plant.take(), []);
+  assert.deepEqual(plant.wait(3 * 86_400).take(), ['silent raised']);
+});
+
 test('a lasting jump over a limit is one alarm in all, and one wild sample is only unusual', () => {
   const calm = seriesOf('noise', 600);
   const plant = new Plant({ high: 30 }).play(calm).play(calm.map((value) => value + 40));

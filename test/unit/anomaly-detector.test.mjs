@@ -90,7 +90,7 @@ test('a meter whose last digit wavers is a counter, and a thermometer that waver
       Array.from({ length: 500 }, (_, step) => valueAt(step)),
       detector,
     );
-    return detector.expected === undefined;
+    return detector.state().counter.isCounter;
   };
   assert.equal(
     isCounter((step) => 100 + Math.floor(step / 4) + Number(step % 4 === 2)),
