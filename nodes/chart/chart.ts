@@ -5,7 +5,7 @@ import { runNameOf } from '../../src/chart/run-list';
 import { restoreChart, stateOf } from '../../src/chart/saved-chart';
 import { alarmAdditionsOf, isAlarmEvent } from '../../src/chart/series-points';
 import { readTable } from '../../src/chart/table';
-import { isCommand, isOpeningPace, isReset, type Message } from '../../src/messages';
+import { isCommand, isOpeningPace, isReset, TopicClocks, type Message } from '../../src/messages';
 import { brief, isRecord } from '../../src/values';
 import { defineNode, type Behaviour, type Host } from '../kit/define';
 import { endpoints } from '../kit/endpoints';
@@ -68,16 +68,19 @@ function run(log: ChartLog, { properties, limit }: Options<typeof settings>, hos
   charts.set(host.id, { title: host.name || 'Chart', log, clear: clearWithScores });
   status.idle('waiting for data');
 
+  const clocks = new TopicClocks();
+  const stampOf = (msg: Message): number | undefined =>
+    msg.timestamp == null ? undefined : clocks.timeOf(msg, Date.now());
   const read = (msg: Message): Additions => {
-    const now = Date.now();
+    const [now, stamp] = [Date.now(), stampOf(msg)];
     const chosen = properties.map((path): [string, unknown] => [path, host.property(msg, path)]);
-    return chosen.length ? chosenAdditionsOf(msg, now, chosen) : additionsOf(msg, now);
+    return chosen.length ? chosenAdditionsOf(msg, now, chosen, stamp) : additionsOf(msg, now, stamp);
   };
 
   return {
     input(msg) {
       if (isAlarmEvent(msg)) {
-        const additions = alarmAdditionsOf(msg);
+        const additions = alarmAdditionsOf(msg, stampOf(msg));
         return additions && log.add({ run: msg.run, timestamp: msg.timestamp }, additions, limit, Date.now());
       }
       if (isOpeningPace(msg) && !isReset(msg)) return;

@@ -2,6 +2,7 @@
 import * as v from 'valibot';
 import { crossingOf } from '../forecast/crossing';
 import type { AlarmKind, Outlook, Sample } from '../messages/alarm';
+import { continuing } from '../messages/time';
 import { finite, HOUR_MS, incidentOver, type Span } from './basics';
 import { AT_ONCE, Conditions, pendingSchema, type Change, type Facts } from './conditions';
 import { detectorStateSchema } from './detector';
@@ -80,7 +81,8 @@ export class Watch {
     return this.parent;
   }
 
-  observe(sample: Sample, now: number): void {
+  observe(stamped: Sample, now: number): void {
+    const sample = { ...stamped, time: continuing(this.time, stamped.time) };
     const { time, value, device } = sample;
     this.parent = device;
     if (device !== undefined) this.devices.hear(device, { time, value }, now);

@@ -14,9 +14,9 @@ export function isFromLoop({ fleet, decision, consumer }: Message): boolean {
   return isRecord(fleet) || isRecord(decision) || isRecord(consumer);
 }
 
-/** A message that holds no number is an error. */
-export function additionsOf(msg: Message, now: number): Additions {
-  const additions = new Additions(sampleTimeOf(msg) ?? now);
+/** `stamp` is the time in `msg.timestamp`. A message that holds no number is an error. */
+export function additionsOf(msg: Message, now: number, stamp = stampOf(msg)): Additions {
+  const additions = new Additions(stamp ?? innerTimeOf(msg) ?? now);
   if (isRecord(msg.fleet) || isRecord(msg.decision)) addFleet(additions, msg);
   else if (isRecord(msg.consumer) || isRecord(msg.control)) addControl(additions, msg);
   else addPayload(additions, msg, now);
@@ -24,8 +24,13 @@ export function additionsOf(msg: Message, now: number): Additions {
 }
 
 /** For the properties that the user has chosen, as pairs of path and value. A forecast goes with the only one. */
-export function chosenAdditionsOf(msg: Message, now: number, properties: [string, unknown][]): Additions {
-  const additions = new Additions(sampleTimeOf(msg) ?? now);
+export function chosenAdditionsOf(
+  msg: Message,
+  now: number,
+  properties: [string, unknown][],
+  stamp = stampOf(msg),
+): Additions {
+  const additions = new Additions(stamp ?? innerTimeOf(msg) ?? now);
   const present = properties.filter(([, value]) => value !== undefined);
   if (!present.length) throw new Error(`the message has none of ${properties.map(([path]) => path).join(', ')}`);
 
@@ -39,10 +44,9 @@ export function chosenAdditionsOf(msg: Message, now: number, properties: [string
   return additions;
 }
 
-function sampleTimeOf(msg: Message): number | undefined {
-  const { payload, forecast } = msg;
+function innerTimeOf({ payload, forecast }: Message): number | undefined {
   const observed = isRecord(forecast) ? observedIn(forecast) : undefined;
-  return stampOf(msg) ?? observed?.time ?? (hasFields(payload) ? timeIn(payload) : undefined);
+  return observed?.time ?? (hasFields(payload) ? timeIn(payload) : undefined);
 }
 
 function addControl(additions: Additions, msg: Message): void {

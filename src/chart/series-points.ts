@@ -2,7 +2,7 @@
 import type { Message } from '../messages';
 import { ALARM_EVENTS, ALARM_KINDS, observedIn } from '../messages/alarm';
 import { fieldsOf, fieldTopic, hasFields, isGap, readingsOf, readName, readValue, timeIn } from '../messages/readings';
-import { isTime, parseTime, stampOf } from '../messages/time';
+import { continueAll, isTime, parseTime, stampOf } from '../messages/time';
 import { brief, isRecord, parseNumber, shorten } from '../values';
 import { Additions, numberOrGap } from './additions';
 import type { Place } from './types';
@@ -75,11 +75,16 @@ function addPast(additions: Additions, place: Place, past: unknown[], forecast: 
   const horizon = Array.isArray(forecast.values) ? forecast.values.length : 1;
   const end = isTime(forecast.timestamp) ? forecast.timestamp - horizon * step : additions.time;
 
-  const points = past
-    .slice(-MAX_PAST_VALUES)
+  const entries = past.slice(-MAX_PAST_VALUES);
+  const stamps = Float64Array.from(entries, (entry) =>
+    isRecord(entry) ? (parseTime(entry.timestamp) ?? timeIn(entry) ?? NaN) : NaN,
+  );
+  continueAll(stamps);
+
+  const points = entries
     .map((entry, index, { length }) =>
       isRecord(entry)
-        ? { time: parseTime(entry.timestamp) ?? timeIn(entry) ?? NaN, value: numberOrGap(entry.value) }
+        ? { time: stamps[index], value: numberOrGap(entry.value) }
         : { time: end - (length - 1 - index) * step, value: numberOrGap(entry) },
     )
     .filter(({ time }) => isTime(time))
@@ -95,13 +100,13 @@ export function isAlarmEvent({ alarm }: Message): boolean {
 }
 
 /** An alarm is one mark, from when its condition began until it cleared. An operator's actions add nothing. */
-export function alarmAdditionsOf(msg: Message): Additions | undefined {
+export function alarmAdditionsOf(msg: Message, stamp = stampOf(msg)): Additions | undefined {
   const { event, kind, since, time, text, value } = msg.alarm as Record<string, unknown> & { since: number };
   const alarm = ALARM_KINDS.find((known) => known === kind);
   if (!alarm || (event !== 'raised' && event !== 'cleared')) return undefined;
 
   // An event's own time can be the present, while the samples are those of a replay.
-  const additions = new Additions(stampOf(msg) ?? since);
+  const additions = new Additions(stamp ?? since);
   const topic = readName(msg.topic, 'msg.topic');
   if (alarm === 'silent' && event === 'raised') additions.absentTopic = topic;
   additions.mark = {
@@ -109,7 +114,7 @@ export function alarmAdditionsOf(msg: Message): Additions | undefined {
     kind: 'alarm',
     alarm,
     time: since,
-    until: event === 'cleared' ? (parseTime(time) ?? additions.time) : undefined,
+    until: event === 'cleared' ? (isTime(time) ? time : additions.time) : undefined,
     text: typeof text === 'string' ? shorten(text, MAX_ALARM_TEXT_LENGTH) : alarm,
     value: parseNumber(value),
   };

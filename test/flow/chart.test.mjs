@@ -50,6 +50,19 @@ test('a reset that an alarm node passes on clears its alarm, and not the chart',
   );
 });
 
+test("a device's uptime stays in milliseconds on its eighth day, in the chart and in the alarm", async () => {
+  const alarm = { id: 'limit', type: 'headroom-alarm', high: 30, wires: [['events'], []] };
+  await red.deploy([alarm, { id: 'uptime', type: 'headroom-chart', wires: [] }], { headers: headers.admin });
+  await red.status('uptime', /waiting/);
+  const samples = [
+    { payload: 20, timestamp: 6e8 },
+    { payload: 40, timestamp: 7e8 },
+  ];
+  for (const id of ['limit', 'uptime']) await red.send(id, ...samples);
+  assert.equal((await red.next('events')).alarm.since, 7e8);
+  assert.deepEqual((await (await ask('reader', '/uptime/run')).json()).series[0].times, [6e8, 7e8]);
+});
+
 test('only users who may read are served, and only those who may write can clear', async () => {
   await deploy();
   await red.send('chart', { payload: '21.5', topic: 'oven' });
