@@ -3,23 +3,24 @@ import { Adaptive, type Pacing } from '../../src/control/adaptive';
 import { readInput } from '../../src/control/input';
 import type { Message } from '../../src/messages';
 import { join } from '../../src/runtime/listeners';
-import { brief } from '../../src/values';
 import { MAX_PREFETCH } from '../amqp/consumer-settings';
 import { hasPacedConsumer } from '../amqp/consumer-wiring';
 import { defineNode, type Host } from '../kit/define';
 import { keepSaving } from '../kit/saving';
 import { choice, number } from '../kit/settings';
-import type { Status } from '../kit/status';
-import { progress, readiness } from './controller-status';
+import { AdaptiveStatus } from './adaptive-status';
 import { controllerMetrics } from './metrics';
 import { sampleTime } from './sample-time';
 import { rememberSetpoint } from './setpoint-memory';
 
 const prefetch = { integer: true, max: MAX_PREFETCH };
 
+const positive = v.pipe(v.number(), v.gtValue(0));
 const stateSchema = v.object({
   version: v.literal(1),
-  quota: v.optional(v.object({ kind: v.picklist(['rate', 'concurrency']), value: v.pipe(v.number(), v.gtValue(0)) })),
+  quota: v.optional(
+    v.object({ kind: v.picklist(['rate', 'concurrency']), value: positive, window: v.optional(positive) }),
+  ),
 });
 
 /** For each running node, the function that sends its opening message. */
@@ -59,14 +60,12 @@ export const adaptive = defineNode({
   },
   setup: (red) => void red.events.on('flows:started', flowsStarted),
   async start(options, host) {
-    const { status } = host;
     const controller = new Adaptive(options);
+    const status = new AdaptiveStatus(host.status, controller, options.goal);
     const startsBefore = starts;
     const setpointMemory = options.goal === 'rate' ? await rememberSetpoint(controller, host) : undefined;
     let last: Partial<Pacing> & { measured?: number } = {};
-    const rest = (): void =>
-      status.idle(options.goal === 'rate' ? readiness(controller.setpoint) : 'waiting for a sample');
-    rest();
+    status.rest();
 
     const open = (): void => {
       const pacing = hasPacedConsumer(host.red) ? controller.opening() : undefined;
@@ -94,16 +93,18 @@ export const adaptive = defineNode({
           throw new Error('send the consumer stop or start: this node has no manual mode');
         const pacing = controller.take(input, sampleTime(msg));
         setpointMemory?.note(input);
-        const measured = input.measurement?.value;
-        if (measured === undefined) rest();
+        const { measurement } = input;
+        const measured = measurement?.value;
+        if (!measurement) status.rest();
         if (!pacing) return;
         last = { ...pacing, measured };
-        if (measured !== undefined) show(status, controller, pacing, measured);
+        if (measurement) status.show(pacing, measurement);
         const { control } = pacing;
         send(Object.assign(msg, messageOf(pacing), control ? { control } : measured !== undefined && { measured }));
       },
       async close() {
         leave();
+        status.close();
         await Promise.all([stopSaving?.(), setpointMemory?.close()]);
       },
     };
@@ -119,16 +120,4 @@ async function rememberQuota(controller: Adaptive, host: Host): Promise<() => Pr
   const saved = await memory.load((state) => v.parse(stateSchema, state));
   if (saved?.quota) controller.resume(saved.quota);
   return keepSaving(memory, () => ({ version: 1, quota: controller.quota }));
-}
-
-function show(status: Status, { quota }: Adaptive, pacing: Pacing, measured: number): void {
-  const { prefetch = 0, rateLimit, control, held, service } = pacing;
-  if (held) status.waiting(`held at ${prefetch}: ${held}`);
-  else if (control) status.ok(() => progress(control, prefetch));
-  else if (!service) status.ok(() => `${brief(measured)}/s → ${prefetch}`);
-  else if (service === 'down') status.waiting('the service is down: probing');
-  else if (service === 'refusing') status.waiting('the service refuses every call: waiting');
-  else if (service === 'slow') status.ok(`${prefetch} at once: more slows it down`);
-  else if (!quota) status.ok(() => `no limit met, up to ${brief(rateLimit ?? 0)}/s`);
-  else status.ok(() => `it accepts ${brief(quota.value)}${quota.kind === 'rate' ? '/s' : ' at once'}`);
 }

@@ -1,6 +1,6 @@
 import type { Control } from '../messages';
 import { clamp } from '../values';
-import { AcceptedLimit, type Quota, type LimiterPhase } from './accepted/accepted-limit';
+import { AcceptedLimit, type Quota, type ServiceState } from './accepted/accepted-limit';
 import { obstacle, type ControllerInput, type Measurement } from './input';
 import { KneeSearch } from './knee-search';
 import { NO_SETPOINT } from './loop';
@@ -22,7 +22,7 @@ export interface Pacing {
   control?: Control;
   /** Why the prefetch was kept from rising. */
   held?: string;
-  service?: LimiterPhase;
+  service?: ServiceState;
 }
 
 /** A rate counts as reached from this share of it. */

@@ -1,5 +1,5 @@
 /** Reads what a message tells a controller. All of it is checked here, before any state changes. */
-import { isCommand, isReset, type Message } from '../messages';
+import { isCommand, isReset, type ConsumerState, type Message } from '../messages';
 import { readName } from '../messages/readings';
 import { describe, isMeasurement, isRecord, parseNumber, readNumber, reasonOf } from '../values';
 import type { CallInterval } from './accepted/interval';
@@ -8,7 +8,12 @@ import type { Gains, TimeBase } from './law';
 export interface Measurement {
   value: number;
   /** Present when it is a consumer's sample. */
-  consumer?: { prefetch?: number; inFlight?: number; latency?: number; starved: boolean; calls?: CallInterval };
+  consumer?: Pick<ConsumerState, 'starved' | 'connected' | 'commanded' | 'limitedByKey'> & {
+    prefetch?: number;
+    inFlight?: number;
+    latency?: number;
+    calls?: CallInterval;
+  };
 }
 
 /** What a tuner says of its gains. */
@@ -130,7 +135,15 @@ function readConsumer(consumer: unknown, rate: number): Measurement['consumer'] 
   const figure = (name: string, of = consumer): number | undefined =>
     of[name] == null ? undefined : readNumber(of[name], `msg.consumer.${name}`, 0);
   const [starved, seconds, results] = [consumer.starved === true, figure('seconds'), consumer.results];
-  const state = { prefetch: figure('prefetch'), inFlight: figure('inFlight'), latency: figure('latency'), starved };
+  const state = {
+    prefetch: figure('prefetch'),
+    inFlight: figure('inFlight'),
+    latency: figure('latency'),
+    starved,
+    connected: consumer.connected !== false,
+    commanded: consumer.commanded !== false,
+    limitedByKey: consumer.limitedByKey === true,
+  };
   if (!isRecord(results) || !seconds) return state;
 
   const calls: CallInterval = {
@@ -138,7 +151,7 @@ function readConsumer(consumer: unknown, rate: number): Measurement['consumer'] 
     released: Math.round(rate * seconds),
     accepted: figure('accepted', results) ?? 0,
     refused: figure('refused', results) ?? 0,
-    failed: figure('failed', results) ?? 0,
+    failed: (figure('failed', results) ?? 0) + (figure('parked', results) ?? 0),
     latency: (figure('acceptedLatency') ?? 0) / 1000,
     deviation: (figure('acceptedDeviation') ?? 0) / 1000,
     concurrency: figure('acceptedConcurrency') ?? 1,

@@ -4,7 +4,7 @@ import type { Throughput, PrefetchRange } from './window';
 /** Lets the work become this many times slower within one sample, at no loss of rate. */
 const HEADROOM = 2.5;
 /** Seconds allowed for the trip to the broker and for late timers: at least, and at most. */
-const TRANSIT = { least: 0.02, most: 0.5 };
+const TRANSIT = { min: 0.02, max: 0.5 };
 /** Seconds of latency assumed until one is measured. The window then holds a second of deliveries. */
 const FIRST_LATENCY = 0.4;
 /** Samples between tries at a larger window that has not helped. */
@@ -20,7 +20,7 @@ const REST = { first: 4, longest: 64 };
  */
 export class PacedWindow {
   private latency = FIRST_LATENCY;
-  private transit = TRANSIT.least;
+  private transit = TRANSIT.min;
   /** Where the last raise started from, until its effect is known. */
   private trial: { from: Throughput; transit: number } | undefined;
   private ceiling = Infinity;
@@ -34,7 +34,7 @@ export class PacedWindow {
     this.trial = undefined;
     this.latency = throughput.latency;
     if (onTarget) {
-      this.transit = Math.max(TRANSIT.least, 0.98 * this.transit);
+      this.transit = Math.max(TRANSIT.min, 0.98 * this.transit);
       [this.ceiling, this.rest, this.nextRest] = [Infinity, 0, REST.first];
     } else if (trial && throughput.rate < 1.1 * trial.from.rate) {
       [this.ceiling, this.transit, this.rest] = [trial.from.prefetch, trial.transit, this.nextRest];
@@ -45,7 +45,7 @@ export class PacedWindow {
       this.transit = clamp(
         1.5 * (throughput.prefetch / throughput.rate - throughput.latency),
         this.transit,
-        TRANSIT.most,
+        TRANSIT.max,
       );
     }
   }

@@ -47,8 +47,7 @@ class Agenda {
  * The `adaptive` goal as a limiter. A limiter has a `concurrency` and a `rate`, and may be told of each call by
  * `finished`. This one is sampled as a consumer samples: when it asks, and early at a refusal.
  */
-export function acceptedLimiter(agenda, changed) {
-  const search = new AcceptedLimit();
+export function acceptedLimiter(agenda, changed, search = new AcceptedLimit()) {
   const empty = () => ({ released: 0, accepted: 0, refused: 0, failed: 0, sum: 0, squares: 0, inFlight: 0 });
   let [tally, since, lastEarly, samples] = [empty(), 0, -Infinity, 0];
   const sampleIn = (seconds, number = samples) => agenda.afterInConsumer(seconds, () => number === samples && sample());
@@ -90,6 +89,7 @@ export function acceptedLimiter(agenda, changed) {
  * the share of the limit `used`, the share of calls `refused`, and the mean latency over the unloaded one, `stretch`.
  * `spread` is the standard deviation of the latency's logarithm, and `strays` the share refused whatever the load.
  * The consumer's process pauses about 40 times a second, for `stall` seconds on average.
+ * A phase can have its own `strays`, `settle` and `measure`.
  */
 export function simulateApi(service, phases, { limiter: create = acceptedLimiter, seed = 1, watch } = {}) {
   const { kind, spread = 0.3, strays = 0, stall = 0, retryAfter = false, settle = 30, measure = 30 } = service;
@@ -125,7 +125,7 @@ export function simulateApi(service, phases, { limiter: create = acceptedLimiter
         release();
       });
     agenda.after(trip(), () => {
-      const wait = random.uniform() < strays ? 1 : admit(agenda.now, phase.limit, working);
+      const wait = random.uniform() < phase.strays ? 1 : admit(agenda.now, phase.limit, working);
       if (wait) return answer(wait);
       waiting.push(answer);
       work();
@@ -160,8 +160,8 @@ export function simulateApi(service, phases, { limiter: create = acceptedLimiter
   agenda.after(0, release);
 
   return phases.map((next) => {
-    phase = { latency: service.latency ?? 0.05, ...next };
-    for (const seconds of [settle, measure]) {
+    phase = { latency: service.latency ?? 0.05, strays, settle, measure, ...next };
+    for (const seconds of [phase.settle, phase.measure]) {
       counts = { accepted: 0, refused: 0, latency: 0 };
       agenda.runUntil(agenda.now + seconds);
     }
@@ -169,7 +169,7 @@ export function simulateApi(service, phases, { limiter: create = acceptedLimiter
     const unloaded = phase.latency + 0.0016;
     const capacity = ['concurrency', 'workers'].includes(kind) ? phase.limit / unloaded : phase.limit;
     return {
-      used: accepted / measure / capacity,
+      used: accepted / phase.measure / capacity,
       refused: refused / (accepted + refused || 1),
       stretch: latency / accepted / unloaded,
       calls: accepted + refused,

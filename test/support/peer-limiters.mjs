@@ -65,18 +65,22 @@ function gradient2({ tolerance, queue, smoothing, backoff, wait }) {
 
 export const PEERS = {
   AIMD: [
-    ...combinations({ increase: [0.01, 0.05, 0.3, 1], backoff: [0.5, 0.9, 0.97], wait: [0.1, 1] }).map(
-      (settings) => () => aimdWindow(settings),
-    ),
-    ...combinations({ increase: [0.1, 0.3, 1, 3, 10, 30], backoff: [0.5, 0.8, 0.9, 0.97], wait: [0.05, 0.5] }).map(
-      (settings) => () => aimdRate(settings),
-    ),
+    ...combinations({
+      increase: [0.003, 0.01, 0.03, 0.1, 0.3, 1],
+      backoff: [0.5, 0.8, 0.9, 0.97],
+      wait: [0.02, 0.1, 1],
+    }).map((settings) => () => aimdWindow(settings)),
+    ...combinations({
+      increase: [0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 30],
+      backoff: [0.5, 0.7, 0.8, 0.9, 0.94, 0.97],
+      wait: [0, 0.05, 0.5],
+    }).map((settings) => () => aimdRate(settings)),
   ],
   Gradient2: combinations({
-    tolerance: [1, 1.5],
-    queue: [0.3, 1, 4],
+    tolerance: [1, 1.2, 1.5],
+    queue: [0.03, 0.1, 0.3, 1, 4],
     smoothing: [0.02, 0.2],
-    backoff: [1, 0.9],
+    backoff: [1, 0.9, 0.7],
     wait: [0.3, 1],
   }).map((settings) => () => gradient2(settings)),
 };

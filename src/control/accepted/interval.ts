@@ -1,7 +1,7 @@
 /** How the calls to a service ended during one of a consumer's samples. Durations are seconds. */
 export interface CallInterval {
   seconds: number;
-  /** Calls that began, and those that ended in each way. */
+  /** Calls that began, and those that ended in each way. A parked message and a refused login count as failed. */
   released: number;
   accepted: number;
   refused: number;
@@ -20,9 +20,9 @@ export interface CallInterval {
 }
 
 /** Each step of a search lasts this many seconds at least, which evens out late timers. */
-const SHORTEST_ROUND = 0.5;
+const MIN_ROUND_SECONDS = 0.5;
 
 /** The seconds after which a new limit has shown its effect: the calls made under it have come back. */
 export function roundSeconds(latency: number): number {
-  return Math.max(SHORTEST_ROUND, 1.5 * latency);
+  return Math.max(MIN_ROUND_SECONDS, 1.5 * latency);
 }

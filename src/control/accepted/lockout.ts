@@ -2,41 +2,75 @@ import { clamp } from '../../values';
 import type { CallInterval } from './interval';
 
 /** Refusals in a row, with no call accepted, that make a lockout. */
-const REFUSALS = 2;
-/** Seconds between probes: at least, and at most. */
-const PROBE_GAP = { shortest: 0.1, longest: 30 };
-/** `Retry-After` counts whole seconds, so a shorter lockout ends sooner than it says. */
-const RETRY_AFTER_FROM = 1;
+const MIN_REFUSALS = 2;
+/** The gap between probes is this share of the lockout so far, within bounds in seconds. The end is seen that late. */
+const PROBE_GAP = { share: 0.3, min: 0.1, max: 5 };
+/** Seconds. A window of one second locks out for less, although its `Retry-After` says 1. */
+const LONG_SECONDS = 1.2;
+/** Two windows admit the same number of calls within this share. Below `min` calls, that happens by chance. */
+const SAME_CALLS = { share: 0.1, min: 5 };
+/** Seconds: two minutes, and the delay of a probe. A longer quota is spent and waited out, not paced. */
+const MAX_WINDOW_SECONDS = 130;
 
-/** A time in which a service refuses every call, as one does whose window is spent. It gets only probes then. */
+/** The time from the end of one long lockout to the end of the next, and the calls accepted in it. */
+interface Cycle {
+  seconds: number;
+  calls: number;
+}
+
+export interface EndedLockout {
+  seconds: number;
+  /** Present if the cycle before admitted as many calls. */
+  window?: Cycle;
+}
+
+/** A time in which a service refuses every call, because its window is spent or it is away. It gets only probes. */
 export class Lockout {
-  /** Since the first of the refusals in a row. */
-  seconds = 0;
+  private seconds = 0;
   private refusals = 0;
   private retryIn = 0;
+  private cycle: Cycle = { seconds: 0, calls: 0 };
+  private lastCalls = 0;
 
-  get active(): boolean {
-    return this.refusals >= REFUSALS;
+  get isActive(): boolean {
+    return this.refusals >= MIN_REFUSALS;
   }
 
-  /** Probes thin out as it lasts: 0.25 s apart after a second, 5 s after a minute. None goes during a `Retry-After`. */
-  get probeRate(): number {
-    if (this.retryIn > 0) return 0;
-    const gap = Math.min(this.seconds / 4, 0.7 * Math.sqrt(this.seconds));
-    return 1 / clamp(gap, PROBE_GAP.shortest, PROBE_GAP.longest);
+  get isLong(): boolean {
+    return this.isActive && this.seconds >= LONG_SECONDS;
   }
 
-  end(): void {
-    this.seconds = this.refusals = this.retryIn = 0;
+  get maxRate(): number {
+    if (!this.isActive) return Infinity;
+    return this.isLong && this.retryIn > 0
+      ? 0
+      : 1 / clamp(PROBE_GAP.share * this.seconds, PROBE_GAP.min, PROBE_GAP.max);
   }
 
-  /** `latency` is that of accepted calls. For so long, a service that is merely full accepts nothing either. */
-  observe({ seconds, accepted, refused, retryAfter = 0 }: CallInterval, latency: number): void {
-    if (accepted) this.end();
-    else if (refused || this.seconds) {
+  /**
+   * Returns the long lockout that this interval ends, if it ends one. `latency` is that of accepted calls. For so long,
+   * a service that is merely full accepts nothing either.
+   */
+  observe({ seconds, accepted, refused, retryAfter = 0 }: CallInterval, latency: number): EndedLockout | undefined {
+    this.cycle.seconds += seconds;
+    this.cycle.calls += accepted;
+    if (accepted) return this.end();
+    if (refused || this.seconds) {
       this.seconds += seconds;
       if (this.seconds > latency) this.refusals += refused;
-      this.retryIn = Math.max(this.retryIn - seconds, this.seconds >= RETRY_AFTER_FROM ? retryAfter : 0);
+      this.retryIn = Math.max(this.retryIn - seconds, retryAfter);
     }
+    return undefined;
+  }
+
+  private end(): EndedLockout | undefined {
+    const { seconds, isLong, cycle, lastCalls } = this;
+    this.seconds = this.refusals = this.retryIn = 0;
+    if (!isLong) return undefined;
+    this.cycle = { seconds: 0, calls: 0 };
+    this.lastCalls = cycle.calls;
+    const repeats =
+      cycle.calls >= SAME_CALLS.min && Math.abs(cycle.calls - lastCalls) <= SAME_CALLS.share * cycle.calls;
+    return { seconds, window: repeats && cycle.seconds <= MAX_WINDOW_SECONDS ? cycle : undefined };
   }
 }

@@ -24,7 +24,7 @@ after(async () => {
   api?.stop();
 });
 
-const parkedIn = (queue) => rabbit.ready(`${queue}.parked`).catch(() => 0);
+const parkedIn = (queue) => rabbit.ready(`headroom.${queue}.parked`).catch(() => 0);
 
 /** Waits for ten seconds near the limit. The bounds leave room for a busy machine, and none for a flood or a crawl. */
 async function settles(service) {
