@@ -48,6 +48,56 @@ test('a battery that has stopped at 100 % is not forecast above it', () => {
   for (const { upper } of stream(values).slice(DAY)) assert.ok(Math.max(...upper) <= 100);
 });
 
+test('a percentage is not forecast above 100 from its second reading there, and a line goes on through 100', () => {
+  for (const start of [[60, 55, 50], []]) {
+    const charging = [...start, ...steps(11, (step) => 50 + 5 * step), 100];
+    assert.equal(Math.max(...stream(charging).at(-1).upper), 100);
+  }
+  assert.equal(Math.round(stream(steps(21, (step) => 80 + step)).at(-1).value), 112);
+});
+
+test('a new meter that has stood still is not forecast to fall after its first rises', () => {
+  const readings = [...Array(30).fill(500), 503, 503, 504, 504, 504, 511];
+  for (const [at, { lower }] of stream(readings).entries()) assert.ok(Math.min(...lower) >= readings[at], `${at}`);
+});
+
+/** The error from the third day on, over that of the forecast `naive`. */
+function relativeError(values, naive) {
+  const forecasts = stream(values).slice(0, -12);
+  let [own, other] = [0, 0];
+  for (let at = 2 * DAY; at < forecasts.length; at++) {
+    for (const [step, value] of forecasts[at].values.entries()) {
+      own += Math.abs(value - values[at + 1 + step]);
+      other += Math.abs(naive(at, at + 1 + step) - values[at + 1 + step]);
+    }
+  }
+  return own / other;
+}
+
+test('air pressure, which wanders further than its tide moves it, is forecast better than as now', () => {
+  for (let seed = 1; seed <= 4; seed++) {
+    const { normal } = randomOf(seed);
+    let [weather, slope] = [1013, 0];
+    const values = steps(
+      10 * DAY,
+      (step) => (weather += slope = 0.96 * slope + 0.06 * normal()) + 0.4 * wave(step, DAY / 2),
+    );
+    const error = relativeError(values, (origin) => values[origin]);
+    assert.ok(error < 1, `seed ${seed}: ${error}`);
+  }
+});
+
+test('a phone that is charged at about the same time each night is forecast to be charged', () => {
+  const lateness = [0, 2, -1, 1, 3, 0, 2];
+  let level = 90;
+  const values = steps(4 * DAY + 39, (step) => {
+    const sincePlugged = (step % DAY) - 42 - lateness[Math.floor(step / DAY)];
+    const isPlugged = sincePlugged >= 0 || step % DAY < 12;
+    return (level = isPlugged ? Math.min(100, level + 25) : level - 2);
+  });
+  assert.ok(stream(values).at(-1).value > 90);
+});
+
 test('a bound gives way when the series passes it', () => {
   const values = steps(5 * DAY, (step) => Math.min(5, 10 * wave(step, DAY)));
   assert.ok(stream([...values, 6, 7, 8, 9, 10, 11]).at(-1).values[0] > 10);

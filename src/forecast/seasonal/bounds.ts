@@ -5,16 +5,53 @@ import { rangeOf } from '../statistics';
 
 /** A series piles up at a bound: it is there this many times as often as at the nearest other value. */
 const MIN_PILE_UP = 3;
+/** A series that stops at 100 is a percentage, and need not pile up there. One reading may be a step on its way. */
+const FULL_PERCENT = 100;
+const MIN_FULL_READINGS = 2;
 
 export interface Bounds {
   min: number;
   max: number;
 }
 
-/** The lowest and highest values, where the series has stopped at them, as a battery does at 100 %. */
-export function plateausOf(values: Float64Array): Bounds {
-  const { lowest, highest } = rangeOf(values);
-  return { min: isPlateau(values, lowest) ? lowest : -Infinity, max: isPlateau(values, highest) ? highest : Infinity };
+/** The bounds that a series has shown. Each gives way when a reading passes it. */
+export class ShownBounds {
+  private readonly plateaus: Bounds;
+  private readonly seen = { min: Infinity, max: -Infinity };
+  private hasFallen = false;
+  private fullReadings = 0;
+
+  /** `values` is NaN in gaps. */
+  constructor(values: Float64Array) {
+    const { lowest, highest } = rangeOf(values);
+    this.plateaus = {
+      min: isPlateau(values, lowest) ? lowest : -Infinity,
+      max: isPlateau(values, highest) ? highest : Infinity,
+    };
+    for (const value of values) if (!Number.isNaN(value)) this.add(value);
+  }
+
+  get bounds(): Bounds {
+    const { plateaus, seen } = this;
+    const onlyRises = !this.hasFallen && seen.max > seen.min;
+    return { min: onlyRises ? seen.max : plateaus.min, max: Math.min(this.fullScale, plateaus.max) };
+  }
+
+  /** 100 for a percentage, and otherwise no bound. */
+  get fullScale(): number {
+    const { min, max } = this.seen;
+    return min >= 0 && max === FULL_PERCENT && this.fullReadings >= MIN_FULL_READINGS ? FULL_PERCENT : Infinity;
+  }
+
+  add(value: number): void {
+    const { plateaus, seen } = this;
+    if (value < plateaus.min) plateaus.min = -Infinity;
+    if (value > plateaus.max) plateaus.max = Infinity;
+    this.hasFallen ||= value < seen.max;
+    if (value === FULL_PERCENT) this.fullReadings++;
+    seen.min = Math.min(seen.min, value);
+    seen.max = Math.max(seen.max, value);
+  }
 }
 
 /** The series must have come to the value, and have left it again. Otherwise it may only be a step on its way. */

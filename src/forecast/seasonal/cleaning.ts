@@ -10,6 +10,8 @@ const MIN_VALUES = 10;
 const JUMP_FACTOR = 3;
 /** Jumps are a habit of the series from this many on. */
 const HABITUAL_JUMPS = 3;
+/** As a share of the cycle: what a person does each day, such as charging a phone, is on time within two hours. */
+const HABIT_LATENESS = 1 / 12;
 /** In samples: how long a new level must last in a series with no cycle, and how many values measure it. */
 const LASTING = 24;
 const LEVEL_WIDTH = 6;
@@ -57,7 +59,8 @@ export function clean(
     (t) => Math.abs(surprises[t]) > jump,
   );
   const isHabit = jumps.length >= HABITUAL_JUMPS;
-  const isScheduled = possiblePeriods.includes(periodOf(jumps, possiblePeriods) ?? NaN);
+  const starts = jumps.filter((t, at) => t - 1 !== jumps[at - 1]);
+  const isScheduled = possiblePeriods.includes(periodOf(starts, possiblePeriods, HABIT_LATENESS) ?? NaN);
   // Frequent jumps are part of a series' shape, unless they all go one way at no fixed time, as a tank's refills do.
   const areRefills = !period && jumps.every((t) => surprises[t] * surprises[jumps[0]] > 0);
   const mayShift = !isScheduled && (!isHabit || areRefills);

@@ -43,7 +43,18 @@ export function findCycles(values: Float64Array, expected: number[]): number[] {
   // The extremes may be the cycle, as when a job runs once an hour.
   if (!periods.length && limited.some((value, t) => value !== values[t])) periods = cyclesIn(values, expected);
   const changed = periods.length && changedPeriod(values, periods[0]);
-  return changed ? [changed] : periods;
+  if (changed) return [changed];
+  const track = new Track(values);
+  return periods.some((period) => outweighsWandering(track, period)) ? periods : [];
+}
+
+/**
+ * Whether the series is nearer to itself after a whole cycle than after a part of one. Air pressure is not: it has a
+ * faint daily tide, but the weather moves it further, so it must not be forecast to come back to yesterday's level.
+ */
+function outweighsWandering(track: Track, period: number): boolean {
+  const mismatch = (lag: number): number => mismatchAt(track, Math.round(lag), Math.ceil(period / 24));
+  return mismatch(period) < Math.max(mismatch(period / 2), mismatch(period / 4));
 }
 
 function cyclesIn(whole: Float64Array, expected: number[]): number[] {

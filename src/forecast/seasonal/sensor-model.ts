@@ -2,7 +2,7 @@
 import type { Prediction } from '../prediction';
 import { rangeOf } from '../statistics';
 import { DAYS_IN_WEEK } from './alike-days';
-import { plateausOf, type Bounds } from './bounds';
+import { ShownBounds, type Bounds } from './bounds';
 import { Counter } from './counter';
 import { FaultFilter } from './faults';
 import { SeasonalModel } from './model';
@@ -13,7 +13,7 @@ export class SensorModel {
   private readonly faults: FaultFilter;
   private readonly counter: Counter | undefined;
   private readonly model: SeasonalModel;
-  private readonly plateaus: Bounds;
+  private readonly shown: ShownBounds;
 
   /** Takes what `SeasonalModel` takes. */
   constructor(readings: Float64Array, calendar: number[], horizon: number, room: number) {
@@ -24,7 +24,7 @@ export class SensorModel {
     const totals = values.slice();
     const counter = new Counter(totals, calendar);
     this.counter = counter.fits ? counter : undefined;
-    this.plateaus = plateausOf(values);
+    this.shown = new ShownBounds(values);
     this.model = new SeasonalModel(counter.fits ? totals : values, { calendar, isTotal: counter.fits }, horizon, room);
   }
 
@@ -36,8 +36,9 @@ export class SensorModel {
 
   /** What no forecast may pass. */
   get bounds(): Bounds {
-    const { counter } = this;
-    return counter ? { min: counter.resetPeriod ? 0 : counter.level, max: Infinity } : this.plateaus;
+    const { counter, shown } = this;
+    // A battery that has only been charged looks like a counter.
+    return counter ? { min: counter.resetPeriod ? 0 : counter.level, max: shown.fullScale } : shown.bounds;
   }
 
   /** The series has changed its ways since the fit. */
@@ -63,7 +64,7 @@ export class SensorModel {
 
   /** Takes the reading that comes `steps` slots after the last: 0 for the same. Gives `false` if it needs a new fit. */
   observe(reading: number, steps: number): boolean {
-    const { model, counter, plateaus } = this;
+    const { model, counter } = this;
     const verdict = this.faults.judge(reading);
     if (verdict === 'lasting' || steps > model.room) return false;
     if (verdict === 'fault') {
@@ -73,8 +74,7 @@ export class SensorModel {
     }
 
     if (counter?.contradicts(reading)) return false;
-    if (reading < plateaus.min) plateaus.min = -Infinity;
-    if (reading > plateaus.max) plateaus.max = Infinity;
+    this.shown.add(reading);
     const value = counter?.add(reading, steps) ?? reading;
     if (!steps) return model.revise(value);
     model.observe(value, steps - 1);
