@@ -78,6 +78,7 @@ export const forecast = defineNode({
       if (!forecast) return showCommand(input, host);
       if (requests.behind) host.status.waiting(() => `falling behind: ${requests.waiting} waiting`);
       else host.status.ok(() => about(input.marks.topic, summaryOf(forecast)));
+      if (part.parent !== undefined) forecast.parentTopic = part.parent;
       send(Object.assign(part.msg, { forecast }));
     };
 

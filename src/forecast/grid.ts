@@ -2,7 +2,7 @@
 import type { SampleColumns } from '../messages/series';
 import { mean, median, sorted } from './statistics';
 
-/** The usual wait is chosen among this many of the latest, and is measured exactly on this many. */
+/** The usual wait is chosen among this many of the latest, and its jitter is measured on this many. */
 const WAITS_COMPARED = 2000;
 const WAITS_MEASURED = 100;
 /** Among fewer waits, the long ones may be outages. */
@@ -113,12 +113,13 @@ function atPresentRate(waits: number[]): number[] {
   return latest >= Math.max(MIN_NEW_RATE_WAITS, 2 * Math.max(...earlier)) ? waits.slice(0, latest) : waits;
 }
 
-/** The mean of the latest usual waits, in which jitter cancels; or a round interval that is as near as that is sure. */
+/** The mean of the usual waits, in which jitter cancels; or a round interval that is as near as that is sure. */
 function exactInterval(waits: number[], usual: number): number {
-  const alike = waits.filter((wait) => isAlike(wait, usual)).slice(0, WAITS_MEASURED);
+  const alike = waits.filter((wait) => isAlike(wait, usual));
+  const latest = alike.slice(0, WAITS_MEASURED);
   // A wait that a burst has cut short lies outside the jitter of the others.
-  const middle = sorted(alike)[(alike.length - 1) >> 1];
-  const reach = Math.max(middle / 50, 5 * median(alike.map((wait) => Math.abs(wait - middle))));
+  const middle = sorted(latest)[(latest.length - 1) >> 1];
+  const reach = Math.max(middle / 50, 5 * median(latest.map((wait) => Math.abs(wait - middle))));
   const single = alike.filter((wait) => Math.abs(wait - middle) <= reach);
   const interval = mean(single);
   const jitter = mean(single.map((wait) => Math.abs(wait - interval)));

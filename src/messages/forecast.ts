@@ -33,6 +33,8 @@ export interface SeasonalForecast extends Forecast {
   unusual: boolean;
   /** How many of the first `values` rest on enough evidence to predict a crossing. */
   trustedSteps: number;
+  /** The topic of the whole message, if this series is one of its fields. */
+  parentTopic?: string;
   /** The node's Limit, if it has one. */
   limit?: number;
   /** When the forecast first crosses the limit, or `null` if it does not within the trusted steps. */

@@ -181,6 +181,14 @@ test('the interval is that of the polling, also with bursts between the polls', 
   }
 });
 
+test('an interval of 307 s is not rounded to five minutes when its times jitter', () => {
+  for (let seed = 0; seed < 20; seed++) {
+    const { uniform } = randomOf(seed);
+    const times = Float64Array.from(steps(600, (step) => START + 1000 * (307 * step + 60 * uniform())));
+    assert.ok(Math.abs(new Grid(times).interval - 307_000) < 1000, `seed ${seed}`);
+  }
+});
+
 test('a day need not be a whole number of samples', () => {
   const truthAt = (time) => 20 + 3 * Math.max(0, wave(time - START, 86_400_000));
   const errorAt = (seconds) => {
