@@ -16,8 +16,8 @@ import { consumerMetrics } from './consumer-metrics';
 import { offerParked } from './consumer-parked';
 import type { ConsumerSettings } from './consumer-settings';
 import { ConsumerStatus } from './consumer-status';
-import { Destinations } from './consumer-destinations';
-import { isPacedByAdaptive } from './consumer-wiring';
+import { Destinations } from '../../src/amqp/flow/destinations';
+import { endsPath, isPacedByAdaptive } from './consumer-wiring';
 
 export async function startLive(broker: RealBroker, settings: ConsumerSettings, host: Host): Promise<Behaviour> {
   const { queue, exchange, observe } = settings;
@@ -33,7 +33,7 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
   const status = new ConsumerStatus({ ...settings, queueName: options.queueName, keyPaths }, host, isPaced);
   const source =
     'local' in broker
-      ? broker.local.source(queue)
+      ? broker.local.source(queue, options)
       : new RabbitSource(broker, options, state, (found) => status.prepared(found));
   const idPrefix = `${randomBytes(6).toString('hex')}-`;
   let [sent, parked] = [0, 0];
@@ -48,6 +48,7 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
       },
       property: (msg, path) => host.property(msg, path),
       failed: (problem, msg) => status.failed(problem, msg),
+      workFailed: () => destinations.workFailed(),
       parked(failure, msg) {
         parked++;
         state.lastParkReason = failure.reason;
@@ -60,6 +61,7 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
   const engine = new Engine(source, flow, { ...settings, ...limits, ...keyed }, systemClock, {
     sample(sample) {
       status.sampled(sample);
+      destinations.review();
       if (sample.consumer.connected || isPaced)
         host.send([null, observe ? { ...sample, payload: sample.consumer.backlog } : sample]);
     },
@@ -73,7 +75,7 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
       }),
     disconnected: (error, isFirst) => status.disconnected(error, isFirst),
   });
-  const destinations = new Destinations(host.id, engine);
+  const destinations: Destinations = new Destinations(engine, systemClock, (id) => endsPath(host.red, id));
   const view = { queue: options.queueName, format: settings.body, parkedTotal: () => parked };
   const desk = offerParked(
     source,

@@ -33,6 +33,12 @@ export function hasPacedConsumer(red: Red): boolean {
   return consumers.some((id) => isPacedByAdaptive(red, id));
 }
 
+/** Whether this node runs, and has no wire by which it could pass on a result. */
+export function endsPath(red: Red, id: string): boolean {
+  const node = red.nodes.getNode(id);
+  return !!node && !node.wires?.flat().length;
+}
+
 function receiversOf({ type, wires, links }: Config): unknown[] {
   const receivers = type === 'link out' ? links : wires;
   return Array.isArray(receivers) ? receivers.flat() : [];

@@ -38,8 +38,8 @@ export interface Incoming {
 type Body = Omit<Incoming, 'properties'>;
 
 /**
- * The most that is inflated or parsed as JSON. Parsing holds the event loop, for about 0.2 s at this size, which is the
- * largest message that RabbitMQ 4 takes by default.
+ * The most that is inflated or parsed as JSON. It is the largest message that RabbitMQ 4 takes by default. Parsing this
+ * much holds the event loop for about 0.3 s, 0.8 s with long ids, and 2 s if it is millions of empty objects.
  */
 const MAX_DECODED_BYTES = 16 * 2 ** 20;
 const TOO_LARGE = `${MAX_DECODED_BYTES / 2 ** 20} MB, which only Payload "A buffer" takes`;

@@ -36,8 +36,10 @@ export class LocalBroker {
     sharedByStore.set(store, this.shared);
   }
 
-  source(name: string): Source {
-    return new LocalSource(this.store, this.queue(name), (message, reason) => this.answerWithError(message, reason));
+  source(name: string, { ordered = false } = {}): Source {
+    return new LocalSource(this.store, this.queue(name), ordered, (message, reason) =>
+      this.answerWithError(message, reason),
+    );
   }
 
   queue(name: string): LocalQueue {

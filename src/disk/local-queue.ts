@@ -15,6 +15,8 @@ export interface LocalDelivery extends Delivery {
 
 export interface Subscriber {
   hasRoom(): boolean;
+  /** It keeps messages in order, and has some. Another subscriber could overtake those. */
+  holdsQueue(): boolean;
   receive(delivery: LocalDelivery): void;
 }
 
@@ -160,7 +162,8 @@ export class LocalQueue {
 
   private dispatch(): void {
     for (let passed = 0; !this.returning && passed < this.subscribers.length && this.reader.peek();) {
-      this.turn = (this.turn + 1) % this.subscribers.length;
+      const holder = this.subscribers.findIndex((each) => each.holdsQueue());
+      this.turn = holder < 0 ? (this.turn + 1) % this.subscribers.length : holder;
       const subscriber = this.subscribers[this.turn];
       passed = subscriber.hasRoom() ? 0 : passed + 1;
       if (!passed) this.deliver(this.reader.take(), subscriber);

@@ -17,6 +17,7 @@ export class LocalSource implements Source {
   private unsettled = new ChurnMap<Delivery, LocalDelivery>();
   private readonly subscriber: Subscriber = {
     hasRoom: () => this.unsettled.size < this.window,
+    holdsQueue: () => this.isOrdered && this.unsettled.size > 0,
     receive: (delivery) => {
       this.unsettled.set(delivery, delivery);
       this.listener!.received(delivery);
@@ -32,6 +33,7 @@ export class LocalSource implements Source {
   constructor(
     private readonly store: DiskStore,
     private readonly queue: LocalQueue,
+    private readonly isOrdered: boolean,
     private readonly onParked: (message: QueueMessage, reason: string) => void,
   ) {}
 

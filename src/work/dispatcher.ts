@@ -189,11 +189,12 @@ export class Dispatcher {
     const now = this.clock.now();
     this.tally.record(job, decision, now);
     this.scheduler.record(job, decision, this.isControlled, now);
-    this.unique.leave(job, action === 'ack');
     if (action === 'requeue' || action === 'park') {
       this.retries.fail(job, decision);
+      if (!job.unsettled || !this.retries.isDelayed(job)) this.unique.leave(job, false);
       return this.release(now);
     }
+    this.unique.leave(job, action === 'ack');
     if (job.unsettled) this.source[action](job.delivery);
     this.remove(job, 'done', now);
   };
@@ -213,7 +214,7 @@ export class Dispatcher {
     }
 
     const isCrowded = held.count > this.prefetch + this.options.ceiling || held.bytes > MAX_READ_AHEAD_BYTES / 4;
-    const seconds = isCrowded && !retries.inPlace ? scheduler.setAsideFor(job, now) : undefined;
+    const seconds = isCrowded && !retries.waitsInPlace(job) ? scheduler.setAsideFor(job, now) : undefined;
     if (seconds) {
       this.unique.leave(job, false);
       retries.retryAtSource(job, seconds, { attempts, reason: `waits for the quota of ${job.keys.limit}` });

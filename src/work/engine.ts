@@ -129,6 +129,12 @@ export class Engine {
     this.updateGate();
   }
 
+  /** The destination turns out to answer, so nothing that the flow holds is lost. */
+  proceed(): void {
+    this.pause = 'none';
+    this.updateGate();
+  }
+
   /** The destination is back. What the flow has held since before is taken to be lost, and is sent again first. */
   async resume(): Promise<void> {
     const { dispatcher, clock } = this;
@@ -138,8 +144,7 @@ export class Engine {
     await waitUntil(clock, () => !dispatcher.load.inFlight, GRACE_MS.resume);
     if (this.pause !== 'resuming') return;
     dispatcher.redeliver(since);
-    this.pause = 'none';
-    this.updateGate();
+    this.proceed();
   }
 
   /** The messages that wait here, unsettled, for their next attempt. */

@@ -52,8 +52,13 @@ export class Retries {
     return this.storing.size;
   }
 
-  get inPlace(): boolean {
-    return this.options.ordered || !!this.source.retriesInPlace;
+  /** A job that failed after its ack has no place left to keep, and only the source can keep it over a restart. */
+  waitsInPlace({ unsettled }: Job): boolean {
+    return (this.options.ordered && unsettled) || !!this.source.retriesInPlace;
+  }
+
+  isDelayed(job: Job): boolean {
+    return this.delayed.has(job);
   }
 
   fail(job: Job, decision: Retry | Park): void {
@@ -65,7 +70,7 @@ export class Retries {
 
     const seconds = decision.retryAfter ?? retryDelay(counts ? job.attempts : 1, decision.delay);
     this.last = { reason: failure.reason, until: Math.max(this.last.until, this.clock.now() + 1000 * seconds) };
-    if (this.inPlace) return this.hold(job, seconds, failure);
+    if (this.waitsInPlace(job)) return this.hold(job, seconds, failure);
     // A source may need a queue for each delay, so a time that a service has named is rounded up to a power of two.
     const rounded = decision.retryAfter === undefined ? seconds : 2 ** Math.max(0, Math.ceil(Math.log2(seconds)));
     this.retryAtSource(job, rounded, failure);

@@ -22,7 +22,7 @@ export class Uniqueness {
     return true;
   }
 
-  /** Call it before a job is stored for a retry as well, or the retry could come back and be skipped as a repeat. */
+  /** Call it as soon as a job is being stored for a retry as well, or the retry could come back and be skipped as a repeat. */
   leave(job: Job, isDone: boolean): void {
     const key = job.keys.unique;
     if (key === undefined) return;

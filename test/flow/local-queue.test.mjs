@@ -90,6 +90,17 @@ test('a queue with waiting messages, a retry and a running consumer writes nothi
   assert.deepEqual(await act(red, 'discard', { id: 'nobody' }), { deleted: 1 });
 });
 
+test('two consumers with Order by keep the order between them', async () => {
+  const [first, ack] = consumer('ordered', ['work'], { orderBy: 'topic' });
+  await red.deploy([
+    ...publishingLocally({ routingKey: 'ordered' }),
+    ...[first, { ...first, id: 'second' }, ack],
+    script('work', 'setTimeout(() => node.send([msg, msg]), msg.payload % 2 ? 0 : 10);', ['done'], ['ack']),
+  ]);
+  await publish(numbers(20));
+  assert.deepEqual(payloadsOf(await red.take('done', 20)), numbers(20));
+});
+
 test('a full queue sends new messages to Catch, or drops the oldest and says so', async () => {
   const bodies = numbers(15).map((number) => `${number}`.padEnd(100_000));
   await red.deploy(publishingLocally({ routingKey: 'full' }, { folder: 'small/one', sizeLimit: 1 }));

@@ -392,6 +392,27 @@ export function describeConsumer(setting) {
       );
     });
 
+    test('Order by and Unique by: a repeat of what waits for its retry is skipped', async (t) => {
+      const nodes = failing("msg.payload === 'a' && !flow.get('mended')", { delay: 0.05 });
+      const mend = script('mend', "flow.set('mended', true);");
+      const keys = { orderBy: 'topic', uniqueBy: 'payload' };
+      const tab = await consume(t, [{ payload: 'a' }], keys, ['work'], [...nodes, mend]);
+      await tab.next('failed');
+      await tab.publish([{ payload: 'a' }, { payload: 'b' }]);
+      await tab.send('mend', {});
+      const done = (await tab.take('done', 2)).map(({ payload }) => payload);
+      assert.deepEqual(done, ['a', 'b']);
+    });
+
+    test('Order by: a message that fails after its ack waits in the queue, and so outlasts a deploy', async (t) => {
+      const late = script('late', "if (msg.amqp.attempt === 1) setTimeout(() => node.error('late', msg), 50);");
+      const nodes = [late, acking('result', { delay: 2 })];
+      const tab = await consume(t, 1, { orderBy: 'topic' }, ['ack', 'late', 'got'], nodes, ['result']);
+      await tab.next('errors');
+      await tab.redeploy(nodes, { autoStart: true });
+      assert.deepEqual(attempts(await tab.take('got', 2)), [1, 2]);
+    });
+
     test('Unique by: a repeat of what is in work or done is skipped, also after a deploy, and a retry is not', async (t) => {
       const ids = (...all) => all.map((id) => ({ payload: { id } }));
       const nodes = failing('msg.payload.id === 3 && msg.amqp.attempt === 1', { delay: 0.05 });
@@ -421,6 +442,28 @@ export function describeConsumer(setting) {
           [1, 1, 1],
         ],
       );
+    });
+
+    test('a Status node for the whole tab does not stop the work when the last call fails', async (t) => {
+      const service = await startService(t, (body, calls, request) => {
+        if (calls.length === 4) request.socket.destroy();
+        else return 200;
+      });
+      const nodes = [service.node, acking('result', { delay: 0.1 }), node('status', 'status', {}, 'consumer')];
+      const tab = await consume(t, 5, { prefetch: 1 }, ['call'], nodes, ['result']);
+      await until(() => accepted(service).size === 5, 'all calls');
+      await tab.idle();
+      assert.equal(service.calls.length, 6);
+    });
+
+    test('a failure elsewhere does not end the pause for a node that cannot answer', async (t) => {
+      const nodes = [{ id: 'out', type: 'probe', wires: [] }, acking('retry', { action: 'requeue', delay: 0.01 })];
+      const tab = await consume(t, 1, {}, ['got'], nodes);
+      const delivery = await tab.next('got');
+      await tab.send('consumer', { status: { fill: 'red', source: { id: tab.id('out'), type: 'tcp out' } } });
+      await tab.send('retry', delivery);
+      await tab.status('consumer', /^paused until the tcp out node is back, 1 waiting/);
+      assert.deepEqual(tab.received('got'), []);
     });
 
     test('a prefetch that is too low for the rate limit is said', async (t) => {

@@ -28,6 +28,8 @@ export interface FlowHost {
   /** For Catch and the log: the consumer itself has failed a delivery. */
   failed(problem: string, msg: DeliveryMessage): void;
   parked(failure: Failure, msg: DeliveryMessage): void;
+  /** The work on a delivery has ended in a failure. */
+  workFailed(): void;
 }
 
 /** A longer key is replaced by its digest, so that a million of them fit into memory. */
@@ -57,6 +59,7 @@ export class DeliveryFlow implements Flow {
     const { settings, redelivers } = this.options;
     const owner = (decision: Decision): number => {
       finish(job, decision);
+      if (decision.action === 'requeue' || decision.action === 'park') this.host.workFailed();
       return 1;
     };
     const claim = new Claim(owner, { settings, redelivers, message: job.delivery.message });
