@@ -11,8 +11,6 @@ export interface ConnectionUser {
   open(model: ChannelModel, fail: (error: Error) => void): Promise<void>;
   /** `isFirst` is false while the attempts of one outage keep failing. */
   lost(error: AmqpError, isFirst: boolean): void;
-  /** Allows `receiveDirectly`. */
-  readsDeliveries?: boolean;
 }
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -63,7 +61,7 @@ export class Connection {
     let model: ChannelModel | undefined;
     try {
       this.interrupt = () => socket.abort();
-      const opened = (model = await connect(this.broker, url, this.name, socket.signal, this.user.readsDeliveries));
+      const opened = (model = await connect(this.broker, url, this.name, socket.signal));
       await new Promise<void>((resolve, fail) => {
         this.interrupt = resolve;
         opened.on('error', fail).on('close', (error) => fail(error ?? new Error('connection closed')));
@@ -93,13 +91,7 @@ export async function testConnection(broker: Broker, url: URL): Promise<string> 
   }
 }
 
-async function connect(
-  broker: Broker,
-  address: URL,
-  name: string,
-  signal: AbortSignal,
-  readsDeliveries = false,
-): Promise<ChannelModel> {
+async function connect(broker: Broker, address: URL, name: string, signal: AbortSignal): Promise<ChannelModel> {
   const amqplib = await import('amqplib');
   const { username, password } = loginOf(broker, address);
   const url = new URL(address);
@@ -115,10 +107,7 @@ async function connect(
   };
   try {
     signal.throwIfAborted();
-    return await watchSocket(
-      (more) => amqplib.connect(url.href, { ...options, ...more }),
-      readsDeliveries && !usesTls(broker, url),
-    );
+    return await watchSocket(() => amqplib.connect(url.href, options));
   } catch (error) {
     throw explainRefusal(error as AmqpError, address);
   }

@@ -33,8 +33,8 @@ export function isTyped(value: unknown): value is TypedValue {
 }
 
 /** Every number comes with its type. Throws if the table is nested too deeply. */
-export function readTable(bytes: Buffer, maxLevels = MAX_HEADER_LEVELS): FieldTable {
-  return new FieldReader(bytes, maxLevels).table();
+export function readTable(bytes: Buffer): FieldTable {
+  return new FieldReader(bytes, MAX_HEADER_LEVELS).table();
 }
 
 class FieldReader {

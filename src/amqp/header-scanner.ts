@@ -1,10 +1,10 @@
 /** Finds the header table of each delivery in the bytes that a broker sends. The layouts are those of AMQP 0-9-1, 4.2. */
 
 /** A frame is its type, channel and size, then its payload, then an end mark. */
-export const FRAME = { channelAt: 1, sizeAt: 3, payloadAt: 7, overhead: 8, endMark: 0xce };
-export const FRAME_TYPE = { method: 1, contentHeader: 2, body: 3, heartbeat: 8 };
+const FRAME = { channelAt: 1, sizeAt: 3, payloadAt: 7, overhead: 8, endMark: 0xce };
+const FRAME_TYPE = { method: 1, contentHeader: 2 };
 /** The class and the method, as one number. */
-export const METHOD = { deliver: 0x003c_003c, getOk: 0x003c_0047 };
+const METHOD = { deliver: 0x003c_003c, getOk: 0x003c_0047 };
 /** In a content header's payload. The properties follow the flags, in the order of their bits. */
 const FLAGS_AT = 12;
 const FLAG = { contentType: 0x8000, contentEncoding: 0x4000, headers: 0x2000 };

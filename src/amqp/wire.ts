@@ -1,20 +1,16 @@
 /**
- * The socket beneath amqplib, for what amqplib does not offer: headers as they were sent, deliveries with one copy, and
- * writes in batches. Node announces the socket on a diagnostics channel; before 22.17 it does so only without TLS.
+ * The socket beneath amqplib, for what amqplib does not offer: headers as they were sent, and writes in batches. Node
+ * announces the socket on a diagnostics channel; before 22.17 it does so only for connections without TLS.
  */
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { Socket } from 'node:net';
-import type { ChannelModel, ConsumeMessage, Message } from 'amqplib';
-import { DeliveryReader } from './delivery-reader';
+import type { ChannelModel, Message } from 'amqplib';
 import { HeaderScanner } from './header-scanner';
 
-/** Four times Node's usual read, so that a large body takes fewer system calls. */
-const READ_BYTES = 256 * 1024;
 const NEW_SOCKET = 'net.client.socket';
 
 interface Wire {
   socket: Socket;
-  reader: DeliveryReader | undefined;
   /** One that has lost its place is dropped. Headers are then amqplib's, and refused where it may have rounded them. */
   scanner: HeaderScanner | undefined;
 }
@@ -22,33 +18,17 @@ interface Wire {
 const wires = new WeakMap<ChannelModel, Wire>();
 const tables = new WeakMap<Message, Buffer>();
 
-/**
- * `connect` must make its socket before it returns, with the options that it is given. `readsDeliveries` allows
- * `receiveDirectly`, and needs a connection without TLS.
- */
-export async function watchSocket(
-  connect: (options: object) => Promise<ChannelModel>,
-  readsDeliveries = false,
-): Promise<ChannelModel> {
+/** `connect` must make its socket before it returns. */
+export async function watchSocket(connect: () => Promise<ChannelModel>): Promise<ChannelModel> {
   let socket: Socket | undefined;
-  let reader: DeliveryReader | undefined = undefined;
-  const callback = (length: number, buffer: Buffer): void => {
-    try {
-      const chunk = buffer.subarray(0, length);
-      socket!.push(reader?.read(chunk) ?? Buffer.from(chunk));
-    } catch (error) {
-      socket!.destroy(error as Error);
-    }
-  };
   const note = (event: unknown): void => void ({ socket } = event as { socket: Socket });
   subscribe(NEW_SOCKET, note);
-  const connecting = connect(readsDeliveries ? { onread: { buffer: Buffer.allocUnsafe(READ_BYTES), callback } } : {});
+  const connecting = connect();
   unsubscribe(NEW_SOCKET, note);
 
   if (!socket) return connecting;
   const model = await keepLastWords(socket, connecting);
-  if (readsDeliveries) reader = new DeliveryReader();
-  const wire: Wire = { socket, reader, scanner: new HeaderScanner() };
+  const wire: Wire = { socket, scanner: new HeaderScanner() };
   // amqplib reads on 'readable', so this listener takes nothing away, and sees each chunk just before amqplib does.
   socket.on('data', (chunk: Buffer) => {
     try {
@@ -75,23 +55,6 @@ async function keepLastWords(socket: Socket, connecting: Promise<ChannelModel>):
   } finally {
     socket.off('data', note).off('readable', holdBack);
   }
-}
-
-/**
- * Has the deliveries for a consumer tag go past amqplib, where the connection allows that. They need no `captureHeaders`.
- * Returns the function that ends this, which must not be called while deliveries can still come.
- */
-export function receiveDirectly(
-  model: ChannelModel,
-  consumerTag: string,
-  receive: (message: ConsumeMessage) => void,
-): () => void {
-  const receivers = wires.get(model)?.reader?.receivers;
-  receivers?.set(consumerTag, (message, table) => {
-    if (table) tables.set(message, table);
-    receive(message);
-  });
-  return () => void receivers?.delete(consumerTag);
 }
 
 /** Keeps the bytes of a message's headers for as long as the message lives. Call it as the message arrives. */

@@ -1,62 +1,10 @@
-// RabbitMQ's side of a consumer, with no network: reading deliveries from bytes, and a window that changes.
+// RabbitMQ's side of a consumer, with no network: a window that changes, and the kind of a queue.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { inspectQueue } from '#src/amqp/consumer/inspect';
 import { Subscription } from '#src/amqp/consumer/subscription';
-import { DeliveryReader } from '#src/amqp/delivery-reader';
-
-const number = (value, bytes) => Buffer.from(value.toString(16).padStart(2 * bytes, '0'), 'hex');
-const text = (value) => Buffer.concat([number(Buffer.byteLength(value), 1), Buffer.from(value)]);
-const frame = (type, channel, ...parts) => {
-  const payload = Buffer.concat(parts);
-  return Buffer.concat([number(type, 1), number(channel, 2), number(payload.length, 4), payload, number(0xce, 1)]);
-};
-
-test('however the bytes are cut, deliveries are read whole and all other frames are passed on', () => {
-  const name = fc.string({ unit: fc.constantFrom('a', 'b', 'é', 'Ã', '©'), maxLength: 3 });
-  const message = fc.record({
-    tag: fc.constantFrom('ours', 'other'),
-    key: name,
-    id: name,
-    pieces: fc.array(fc.uint8Array({ minLength: 1 }), { maxLength: 3 }),
-  });
-  const property = fc.property(
-    fc.array(message),
-    fc.infiniteStream(fc.integer({ min: 1, max: 120 })),
-    (messages, cuts) => {
-      const framesOf = ({ tag, key, id, pieces }, index) => [
-        frame(1, 7, number(0x3c003c, 4), text(tag), number(2 ** 40 + index, 8), number(1, 1), text('x'), text(key)),
-        frame(
-          2,
-          7,
-          number(0x3c0000, 4),
-          number(Buffer.concat(pieces).length, 8),
-          number(0x0880, 2),
-          number(5, 1),
-          text(id),
-        ),
-        ...pieces.map((piece) => frame(3, 7, piece)),
-      ];
-      const [reader, got, passed] = [new DeliveryReader(), [], []];
-      reader.receivers.set('ours', ({ fields, properties, content }) =>
-        got.push([fields.deliveryTag - 2 ** 40, fields.routingKey, properties.priority, properties.messageId, content]),
-      );
-      for (let bytes = Buffer.concat(messages.flatMap(framesOf)), cut; bytes.length; bytes = bytes.subarray(cut)) {
-        const chunk = bytes.subarray(0, (cut = cuts.next().value));
-        passed.push(reader.read(chunk));
-        chunk.fill(0);
-      }
-      const ours = ({ tag, key, id, pieces }, index) =>
-        tag === 'ours' ? [[index, key, 5, id, Buffer.concat(pieces)]] : [];
-      assert.deepEqual(got, messages.flatMap(ours));
-      const others = messages.flatMap((one, index) => (one.tag === 'ours' ? [] : framesOf(one, index)));
-      assert.deepEqual(Buffer.concat(passed.filter((bytes) => !bytes.equals(frame(8, 0)))), Buffer.concat(others));
-    },
-  );
-  fc.assert(property, { seed: 1, numRuns: 300 });
-});
 
 /** A channel to an endless queue. It throws at a protocol error. */
 class ModelChannel {

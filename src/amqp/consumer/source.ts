@@ -88,7 +88,6 @@ export class RabbitSource implements Source {
 
   subscribe(listener: SourceListener): void {
     const connection: Connection = new Connection(this.broker, this.options.connectionName, {
-      readsDeliveries: true,
       open: (model, fail) => this.open(model, fail, listener, () => connection === this.connection),
       lost: (error) => {
         if (connection !== this.connection) return;

@@ -1,6 +1,6 @@
 import type { Channel, ChannelModel, ConsumeMessage, Message } from 'amqplib';
 import { LinkedList, ListItem } from '../../work/linked-list';
-import { captureHeaders, receiveDirectly } from '../wire';
+import { captureHeaders } from '../wire';
 
 export interface SubscriptionOptions {
   queue: string;
@@ -25,7 +25,6 @@ interface Consumer {
   unsettled: number;
   /** Another has taken over, and this one is not cancelled yet. An ack would make the broker send it more. */
   isRetired: boolean;
-  stopReceiving: () => void;
 }
 
 /** All of a delivery that its settlement needs. The body can be collected while the ack waits to be sent. */
@@ -136,7 +135,6 @@ export class Subscription {
   async close(): Promise<void> {
     this.end();
     await this.channel.close().catch(() => {});
-    for (const consumer of [this.current, ...this.retired]) consumer?.stopReceiving();
   }
 
   private flushSoon(): void {
@@ -159,16 +157,15 @@ export class Subscription {
   private async switchTo(window: number): Promise<void> {
     const { model, channel, options, current: old } = this;
     const tag = `headroom-${++consumers}`;
-    const stopReceiving = receiveDirectly(model, tag, (message) => this.receive(message, consumer));
-    const consumer: Consumer = { tag, window, unsettled: 0, isRetired: false, stopReceiving };
-    const fromAmqplib = (message: ConsumeMessage | null): void => {
+    const consumer: Consumer = { tag, window, unsettled: 0, isRetired: false };
+    const onMessage = (message: ConsumeMessage | null): void => {
       if (message) captureHeaders(model, message);
       this.receive(message, consumer);
     };
     this.isSwitching = true;
     await channel.prefetch(window);
     const settings = { consumerTag: consumer.tag, exclusive: options.exclusive, arguments: options.consumerArguments };
-    await channel.consume(options.queue, fromAmqplib, settings);
+    await channel.consume(options.queue, onMessage, settings);
     this.current = consumer;
     if (old) {
       old.isRetired = true;
@@ -185,7 +182,6 @@ export class Subscription {
       this.channel.cancel(consumer.tag).then(
         () => {
           consumer.isRetired = false;
-          consumer.stopReceiving();
           this.flushSoon();
         },
         (error: Error) => this.fail(error),
