@@ -28,9 +28,13 @@ export class Devices {
     return Math.min(fieldQuietMs, now - (this.devices.get(name)?.returnedAt ?? -Infinity));
   }
 
-  /** A field is overdue. If no other field has come in the second half of that time, the device's alarm is raised instead. */
-  takeOver(name: string, facts: Facts & { lastedMs: number }, now: number): boolean {
-    if (now - (this.devices.get(name)?.heardAt ?? -Infinity) < facts.lastedMs / 2) return false;
+  /**
+   * A field is overdue. The device's alarm is raised instead, unless another field has come in the second half of that
+   * time, or the device has returned without this field.
+   */
+  takeOver(name: string, facts: Facts & { lastedMs: number }, fieldHeardAt: number, now: number): boolean {
+    const { heardAt = -Infinity, returnedAt = -Infinity } = this.devices.get(name) ?? {};
+    if (now - heardAt < facts.lastedMs / 2 || returnedAt > fieldHeardAt) return false;
     const since = facts.time - facts.lastedMs;
     this.list.apply(name, { ...facts, kind: 'silent', active: true, since, isDevice: true });
     return true;

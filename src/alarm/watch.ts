@@ -141,7 +141,8 @@ export class Watch {
     if (quietMs < (silentAfter === undefined ? this.spacing.silentAfterMs(this.ageMs) : 1000 * silentAfter)) return;
     const lastedMs = Math.round(quietMs);
     const facts = { time: this.time + lastedMs, value, lastedMs };
-    if (device === undefined || !devices.takeOver(device, facts, now)) this.conditions.change('silent', facts, AT_ONCE);
+    if (device === undefined || !devices.takeOver(device, facts, this.heardAt, now))
+      this.conditions.change('silent', facts, AT_ONCE);
   }
 
   private checkLimit(kind: 'high' | 'low', sign: number): void {

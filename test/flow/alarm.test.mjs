@@ -99,6 +99,15 @@ test('after forecast, a draining tank is predicted and then low, and a spike is 
   );
 });
 
+test('after forecast, a device that stops is one silent alarm', async () => {
+  await red.deploy([
+    { id: 'forecast', type: 'headroom-forecast', wires: [['plugs']] },
+    alarmNode('plugs', { silentAfter: 1 }),
+  ]);
+  await red.send('forecast', { topic: 'plug', payload: { power: 40, voltage: 230, current: 0.17 } });
+  await listed('plug silent unacknowledged');
+});
+
 test('a tank that will be empty is predicted, although no forecast goes below 0', async () => {
   const forecast = { id: 'forecast', type: 'headroom-forecast', horizon: 48, wires: [['empty']] };
   await red.deploy([forecast, alarmNode('empty', { low: 0 })]);

@@ -119,6 +119,15 @@ test('a device that stops is one silent alarm, and a field that stops alone has 
   assert.deepEqual([named(plant), states(plant), plant.monitor.topicCount], [['plug/c cleared'], [], 0]);
 });
 
+test('a device that goes on with only a slow field is not raised again at each of its messages', () => {
+  const plant = new Plant().playFields('plug', repeat({ power: 1 }, 20), { seconds: 10 });
+  plant.playFields('plug', repeat({ energy: 1 }, 6), { seconds: 300 });
+  assert.deepEqual(
+    plant.events.map(({ topic, event }) => `${topic} ${event}`),
+    ['plug raised', 'plug cleared', 'plug/power raised'],
+  );
+});
+
 test('a door that reports each change is not silent at night, but is after some days', () => {
   const { uniform } = randomOf(1);
   const plant = new Plant();
