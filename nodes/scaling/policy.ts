@@ -1,5 +1,5 @@
 /** The adapter that makes a node's behaviour of a scaling policy. */
-import { isCommand, isReset, timeOf, type Decision, type Message } from '../../src/messages';
+import { isCommand, isReset, TopicClocks, type Decision, type Message } from '../../src/messages';
 import type { Metric } from '../../src/runtime/metrics';
 import { hold, readSample, type Policy, type Sample } from '../../src/scaling/sample';
 import type { Host } from '../kit/define';
@@ -19,6 +19,7 @@ const FIRST_SILENCE_MS = 60_000;
 
 export function decideWith(policies: Policies, host: Host): { input(msg: Message, send: Send): void; close(): void } {
   const { status } = host;
+  const clocks = new TopicClocks();
   let latest: Decision | undefined;
   let sampledAt: number | undefined;
   let silence: NodeJS.Timeout | undefined;
@@ -36,7 +37,7 @@ export function decideWith(policies: Policies, host: Host): { input(msg: Message
 
   return {
     input(msg, send) {
-      const sample = isCommand(msg) ? undefined : readSample(msg, timeOf(msg, Date.now()));
+      const sample = isCommand(msg) ? undefined : readSample(msg, clocks.timeOf(msg, Date.now()));
       if (isReset(msg)) policies.reset();
       if (!sample) return void (isReset(msg) && status.idle('reset'));
 

@@ -1,5 +1,5 @@
 /** Reads `msg.history`. */
-import { readTime } from '../messages/time';
+import { continuing, readTime } from '../messages/time';
 import { describe, isRecord, readNumber } from '../values';
 
 export interface PastDemand {
@@ -19,11 +19,12 @@ export function* readPastDemand(history: unknown): Generator<PastDemand> {
     throw new Error(`thin msg.history to at most ${MAX_POINTS} points: it has ${history.length}`);
   }
 
+  let timestamp: number | undefined;
   for (const [index, point] of (history as unknown[]).entries()) {
     if (!isRecord(point))
       throw new Error(`msg.history[${index}] must be { timestamp, value }, but is ${describe(point)}`);
     if (point.value === null) continue;
-    const timestamp = readTime(point.timestamp, `msg.history[${index}].timestamp`);
+    timestamp = continuing(timestamp, readTime(point.timestamp, `msg.history[${index}].timestamp`));
     yield { timestamp, value: readNumber(point.value, `msg.history[${index}].value`, 0) };
   }
 }

@@ -137,6 +137,7 @@ export class Planner implements Policy {
     let plan: Plan = { ...sized, count: Math.max(1, sized.count) };
     if (expected.surge) plan.cause = 'The load rose at this time on past days';
     else if (isEmpty && !demand.idle) plan.cause = 'Work has come to an empty fleet';
+    else if (!sample.ready && !demand.idle && !demand.load) plan.cause = 'Work waits for the first instance';
     if (atLeast && (plan.cause ? atLeast.count > plan.count : atLeast.count >= plan.count)) plan = atLeast;
     if (atMost && atMost.count < plan.count && !(expected.surge && !demand.warning)) plan = atMost;
     return plan;

@@ -30,3 +30,21 @@ test('43 requests a second, from the moment that a service of 10 a second is rea
     }
   }
 });
+
+test('a service whose answers take seconds does not wait at two instances while it falls behind', () => {
+  for (const interval of [2, 5, 10]) {
+    const plant = { kind: 'requests', seconds: 100, rate: () => 3, jobSeconds: () => 2, bootSeconds: 2 };
+    const records = simulate(plannerWith(), { ...plant, excess: 'instance', interval });
+    assert.ok(records.find(({ count }) => count >= 6).time <= 60, `each ${interval} s`);
+  }
+});
+
+test('the reasons name the errors of a service that sheds load, and the work that waits for a first instance', () => {
+  const plant = { kind: 'requests', seconds: 400, rate: () => 200, slots: 5, jobSeconds: () => 0.1 };
+  const reasons = (options) => simulate(plannerWith(), { ...plant, ...options }).map(({ decision }) => decision.reason);
+  const shedding = reasons({ excess: 'shed', bootSeconds: 2 }).join('\n');
+  assert.match(shedding, /^\d+ % of requests get 5xx/m);
+  assert.doesNotMatch(shedding, /Answers take/);
+  const waking = reasons({ seconds: 20, initial: 0, min: 0, bootSeconds: 60 });
+  assert.equal(waking[1], 'Work waits for the first instance, so the fleet stays at 1');
+});

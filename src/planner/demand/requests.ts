@@ -10,7 +10,7 @@ import { hasWork, type Sample } from '../../scaling/sample';
 import { rounded } from '../../scaling/words';
 import { clamp } from '../../values';
 import { crowding } from './congestion';
-import { ServiceModel, type LearnedService, type ServiceView } from './service-model';
+import { PROMPT_FACTOR, ServiceModel, type LearnedService, type ServiceView } from './service-model';
 import { chanceIn, isCpuFull, latencyOf, NO_TRAFFIC, sum, trafficOf } from './traffic';
 import { hasJumped, type Bound, type Demand, type DemandEstimator, type Timing } from './types';
 
@@ -30,6 +30,8 @@ const DRAIN = { seconds: 3, maxFactor: 1.5 };
 const STEP_FACTOR = { min: 1.25, max: 2 };
 /** The growth in one step on the word of a capacity that more instances have yet to confirm. */
 const MAX_UNCONFIRMED_GROWTH = 8;
+/** From this share of errors, a reason names the errors and not the rates or the latency. */
+const MIN_REPORTED_ERROR_PERCENT = 2;
 
 export class RequestDemand implements DemandEstimator {
   private readonly service: ServiceModel;
@@ -174,10 +176,13 @@ export class RequestDemand implements DemandEstimator {
   private symptom(): string {
     const { arrived, served, failed, seconds } = this.window;
     const latency = latencyOf(this.window);
-    if (failed > served) return `${Math.round((100 * failed) / (failed + served))} % of requests get 5xx`;
+    const errorPercent = Math.round((100 * failed) / (failed + served));
+    if (errorPercent >= MIN_REPORTED_ERROR_PERCENT) return `${errorPercent} % of requests get 5xx`;
     if (served < 0.9 * arrived || !latency) {
       return `requests arrive at ${rounded(arrived / seconds)} a second while ${rounded(served / seconds)} are served`;
     }
+    const { condition, serviceSeconds } = this.service.view();
+    if (condition === 'draining' && latency < PROMPT_FACTOR * (serviceSeconds ?? 0)) return 'an overload is ending';
     return `answers take ${latency < 1 ? `${rounded(1000 * latency)} ms` : `${rounded(latency)} s`}`;
   }
 }

@@ -3,12 +3,14 @@
  * proportion to their number. If the cause is a shared database or a bug, it does not improve at all.
  */
 import { clamp } from '../../values';
-import { chanceIn, NO_TRAFFIC, sum, type Traffic } from './traffic';
+import { chanceIn, NO_TRAFFIC, sum, throughputOf, type Traffic } from './traffic';
 
 /** A fleet that is larger by less than this factor shows nothing. */
 const MIN_GROWTH = 1.1;
 /** A throughput or a speed of answers that has risen by this factor was held back before. */
 const MIN_EASING = 1.15;
+/** Each instance of a fleet that has doubled in vain serves half as much. This share of its throughput lies well above that. */
+const MIN_KEPT_SHARE = 0.75;
 /** A trial fails after no less than the first of these seconds, and is decided after the second whatever chance may hide. */
 const TRIAL_SECONDS = { min: 10, max: 120 };
 
@@ -62,6 +64,12 @@ export class ScaleOutTrial {
     // Served for each second is the throughput. Served for each second in flight is 1 / latency, by Little's law.
     const verdicts = [this.compare('seconds'), this.larger.requestSeconds ? this.compare('requestSeconds') : 'failed'];
     if (verdicts.includes('helped')) return 'helped';
+    // The smaller fleet may have given too few answers ever to be sure. While the larger one falls behind too, a new trial
+    // is better than waiting.
+    const { arrived, served, failed, seconds } = this.larger;
+    const isFallingBehind = arrived - served - failed > chanceIn(arrived + served);
+    const hasRisen = throughputOf(this.larger) > MIN_KEPT_SHARE * throughputOf(this.smaller);
+    if (isFallingBehind && hasRisen && verdicts[0] === 'open' && seconds >= TRIAL_SECONDS.min) return 'void';
     // New instances give their first answers after one service time.
     const minSeconds = clamp(3 * serviceSeconds, TRIAL_SECONDS.min, TRIAL_SECONDS.max / 2);
     if (this.larger.seconds < minSeconds || verdicts.includes('open')) return 'open';

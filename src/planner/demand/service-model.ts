@@ -16,7 +16,7 @@ import {
 } from './traffic';
 
 /** Instances whose answers take at most this many service times have room for more. */
-const PROMPT_FACTOR = 1.5;
+export const PROMPT_FACTOR = 1.5;
 /** A smaller share of lost requests that more instances do not cure is normal for the service. */
 const NORMAL_LOSS_SHARE = 0.15;
 /** A service is calm again after this many seconds, since one calm window among congested ones is chance. */
