@@ -73,7 +73,7 @@ export const forecast = defineNode({
     const answer = async (part: SeriesPart, send: Send): Promise<void> => {
       const input = readInput(part, property);
       requests.checkRoom((input.array ?? input.past)?.values.length);
-      const forecast = await requests.push(input);
+      const forecast = await topics.answer(input);
       memory.changed ||= !input.array || input.marks.reset;
       if (!forecast) return showCommand(input, host);
       if (requests.behind) host.status.waiting(() => `falling behind: ${requests.waiting} waiting`);

@@ -120,7 +120,9 @@ function exactInterval(waits: number[], usual: number): number {
   // A wait that a burst has cut short lies outside the jitter of the others.
   const middle = sorted(latest)[(latest.length - 1) >> 1];
   const reach = Math.max(middle / 50, 5 * median(latest.map((wait) => Math.abs(wait - middle))));
-  const single = alike.filter((wait) => Math.abs(wait - middle) <= reach);
+  // Wider jitter has lost more short waits than long ones, so their mean is no surer for being taken over more.
+  const measured = isAlike(middle - reach, middle) ? alike : latest;
+  const single = measured.filter((wait) => Math.abs(wait - middle) <= reach);
   const interval = mean(single);
   const jitter = mean(single.map((wait) => Math.abs(wait - interval)));
   const doubt = (4 * jitter) / Math.sqrt(single.length);

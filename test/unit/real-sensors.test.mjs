@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { Grid } from '#src/forecast/grid';
 import { SeriesBank } from '#src/forecast/seasonal/bank';
+import { FitBudget } from '#src/forecast/seasonal/fit-budget';
 import { marksOf } from '#src/forecast/topics';
 import { readSeries } from '#src/messages/series';
 import { randomOf, seriesOf, wave } from '#support/sensors';
@@ -214,4 +215,12 @@ test('no room is said to reach 0 on its first days, and a tank is said to run em
     { horizon: DAY, limit: 0 },
   );
   assert.ok(Math.abs((tank.at(-1).reaches - START) / STEP_MS - 60) <= 3);
+});
+
+test('1,000 full topics share one renewed fit in each round, while a single topic and short series are not held back', () => {
+  const fitsIn = (rounds, topics, samples) => {
+    const budget = new FitBudget();
+    return steps(rounds * topics, () => (budget.earn(topics), budget.spend(samples))).filter(Boolean).length;
+  };
+  assert.deepEqual([fitsIn(100, 1000, 5000), fitsIn(100, 1, 5000), fitsIn(10, 1000, 500)], [120, 100, 10_000]);
 });

@@ -3,6 +3,7 @@ import type { SeasonalForecast } from '../../messages';
 import type { SampleColumns } from '../../messages/series';
 import { clamp } from '../../values';
 import { MAX_TOPICS, Topics, type SeriesInput, type TopicEntry } from '../topics';
+import { FitBudget } from './fit-budget';
 import { Sensor, type SensorSettings, type SensorState } from './sensor';
 
 /** At 16 bytes each, 80 MB. */
@@ -14,6 +15,7 @@ const GOLDEN_RATIO = (Math.sqrt(5) - 1) / 2;
 
 export class SeriesBank {
   readonly topics: Topics<Sensor>;
+  private readonly budget = new FitBudget();
   private created = 0;
   /** What every series was last cut to. */
   private share = MAX_SAMPLES_PER_TOPIC;
@@ -22,7 +24,7 @@ export class SeriesBank {
     this.topics = new Topics(() => this.create(), MAX_TOPICS);
   }
 
-  /** A command is answered with `null`. */
+  /** A command is answered with `null`. When `hurried`, a fit that is merely due is put off. */
   answer({ marks, now, array, past, observation }: SeriesInput, hurried = false): SeasonalForecast | null {
     if (array || !(past ?? observation)) {
       this.topics.obey(marks);
@@ -32,7 +34,9 @@ export class SeriesBank {
     let series = this.topics.seriesFor({ ...marks, ready: undefined, changing: false }, now)!;
     if (past) series = this.topics.entries.get(marks.topic)!.series = this.create(stateOf(past));
     this.limit(series);
-    return observation ? series.answer(observation, hurried) : null;
+    if (!observation) return null;
+    this.budget.earn(this.topics.entries.size);
+    return series.answer(observation, (samples) => !hurried && this.budget.spend(samples));
   }
 
   restore(

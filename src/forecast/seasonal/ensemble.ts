@@ -26,9 +26,9 @@ interface Cycles {
 }
 
 export class Ensemble {
-  /** Those that have any weight, and for each of their variants its weight at each of the `knots`. */
+  /** Those that have any weight, and at each of the `knots` the weights of their variants. */
   private readonly candidates: Candidate[];
-  private readonly weights: number[][] = [];
+  private readonly weights: Float64Array[];
   private readonly scales: Scale[];
   private readonly mean: TrimmedMean;
   /** The steps at which weights and the band were measured. Between them they lie on a line. */
@@ -64,11 +64,9 @@ export class Ensemble {
     const errors = backtest.stretches.map((stretch, at) => backtest.errorsIn(stretch, weights[at], shiftBetween));
     this.band = new Band(backtest.stretches, errors, Math.abs(values[values.length - 1] - values[0]));
 
-    let first = 0;
-    const used = candidates.filter(({ predictor }) => {
-      const own = Array.from({ length: predictor.variants }, () => first++).map((at) => weights.map((row) => row[at]));
-      return own.flat().some(Boolean) && this.weights.push(...own);
-    });
+    const owners = candidates.flatMap((candidate) => Array<Candidate>(candidate.predictor.variants).fill(candidate));
+    const used = [...new Set(owners.filter((_, member) => weights.some((row) => row[member])))];
+    this.weights = weights.map((row) => row.filter((_, member) => used.includes(owners[member])));
     // The plain scale is kept in any case, for its latest value.
     const lookback = Math.max(
       Envelope.lookback(periods[0] ?? 0),
@@ -80,7 +78,7 @@ export class Ensemble {
     this.scales = [...tails.values()];
     this.envelope = periods.length && !isTotal ? new Envelope(this.scales[0].track, periods[0]) : undefined;
     this.candidates = used.map(({ predictor, scale }) => ({ predictor, scale: tails.get(scale)! }));
-    this.mean = new TrimmedMean(this.weights.length);
+    this.mean = new TrimmedMean(this.weights[0].length);
     this.fitted = values.length;
     ({ lowest: this.lowest, highest: this.highest } = rangeOf(values));
   }
@@ -110,31 +108,30 @@ export class Ensemble {
   }
 
   predict(horizon: number): Prediction {
-    const rows = rowsFor(this.weights.length, horizon);
+    const rows = rowsFor(this.weights[0].length, horizon);
     let first = 0;
     for (const { predictor, scale } of this.candidates) {
       scale.predict(predictor, scale.track.length, rows.slice(first, (first += predictor.variants)));
     }
 
-    const positions = Array.from({ length: horizon }, (_, step) => this.positionOf(step));
-    const { weights, mean, lowest, highest } = this;
-    const values = positions.map((position, step) => {
-      for (let member = 0; member < weights.length; member++) {
-        mean.set(member, rows[member][step], between(weights[member], position));
+    const { weights, mean, lowest, highest, band, knots } = this;
+    const prediction: Prediction = { values: [], lower: [], upper: [] };
+    for (let step = 0; step < horizon; step++) {
+      const position = this.positionOf(step);
+      const knot = Math.floor(position);
+      const [from, to, share] = [weights[knot], weights[Math.ceil(position)], position - knot];
+      for (let member = 0; member < from.length; member++) {
+        mean.set(member, rows[member][step], from[member] + share * (to[member] - from[member]));
       }
       // No member may carry the series further than it could go at twice its fastest pace.
       const reach = (highest - lowest) * (2 + (2 * step) / this.fitted);
-      const value = mean.value();
-      return Number.isNaN(value) ? this.latest : clamp(value, lowest - reach, highest + reach);
-    });
-
-    const { band, knots } = this;
-    const beyond = (step: number): number => band.wideningBeyond(knots[knots.length - 1], step);
-    const prediction = {
-      values,
-      lower: values.map((value, step) => value - between(band.below, positions[step]) * beyond(step)),
-      upper: values.map((value, step) => value + between(band.above, positions[step]) * beyond(step)),
-    };
+      const middle = mean.value();
+      const value = Number.isNaN(middle) ? this.latest : clamp(middle, lowest - reach, highest + reach);
+      const widening = band.wideningBeyond(knots[knots.length - 1], step);
+      prediction.values.push(value);
+      prediction.lower.push(value - between(band.below, position) * widening);
+      prediction.upper.push(value + between(band.above, position) * widening);
+    }
     this.envelope?.limit(prediction, { min: lowest, max: highest });
     return prediction;
   }
@@ -151,8 +148,9 @@ export class Ensemble {
   /** A step's place among the knots: 1.5 is halfway from the second to the third. */
   private positionOf(step: number): number {
     const { knots } = this;
-    const next = knots.findIndex((knot) => knot > step);
-    return next < 0 ? knots.length - 1 : next - (knots[next] - step) / (knots[next] - knots[next - 1]);
+    let next = 0;
+    while (next < knots.length && knots[next] <= step) next++;
+    return next === knots.length ? knots.length - 1 : next - (knots[next] - step) / (knots[next] - knots[next - 1]);
   }
 }
 

@@ -5,7 +5,7 @@ import type { Observation } from '../../messages/series';
 import { continuing } from '../../messages/time';
 import { crossingOf } from '../crossing';
 import { ASSUMED_INTERVAL_MS } from '../prediction';
-import { SensorSeries, type SeriesSettings, type SeriesState } from './series';
+import { SensorSeries, type MayRefit, type SeriesSettings, type SeriesState } from './series';
 
 export interface SensorSettings extends SeriesSettings {
   limit?: number;
@@ -40,12 +40,12 @@ export class Sensor {
     this.series.samples.limit(samples);
   }
 
-  /** Takes the next sample, and forecasts from it. When `hurried`, a fit that is merely due is put off. */
-  answer({ value, time: given, stamped }: Observation, hurried: boolean): SeasonalForecast {
+  /** Takes the next sample, and forecasts from it. */
+  answer({ value, time: given, stamped }: Observation, mayRefit: MayRefit): SeasonalForecast {
     const time = stamped ? continuing(this.series.samples.latestTime, given) : given;
     this.detector ??= this.train(time - ASSUMED_INTERVAL_MS).detector;
     const score = this.detector.observe(time, value);
-    const expected = this.series.add({ value, time, stamped }, hurried) ?? null;
+    const expected = this.series.add({ value, time, stamped }, mayRefit) ?? null;
     return Object.assign(this.forecast(time, score), { expected, observed: { value, timestamp: time } });
   }
 

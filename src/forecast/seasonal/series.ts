@@ -38,6 +38,9 @@ export interface SeriesSettings {
   clockChanges: ClockChanges;
 }
 
+/** Is asked before a fit of this many samples that is due, but could be put off. */
+export type MayRefit = (samples: number) => boolean;
+
 /** What is saved of a series. */
 export interface SeriesState extends SampleColumns {
   /** Samples after this time bear their time of arrival. */
@@ -108,8 +111,8 @@ export class SensorSeries {
     };
   }
 
-  /** Gives what had been forecast for this sample, if anything. When `hurried`, a fit that is merely due is put off. */
-  add({ value, time, stamped }: Observation, hurried = false): number | undefined {
+  /** Gives what had been forecast for this sample, if anything. */
+  add({ value, time, stamped }: Observation, mayRefit: MayRefit): number | undefined {
     const { samples } = this;
     this.everNegative ||= value < 0;
     if (!stamped && time < samples.latestTime) time = samples.latestTime;
@@ -125,7 +128,7 @@ export class SensorSeries {
     const steps = fit?.grid.advance(time, stamped) ?? Infinity;
     if (steps) this.expected = this.upcoming[steps - 1];
     const isTaken = fit !== undefined && this.update(fit, { value, time, stamped }, steps);
-    const serves = isTaken && ((this.remeasure(fit, stamped) && !this.isDue(fit, time)) || hurried);
+    const serves = isTaken && ((this.remeasure(fit, stamped) && !this.isDue(fit, time)) || !mayRefit(samples.length));
     const { model } = serves ? fit : this.refit();
     // No forecast was sent for the first sample after a history, a restart or a long gap, but the model has made one.
     const { min, max } = this.boundsOf(model);

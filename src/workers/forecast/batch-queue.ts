@@ -1,4 +1,5 @@
 /** Hands one node's requests to a thread in batches, and answers them in the order in which they came. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { reasonOf } from '../../values';
 import type { ResultOrError } from './outcomes';
 
@@ -14,6 +15,7 @@ const CLOSING_MS = 5000;
 interface Waiting<Request, Result> {
   request: Request;
   since: number;
+  gatherMs: number;
   resolve(result: Result): void;
   reject(error: Error): void;
 }
@@ -33,6 +35,7 @@ export class BatchQueue<Request, Result> {
   private held = 0;
   private working: Promise<void> | undefined;
   private closing = false;
+  private lastBatchAt = -Infinity;
 
   constructor(private readonly batching: Batching<Request, Result>) {}
 
@@ -51,10 +54,11 @@ export class BatchQueue<Request, Result> {
     throw new Error(`Send fewer messages: they come faster than they can be forecast, and ${this.waiting} are waiting`);
   }
 
-  push(request: Request): Promise<Result> {
+  /** The request may wait for others until `gatherMs` after the last batch began. */
+  push(request: Request, gatherMs = 0): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.held += this.batching.heldBy(request);
-      this.later.push({ request, since: performance.now(), resolve, reject });
+      this.later.push({ request, since: performance.now(), gatherMs, resolve, reject });
       this.working ??= this.work();
     });
   }
@@ -71,6 +75,9 @@ export class BatchQueue<Request, Result> {
 
   private async work(): Promise<void> {
     while (this.waiting) {
+      const delay = this.next.length ? 0 : this.lastBatchAt + this.later[0].gatherMs - performance.now();
+      if (delay >= 1 && this.waiting < BATCH_REQUESTS) await sleep(delay);
+      this.lastBatchAt = performance.now();
       if (!this.next.length) [this.next, this.later] = [this.later.reverse(), []];
       const outcomes = await this.batching.run(this.batch()).catch((error) => [{ error: reasonOf(error) }]);
       for (const outcome of outcomes) {

@@ -1,6 +1,6 @@
 /** One `forecast` node's way to its series, which live in the thread that all such nodes share. */
 import * as v from 'valibot';
-import type { SeriesInput } from '../../forecast/topics';
+import { MAX_TOPICS, type SeriesInput } from '../../forecast/topics';
 import type { SeasonalForecast } from '../../messages';
 import { Thread } from '../../runtime/thread';
 import { BatchQueue } from './batch-queue';
@@ -13,6 +13,11 @@ const TOPICS_PER_CALL = 200;
 const YOUNG_GENERATION_MB = 16;
 /** With this many messages waiting, fits are put off. It is a count, so that a slow machine gives the same forecasts. */
 const HURRIED_BACKLOG = 20_000;
+/**
+ * Waking the thread costs more than a forecast, so samples are gathered for this share of their topic's spacing, and at
+ * most this long. A simulation that waits for each answer has a short spacing, and so is not slowed.
+ */
+const GATHERING = { share: 1 / 30, maxMs: 30 };
 
 const users = new Set<SeasonalTopics>();
 const thread = new Thread<SeasonalService>(require.resolve('./seasonal-worker'), {
@@ -31,6 +36,7 @@ export class SeasonalTopics {
   /** About how many samples there were at the last save. */
   savedSamples = 0;
   private readonly key: BankKey;
+  private readonly arrivals = new Map<string, number>();
 
   constructor(
     settings: Omit<BankKey, 'id'>,
@@ -49,6 +55,15 @@ export class SeasonalTopics {
       passedBy: (request) => 10 * heldBy(request) + 3 * settings.horizon,
     });
     users.add(this);
+  }
+
+  /** A command is answered with `null`. */
+  answer(input: SeriesInput): Promise<SeasonalForecast | null> {
+    const [{ topic }, now] = [input.marks, performance.now()];
+    const spacing = now - (this.arrivals.get(topic) ?? now);
+    if (this.arrivals.size > MAX_TOPICS) this.arrivals.clear();
+    this.arrivals.set(topic, now);
+    return this.requests.push(input, Math.min(GATHERING.maxMs, GATHERING.share * spacing));
   }
 
   /** Gives the number of series that were saved. */
