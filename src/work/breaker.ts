@@ -1,5 +1,5 @@
 import { backoffSeconds } from '../runtime/backoff';
-import type { Retry } from './decision';
+import { usesAttempt, type Retry } from './decision';
 import type { Job } from './job';
 
 /** Failures in a row that open the breaker. A service that fails 30 % at random shows as many once in 400 calls. */
@@ -7,7 +7,9 @@ const FAILURES_TO_OPEN = 5;
 /** A quota can answer hundreds of calls in a row with 503. Only a run of them that lasts this long is an outage. */
 const UNAVAILABLE_MS = 500;
 /** The first probe is quick, so that a false alarm costs little. The longest gap is how late a recovery may be seen. */
-const PROBE_GAPS = { first: 0.25, longest: 8 };
+const PROBE_GAPS = { first: 0.25, longest: 4 };
+/** Probes that use attempts are half as frequent, so that an hour of them parks nothing in a queue of 50 messages. */
+const COSTLY_PROBE_GAPS = { ...PROBE_GAPS, longest: 8 };
 
 /** A circuit breaker: a service that only fails gets only probes, until one succeeds. Times are milliseconds. */
 export class Breaker {
@@ -65,6 +67,7 @@ export class Breaker {
   }
 
   private planProbe(now: number): void {
-    this.nextProbeAt = now + 1000 * backoffSeconds(++this.probeCount, PROBE_GAPS);
+    const gaps = this.cause && usesAttempt(this.cause) ? COSTLY_PROBE_GAPS : PROBE_GAPS;
+    this.nextProbeAt = now + 1000 * backoffSeconds(++this.probeCount, gaps);
   }
 }

@@ -111,15 +111,22 @@ test('an open breaker lets only probes through, which reach the good messages be
   assert.ok(calls.slice(0, 11).some(({ id }) => id >= 150));
 });
 
-test('an hour in which the service cannot be reached uses no attempt, and work resumes within 8 s', async () => {
+test('an hour in which the service cannot be reached uses no attempt, and work resumes within 5 s', async () => {
   const { clock, source } = world(30);
   let [status, calls] = ['ECONNREFUSED', 0];
   startEngine(source, clock, { attempts: 1, prefetch: 5, work: (_, finish) => ++calls && finish(decide(status)) });
   await clock.advance(3_600_000);
-  assert.ok(calls < 3600 / 8 + 20);
+  assert.ok(calls < 3600 / 4 + 20);
   status = 200;
-  await clock.advance(8500);
+  await clock.advance(4500);
   assert.deepEqual([source.isEmpty, source.parkedIds], [true, []]);
+});
+
+test('a login that is refused for an hour parks none of 50 messages', async () => {
+  const { clock, source } = world(50);
+  startEngine(source, clock, { work: (_, finish) => finish(decide(401, {}, 1)) });
+  await clock.advance(3_600_000);
+  assert.deepEqual(source.parkedIds, []);
 });
 
 test('Limit by: each key gets its own rate, with a long backlog in front and a bounded read-ahead', async () => {
