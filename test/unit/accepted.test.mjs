@@ -67,6 +67,11 @@ test('a service that becomes slower at any load is not starved', () => {
   for (const { used } of simulateApi({ kind: 'bucket' }, phases)) assert.ok(used > 0.9, `${used}`);
 });
 
+test('pauses of its own process are not taken for a slow service', () => {
+  const [{ used }] = simulateApi({ kind: 'bucket', stall: 0.05, latency: 0.02, settle: 15 }, phasesOf([400]));
+  assert.ok(used > 0.9, `${used}`);
+});
+
 test('a service that refuses one call in twenty at any rate is not starved', () => {
   assertMet({ kind: 'bucket', strays: 0.05, settle: 60, measure: 60 }, [300, 100], { used: 0.75, refused: 0.1 });
 });

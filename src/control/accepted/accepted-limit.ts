@@ -71,6 +71,7 @@ export class AcceptedLimit {
   observe(interval: CallInterval): void {
     const { byRate, lockout, strays } = this;
     const wasLockedOut = lockout.isActive;
+    this.guard.noteLateSample(interval.seconds - this.limits.nextSample);
     this.last = interval;
     this.average(interval);
     const ended = lockout.observe(interval, this.usual.latency);
@@ -99,7 +100,6 @@ export class AcceptedLimit {
     if (refusedConcurrency >= Math.max(this.usual.concurrency, concurrency) + CROWDED_EXCESS) {
       const limit = Math.min(this.inFlight?.limit.value ?? Infinity, refusedConcurrency - 1);
       this.cutInFlight(limit, 'refusals', refused);
-      this.byRate.slowDown();
     } else {
       this.inFlight = undefined;
       this.byRate.cut(refused, this.strays.share);

@@ -1,9 +1,12 @@
+import { clamp } from '../../values';
 import { roundSeconds, type CallInterval } from './interval';
 
 /** Latency over the unloaded one: what a cut aims at, and from where the service is congested. The mean is about 1.2. */
 const STRETCH = { aim: 1.15, congested: 1.3 };
-/** Seconds of latency that are put down to this process and its timers, and not to the service. */
-const SLACK_SECONDS = 0.01;
+/** Latency that is put down to this process: some seconds for timers, and the turns of the event loop that a call takes. */
+const SLACK = { seconds: 0.005, turns: 5 };
+/** The lateness of samples is a running mean over this many of them. */
+const LATENESS_SAMPLES = 10;
 /** A batch has this many calls at least. It lasts one round if its mean is known to this share, or else this many. */
 const BATCH = { calls: 4, precision: 0.08, rounds: 4 };
 /** The unloaded latency is measured at this share of the calls that the service can work on, where none has to wait. */
@@ -26,7 +29,8 @@ interface Batch {
 export class LatencyGuard {
   private unloaded = Infinity;
   private sums = emptySums();
-  private wasCongested = false;
+  /** Seconds by which samples come later than asked, as they do in a busy process. */
+  private lateness = 0;
   /** The congested batch that has led to the present measurement. */
   private cause: (Batch & { isRepeat: boolean }) | undefined;
 
@@ -39,28 +43,31 @@ export class LatencyGuard {
     return this.cause !== undefined;
   }
 
+  noteLateSample(seconds: number): void {
+    this.lateness += (clamp(seconds, 0, 1) - this.lateness) / LATENESS_SAMPLES;
+  }
+
   /** Returns a new limit on the calls in flight, which may be `Infinity`, or nothing if the present `limit` can stay. */
   observe(interval: CallInterval, limit: number): number | undefined {
     // Such calls were made before the last cut.
     const batch = interval.concurrency > limit ? undefined : this.gather(interval);
     if (!batch) return undefined;
     const { latency, standardError } = batch;
-    const { cause, wasCongested } = this;
-    const isCongested = latency - 2 * standardError > STRETCH.congested * this.unloaded + SLACK_SECONDS;
-    this.wasCongested = isCongested && !cause;
+    const { cause } = this;
+    const slack = SLACK.seconds + SLACK.turns * this.lateness;
+    const isCongested = latency - 2 * standardError > STRETCH.congested * this.unloaded + slack;
     this.cause = undefined;
 
     // The first cause may lie across the slow-down and ask for too small a cut, so a congested measurement is repeated.
     if (cause && (!isCongested || cause.isRepeat)) {
       this.unloaded = latency + standardError;
-      const useful = callsAt(STRETCH.aim * latency, cause);
+      const useful = callsAt(STRETCH.aim * latency + slack / 2, cause);
       return isCongested && useful >= cause.concurrency ? Infinity : useful;
     }
     this.unloaded = Math.min(this.unloaded, latency + 2 * standardError);
-    // For a service that has not been congested before, one slow batch may be a pause.
-    if (!isCongested || (limit === Infinity && !wasCongested)) return undefined;
+    if (!isCongested) return undefined;
     this.cause = { ...batch, isRepeat: cause !== undefined };
-    return callsAt(MEASURING_SHARE * this.unloaded, batch);
+    return callsAt(MEASURING_SHARE * this.unloaded + slack / 2, batch);
   }
 
   private gather({ seconds, accepted, latency, deviation, concurrency }: CallInterval): Batch | undefined {
@@ -83,7 +90,7 @@ export class LatencyGuard {
 
 /** The calls in flight that give this latency, at the throughput of a congested batch. */
 function callsAt(latency: number, congested: Batch): number {
-  return Math.max(1, Math.round((congested.concurrency * (latency + SLACK_SECONDS / 2)) / congested.latency));
+  return Math.max(1, Math.round((congested.concurrency * latency) / congested.latency));
 }
 
 /** Sums over the accepted calls. */

@@ -59,11 +59,6 @@ export class Limit {
     this.hold = { seconds: 0, calls: 0, minSeconds: Math.max(HOLD_SECONDS.min, minSeconds), refused: unpaid + refused };
     this.current = this.found = value;
     this.round = emptyRound();
-    this.slowDown();
-  }
-
-  /** The next raise is the smallest again. */
-  slowDown(): void {
     this.step = STEP.first;
   }
 

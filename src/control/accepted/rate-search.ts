@@ -75,11 +75,6 @@ export class RateSearch {
     if (this.recentRate > WINDOW_GONE_FACTOR * (this.limit.safe ?? 0)) this.window = 1;
   }
 
-  /** A refusal has been put down to the calls in flight, but that may be wrong. */
-  slowDown(): void {
-    this.limit.slowDown();
-  }
-
   /** `strays` is the share of calls that the service refuses at any rate. */
   cut(refused: number, strays: number): void {
     const { limit, cycle, rate, window } = this;
