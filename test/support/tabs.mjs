@@ -58,7 +58,9 @@ export function openTab(t, red, name) {
 export async function startService(t, answer) {
   const calls = [];
   const server = createServer(async (request, response) => {
-    // After a 303, `http request` sends a GET that still bears the length of the POST's body.
+    // After a 303, `http request` sends a GET that still bears the length of the POST's body. The next request on that
+    // connection would be read as the missing body, and be answered with 400.
+    if (request.method === 'GET') response.setHeader('connection', 'close');
     const body = request.method === 'GET' ? '' : Buffer.concat(await request.toArray()).toString();
     const [status, headers] = [answer(body, calls, request)].flat();
     calls.push({ body, status, at: Date.now() });
