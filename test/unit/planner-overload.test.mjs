@@ -48,3 +48,23 @@ test('the reasons name the errors of a service that sheds load, and the work tha
   const waking = reasons({ seconds: 20, initial: 0, min: 0, bootSeconds: 60 });
   assert.equal(waking[1], 'Work waits for the first instance, so the fleet stays at 1');
 });
+
+test('with answers of 2 to 10 s, the fleet still reaches the count that an open load needs within five minutes', () => {
+  for (let seed = 1; seed <= 24; seed++) {
+    const serviceSeconds = [2, 5, 10][seed % 3];
+    const service = { ...overloadedService(seed), slots: 1, serviceSeconds, load: 'open', bottleneck: Infinity };
+    const { start, size } = service;
+    const records = runOverload(plannerWith(), service);
+    assert.ok(
+      records.some(({ time, count }) => time > start && time <= start + 300 && count >= size),
+      JSON.stringify(service),
+    );
+  }
+});
+
+test('a slow service that has room for every request ends up on one instance', () => {
+  for (const interval of [2, 5, 10]) {
+    const plant = { kind: 'requests', seconds: 900, rate: () => 5, slots: 10_000, jobSeconds: () => 20 };
+    assert.equal(simulate(plannerWith(), { ...plant, bootSeconds: 2, interval }).at(-1).count, 1, `each ${interval} s`);
+  }
+});

@@ -17,6 +17,8 @@ import {
 
 /** Instances whose answers take at most this many service times have room for more. */
 export const PROMPT_FACTOR = 1.5;
+/** Answers have waited if they took this many times as long as those of a larger fleet. Less may be chance. */
+const MIN_LATE_FACTOR = 1.25;
 /** A smaller share of lost requests that more instances do not cure is normal for the service. */
 const NORMAL_LOSS_SHARE = 0.15;
 /** A service is calm again after this many seconds, since one calm window among congested ones is chance. */
@@ -72,6 +74,8 @@ export class ServiceModel {
   private firstCount: number | undefined;
   /** More instances have helped in the present congestion. */
   private hasHelped = false;
+  /** The highest latency of the present congestion, in seconds. An error counts as an endless wait. */
+  private slowest = 0;
 
   /** `stated` is the user's figure for the capacity. */
   constructor(
@@ -107,6 +111,7 @@ export class ServiceModel {
     this.calmSeconds = condition === 'calm' ? this.calmSeconds + window.seconds : 0;
 
     if (condition === 'calm') this.learnFromCalm(window, ready);
+    else this.slowest = Math.max(this.slowest, window.failed ? Infinity : latencyOf(window));
     if ((condition === 'overloaded' || condition === 'queueing') && !this.ceiling) {
       const hasJustBegun = condition === 'overloaded' && before !== 'overloaded' && previous;
       const congested = hasJustBegun ? overloadedPart(window, previous) : window;
@@ -143,7 +148,7 @@ export class ServiceModel {
     if (this.calmSeconds >= CALM_SECONDS) {
       this.endCongestion();
       this.ceiling = this.firstCount = undefined;
-      this.failures = 0;
+      this.failures = this.slowest = 0;
     }
     if (!window.served || latencyOf(window) > PROMPT_FACTOR * (serviceSeconds ?? 0)) return;
     this.capacity.drift(window);
@@ -197,6 +202,8 @@ export class ServiceModel {
       this.provisional ?? 0,
       1 / (detector.serviceSeconds ?? Infinity),
     );
+    // While a slow service fills with requests, fewer are answered than arrive. If no answer was ever late, it was not full.
+    if (!isSlow && this.slowest < MIN_LATE_FACTOR * latencyOf(after)) this.hasHelped = false;
     this.endCongestion();
     // Answers that are as fast as ever, or still as slow at a second trial, are normal for the service.
     if (lossShare < NORMAL_LOSS_SHARE && (!isSlow || (this.failures && condition === 'queueing'))) {
