@@ -190,7 +190,11 @@ test('an outlier is unusual and changes nothing; a level that lasts is followed'
   for (const usual of [daily, () => 20]) {
     const spikes = [100, 150, 151, 230, 299];
     const spiked = stream(noisy((step) => usual(step) + (spikes.includes(step) ? 8 : 0), 300));
-    assert.ok(spiked[100].unusual && !spiked[99].unusual);
+    // The later spikes are like the first, so they are no longer new.
+    assert.equal(
+      spiked.findIndex(({ unusual }) => unusual),
+      100,
+    );
     for (const step of spikes) below(Math.abs(spiked[step].expected - usual(step)), 0.5, `expected at ${step}`);
     below(
       error(spiked.at(-1), (step) => usual(300 + step)),
@@ -198,7 +202,11 @@ test('an outlier is unusual and changes nothing; a level that lasts is followed'
     );
 
     const shifted = stream(noisy((step) => usual(step) + (step >= 200 ? 8 : 0), 300));
-    assert.ok(shifted[200].unusual && !shifted[199].unusual);
+    assert.equal(
+      shifted.findIndex(({ unusual }) => unusual),
+      200,
+    );
+    assert.ok(!shifted.at(-1).unusual);
     for (let step = 202; step < 300; step++) {
       below(
         error(shifted[step], (ahead) => usual(step + 1 + ahead) + 8),
@@ -256,7 +264,7 @@ test('summer time: a cycle that follows the clocks moves with them, and one that
   }
 });
 
-test('the band holds about 80 % of outcomes', () => {
+test('the band holds about 80 % of outcomes, and under 1 % of ordinary values begin an incident', () => {
   for (const name of ['noise', 'random walk', 'room', 'solar', 'bursts']) {
     const values = seriesOf(name, 1200);
     const forecasts = stream(values, { horizon: 6 }).slice(0, -6);
@@ -266,6 +274,9 @@ test('the band holds about 80 % of outcomes', () => {
         lower.map((low, step) => low <= values[at + 101 + step] && values[at + 101 + step] <= upper[step]),
       );
     below(Math.abs(mean(held) - 0.8), 0.06, name);
+    // One incident is unusual for several samples.
+    const begins = forecasts.map(({ unusual }, at) => unusual && !forecasts[at - 1].unusual);
+    below(mean(begins), 0.01, name);
   }
 });
 
