@@ -35,6 +35,8 @@ const MIN_SHARE = 0.01;
  * no day or week must correlate this well.
  */
 const MIN_FURTHER_CORRELATION = 0.6;
+/** The mismatch after a whole cycle over that after a part of one. At 1, a real room lost its cycle at times. */
+const MAX_WANDERING = 1.5;
 
 /** The periods in samples, shortest first, not always whole. `expected` are tried in any case, such as a day's. */
 export function findCycles(values: Float64Array, expected: number[]): number[] {
@@ -49,12 +51,12 @@ export function findCycles(values: Float64Array, expected: number[]): number[] {
 }
 
 /**
- * Whether the series is nearer to itself after a whole cycle than after a part of one. Air pressure is not: it has a
+ * Whether the series is about as near to itself after a whole cycle as after a part of one. Air pressure is not: it has a
  * faint daily tide, but the weather moves it further, so it must not be forecast to come back to yesterday's level.
  */
 function outweighsWandering(track: Track, period: number): boolean {
   const mismatch = (lag: number): number => mismatchAt(track, Math.round(lag), Math.ceil(period / 24));
-  return mismatch(period) < Math.max(mismatch(period / 2), mismatch(period / 4));
+  return mismatch(period) < MAX_WANDERING * Math.max(mismatch(period / 2), mismatch(period / 4));
 }
 
 function cyclesIn(whole: Float64Array, expected: number[]): number[] {
