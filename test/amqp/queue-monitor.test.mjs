@@ -48,6 +48,8 @@ test('without it a sample has the backlog alone, and the status says so', async 
 
 test('a message that meets a fleet at zero brings one sample at once', async () => {
   await rabbit.fill('asleep', 0, { declare: { arguments: { 'x-queue-type': 'quorum' } } });
+  // The earlier monitor must have sent its last sample before the probes are emptied.
+  await red.deploy([]);
   await red.deploy(monitoring(rabbit, 'asleep', { interval: 3600 }));
   await red.send('monitor', { topic: 'asked' });
   assert.equal((await red.next('samples')).payload, 0);

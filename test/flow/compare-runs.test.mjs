@@ -95,7 +95,7 @@ test('the chart, the scores and the decisions survive a restart', async () => {
   const kept = await everything();
   const { from, to, reason, readings } = kept.history.decisions.find(({ run }) => run === 'Eliot ascending');
   assert.deepEqual([from, to], [1, 2]);
-  assert.match(reason, /above 80 %/);
+  assert.match(reason, /above the limit of 80 %/);
   assert.ok(readings.cpu > 80);
 
   await restart();

@@ -99,9 +99,17 @@ test('the flows and state that 0.1.0 saved open whole, and give what 0.1.0 gave'
   assert.equal((await red.next('forecasts')).forecast.value.toFixed(2), '75.13');
   assert.equal((await red.next('smoothed')).smoothed.toFixed(4), '59.1226');
 
-  // It has seen three days that begin at 10 % of ten instances, so it gives back most of them at once.
-  await red.send('planner', { payload: 10, timestamp: START + 3 * 86_400_000, fleet });
-  assert.equal((await red.next('decisions')).payload, 2);
+  // It has seen three days that begin at 10 % of ten instances, so it gives back most of them when three samples agree.
+  const threeSamples = [0, 1, 2].map((step) => ({
+    payload: 10,
+    timestamp: START + 3 * 86_400_000 + step * 10_000,
+    fleet,
+  }));
+  await red.send('planner', ...threeSamples);
+  const restored = (await red.take('decisions', 3))[2];
+  assert.equal(restored.payload, 2);
+  await red.send('planner', { reset: true }, ...threeSamples);
+  assert.notDeepEqual((await red.take('decisions', 3))[2].decision.outlook, restored.decision.outlook);
 
   await red.status('allocator', /^1 (booting|ready)|, 1 booting/, 60);
   assert.doesNotMatch(red.log, /\[(warn|error)\] \[/);
