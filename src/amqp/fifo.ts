@@ -19,6 +19,10 @@ export class Fifo<Item> {
     return this.front.length ? this.front.at(-1) : this.back[0];
   }
 
+  last(): Item | undefined {
+    return this.back.length ? this.back.at(-1) : this.front[0];
+  }
+
   /** Empties it, and returns its items in order. */
   takeAll(): Item[] {
     const items = this.front.reverse().concat(this.back);

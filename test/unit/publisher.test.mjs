@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
+import { Lane } from '#src/amqp/publisher/lane';
 import { returnsTo } from '#src/amqp/publisher/loop';
 import { Publisher } from '#src/amqp/publisher/publisher';
 import { DiskStore } from '#src/disk/store';
@@ -260,6 +261,18 @@ test('an unacked delivery is not stored, and goes back to its consumer if only i
   await until(() => rig.confirmed.length === 3 && rig.failed.length);
   assert.deepEqual([rig.confirmed, rig.retried, rig.failed], [[0, 2, 4], [3], [3]]);
   await rig.publisher.close();
+});
+
+test('a refused message keeps its place, also if the positions changed when the store opened', () => {
+  const lane = new Lane({ isOpen: false }, 'outbox/main', true, {});
+  const parcels = numbers(3).map((number) => ({ number, position: 1 + number }));
+  for (const parcel of parcels) lane.add(parcel);
+  for (const parcel of parcels) parcel.position += 100;
+  lane.add(lane.shift());
+  assert.deepEqual(
+    parcels.map(() => lane.peek() && lane.shift().number),
+    numbers(3),
+  );
 });
 
 test('a loop is found by the queue, by the route that the delivery came by, and by the bindings of its consumer', () => {

@@ -25,7 +25,6 @@ interface Hold {
 /** Messages that are sent in order, and that wait together when the broker refuses one. They are in memory or on disk. */
 export class Lane {
   private readonly parcels = new Fifo<Parcel>();
-  private lastPosition = 0;
   private isSorted = true;
   private readonly reader: ListReader;
   private inFlight = 0;
@@ -71,8 +70,7 @@ export class Lane {
   }
 
   add(parcel: Parcel): void {
-    this.isSorted &&= parcel.position > this.lastPosition || !this.parcels.length;
-    this.lastPosition = Math.max(this.lastPosition, parcel.position);
+    this.isSorted &&= parcel.position > (this.parcels.last()?.position ?? 0);
     this.parcels.push(parcel);
   }
 
@@ -84,7 +82,6 @@ export class Lane {
     const record = this.reader.peek(this.places);
     if (!record) return undefined;
     if (first && first.position < record.position) return first;
-    this.lastPosition = Math.max(this.lastPosition, record.position);
     this.parcels.unshift(this.listener.load(this.reader.take()));
     return this.parcels.peek();
   }
