@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { Adaptive, type Pacing } from '../../src/control/adaptive';
 import { readInput } from '../../src/control/input';
-import type { Message } from '../../src/messages';
+import { timeOf, type Message } from '../../src/messages';
 import { join } from '../../src/runtime/listeners';
 import { MAX_PREFETCH } from '../amqp/consumer-settings';
 import { hasPacedConsumer } from '../amqp/consumer-wiring';
@@ -10,7 +10,7 @@ import { keepSaving } from '../kit/saving';
 import { choice, number } from '../kit/settings';
 import { AdaptiveStatus } from './adaptive-status';
 import { controllerMetrics } from './metrics';
-import { sampleTime } from './sample-time';
+import { arrivalTime } from './arrival-time';
 import { rememberSetpoint } from './setpoint-memory';
 
 const prefetch = { integer: true, max: MAX_PREFETCH };
@@ -91,7 +91,7 @@ export const adaptive = defineNode({
         const input = readInput(msg);
         if (input.enable !== undefined)
           throw new Error('send the consumer stop or start: this node has no manual mode');
-        const pacing = controller.take(input, sampleTime(msg));
+        const pacing = controller.take(input, timeOf(msg, arrivalTime()));
         setpointMemory?.note(input);
         const { measurement } = input;
         const measured = measurement?.value;

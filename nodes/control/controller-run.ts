@@ -3,7 +3,7 @@ import type { Controller, ControllerOptions, TopicAction } from '../../src/contr
 import { readSensorInput, type ControllerInput } from '../../src/control/input';
 import type { Law } from '../../src/control/law';
 import type { Message } from '../../src/messages';
-import { parseTime } from '../../src/messages/time';
+import { parseTime, TopicClocks } from '../../src/messages/time';
 import type { State } from '../../src/runtime/state-file';
 import { WakeTimer } from '../../src/runtime/wake-timer';
 import type { Behaviour, Host } from '../kit/define';
@@ -15,7 +15,7 @@ import { experiments, type Experiment } from './experiments';
 import { reportFault } from './report-fault';
 import { restoreController } from './loop-memory';
 import type { RunMemory } from './run-memory';
-import { arrivalTime, sampleTime } from './sample-time';
+import { arrivalTime } from './arrival-time';
 
 export async function runController(law: Law, options: ControllerOptions, host: Host): Promise<Behaviour> {
   const { controller, memory } = await restoreController(law, options, host);
@@ -32,6 +32,7 @@ class ControllerRun implements Behaviour {
   /** By topic, how far the sensor's own clock is ahead of `performance.now`. */
   private readonly clockOffsets = new Map<string, number>();
   private readonly warnings = new Set<string>();
+  private readonly clocks = new TopicClocks();
   private latestTopic = '';
 
   constructor(
@@ -58,7 +59,8 @@ class ControllerRun implements Behaviour {
     const { topic, measurement, unreadable } = input;
     const now = performance.now();
     // Only gains in seconds depend on the timestamp, so only they refuse one that cannot be read.
-    const time = this.options.timeBase === 'seconds' ? sampleTime(msg) : (parseTime(msg.timestamp) ?? arrivalTime());
+    const usesStamp = this.options.timeBase === 'seconds' || parseTime(msg.timestamp) !== undefined;
+    const time = usesStamp ? this.clocks.timeOf(msg, arrivalTime()) : arrivalTime();
     const revision = controller.revision;
     const actions = controller.take(input, now, time);
 

@@ -4,7 +4,7 @@ import { readSensorInput, type ControllerInput } from '../../src/control/input';
 import { controlOf } from '../../src/control/loop';
 import { TuningSession } from '../../src/control/tuning/session';
 import type { Tuned, TunerOptions } from '../../src/control/tuning/tuner';
-import type { Message } from '../../src/messages';
+import { TopicClocks, type Message } from '../../src/messages';
 import { readName } from '../../src/messages/readings';
 import { WakeTimer } from '../../src/runtime/wake-timer';
 import { brief, isClock } from '../../src/values';
@@ -15,7 +15,7 @@ import type { Send } from '../kit/red';
 import { topicOf } from './controller-status';
 import { experiments } from './experiments';
 import { reportFault } from './report-fault';
-import { sampleTime } from './sample-time';
+import { arrivalTime } from './arrival-time';
 import { rememberSetpoint, type SetpointMemory } from './setpoint-memory';
 
 type Options = TunerOptions & { autoStart: boolean };
@@ -47,6 +47,7 @@ export async function runTuner(options: Options, host: Host): Promise<Behaviour>
 class TunerRun implements Behaviour {
   private readonly timer = new WakeTimer(() => this.check());
   private readonly lastMessages: LastMessages;
+  private readonly clocks = new TopicClocks();
   private readonly watchers = new Set<() => void>();
   private driving: string | undefined;
 
@@ -114,7 +115,9 @@ class TunerRun implements Behaviour {
     const { session, host } = this;
     const { topic, setpoint } = session.subject!;
     const { timestamp, consumer, payload } = msg;
-    const turn = this.stoppingOnError(msg, () => session.take(input, performance.now(), sampleTime(msg)));
+    const turn = this.stoppingOnError(msg, () =>
+      session.take(input, performance.now(), this.clocks.timeOf(msg, arrivalTime())),
+    );
     const beside =
       setpoint === undefined
         ? { rateLimit: null }

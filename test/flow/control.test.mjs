@@ -116,6 +116,13 @@ test('a timestamp may be in milliseconds or Unix seconds, and a flow without the
   }
 });
 
+test("a device's uptime stays in milliseconds on its eighth day, when it begins to look like Unix seconds", async () => {
+  await red.deploy([heater('uptime', { kp: 0, ki: 0.5 })]);
+  const eighthDay = Date.UTC(1990, 0) / 1000;
+  await answer('uptime', { payload: 59, timestamp: eighthDay - 30_000 });
+  assert.equal(await answer('uptime', { payload: 59, timestamp: eighthDay + 30_000 }), 30);
+});
+
 test('Hold a temperature: it holds, is tuned, follows a setpoint, and returns from manual without a jump', async () => {
   const flow = changed('Beside other nodes/Hold a temperature', { delay: { timeout: '2' } });
   tap(flow, idOf(flow, 'pid'), 'steps');
