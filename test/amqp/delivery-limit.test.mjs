@@ -81,6 +81,21 @@ describe('delivery limits', { concurrency: true }, () => {
     await drain(tab, 'ahead', 200);
   });
 
+  test('Order by keeps its order when the copies come back too, under a limit for all queues', async (t) => {
+    const tab = openTab(t, red, 'rotated');
+    await rabbit.ctl('set_policy', 'rotated', 'rotated', '{"delivery-limit": 4}');
+    await rabbit.fill('rotated', 200, { declare: quorum({ 'x-single-active-consumer': true }) });
+    const settings = { queue: 'rotated', orderBy: 'amqp.routingKey', ceiling: 10 };
+    for (const round of upTo(7)) {
+      await tab.deploy(consuming(rabbit.url, { ...settings, name: `round ${round}` }, [`got${round}`]));
+      assert.equal((await tab.next(`got${round}`)).payload, '0');
+    }
+    await tab.deploy(consuming(rabbit.url, settings, ['ack', 'done']));
+    const seen = () => [...new Set(numbers(tab.received('done')))];
+    await until(() => seen().length === 200, '200 messages', 60);
+    assert.deepEqual(seen(), upTo(200));
+  });
+
   test('more lost connections than the limit lose nothing', async (t) => {
     const tab = openTab(t, red, 'cuts');
     const network = await relay(t, rabbit.port);

@@ -24,6 +24,8 @@ export const HEADERS = {
   parkedAt: `${PREFIX}parked-at`,
   /** The copy has come back to its queue only to be rejected there. */
   rejected: `${PREFIX}rejected`,
+  /** The rotation of the due queue that made the copy. */
+  rotation: `${PREFIX}rotation`,
 };
 /** On the copies that 0.2.0 made. */
 const ROUTE_HEADER = 'headroom-route';

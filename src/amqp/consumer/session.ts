@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { ChannelModel, ConsumeMessage } from 'amqplib';
 import { MAX_WINDOW } from '../../work/window';
 import type { HeldAttempts } from './attempts';
@@ -42,6 +43,11 @@ export class Session {
   private overtaking: RabbitDelivery[] | undefined;
   /** Deliveries whose copy is under way, each with what to do if that is given up. */
   private readonly renewing = new Map<RabbitDelivery, () => void>();
+  /**
+   * A copy goes to the end of the due queue. So where order counts, once a message of that queue is renewed, all behind it
+   * are renewed too. Their copies bear this id.
+   */
+  private rotation: string | undefined;
   private hasRenewed = false;
   private isServed = false;
   private ended = false;
@@ -104,7 +110,7 @@ export class Session {
   setWindow(window: number): void {
     this.window = window;
     if (!this.context.plan.fixedWindow) this.main.resize(window);
-    for (const subscription of this.due.values()) subscription.resize(window);
+    for (const subscription of this.due.values()) subscription.resize(this.dueWindow);
   }
 
   /** Returns how many messages wait at the broker. It also subscribes to a due queue that is new. */
@@ -158,6 +164,12 @@ export class Session {
     await Promise.all(this.subscriptions.map((subscription) => subscription.close()));
   }
 
+  /** Where order counts it has room to spare, so that a rotation is over quickly. */
+  private get dueWindow(): number {
+    const { keepsOrder, replicated } = this.context.plan;
+    return this.window && keepsOrder && replicated ? Math.max(MIN_FIXED_WINDOW, this.window) : this.window;
+  }
+
   private get subscriptions(): Subscription[] {
     return this.main ? [this.main, ...this.due.values()] : [];
   }
@@ -184,9 +196,9 @@ export class Session {
     const subscription = this.due.get(name)!;
     if (this.ended) return subscription.close().then(() => 0);
     const mayTake = !this.context.plan.singleActive || this.isServed;
-    if (mayTake && !subscription.window) await subscription.start(this.window);
+    if (mayTake && !subscription.window) await subscription.start(this.dueWindow);
     const { messageCount, consumerCount } = await subscription.count();
-    if (messageCount && !consumerCount && !subscription.window) await subscription.start(this.window);
+    if (messageCount && !consumerCount && !subscription.window) await subscription.start(this.dueWindow);
     return messageCount;
   }
 
@@ -205,8 +217,11 @@ export class Session {
       if (headers?.[HEADERS.rejected] && !headers['x-death']) return subscription.settle(receipt, true);
     }
 
-    const returns = returnsOf(message);
-    const renews = returns > 0 && !sideQueues.isBlocked && returns >= sideQueues.maxReturns(subscription.queue);
+    const maxReturns = plan.keepsOrder ? 1 : sideQueues.maxReturns(subscription.queue);
+    const hasReturnedOften = returnsOf(message) >= maxReturns;
+    if (hasReturnedOften && !isMain && plan.keepsOrder) this.rotation ??= randomUUID();
+    const isBehind = !isMain && this.rotation !== undefined && headers?.[HEADERS.rotation] !== this.rotation;
+    const renews = (hasReturnedOften || isBehind) && !sideQueues.isBlocked;
     if (renews && isMain && plan.keepsOrder) this.overtaking ??= [];
     const waits = isMain && this.overtaking !== undefined;
     if (waits) this.overtaking!.push(delivery);
@@ -226,7 +241,8 @@ export class Session {
     };
     this.hasRenewed = true;
     this.renewing.set(delivery, giveUp);
-    sideQueues.retry(copyOf(message, sideQueues.queueName, attempts), 0).then(confirmed, giveUp);
+    const marks = this.isFromDueQueue(delivery) ? { [HEADERS.rotation]: this.rotation } : {};
+    sideQueues.retry(copyOf(message, sideQueues.queueName, attempts, marks), 0).then(confirmed, giveUp);
   }
 
   private pass(delivery: RabbitDelivery): void {
