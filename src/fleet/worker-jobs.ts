@@ -9,6 +9,8 @@ import type { JobReader, Jobs } from './types';
 export const MAX_JOB_SECONDS = 1800;
 /** RabbitMQ's management API learns of a job up to 5 s late, so a scale-in waits this long before it believes the API. */
 const STATISTICS_DELAY_SECONDS = 6;
+/** A busy broker's figures are later still. A late force costs little, so it waits for three of their intervals. */
+const IDLE_BEFORE_FORCE_SECONDS = 15;
 /** The broker is asked at most once in this many seconds. */
 const READ_EVERY_SECONDS = 1;
 
@@ -41,13 +43,13 @@ export class WorkerJobs {
     return waited < (job === 'none' || this.canDelayForce ? STATISTICS_DELAY_SECONDS : MAX_JOB_SECONDS);
   }
 
-  /** Resolves when this worker is known to hold no job, after `seconds` at the earliest. It rejects at the signal. */
+  /** Resolves when this worker has been seen with no job for long enough, after `seconds` at the earliest. It rejects at the signal. */
   async untilIdle(member: Member, seconds: number, signal: AbortSignal): Promise<void> {
-    await sleep(seconds * 1000, undefined, { signal });
-    await this.refresh();
-    while (member.job !== 'none') {
+    let earliest = monotonicSeconds() + Math.max(seconds, IDLE_BEFORE_FORCE_SECONDS);
+    while (monotonicSeconds() < earliest) {
       await sleep(READ_EVERY_SECONDS * 1000, undefined, { signal });
       await this.refresh();
+      if (member.job !== 'none') earliest = Math.max(earliest, monotonicSeconds() + IDLE_BEFORE_FORCE_SECONDS);
     }
   }
 

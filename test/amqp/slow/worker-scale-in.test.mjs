@@ -59,6 +59,8 @@ async function startBusyFleet(t, queue, count, { managementUrl = rabbit.manageme
 describe('at a scale-in', { concurrency: true }, () => {
   test('the idle workers go, and the busy one stays', async (t) => {
     const { red, had, busy } = await startBusyFleet(t, 'told', 3, {});
+    red.received('samples').length = 0;
+    await until(() => red.received('samples').some(({ fleet }) => fleet.queue.inProgress === 1), 'the job', 90);
     await red.send('allocator', { payload: 1 });
     await until(() => had('removed').length === 2, 'two removals', 90);
     assert.ok(!had('draining').includes(busy));
