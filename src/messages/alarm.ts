@@ -99,7 +99,7 @@ export function outlookOf(forecast: Record<string, unknown>): Outlook {
     path: hasPath ? (forecast as unknown as Forecast) : undefined,
     unusual: typeof unusual === 'boolean' ? unusual : undefined,
     score: parseNumber(forecast.score),
-    expected: parseNumber(forecast.expected),
+    expected: parseNumber(forecast.usual ?? forecast.expected),
     limit: parseNumber(forecast.limit),
     reaches: isTime(reaches) ? reaches : undefined,
   };

@@ -28,6 +28,8 @@ export interface SeasonalForecast extends Forecast {
   observed?: { value: number; timestamp: number };
   /** What had been forecast for this sample, or `null` if nothing had. */
   expected: number | null;
+  /** The usual value at this time of day. Unlike `expected`, it does not follow an incident. An array has none. */
+  usual?: number;
   /** How unusual this sample is, from 0 to 1, and whether that is above the threshold of the node's Sensitivity. */
   score: number;
   unusual: boolean;

@@ -218,6 +218,7 @@ test('series survive a restart; those of 0.1.0 and 0.2.0 open; damaged ones are 
   const odd = { topic: 'room', payload: 45, timestamp: START + 120 * HOUR };
   const { forecast: released } = await last('released-forecast', { ...odd });
   assert.deepEqual([released.periods, Math.round(released.expected), released.unusual], [[24], 20, true]);
+  assert.equal(Math.round(released.usual), 20);
   assert.equal((await last('released-arima', { ...odd, payload: 20 })).forecast.interval, 3600);
   assert.equal(Math.round((await last('released-aging', { ...odd })).smoothed), 32);
 

@@ -46,7 +46,8 @@ export class Sensor {
     this.detector ??= this.train(time - ASSUMED_INTERVAL_MS).detector;
     const score = this.detector.observe(time, value);
     const expected = this.series.add({ value, time, stamped }, mayRefit) ?? null;
-    return Object.assign(this.forecast(time, score), { expected, observed: { value, timestamp: time } });
+    const observed = { value, timestamp: time };
+    return Object.assign(this.forecast(time, score), { expected, usual: this.detector.expected, observed });
   }
 
   /** Forecasts the samples that it was given, and scores the last. `now` is the time of that one, if it has none. */
