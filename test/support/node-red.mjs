@@ -27,7 +27,9 @@ function complete(flow) {
   }
   for (const { z, wires = [] } of [...nodes]) {
     for (const id of wires.flat()) {
-      if (!nodes.some((node) => node.id === id)) nodes.push({ id, type: 'probe', z, x: 100, y: 100, wires: [] });
+      // Node-RED takes the type of every Catch node for a reference to this probe, and restarts them all if it moves.
+      const tab = id === 'catch' ? 'tab' : z;
+      if (!nodes.some((node) => node.id === id)) nodes.push({ id, type: 'probe', z: tab, x: 100, y: 100, wires: [] });
     }
   }
   return nodes;
