@@ -145,6 +145,8 @@ test('Hold a temperature: it holds, is tuned, follows a setpoint, and returns fr
 
   await press(red, flow, 'Heater off');
   await holds(20);
+  // The first of these steps may be from before the heater went off.
+  steps().length = 0;
   await press(red, flow, 'Automatic');
   const resumed = await until(() => steps().find(({ payload }) => payload > 0));
   assert.ok(resumed.payload < 50, `${resumed.payload}`);
