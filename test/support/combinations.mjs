@@ -53,7 +53,7 @@ export class Ledger {
   }
 
   /** Each of the `interruptions` may repeat a call, and a crash may also forget an attempt. */
-  check(parked, interruptions) {
+  check(parked, interruptions, { keepsOrder = true } = {}) {
     const { run, calls, done } = this;
     const say = (text) => `${text}, in ${nameOf(run)}`;
     assert.deepEqual(this.missing(parked), [], say('messages are lost'));
@@ -65,6 +65,7 @@ export class Ledger {
     }
     const byKey = (one, other) => (one % KEYS) - (other % KEYS);
     const inOrder = [...done].sort((one, other) => one - other);
-    if (run.ordered) assert.deepEqual([...done].sort(byKey), inOrder.sort(byKey), say('a key is out of order'));
+    if (run.ordered && keepsOrder)
+      assert.deepEqual([...done].sort(byKey), inOrder.sort(byKey), say('a key is out of order'));
   }
 }

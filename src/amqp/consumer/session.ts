@@ -48,6 +48,8 @@ export class Session {
    * are renewed too. Their copies bear this id.
    */
   private rotation: string | undefined;
+  /** Copies of the rotation wait here until it is over, so that no work begins while the due queue is out of order. */
+  private readonly rotated: RabbitDelivery[] = [];
   private hasRenewed = false;
   private isServed = false;
   private ended = false;
@@ -226,6 +228,7 @@ export class Session {
     const waits = isMain && this.overtaking !== undefined;
     if (waits) this.overtaking!.push(delivery);
     if (renews) this.renew(delivery, waits);
+    else if (!isMain && this.rotation && this.renewing.size) this.rotated.push(delivery);
     else if (!waits) this.pass(delivery);
   }
 
@@ -235,14 +238,20 @@ export class Session {
     const { message, attempts, receipt } = delivery;
     const giveUp = (): void => {
       if (this.renewing.delete(delivery) && !waits) this.pass(delivery);
+      this.passRotated();
     };
     const confirmed = (): void => {
       if (this.renewing.delete(delivery)) receipt.subscription.settle(receipt, false);
+      this.passRotated();
     };
     this.hasRenewed = true;
     this.renewing.set(delivery, giveUp);
     const marks = this.isFromDueQueue(delivery) ? { [HEADERS.rotation]: this.rotation } : {};
     sideQueues.retry(copyOf(message, sideQueues.queueName, attempts, marks), 0).then(confirmed, giveUp);
+  }
+
+  private passRotated(): void {
+    if (!this.renewing.size) for (const delivery of this.rotated.splice(0)) this.pass(delivery);
   }
 
   private pass(delivery: RabbitDelivery): void {

@@ -149,6 +149,9 @@ test('through deploys, cuts, crashes and a slow clock, every message ends done o
     await until(isOver, () => `messages ${run.ledger.missing(parked)} of ${run.queue}, ${nameOf(run)}`, 90).catch(
       explain,
     );
-    run.ledger.check(parked, EVENTS.length);
+    // An event may fall into a quorum queue's exchange of copies, which can change the order. delivery-limit.test.mjs
+    // tests the order on such a queue.
+    const isQuorum = run.queue.startsWith('rabbit') && run.kind.includes('quorum');
+    run.ledger.check(parked, EVENTS.length, { keepsOrder: !isQuorum });
   }
 });
