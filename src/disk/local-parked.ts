@@ -1,3 +1,4 @@
+import { Turns } from '../turns';
 import { MAX_LISTED_BYTES, type FailedMessage, type ParkedMessages, type QueueMessage } from '../work/source';
 import type { Part } from './batch';
 import type { ListName } from './protocol';
@@ -23,7 +24,7 @@ export async function failedMessagesOf(
 /** The parked messages of a local queue. A message's id is its position. */
 export class LocalParked implements ParkedMessages {
   /** One change at a time, so that two clicks cannot retry one message twice. */
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
 
   constructor(
     private readonly store: DiskStore,
@@ -40,7 +41,7 @@ export class LocalParked implements ParkedMessages {
   }
 
   edit(id: string, { content, properties }: Pick<QueueMessage, 'content' | 'properties'>): Promise<void> {
-    return this.inTurn(async () => {
+    return this.turns.run(async () => {
       const { position, bytes } = await this.find(id);
       const place = { list: this.name, position };
       const encode = (): Part[] => encodeMessage({ ...decodeMessage(bytes), content, properties });
@@ -49,11 +50,11 @@ export class LocalParked implements ParkedMessages {
   }
 
   retry(id: string): Promise<void> {
-    return this.inTurn(async () => this.putBack(await this.find(id)));
+    return this.turns.run(async () => this.putBack(await this.find(id)));
   }
 
   retryAll(): Promise<number> {
-    return this.inTurn(async () => {
+    return this.turns.run(async () => {
       let count = 0;
       for await (const records of pagesOf(this.store, this.name)) {
         await Promise.all(records.map((record) => this.putBack(record)));
@@ -64,7 +65,7 @@ export class LocalParked implements ParkedMessages {
   }
 
   delete(id: string): Promise<void> {
-    return this.inTurn(async () => {
+    return this.turns.run(async () => {
       const { position } = await this.find(id);
       await new Promise<void>((removed) => this.store.remove({ list: this.name, position }, removed));
     });
@@ -81,12 +82,6 @@ export class LocalParked implements ParkedMessages {
     const [record] = (await this.store.read(this.name, range)).records;
     if (!record) throw new Error('No parked message has this id. It may have been retried or deleted');
     return record;
-  }
-
-  private inTurn<Result>(step: () => Promise<Result>): Promise<Result> {
-    const result = this.turn.then(step);
-    this.turn = result.catch(() => {});
-    return result;
   }
 }
 

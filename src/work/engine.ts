@@ -1,4 +1,5 @@
 import type { ConsumerSample } from '../messages';
+import { Turns } from '../turns';
 import { waitUntil, type CancelTimer, type Clock } from './clock';
 import { Dispatcher, type DispatcherOptions, type Flow } from './dispatcher';
 import type { Job } from './job';
@@ -53,7 +54,7 @@ export class Engine {
   private link: 'stopped' | 'connecting' | 'connected' | 'draining' | 'disconnected' = 'stopped';
   private pause: 'none' | 'paused' | 'resuming' = 'none';
   /** Starts and stops take turns. */
-  private lastChange: Promise<void> = Promise.resolve();
+  private readonly turns = new Turns();
   private cancelTick: CancelTimer | undefined;
   private isCounting = false;
   private backlog = 0;
@@ -84,7 +85,7 @@ export class Engine {
   }
 
   start(): void {
-    void this.inTurn(() => {
+    void this.turns.run(() => {
       if (this.link !== 'stopped') return;
       this.link = 'connecting';
       this.startSampling();
@@ -99,11 +100,11 @@ export class Engine {
   }
 
   stop(): void {
-    void this.inTurn(() => this.leave(GRACE_MS.stop).then(() => this.source.unsubscribe()));
+    void this.turns.run(() => this.leave(GRACE_MS.stop).then(() => this.source.unsubscribe()));
   }
 
   close(): Promise<void> {
-    return this.inTurn(() => this.leave(0).then(() => this.source.close()));
+    return this.turns.run(() => this.leave(0).then(() => this.source.close()));
   }
 
   setPrefetch(prefetch: number): void {
@@ -156,12 +157,6 @@ export class Engine {
       message: job.delivery.message,
       timestamp: 1000 * Math.round((clock.timeOfDay() + left) / 1000),
     }));
-  }
-
-  private inTurn(change: () => void | Promise<void>): Promise<void> {
-    const changed = this.lastChange.then(change);
-    this.lastChange = changed.catch(() => {});
-    return changed;
   }
 
   private connected(): void {

@@ -9,6 +9,7 @@
  * do not begin with Q, so a policy for Q does not match them. A user with no rights to them gets `Q.due` and so on.
  */
 import type { Channel, ChannelModel } from 'amqplib';
+import { Turns } from '../../turns';
 import { ACCESS_REFUSED, type AmqpError } from '../errors';
 import { ifFound, majorVersion, onChannel } from './channels';
 import type { Copier, Route } from './copier';
@@ -35,7 +36,7 @@ export class SideQueues {
   private readonly found = new Map<string, { kind: Kind; count: number }>();
   private countedAt = -Infinity;
   private searchedAt = -Infinity;
-  private lastStep: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
 
   constructor(
     /** The queue's name, or a lasting name for a temporary queue. */
@@ -104,9 +105,7 @@ export class SideQueues {
 
   /** One at a time: a look at the parked messages holds some, which a count or another look would miss. */
   inTurn<Result>(step: () => Promise<Result>): Promise<Result> {
-    const result = this.lastStep.then(step);
-    this.lastStep = result.catch(() => {});
-    return result;
+    return this.turns.run(step);
   }
 
   private async count(model: ChannelModel, searches: boolean): Promise<void> {

@@ -51,7 +51,6 @@ const version1 = v.pipe(
 
 export type Binding = v.InferOutput<typeof binding>;
 export type StreamState = v.InferOutput<typeof streamState>;
-export type HeldFailure = v.InferOutput<typeof heldFailure>;
 export type QueueState = v.InferOutput<typeof queueState>;
 
 export function restoreState(saved: unknown): QueueState {
