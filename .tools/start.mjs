@@ -6,7 +6,7 @@ import { freePort } from './free-port.mjs';
 import { prepare, root } from './project.mjs';
 import { example, linkPack, packageName } from './user-folder.mjs';
 
-const EXAMPLES = ['Elasticity/Proliot loop', 'Prefetch/HPA on a schedule'];
+const EXAMPLES = ['Scaling/Proliot loop', 'Control/HPA on a schedule'];
 
 /** The examples, with their Start buttons pressed on deploy, the proxy on any free port, and the broker chosen by the environment. */
 function demoFlows() {

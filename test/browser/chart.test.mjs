@@ -251,7 +251,7 @@ for (const { version, colorScheme, platform } of platforms) {
     });
 
     test('each series has a panel with its band and its alarms, and the legend chooses among them', async () => {
-      const alarms = example('Beside other nodes/Raise alarms');
+      const alarms = example('Sensors/Raise alarms');
       await red.deploy(alarms, { bare: true });
       await reload();
       await press(red, alarms);

@@ -7,10 +7,10 @@ import { example, startNodeRed } from '#support/node-red';
 import { until } from '#support/wait';
 
 const [rooms, tank, queue, api] = [
-  'Beside other nodes/Heat three rooms',
-  'Beside other nodes/Hold a temperature',
-  'Prefetch/Tune then control',
-  'Prefetch/Call an API without flooding it',
+  'Control/Heat three rooms',
+  'Control/Hold a temperature',
+  'Control/Tune then control',
+  'Messaging/Call an API without flooding it',
 ].map(example);
 
 let red, editor, page;

@@ -166,7 +166,7 @@ test('a wrong limit stops the node, and says which', async () => {
 });
 
 test('the example raises one alarm for each of its incidents', async () => {
-  const flow = example('Beside other nodes/Raise alarms');
+  const flow = example('Sensors/Raise alarms');
   tap(flow, flow.find(({ type }) => type === 'headroom-alarm').id, 'events');
   await red.deploy(flow);
   await red.send(flow.find(({ name }) => name === 'Start').id);

@@ -124,7 +124,7 @@ test("a device's uptime stays in milliseconds on its eighth day, when it begins 
 });
 
 test('Hold a temperature: it holds, is tuned, follows a setpoint, and returns from manual without a jump', async () => {
-  const flow = changed('Beside other nodes/Hold a temperature', { delay: { timeout: '2' } });
+  const flow = changed('Control/Hold a temperature', { delay: { timeout: '2' } });
   tap(flow, idOf(flow, 'pid'), 'steps');
   const steps = () => red.received('steps');
   const holds = (celsius) => {

@@ -145,7 +145,7 @@ test("the PID's timeout holds during tuning, and other topics go on", async () =
 });
 
 test('Heat three rooms: a broken sensor switches off its own room only', async () => {
-  const flow = changed('Beside other nodes/Heat three rooms', {
+  const flow = changed('Control/Heat three rooms', {
     delay: { timeout: '20' },
     relay: { minOn: 0, minOff: 0 },
   });

@@ -258,7 +258,7 @@ test("a device's uptime stays in milliseconds over a deploy, and a series that 0
 
 test('the examples raise their alerts', async () => {
   const alerts = async (name, ...patterns) => {
-    const flow = example(`Beside other nodes/${name}`);
+    const flow = example(`Sensors/${name}`);
     const idOf = (label) => flow.find((node) => node.name === label).id;
     const alerting = flow.filter(({ wires }) => wires?.flat().includes(idOf('Alert')));
     for (const { id } of alerting) tap(flow, id, 'alert');

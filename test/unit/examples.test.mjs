@@ -33,9 +33,9 @@ test('no two examples share a queue, and only those that need RabbitMQ name one'
   const usesRabbit = ({ type, mode = 'amqp' }) => type === 'headroom-broker' && mode === 'amqp';
   const withoutExchange = exampleNames.filter((name) => !example(name).some(({ exchange }) => exchange));
   assert.deepEqual(withoutExchange.filter((name) => example(name).some(usesRabbit)).sort(), [
-    'Elasticity/Queue workers',
     'Messaging/Publish through outages',
     'Messaging/Read a stream',
+    'Scaling/Queue workers',
   ]);
 });
 

@@ -77,7 +77,7 @@ describe('hidden limits', { concurrency: true }, () => {
 test('Call an API without flooding it: every message is served, through refusals and failed connections', async () => {
   const service = api.services.example;
   await rabbit.fill('api.calls', 300);
-  const flow = changed('Prefetch/Call an API without flooding it', {
+  const flow = changed('Messaging/Call an API without flooding it', {
     broker: { mode: 'amqp', url: rabbit.url },
     'http request': { url: `${api.url}example` },
   });

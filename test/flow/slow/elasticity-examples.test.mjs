@@ -13,7 +13,7 @@ for (const name of ['Proliot', 'Eliot', 'Planner']) {
   test(`${name} adds a real process under load, and removes it with no request lost`, async () => {
     const port = await freePort();
     const url = `http://127.0.0.1:${port}/events`;
-    const flow = changed(`Elasticity/${name} loop`, {
+    const flow = changed(`Scaling/${name} loop`, {
       // A busy machine can spare this allowance. The clients could fill two instances, and are too few to be refused.
       fleet: { demoBoot: 3, max: 2, allowance: 8, demoCapacity: 15 },
       'cpu-monitor': { interval: 0.5 },
@@ -117,7 +117,7 @@ test('a simulated fleet in lock step stops with an error when its sample goes un
 });
 
 test('My own flow scales its pretend cloud to the load, and empties it on Stop', async () => {
-  const flow = example('Providers/My own flow');
+  const flow = example('Scaling/My own flow');
   await red.deploy(flow);
   await press(red, flow);
   await red.status(idOf(flow, 'allocator'), /^4 ready$/, 90);
@@ -130,7 +130,7 @@ test('My own flow scales its pretend cloud to the load, and empties it on Stop',
 });
 
 test('the freezer that warms raises an alert before it is too warm', async () => {
-  const flow = example('Beside other nodes/MQTT sensor forecast');
+  const flow = example('Sensors/MQTT sensor forecast');
   tap(flow, idOf(flow, 'Will it pass −12?'), 'alerts');
   await red.deploy(flow);
   await press(red, flow);
@@ -138,7 +138,7 @@ test('the freezer that warms raises an alert before it is too warm', async () =>
 });
 
 test('a PID holds the tank at its setpoint', async () => {
-  const flow = changed('Beside other nodes/Hold a temperature', { delay: { timeout: '1' } });
+  const flow = changed('Control/Hold a temperature', { delay: { timeout: '1' } });
   tap(flow, idOf(flow, 'pid'), 'steps');
   await red.deploy(flow);
   await press(red, flow);

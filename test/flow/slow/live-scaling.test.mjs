@@ -34,7 +34,7 @@ describe('live scaling', { concurrency: true }, () => {
     await t.test('the example wakes, goes back to zero, and wakes again', async () => {
       const port = await freePort();
       const url = `http://127.0.0.1:${port}/events`;
-      const flow = changed('Elasticity/Scale to zero', {
+      const flow = changed('Scaling/Scale to zero', {
         proxy: { port },
         'http request': { url },
         planner: { idleSeconds: 5 },
@@ -63,7 +63,7 @@ describe('live scaling', { concurrency: true }, () => {
     });
 
     await t.test('the example estimates the wait beside its promise, and empties its queue', async () => {
-      const flow = changed('Elasticity/Queue workers', {
+      const flow = changed('Scaling/Queue workers', {
         broker: { url: rabbit.url, managementUrl: rabbit.managementUrl },
         fleet: { credentials: { demoUrl: rabbit.url } },
       });

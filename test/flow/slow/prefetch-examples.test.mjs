@@ -18,7 +18,7 @@ after(async () => {
 
 for (const mode of ['simulated', 'local', 'amqp']) {
   test(`HPA on a schedule follows its setpoints with the same wires on the ${mode} broker`, async () => {
-    const flow = changed('Prefetch/HPA on a schedule', {
+    const flow = changed('Control/HPA on a schedule', {
       broker: { mode, url: rabbit.url, pace: 'lockstep' },
       consumer: { interval: 0.4 },
       schedule: { samples: 8, ...(mode !== 'simulated' && { setpoints: '1000000, 1' }) },
@@ -64,13 +64,14 @@ test("each controller's example plays its schedule, and the adaptive one has the
   const rmse = async (name) =>
     (await runExperiment(red, changed(name, { broker: { pace: 'lockstep' } }), 1))[0][0].rmse;
   const errors = [];
-  for (const name of exampleNames.filter((name) => name.startsWith('Controllers/'))) errors.push(await rmse(name));
+  const thesis = exampleNames.filter((name) => /^Control\/.*(On-Off|PID|AsTAR|HPA)$/.test(name));
+  for (const name of thesis) errors.push(await rmse(name));
   assert.equal(errors.length, 9);
-  assert.ok((await rmse('Prefetch/Adaptive rate')) < Math.min(...errors) / 2);
+  assert.ok((await rmse('Control/Adaptive rate')) < Math.min(...errors) / 2);
 });
 
 test('Tune then control: the PID gets stable gains and holds its setpoint; unstable ones are kept from it', async () => {
-  const flow = changed('Prefetch/Tune then control', { broker: { speed: 100 } });
+  const flow = changed('Control/Tune then control', { broker: { speed: 100 } });
   tap(flow, idOf(flow, 'pid'), 'steps');
   await red.deploy(flow);
   await press(red, flow);
@@ -81,7 +82,7 @@ test('Tune then control: the PID gets stable gains and holds its setpoint; unsta
 
   await red.deploy([]);
   await red.deploy(
-    changed('Prefetch/Tune then control', { broker: { speed: 100 }, tuner: { method: 'ziegler-nichols' } }),
+    changed('Control/Tune then control', { broker: { speed: 100 }, tuner: { method: 'ziegler-nichols' } }),
   );
   await press(red, flow);
   const { error, tuning } = await red.next('catch');
@@ -92,7 +93,7 @@ test('Tune then control: the PID gets stable gains and holds its setpoint; unsta
 
 test('the tuner tunes on a real queue, and refuses one that is empty or limited by something else', async () => {
   const tune = async (outcome, consumer) => {
-    const flow = changed('Prefetch/Tune then control', {
+    const flow = changed('Control/Tune then control', {
       broker: { mode: 'amqp', url: rabbit.url },
       consumer: { queue: 'tuned', interval: 0.5, ...consumer },
       tuner: { samples: 6 },
@@ -115,7 +116,7 @@ test('the tuner tunes on a real queue, and refuses one that is empty or limited 
 
 test('Find my prefetch settles where the rate stops rising', async () => {
   // On a clock, a busy process would answer samples late, and the search would see its steps take no effect.
-  const flow = changed('Prefetch/Find my prefetch', { broker: { pace: 'lockstep' } });
+  const flow = changed('Messaging/Find my prefetch', { broker: { pace: 'lockstep' } });
   tap(flow, idOf(flow, 'consumer'), 'samples', 1);
   await red.deploy(flow);
   await press(red, flow);
@@ -134,7 +135,7 @@ test('Never more than N a second: true from the first message, and a 503 or a ti
     });
   });
   await rabbit.fill('api.limited', 30);
-  const flow = changed('Prefetch/Never more than N a second', {
+  const flow = changed('Messaging/Never more than N a second', {
     broker: { mode: 'amqp', url: rabbit.url },
     'http request': { url: api.url },
     ack: { delay: 0.1 },
@@ -163,7 +164,7 @@ test('Never more than N a second: true from the first message, and a 503 or a ti
 });
 
 test('Publish and consume: the message comes back as it was sent', async () => {
-  const flow = example('Prefetch/Publish and consume');
+  const flow = example('Messaging/Publish and consume');
   tap(flow, idOf(flow, 'Your work'), 'got');
   await red.deploy(flow);
   await press(red, flow);
