@@ -1,4 +1,5 @@
 import { families } from './families';
+import { watchDeploys } from './kit/deploys';
 import { serveEndpoints } from './kit/endpoints';
 import { watchFlows } from './kit/lifecycle';
 import { forgetDeletedNodes } from './kit/memory';
@@ -7,6 +8,7 @@ import type { Red } from './kit/red';
 import { register } from './kit/register';
 
 export = function headroom(red: Red): void {
+  watchDeploys(red);
   serveEndpoints(red);
   moveStateIntoProjects(red);
   forgetDeletedNodes(red);

@@ -3,6 +3,7 @@ import type { Message } from '../../src/messages';
 import { join } from '../../src/runtime/listeners';
 import { reasonOf } from '../../src/values';
 import type { Host } from './define';
+import { onceFlowsStarted } from './deploys';
 import { involves } from './node-ids';
 import { problemsInFlow } from './parse';
 import type { DeliveryEvent, FlowsEvent, Red } from './red';
@@ -64,7 +65,7 @@ export function watchFlows(red: Red): void {
   let running: FlowsEvent['config'] | undefined;
   red.events.on('flows:starting', ({ config }: FlowsEvent) => {
     running = config;
-    started = new Promise((resolve) => red.events.once('flows:started', resolve));
+    started = new Promise((resolve) => onceFlowsStarted(resolve));
   });
   red.events.on('flows:stopping', ({ config, type }: FlowsEvent) => {
     if (!running || !listeners.size) return;
@@ -78,7 +79,7 @@ export function watchFlows(red: Red): void {
       }
     });
     // A deploy may have closed a node further on before the messages reached it, or an older message may have come after them.
-    if (config !== running) red.events.once('flows:started', () => deliverAgain(red, sent));
+    if (config !== running) onceFlowsStarted(() => deliverAgain(red, sent));
   });
 }
 

@@ -5,6 +5,7 @@ import { inSlices } from '../../src/runtime/slices';
 import type { State } from '../../src/runtime/state-file';
 import type { Store } from '../../src/runtime/store';
 import { reasonOf, shorten } from '../../src/values';
+import { onFlowsStarted } from './deploys';
 import { involves } from './node-ids';
 import { storeOf } from './project-store';
 import type { Red, RedNode } from './red';
@@ -35,7 +36,7 @@ export function forgetDeletedNodes(red: Red): void {
     for (const id of deleted) carried.discard(store.pathOf(id, ''));
     await Promise.all((await store.ids()).filter(isGone).map((id) => store.delete(id)));
   };
-  red.events.on('flows:started', ({ diff }: { diff?: unknown }) => {
+  onFlowsStarted(({ diff }) => {
     forget(Boolean(diff)).catch((error) => red.log.warn(`Headroom: ${reasonOf(error)}`));
   });
 }
