@@ -23,12 +23,6 @@ function commandOf(program, args = []) {
   return ['unshare', ['-m', 'sh', '-c', enter, ROOT, path, ...args]];
 }
 
-const given = new Set();
-async function unusedPort() {
-  const port = await freePort();
-  return given.has(port) ? unusedPort() : (given.add(port), port);
-}
-
 /** What the nodes of a cluster share: a folder, an Erlang cookie and a port mapper. */
 class Site {
   constructor(mapperPort) {
@@ -185,12 +179,12 @@ class Rabbit {
 }
 
 async function startNodes(count, { config = '', management = false, files = {} }) {
-  const site = new Site(await unusedPort());
+  const site = new Site(await freePort());
   for (const [name, text] of Object.entries(files)) site.write(name, text);
   const ports = [];
   while (ports.length < count) {
-    const managementPort = management ? await unusedPort() : undefined;
-    ports.push({ port: await unusedPort(), distributionPort: await unusedPort(), managementPort });
+    const managementPort = management ? await freePort() : undefined;
+    ports.push({ port: await freePort(), distributionPort: await freePort(), managementPort });
   }
   const peers = ports.map(({ port }, at) => `cluster_formation.classic_config.nodes.${at + 1} = ${nodeName(port)}`);
   const formation = ['cluster_formation.peer_discovery_backend = classic_config', ...peers];

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-export { freePort } from '#tools/free-port';
+export { freePort } from './ports.mjs';
 export { sleep };
 
 /** Polls until `check` gives something truthy, and returns it. `what` may be a function, to describe the last state. */
