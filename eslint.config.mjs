@@ -6,7 +6,7 @@ const forbid = (...patterns) => ({ 'no-restricted-imports': ['error', { patterns
 const undocumented = { regex: '^(node:)?_|^(amqplib|undici)/lib/', message: 'Use public interfaces only.' };
 const adapters = { regex: '(^|/)nodes/|node-red', message: 'nodes/ imports src/, never the reverse.' };
 const lab = { regex: '/lab/', message: 'The lab stands on the rest of src/, never the reverse.' };
-const parts = { regex: '^\\.\\./(?!values$)', message: 'runtime/ knows nothing of the parts that use it.' };
+const parts = { regex: '^\\.\\./(?!(values|turns)$)', message: 'runtime/ knows nothing of the parts that use it.' };
 const threads = { regex: 'worker_threads', message: 'Threads go through src/runtime/.' };
 const io = {
   regex: '^node:|/(amqp|chart|disk|proxy|workers|fleet(?=/)|runtime/(?!backoff$))',

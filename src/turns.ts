@@ -4,7 +4,8 @@ export class Turns {
 
   run<Result>(step: () => Result | Promise<Result>): Promise<Result> {
     const result = this.last.then(step);
-    this.last = result.catch(() => {});
+    // Keeping the result here would keep it in memory until the next step.
+    this.last = Promise.allSettled([result]).then(() => {});
     return result;
   }
 }

@@ -19,16 +19,16 @@ export function isClock(value: unknown): boolean {
   return (parseNumber(value) ?? 0) > LARGEST;
 }
 
-/** The measurement in `value`, or an error that names `where` it stood and why it is none. */
-export function readNumber(value: unknown, where = 'msg.payload', least = -LARGEST): number {
+/** The measurement in `value`, or an error that names `where` it stood and what is wrong with it. */
+export function readNumber(value: unknown, where = 'msg.payload', min = -LARGEST): number {
   const number = parseNumber(value);
   if (number === undefined) throw new Error(`${where} must be a number, but is ${describe(value)}`);
   if (number > LARGEST) throw new Error(`${where} is over 10¹²: an inject node's timestamp, or too large a number`);
-  if (number < least) throw new Error(`${where} must be at least ${least}, but is ${number}`);
+  if (number < min) throw new Error(`${where} must be at least ${min}, but is ${number}`);
   return number;
 }
 
-/** A short account of any value, for an error message. */
+/** A short description of any value, for an error message. */
 export function describe(value: unknown): string {
   if (value === undefined) return 'missing';
   if (typeof value === 'string') return value ? JSON.stringify(shorten(value, 40)) : 'empty';

@@ -5,7 +5,7 @@ export class Handover<Key, Value> {
   /** `dispose` ends a value that nobody has claimed. */
   constructor(private readonly dispose: (value: Value) => void = () => {}) {}
 
-  /** Keeps `value` until it is claimed or discarded, or for `seconds` at most. It displaces what waited under `key`. */
+  /** Keeps `value` until it is claimed or discarded, or for `seconds` at most. An earlier value for `key` is discarded. */
   leave(key: Key, value: Value, seconds?: number): void {
     this.discard(key);
     const expiry = seconds === undefined ? undefined : setTimeout(() => this.discard(key), seconds * 1000).unref();
@@ -16,7 +16,7 @@ export class Handover<Key, Value> {
     return this.waiting.get(key)?.value;
   }
 
-  /** Takes what waits under `key`, which is then the caller's to end. */
+  /** Takes the value for `key`. The caller must then dispose of it. */
   claim(key: Key): Value | undefined {
     const entry = this.waiting.get(key);
     this.waiting.delete(key);

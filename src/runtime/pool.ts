@@ -1,9 +1,9 @@
-/** Threads of one kind that several users share. One starts only when the others are busy. */
+/** Threads of one kind that several users share. A further thread starts only when the others are busy. */
 import { Thread, type ThreadOptions } from './thread';
 
 export class Pool<Service> {
   private readonly threads: Thread<Service>[];
-  /** The one used last is at the end, so that a light load keeps to one thread. */
+  /** The thread that was used last is at the end, so that a light load needs only one thread. */
   private readonly idle: Thread<Service>[];
   private readonly waiting: ((thread: Thread<Service>) => void)[] = [];
   private users = 0;
@@ -13,7 +13,7 @@ export class Pool<Service> {
     this.idle = [...this.threads];
   }
 
-  /** The function returned leaves the pool, and the last user to leave ends the threads. */
+  /** Returns the function that leaves the pool. The threads end when the last user has left. */
   join(): () => Promise<unknown> {
     this.users++;
     return () => Promise.all(--this.users ? [] : this.threads.map((thread) => thread.terminate()));

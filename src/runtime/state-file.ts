@@ -1,6 +1,7 @@
 /**
- * A node's state in a file of JSON lines: the state without its `entries`, then a line for each entry, then the count of
- * entries, by which a file that was cut off is known. Large state is so never one long computation.
+ * A node's state in a file of JSON lines. The first line is the state without its `entries`. Each entry has its own line,
+ * so a large state can be read and written in small steps. The last line is the count of entries, which shows whether
+ * the file was cut off.
  */
 import { createReadStream, createWriteStream } from 'node:fs';
 import { rename, stat } from 'node:fs/promises';

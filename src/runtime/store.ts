@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, renameSync } from 'node:fs';
 import { access, constants, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unescape } from 'node:querystring';
+import { Turns } from '../turns';
 import { isRecord } from '../values';
 import { readState, writeState, type State } from './state-file';
 
@@ -11,7 +12,7 @@ const DAMAGED = '.damaged';
 
 /** Operations on one node's state take effect in the order in which they were asked for. */
 export class Store {
-  private readonly queues = new Map<string, Promise<unknown>>();
+  private readonly turns = new Map<string, Turns>();
 
   constructor(readonly folder: string) {}
 
@@ -31,7 +32,7 @@ export class Store {
     }
   }
 
-  /** A path of the node's own, such as that of its `.outbox`. Nothing but its state is ever deleted for it. */
+  /** The path of one of the node's files, such as its `.outbox`. The store deletes only state files. */
   pathOf(id: string, extension: string): string {
     return join(this.folder, encodeURIComponent(id) + extension);
   }
@@ -46,20 +47,20 @@ export class Store {
 
   /** `undefined` if nothing is stored. */
   read(id: string): Promise<unknown> {
-    return this.inTurn(id, () => readState(this.pathOf(id, STATE)).catch(unlessMissing));
+    return this.turnsOf(id).run(() => readState(this.pathOf(id, STATE)).catch(unlessMissing));
   }
 
   write(id: string, state: State): Promise<void> {
-    return this.inTurn(id, async () => {
+    return this.turnsOf(id).run(async () => {
       await this.prepare();
       await writeState(this.pathOf(id, STATE), state);
     });
   }
 
-  /** Moves the node's state out of the way, or with `state` keeps that instead, and returns where it now lies. */
+  /** Moves the node's damaged state to another file, and returns the path. If `state` is given, that is written there. */
   setAside(id: string, state?: unknown): Promise<string> {
     const file = this.pathOf(id, DAMAGED);
-    return this.inTurn(id, async () => {
+    return this.turnsOf(id).run(async () => {
       await this.prepare();
       if (state === undefined) await rename(this.pathOf(id, STATE), file);
       else await writeState(file, { version: 0, entries: [state] });
@@ -69,16 +70,12 @@ export class Store {
 
   delete(id: string): Promise<unknown> {
     const remove = (extension: string): Promise<void> => rm(this.pathOf(id, extension), { force: true });
-    return this.inTurn(id, () => Promise.all([STATE, `${STATE}.draft`, DAMAGED].map(remove)));
+    return this.turnsOf(id).run(() => Promise.all([STATE, `${STATE}.draft`, DAMAGED].map(remove)));
   }
 
-  private inTurn<Result>(id: string, operation: () => Promise<Result>): Promise<Result> {
-    const result = (this.queues.get(id) ?? Promise.resolve()).then(operation);
-    const tail: Promise<unknown> = result
-      .catch(() => {})
-      .then(() => this.queues.get(id) === tail && this.queues.delete(id));
-    this.queues.set(id, tail);
-    return result;
+  private turnsOf(id: string): Turns {
+    if (!this.turns.has(id)) this.turns.set(id, new Turns());
+    return this.turns.get(id)!;
   }
 }
 

@@ -7,7 +7,7 @@ export type ParametersOf<Method> = Method extends (...parameters: infer Given) =
 export type ResultOf<Method> = Method extends (...parameters: never[]) => infer Result ? Awaited<Result> : never;
 
 export interface ThreadOptions<Event> {
-  /** What `serve` is given, asked for each time a worker starts. */
+  /** Returns the data for `serve`. It is called each time a worker starts. */
   data?: () => unknown;
   onEvent?: (event: Event) => void;
   /** The worker has ended by itself. */
@@ -18,12 +18,12 @@ export interface ThreadOptions<Event> {
 }
 
 export interface CallOptions {
-  /** Aborting ends the worker, which is the only way to stop a computation, and so fails its other calls too. */
+  /** Aborting ends the worker, because nothing else can stop a computation. The worker's other calls fail too. */
   signal?: AbortSignal;
   transfer?: ArrayBuffer[];
 }
 
-/** A worker that starts with the first call, and again with the first after it has ended. Idle, it keeps no process alive. */
+/** A worker that starts when it is called, also after it has ended. While it is idle, it does not keep the process alive. */
 export class Thread<Service, Event = never> {
   private readonly pending = new Map<number, { resolve(result: unknown): void; reject(error: Error): void }>();
   private worker: Worker | undefined;
