@@ -4,6 +4,7 @@
  */
 import type { Message } from '../../src/messages';
 import type { Host } from '../kit/define';
+import { onceFlowsStarted } from '../kit/deploys';
 import type { Red, RouteEvent } from '../kit/red';
 
 const HOOK = 'preRoute.headroom-publisher';
@@ -41,7 +42,7 @@ function watchRoutes(red: Red): void {
     messages.push(cloneMessage ? red.util.cloneMessage(msg) : msg);
     return false;
   });
-  red.events.once('flows:started', () => {
+  onceFlowsStarted(() => {
     isWatching = false;
     red.hooks.remove(HOOK);
     for (const [id, { length }] of collecting) {

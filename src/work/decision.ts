@@ -10,9 +10,9 @@ export interface RetryPolicy {
 
 /**
  * Why a call to a service failed. `throttled` (429) and `unavailable` (503) are refusals. An `unreachable` service never
- * saw the message. An `error` may be the fault of the message or of the service.
+ * saw the message. `unauthorized` is a 401. An `error` may be the fault of the message or of the service.
  */
-export type CallFailure = 'throttled' | 'unavailable' | 'unreachable' | 'error';
+export type CallFailure = 'throttled' | 'unavailable' | 'unreachable' | 'unauthorized' | 'error';
 
 export interface Park {
   action: 'park';

@@ -190,7 +190,7 @@ export class Dispatcher {
     this.tally.record(job, decision, now);
     this.scheduler.record(job, decision, this.isControlled, now);
     if (action === 'requeue' || action === 'park') {
-      this.retries.fail(job, decision);
+      this.retries.fail(job, decision, this.scheduler.delaysRetryOf(job));
       if (!job.unsettled || !this.retries.isDelayed(job)) this.unique.leave(job, false);
       return this.release(now);
     }

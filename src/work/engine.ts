@@ -86,6 +86,7 @@ export class Engine {
 
   start(): void {
     void this.turns.run(() => {
+      this.probeNow();
       if (this.link !== 'stopped') return;
       this.link = 'connecting';
       this.startSampling();
@@ -105,6 +106,12 @@ export class Engine {
 
   close(): Promise<void> {
     return this.turns.run(() => this.leave(0).then(() => this.source.close()));
+  }
+
+  /** Somebody may have repaired the cause of an outage, so the next probe does not wait. */
+  probeNow(): void {
+    this.dispatcher.scheduler.probeNow();
+    this.dispatcher.release();
   }
 
   setPrefetch(prefetch: number): void {

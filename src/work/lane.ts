@@ -5,6 +5,7 @@ import { isRefusal, MAX_DELAY_SECONDS, type Decision, type Retry } from './decis
 import type { Job } from './job';
 import { LinkedList, ListItem } from './linked-list';
 import { Pacer } from './pacer';
+import type { QuotaEstimate } from './quota';
 
 /** The pause after refusals in a row that name no time. The longest is how late the end of a quota may be seen. */
 const REFUSAL_PAUSES = { first: 0.1, longest: 2 };
@@ -32,6 +33,8 @@ export class Lane extends ListItem {
   constructor(
     private readonly rateLimit: number,
     private readonly createdAt: number,
+    /** Only the lane of a Limit by value learns its quota. For all jobs together, an adaptive node does that. */
+    private readonly quota?: QuotaEstimate,
   ) {
     super();
     this.pacer = new Pacer(rateLimit);
@@ -39,20 +42,19 @@ export class Lane extends ListItem {
 
   /** How long the next release must wait. */
   wait(now: number): number {
-    return Math.max(this.pauseLeft(now), this.breaker.wait(now), this.pacer.wait(now));
+    const { breaker, pacer, quota } = this;
+    if (quota) pacer.setRate(quota.rate(now), now);
+    return Math.max(this.pauseLeft(now), breaker.wait(this.nextJob(), this.jobs.size, now), pacer.wait(now));
   }
 
   pauseLeft(now: number): number {
     return Math.max(0, this.pausedUntil - now);
   }
 
-  /** A run of bad messages looks like an outage. So a probe after errors is the newest job that has never failed. */
   take(now: number): Job {
-    const { jobs, breaker } = this;
-    const isProbe = breaker.outage?.failure === 'error';
-    const job = (isProbe && jobs.toArray().findLast(({ attempts }) => attempts === 0)) || jobs.first!;
-    jobs.remove(job);
-    breaker.released(now);
+    const job = this.nextJob();
+    this.jobs.remove(job);
+    this.breaker.released(now);
     this.pacer.released(now);
     return job;
   }
@@ -66,6 +68,7 @@ export class Lane extends ListItem {
       this.breaker.succeeded(job);
       this.pauses = 0;
       this.successes++;
+      this.quota?.succeeded();
     }
   }
 
@@ -97,17 +100,29 @@ export class Lane extends ListItem {
   /** Whether a new lane would do the same as this one. */
   isUnused(now: number): boolean {
     if (this.jobs.size || this.breaker.failedSince(now - REMEMBER_FAILURE_MS)) return false;
+    if (this.quota && !this.quota.isForgotten(now)) return false;
     const expectsJobs = [...this.overflow].some(([seconds, { until }]) => now < until + 1000 * seconds);
     return !expectsJobs && this.pauseLeft(now) === 0 && this.pacer.isRested(now);
   }
 
+  /**
+   * A probe that may use an attempt is the job that has used the fewest. Among those it is the newest, because a run of
+   * bad messages looks like an outage too.
+   */
+  private nextJob(): Job {
+    if (!this.breaker.probesUseAttempts) return this.jobs.first!;
+    return this.jobs.toArray().reduce((best, job) => (job.attempts <= best.attempts ? job : best));
+  }
+
   private pause({ releasedAt }: Job, { retryAfter }: Retry, now: number): void {
     // Calls that were under way together are refused together, and count as one refusal.
-    if (releasedAt >= this.pausedSince) {
+    const isNew = releasedAt >= this.pausedSince;
+    if (isNew) {
       this.pauses++;
       this.pausedSince = now;
     }
     const seconds = retryAfter ?? backoffSeconds(Math.max(1, this.pauses), REFUSAL_PAUSES);
     this.pausedUntil = Math.max(this.pausedUntil, now + 1000 * seconds);
+    if (isNew) this.quota?.refused(now, this.pausedUntil);
   }
 }

@@ -61,14 +61,15 @@ export class Retries {
     return this.delayed.has(job);
   }
 
-  fail(job: Job, decision: Retry | Park): void {
+  /** If the breaker applies the growing delay, the job waits here only for the first one, and is ready when the outage ends. */
+  fail(job: Job, decision: Retry | Park, isDelayedByBreaker: boolean): void {
     const counts = decision.action === 'park' || usesAttempt(decision);
     if (counts) job.attempts++;
     const failure: Failure = { attempts: job.attempts, reason: decision.reason, answer: decision.answer };
     if (decision.action === 'park') return this.park(job, failure);
     if (counts && job.attempts >= (decision.attempts ?? this.options.attempts)) return this.park(job, failure);
 
-    const seconds = decision.retryAfter ?? retryDelay(counts ? job.attempts : 1, decision.delay);
+    const seconds = decision.retryAfter ?? retryDelay(counts && !isDelayedByBreaker ? job.attempts : 1, decision.delay);
     this.last = { reason: failure.reason, until: Math.max(this.last.until, this.clock.now() + 1000 * seconds) };
     if (this.waitsInPlace(job)) return this.hold(job, seconds, failure);
     // A source may need a queue for each delay, so a time that a service has named is rounded up to a power of two.

@@ -4,6 +4,7 @@ import type { Job } from './job';
 import { Lane } from './lane';
 import { LinkedList } from './linked-list';
 import { Pacer } from './pacer';
+import { QuotaEstimate } from './quota';
 
 export interface SchedulerOptions {
   /** Releases a second. It holds for each value of Limit by, or else for all jobs. */
@@ -64,10 +65,10 @@ export class Scheduler {
     return this.options.limitedByKey ? this.active.size === 0 : this.count === 0;
   }
 
-  /** The probes so far, if errors have opened the breaker that all jobs share. */
+  /** The probes so far, the next one included, if errors have opened the breaker that all jobs share. */
   get probesAfterErrors(): number {
     const { breaker } = this.commonLane;
-    return breaker.outage?.failure === 'error' ? breaker.probes : 0;
+    return breaker.probesUseAttempts ? breaker.probes + 1 : 0;
   }
 
   add(job: Job, place: 'first' | 'last'): void {
@@ -108,6 +109,19 @@ export class Scheduler {
     const wasDown = lane.breaker.outage;
     lane.record(job, decision, this.options.limitedByKey || !isControlled, now);
     if (wasDown && !lane.breaker.outage && lane.cancelSleep) this.awaken(lane);
+  }
+
+  /** Whether an open breaker makes the job wait for its retry delay, when it is ready again. */
+  delaysRetryOf(job: Job): boolean {
+    return this.laneOf(job).breaker.probesUseAttempts;
+  }
+
+  /** Each open breaker lets its next probe through without a gap. */
+  probeNow(): void {
+    for (const lane of this.lanes) {
+      lane.breaker.skipGap();
+      if (lane.cancelSleep) this.awaken(lane);
+    }
   }
 
   /** For how many seconds to set a new job aside, if its key has more waiting than it can use soon. */
@@ -156,7 +170,7 @@ export class Scheduler {
   clear(): Job[] {
     this.reconsiderTurn();
     this.count = 0;
-    return [this.commonLane, ...this.lanesByKey.values()].flatMap((lane) => {
+    return this.lanes.flatMap((lane) => {
       if (lane.cancelSleep) this.awaken(lane);
       lane.leaveList();
       const jobs = lane.jobs.toArray();
@@ -165,10 +179,17 @@ export class Scheduler {
     });
   }
 
+  private get lanes(): Lane[] {
+    return [this.commonLane, ...this.lanesByKey.values()];
+  }
+
   private laneOf({ keys: { limit } }: Job): Lane {
     if (limit === undefined) return this.commonLane;
     let lane = this.lanesByKey.get(limit);
-    if (!lane) this.lanesByKey.set(limit, (lane = new Lane(this.options.rateLimit ?? Infinity, this.clock.now())));
+    if (!lane) {
+      lane = new Lane(this.options.rateLimit ?? Infinity, this.clock.now(), new QuotaEstimate());
+      this.lanesByKey.set(limit, lane);
+    }
     return lane;
   }
 

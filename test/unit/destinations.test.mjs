@@ -44,6 +44,16 @@ test('a node that ends a path is waited for until it is back', () => {
   assert.equal(state.told.at(-1), 'resume');
 });
 
+test('a node that no Status node watches any more is not waited for', () => {
+  const { state, destinations, report } = watch();
+  report('tcp out', 'red');
+  report('mqtt out', 'red');
+  destinations.keepOnly((id) => id === 'mqtt out');
+  assert.deepEqual([state.told.at(-1), destinations.absent], ['suspend', 'the mqtt out node']);
+  destinations.keepOnly(() => false);
+  assert.deepEqual([state.told.at(-1), destinations.absent], ['resume', undefined]);
+});
+
 test('a publisher whose queue is full does not pause the consumer that would empty it', () => {
   const { state, report } = watch();
   assert.ok(report('headroom-publisher', 'red'));

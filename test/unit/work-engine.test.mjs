@@ -122,11 +122,103 @@ test('an hour in which the service cannot be reached uses no attempt, and work r
   assert.deepEqual([source.isEmpty, source.parkedIds], [true, []]);
 });
 
-test('a login that is refused for an hour parks none of 50 messages', async () => {
-  const { clock, source } = world(50);
-  startEngine(source, clock, { work: (_, finish) => finish(decide(401, {}, 1)) });
-  await clock.advance(3_600_000);
-  assert.deepEqual(source.parkedIds, []);
+/** One call has succeeded, and then `count` messages meet a service that answers `service.status`. */
+async function outage(status, count, { keys, prefetch = 1 } = {}) {
+  const { clock, source } = world(1);
+  const service = { status: 200, acceptedAt: [] };
+  const engine = startEngine(source, clock, {
+    ...(keys && { ordered: true, keysOf: (id) => ({ order: String(id % keys) }) }),
+    prefetch,
+    work(id, finish) {
+      const answer = id === 'healthy' ? 200 : service.status;
+      if (answer === 200) service.acceptedAt.push(clock.now());
+      clock.after(20, () => finish(decide(answer, {}, 1)));
+    },
+  });
+  await clock.advance(1000);
+  Object.assign(service, { status, acceptedAt: [] });
+  for (let id = 0; id < count; id++) source.publish(id);
+  return { clock, source, service, engine };
+}
+
+test('an outage that uses attempts parks nothing in an hour, and all work goes on with the first probe that succeeds', async () => {
+  // The last two numbers are the seconds that the outage lasts, and the most seconds until a probe notices its end.
+  for (const [status, count, options, seconds, noticedIn] of [
+    [401, 10, {}, 60, 4],
+    [401, 10, {}, 3600, 120],
+    [500, 10, { prefetch: 10 }, 3600, 120],
+    [401, 50, { keys: 10 }, 3600, 120],
+    [401, 50, { keys: 3, prefetch: 3 }, 3600, 1024],
+    [403, 300, { prefetch: 20 }, 600, 4],
+  ]) {
+    const name = JSON.stringify({ status, count, options, seconds });
+    const { clock, source, service } = await outage(status, count, options);
+    await clock.advance(1000 * seconds);
+    service.status = 200;
+    const repairedAt = clock.now();
+    await clock.advance(1000 * (noticedIn + 10));
+    const { acceptedAt } = service;
+    assert.deepEqual([source.parkedIds, acceptedAt.length], [[], count], name);
+    assert.ok(acceptedAt[0] - repairedAt <= 1000 * noticedIn && acceptedAt.at(-1) - acceptedAt[0] < 3000, name);
+  }
+});
+
+test('in a long outage a new message is tried within 4 s, and so is any message after a deploy', async () => {
+  for (const event of [({ source }) => source.publish('healthy'), ({ engine }) => engine.probeNow()]) {
+    const run = await outage(401, 3);
+    await run.clock.advance(3_000_000);
+    run.service.status = 200;
+    event(run);
+    await run.clock.advance(4200);
+    assert.deepEqual([run.source.isEmpty, run.source.parkedIds], [true, []]);
+  }
+});
+
+test('bad messages on a quiet queue are parked, also if they open the breaker, and never before their delays are over', async () => {
+  for (const [status, count, minutes] of [
+    [500, 2, 35],
+    [401, 1, 35],
+    [401, 2, 70],
+    [500, 8, 120],
+  ]) {
+    const { clock, source } = await outage(status, count);
+    await clock.advance(34 * 60_000);
+    assert.deepEqual(source.parkedIds, []);
+    await clock.advance((minutes - 34) * 60_000);
+    assert.equal(source.parkedIds.length, count, `${count} with ${status}`);
+  }
+});
+
+test('Limit by: a key learns its quota, uses most of it with few refusals, and speeds up when the quota is lifted', async () => {
+  for (const [quota, burst, headers, prefetch] of [
+    [2, 2, {}, 50],
+    [2, 2, {}, 1],
+    [2, 2, { 'retry-after': '1' }, 50],
+    [20, 5, {}, 50],
+    [20, 20, { 'retry-after': '1' }, 10],
+  ]) {
+    const { clock, source } = world(60 * quota + 300);
+    const bucket = { tokens: burst, at: 0, quota };
+    const counts = { 200: 0, 429: 0 };
+    startEngine(source, clock, {
+      ...{ prefetch, limitedByKey: true, ceiling: 5000, keysOf: () => ({ limit: 'tenant' }) },
+      work(_, finish) {
+        bucket.tokens = Math.min(burst, bucket.tokens + (quota * (clock.now() - bucket.at)) / 1000);
+        bucket.at = clock.now();
+        const status = bucket.tokens >= 1 || !bucket.quota ? 200 : 429;
+        if (status === 200) bucket.tokens--;
+        counts[status]++;
+        clock.after(10, () => finish(decide(status, headers, 1)));
+      },
+    });
+    await clock.advance(60_000);
+    const name = JSON.stringify({ quota, burst, headers, counts });
+    assert.ok(counts[200] > 0.75 * 60 * quota && counts[429] < 3 * prefetch + 60, name);
+    const before = counts[200];
+    bucket.quota = 0;
+    await clock.advance(10_000);
+    assert.ok(counts[200] - before > 150, name);
+  }
 });
 
 test('Limit by: each key gets its own rate, with a long backlog in front and a bounded read-ahead', async () => {

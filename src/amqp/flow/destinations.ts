@@ -56,24 +56,29 @@ export class Destinations {
 
   workFailed(): void {
     this.failedAt = this.clock.now();
-    if (this.dismiss(Infinity)) this.engine.proceed();
+    if (this.dismiss((id) => !this.endsPath(id))) this.engine.proceed();
   }
 
   /** Call it now and then. */
   review(): void {
-    if (this.dismiss(this.clock.now() - MAX_SILENCE_MS)) void this.engine.resume();
+    const silentSince = this.clock.now() - MAX_SILENCE_MS;
+    if (this.dismiss((id, reportedAt) => reportedAt < silentSince && !this.endsPath(id))) void this.engine.resume();
+  }
+
+  /** Call it after a deploy. A node that no Status node watches any more cannot report that it is back. */
+  keepOnly(isWatched: (id: string) => boolean): void {
+    if (this.dismiss((id) => !isWatched(id))) void this.engine.resume();
   }
 
   forget(): void {
-    if (this.away.size) void this.engine.resume();
-    this.away.clear();
+    this.keepOnly(() => false);
     this.heardOf.clear();
   }
 
-  /** Waits no longer for the answering nodes that last reported before this time. Returns whether that ends the pause. */
-  private dismiss(before: number): boolean {
+  /** Waits no longer for the nodes that match. Returns whether that ends the pause. */
+  private dismiss(matches: (id: string, reportedAt: number) => boolean): boolean {
     if (!this.away.size) return false;
-    for (const [id, { reportedAt }] of this.away) if (reportedAt < before && !this.endsPath(id)) this.away.delete(id);
+    for (const [id, { reportedAt }] of this.away) if (matches(id, reportedAt)) this.away.delete(id);
     return !this.away.size;
   }
 }

@@ -35,7 +35,9 @@ export function decideByResult(msg: Message, policy: RetryPolicy, timeOfDay: () 
     if (status !== 403 || isLimited || RATE_LIMIT_WORDS.test(refusal.answer ?? ''))
       return { ...refusal, retryAfter: seconds };
   }
-  if (status === 401 || status === 403) return retry('error', `the login is refused (HTTP ${status})`);
+  if (status === 401 || status === 403) {
+    return retry(status === 401 ? 'unauthorized' : 'error', `the login is refused (HTTP ${status})`);
+  }
 
   // With no answer at all, `http request` puts the code of the error where the status would be.
   const error = errorOf(msg) ?? (status === undefined ? textOf(statusCode) : undefined);
