@@ -10,7 +10,7 @@ import { charsetOf, isCompressed, isJsonType, isTextType, otherEncodingOf, type 
 import type { AmqpError } from './errors';
 import { readTable, type FieldTable } from './field-table';
 import { mayBeRounded, plainHeaders } from './headers';
-import { parseJson } from './json';
+import { readJson } from './json';
 import { capturedHeaders, hasHeaders } from './wire';
 
 export type BodyFormat = 'auto' | 'text' | 'json' | 'buffer';
@@ -38,8 +38,8 @@ export interface Incoming {
 type Body = Omit<Incoming, 'properties'>;
 
 /**
- * The most that is inflated or parsed as JSON. It is the largest message that RabbitMQ 4 takes by default. Parsing this
- * much holds the event loop for about 0.3 s, 0.8 s with long ids, and 2 s if it is millions of empty objects.
+ * The most that is inflated or parsed as JSON. It is the largest message that RabbitMQ 4 takes by default. The objects
+ * that are parsed from it can take 20 times as much memory.
  */
 const MAX_DECODED_BYTES = 16 * 2 ** 20;
 const TOO_LARGE = `${MAX_DECODED_BYTES / 2 ** 20} MB, which only Payload "A buffer" takes`;
@@ -48,17 +48,15 @@ const ROUNDED_HEADER = 'use Node 22.17 or later: over TLS this one cannot read a
 const inflate = promisify(unzip);
 const decoders = new Map<string, TextDecoder>();
 
-/** Fails if the body is not what it should be. Only a compressed body gives a promise, being inflated off the loop. */
+/** Fails if the body is not what it should be. A body that is compressed, or is long JSON, gives a promise. */
 export function readQueueMessage(message: QueueMessage, format: BodyFormat): Incoming | Promise<Incoming> {
   const { content, properties, defect } = message;
   if (defect) throw new Error(defect);
   if (format === 'buffer') return withProperties({ payload: content, original: {} }, properties);
-  if (!isCompressed(properties)) return withProperties(readBody(content, properties, format), properties);
-  return readCompressed(content, properties, format).then((body) => withProperties(body, properties));
-}
-
-export function readMessage(message: Message, format: BodyFormat): Incoming | Promise<Incoming> {
-  return readQueueMessage(exactMessage(message), format);
+  const body = (isCompressed(properties) ? readCompressed : readBody)(content, properties, format);
+  return body instanceof Promise
+    ? body.then((read) => withProperties(read, properties))
+    : withProperties(body, properties);
 }
 
 /** The message with its headers as they were sent. amqplib loses their types, and rounds large numbers. */
@@ -96,13 +94,13 @@ async function readCompressed(content: Buffer, labels: ContentLabels, format: Bo
     if (tooLarge) throw new Error(`it inflates to more than ${TOO_LARGE}`);
     throw new Error(`it is not valid ${labels.contentEncoding}: ${error.message}`);
   });
-  const { payload, original } = readBody(inflated, labels, format);
+  const { payload, original } = await readBody(inflated, labels, format);
   if (payload === inflated) original.digest = digestOf(inflated);
   return { payload, original: { ...original, bytes: content } };
 }
 
 /** Bytes that are not text in their character set never become text, which would lose them. */
-function readBody(content: Buffer, labels: ContentLabels, format: BodyFormat): Body {
+function readBody(content: Buffer, labels: ContentLabels, format: BodyFormat): Body | Promise<Body> {
   const { contentType } = labels;
   const encoding = otherEncodingOf(labels);
   const encodingIsCharset = encoding !== undefined && decoderFor(encoding) !== undefined;
@@ -122,7 +120,10 @@ function readBody(content: Buffer, labels: ContentLabels, format: BodyFormat): B
   }
   const original: Original = json ? { text, json } : { text };
   if ((charset !== 'utf-8' && !/^utf-?8$/i.test(charset)) || hasUtf8Mark(content)) original.bytes = content;
-  return { payload: json ? parseJson(text) : text, original };
+  if (!json) return { payload: text, original };
+  const parsed = readJson(text);
+  if (parsed instanceof Promise) return parsed.then(({ value }) => ({ payload: value, original }));
+  return { payload: parsed.value, original };
 }
 
 /** The decoder drops a byte-order mark. */

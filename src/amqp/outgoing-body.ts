@@ -1,19 +1,13 @@
 /** From a flow's payload to a message's bytes. */
 import { types } from 'node:util';
+import type { Content } from '../messages/queue';
 import { reasonOf } from '../values';
 import { isJsonType, withUtf8, type ContentLabels } from './content-type';
 import { digestOf, type Original } from './incoming';
 import { isSameJson, stringifyJson } from './json';
 
-/** Text stays text until it is sent: buffers that outlive a round trip set off full garbage collections. */
-export type Content = Buffer | string;
-
 export interface OutgoingBody extends ContentLabels {
   content: Content;
-}
-
-export function bytesOf(content: Content): Buffer {
-  return typeof content === 'string' ? Buffer.from(content) : content;
 }
 
 /** Text and buffers are sent as they are, and anything else as JSON. The flow's own labels come first. */

@@ -4,13 +4,8 @@ import type { Message } from '../messages';
 import { describe, isRecord, parseNumber } from '../values';
 import { publishedHeaders } from './headers';
 import type { Original } from './incoming';
-import { encodeBody, encodeDeliveredBody, type Content } from './outgoing-body';
-
-export interface Outgoing {
-  routingKey: string;
-  content: Content;
-  properties: Options.Publish;
-}
+import { DIRECT_REPLY_TO, type Outgoing } from '../messages/queue';
+import { encodeBody, encodeDeliveredBody } from './outgoing-body';
 
 export interface OutgoingOptions {
   /** `queue`: one must take the message. `broadcast`: none need. `reply`: to whoever sent the delivery. */
@@ -20,12 +15,6 @@ export interface OutgoingOptions {
   slashesToDots: boolean;
   persistent: boolean;
 }
-
-/** The pseudo-queue of RabbitMQ's direct reply-to, and the beginning of each address that it gives out. */
-export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
-
-/** A reply with this header says that the request was parked, and why. */
-export const ERROR_HEADER = 'x-headroom-error';
 
 /** AMQP gives the length of a short string one byte. */
 const SHORT_BYTES = 255;

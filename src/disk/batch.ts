@@ -1,5 +1,5 @@
 /** Packs waiting changes for the store's thread. */
-import type { Fifo } from '../amqp/fifo';
+import type { Fifo } from '../runtime/fifo';
 import { reasonOf } from '../values';
 import { BATCH_BUFFER_BYTES, CHANGE, CHANGE_FIELDS, NONE, type Batch, type Limit, type ListName } from './protocol';
 

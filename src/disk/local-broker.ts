@@ -1,6 +1,5 @@
 /** The broker "This machine". All brokers with the same folder have the same queues. */
-import { DIRECT_REPLY_TO, ERROR_HEADER, type Outgoing } from '../amqp/outgoing';
-import { bytesOf } from '../amqp/outgoing-body';
+import { DIRECT_REPLY_TO, ERROR_HEADER, bytesOf, type Outgoing } from '../messages/queue';
 import { reasonOf } from '../values';
 import type { QueueMessage, Source } from '../work/source';
 import type { Place } from './batch';

@@ -1,4 +1,4 @@
-import { Fifo } from '../amqp/fifo';
+import { Fifo } from '../runtime/fifo';
 import type { ListName } from './protocol';
 import type { DiskStore, StoredRecord } from './store';
 

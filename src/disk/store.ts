@@ -1,4 +1,4 @@
-import { Fifo } from '../amqp/fifo';
+import { Fifo } from '../runtime/fifo';
 import { Thread } from '../runtime/thread';
 import { reasonOf } from '../values';
 import { BatchPacker, type Change, type NewRecord, type Place } from './batch';

@@ -1,6 +1,6 @@
 /** A message as a record of the store. Local queues and outboxes hold the same format. */
 import { deserialize, serialize } from 'node:v8';
-import type { Content } from '../amqp/outgoing-body';
+import type { Content } from '../messages/queue';
 import type { Failure } from '../work/source';
 import { partsOf, type Part } from './batch';
 

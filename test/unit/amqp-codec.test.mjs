@@ -2,10 +2,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { HeaderScanner } from '#src/amqp/header-scanner';
-import { readMessage } from '#src/amqp/incoming';
-import { parseJson, stringifyJson } from '#src/amqp/json';
+import { exactMessage, readQueueMessage } from '#src/amqp/incoming';
+import { readJson, stringifyJson } from '#src/amqp/json';
 import { outgoingOf } from '#src/amqp/outgoing';
 
+const parseJson = (text) => readJson(text).value;
+const readMessage = (message, format) => readQueueMessage(exactMessage(message), format);
 const seeded = { seed: 10, numRuns: 300 };
 const options = { destination: 'queue', routingKey: 'q', slashesToDots: false, persistent: true };
 
@@ -40,6 +42,48 @@ test('any whole number keeps its digits, and is a number again when its object i
     0.30000000000000004,
   ]);
   assert.throws(() => parseJson('{12345678901234567890: 1}'), SyntaxError);
+});
+
+test('JSON that is parsed in pieces gives the same value, or fails too, wherever it is cut', async () => {
+  const { text: json } = fc.letrec((tie) => ({
+    text: fc.oneof(
+      { maxDepth: 4 },
+      fc.constantFrom('0', '-1.5e3', '12345678901234567890', '1e999', 'null', '"],{\\""', '"\\\\"'),
+      fc.array(tie('text'), { maxLength: 4 }).map((items) => `[${items.join(' ,')}]`),
+      fc.array(tie('member'), { maxLength: 4 }).map((members) => `{ ${members.join(', ')}}`),
+    ),
+    member: fc
+      .tuple(fc.constantFrom('a', 'b', '1', '0', '__proto__', '\\u0061', ',\\"'), tie('text'))
+      .map(([key, value]) => `"${key}":${value}`),
+  }));
+  const damage = fc.option(fc.tuple(fc.nat(), fc.nat(1), fc.constantFrom('', ...',[]{}":')), { freq: 2 });
+  const outcome = async (text, length) => {
+    try {
+      return JSON.stringify((await readJson(text, length)).value);
+    } catch {
+      return 'refused';
+    }
+  };
+  await fc.assert(
+    fc.asyncProperty(json, damage, fc.integer({ min: 1, max: 20 }), async (whole, change, length) => {
+      const text = change ? [...whole].toSpliced(change[0] % whole.length, change[1], change[2]).join('') : whole;
+      const expected = await outcome(text, Infinity);
+      assert.equal(await outcome(text, length), expected);
+      if (expected !== 'refused') JSON.parse(text);
+      else assert.throws(() => JSON.parse(text));
+    }),
+    { ...seeded, numRuns: 1500 },
+  );
+  for (const text of ['[ ,1]', '{,"a":1}', '[1,]', '[1,,2]', '[1],2']) assert.equal(await outcome(text, 1), 'refused');
+  await assert.rejects(readJson(`${'[1,'.repeat(1001)}1${']'.repeat(1001)}`, 500), /nested more than 1000/);
+});
+
+test('the event loop turns while long JSON is parsed', async () => {
+  const content = Buffer.from(`[${'{"id":1234567890123456789},'.repeat(100_000)}0]`);
+  let hasTurned = false;
+  setImmediate(() => (hasTurned = true));
+  const { payload } = await readQueueMessage({ content, properties: {} }, 'json');
+  assert.deepEqual([hasTurned, payload.length, payload[99_999]], [true, 100_001, { id: '1234567890123456789' }]);
 });
 
 test('whatever is read goes out again byte for byte, under the same labels', async () => {

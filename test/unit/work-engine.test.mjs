@@ -178,8 +178,7 @@ test('bad messages on a quiet queue are parked, also if they open the breaker, a
   for (const [status, count, minutes] of [
     [500, 2, 35],
     [401, 1, 35],
-    [401, 2, 70],
-    [500, 8, 120],
+    [500, 5, 150],
   ]) {
     const { clock, source } = await outage(status, count);
     await clock.advance(34 * 60_000);

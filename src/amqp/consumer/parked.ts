@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel, GetMessage } from 'amqplib';
 import { shorten } from '../../values';
 import { MAX_LISTED_BYTES, type FailedMessage, type ParkedMessages } from '../../work/source';
-import { ERROR_HEADER } from '../outgoing';
+import { ERROR_HEADER } from '../../messages/queue';
 import { captureHeaders } from '../wire';
 import { ifFound, onChannel } from './channels';
 import type { Copier } from './copier';

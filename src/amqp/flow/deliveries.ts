@@ -37,7 +37,7 @@ const MAX_KEY_LENGTH = 100;
 
 export class DeliveryFlow implements Flow {
   readonly readKeys: Flow['readKeys'];
-  /** A compressed body is inflated off the event loop. Later messages must not overtake it. */
+  /** A body that is compressed or long is read over several turns of the event loop. Later messages must not overtake it. */
   private readonly sends = new InOrder();
   /** Jobs whose payload could not be read or sent. Catch gets their bytes. */
   private readonly unreadable = new WeakSet<Job>();
@@ -87,7 +87,7 @@ export class DeliveryFlow implements Flow {
       const incoming = readQueueMessage(job.delivery.message, this.options.body);
       if (!(incoming instanceof Promise)) return this.sendRead(job, claim, incoming);
       return incoming.then(
-        (inflated) => this.sendRead(job, claim, inflated),
+        (read) => this.sendRead(job, claim, read),
         (error) => this.failToRead(job, claim, error),
       );
     } catch (error) {

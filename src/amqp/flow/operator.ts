@@ -5,7 +5,8 @@ import { reasonOf, shorten } from '../../values';
 import type { FailedMessage, ParkedMessages, QueueMessage } from '../../work/source';
 import { isCompressed, withUtf8, type ContentLabels } from '../content-type';
 import { readQueueMessage, type BodyFormat } from '../incoming';
-import { bytesOf, encodeDeliveredBody } from '../outgoing-body';
+import { bytesOf } from '../../messages/queue';
+import { encodeDeliveredBody } from '../outgoing-body';
 import { readLeniently } from './deliveries';
 
 export interface Summary {

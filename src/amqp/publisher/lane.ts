@@ -2,7 +2,7 @@ import type { ListName } from '../../disk/protocol';
 import { ListReader } from '../../disk/reader';
 import type { DiskStore, StoredRecord } from '../../disk/store';
 import { backoffSeconds, type Backoff } from '../../runtime/backoff';
-import { Fifo } from '../fifo';
+import { Fifo } from '../../runtime/fifo';
 import type { Parcel } from './parcel';
 import { WINDOW } from './window';
 

@@ -10,7 +10,7 @@ import type { ListName } from '../../disk/protocol';
 import type { DiskStore } from '../../disk/store';
 import type { Message } from '../../messages';
 import { reasonOf } from '../../values';
-import type { Outgoing } from '../outgoing';
+import type { Outgoing } from '../../messages/queue';
 import { encodePublished, type Published } from './parcel';
 
 /** A record is this mark, a checksum of the rest, the body's length, a sequence number and the body. */

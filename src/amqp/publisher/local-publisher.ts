@@ -3,7 +3,7 @@ import type { LocalBroker } from '../../disk/local-broker';
 import { listName, partsOfName, type ListChange, type ListName } from '../../disk/protocol';
 import { pagesOf } from '../../disk/reader';
 import type { Message } from '../../messages';
-import type { Outgoing } from '../outgoing';
+import type { Outgoing } from '../../messages/queue';
 import { OutboxMigration } from './legacy-outbox';
 import { listsOf, outboxAccount } from './outbox';
 import { decodePublished, followSettings, MAX_MEMORY_BYTES, memoryOf } from './parcel';

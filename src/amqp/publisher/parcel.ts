@@ -5,7 +5,7 @@ import type { ListName } from '../../disk/protocol';
 import { decodeMessage, encodeMessage } from '../../disk/stored-message';
 import type { Message } from '../../messages';
 import { isRecord } from '../../values';
-import type { Outgoing } from '../outgoing';
+import type { Outgoing } from '../../messages/queue';
 
 export interface Published {
   outgoing: Outgoing;

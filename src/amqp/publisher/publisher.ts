@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { DiskStore } from '../../disk/store';
 import type { Message } from '../../messages';
-import type { Outgoing } from '../outgoing';
+import type { Outgoing } from '../../messages/queue';
 import { waitAtMost } from '../wait';
 import { backoffFor, concernsLane, holdsOneMessage, sideLaneFor, waitingGroupsOf } from './holding';
 import type { Lane } from './lane';

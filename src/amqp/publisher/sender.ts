@@ -6,7 +6,7 @@ import { Connection } from '../connection';
 import { ACCESS_REFUSED, brokerWords, isAboutMessage, NACKED, NOT_FOUND, type AmqpError } from '../errors';
 import { missingExchange } from '../exchange';
 import { explainReturn } from '../outgoing';
-import { bytesOf } from '../outgoing-body';
+import { bytesOf } from '../../messages/queue';
 import { writeInBatches } from '../wire';
 import type { Parcel } from './parcel';
 import type { Refusal, Sender, SenderListener } from './types';

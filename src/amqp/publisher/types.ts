@@ -1,5 +1,5 @@
 import type { Message } from '../../messages';
-import type { Outgoing } from '../outgoing';
+import type { Outgoing } from '../../messages/queue';
 import type { Parcel } from './parcel';
 
 /** What a publisher needs to know about the deliveries that flow messages come from. */

@@ -2,8 +2,7 @@
 import type { Message } from 'amqplib';
 import type { FieldTable } from '../field-table';
 import { plainHeaders } from '../headers';
-import type { Outgoing } from '../outgoing';
-import { bytesOf } from '../outgoing-body';
+import { bytesOf, type Outgoing } from '../../messages/queue';
 
 /** The most that is sent ahead of the confirms, and so the most that a lost connection can duplicate. */
 export const WINDOW = { count: 2000, bytes: 8 * 2 ** 20 };

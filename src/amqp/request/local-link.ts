@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { LocalBroker } from '../../disk/local-broker';
-import { DIRECT_REPLY_TO, type Outgoing } from '../outgoing';
+import { DIRECT_REPLY_TO, type Outgoing } from '../../messages/queue';
 import type { LinkListener, RequestLink } from './requester';
 
 /** Puts requests into a queue on this machine. Their replies come back in memory. */

@@ -4,8 +4,8 @@ import { Connection } from '../connection';
 import { NACKED } from '../errors';
 import { missingExchange } from '../exchange';
 import { exactMessage } from '../incoming';
-import { DIRECT_REPLY_TO, explainReturn, type Outgoing } from '../outgoing';
-import { bytesOf } from '../outgoing-body';
+import { DIRECT_REPLY_TO, bytesOf, type Outgoing } from '../../messages/queue';
+import { explainReturn } from '../outgoing';
 import { captureHeaders, writeInBatches } from '../wire';
 import type { LinkListener, RequestLink } from './requester';
 

@@ -3,7 +3,8 @@ import type { Message } from '../../messages';
 import { reasonOf } from '../../values';
 import type { QueueMessage } from '../../work/source';
 import { readQueueMessage, type BodyFormat, type Incoming } from '../incoming';
-import { ERROR_HEADER, outgoingOf, type Outgoing } from '../outgoing';
+import { ERROR_HEADER, type Outgoing } from '../../messages/queue';
+import { outgoingOf } from '../outgoing';
 
 export interface RequesterOptions {
   /** Empty for `msg.topic`. */
