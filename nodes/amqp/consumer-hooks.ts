@@ -1,6 +1,7 @@
 /** Tells the delivery tracker what Node-RED's router and deploys do, for as long as any consumer runs. */
 import { Claim, type FlowNode } from '../../src/amqp/flow/claim';
 import { DeliveryTracker, nameOf } from '../../src/amqp/flow/tracker';
+import { onFlowsStarted } from '../kit/deploys';
 import type { CompleteEvent, Red, SendEvent } from '../kit/red';
 
 const LABEL = 'headroom-deliveries';
@@ -45,12 +46,14 @@ function hook(red: Red): () => void {
     for (const node of running.values()) node.leadsToAck = leadsToAck(red, node.id);
     tracker.redeliver();
   };
-  events.on('flows:stopping', deploying).on('flows:started', deployed);
+  events.on('flows:stopping', deploying);
+  const stopListening = onFlowsStarted(deployed);
   deployed();
 
   return () => {
     hooks.remove(`*.${LABEL}`);
-    events.off('flows:stopping', deploying).off('flows:started', deployed);
+    events.off('flows:stopping', deploying);
+    stopListening();
   };
 }
 

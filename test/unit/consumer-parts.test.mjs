@@ -182,3 +182,32 @@ test('over any restarts, a stream gives each offset until it is settled, and nev
   });
   fc.assert(property, seeded);
 });
+
+test('whenever its state is saved before a crash, a stream gives every unsettled offset again', () => {
+  const step = fc.constantFrom('receive', 'receive', 'settle oldest', 'settle newest', 'record', 'save', 'crash');
+  const property = fc.property(fc.array(step, { minLength: 40, maxLength: 80 }), (steps) => {
+    const settled = new Set();
+    let saved = JSON.stringify(freshState());
+    let state, position, offset, inWork;
+    for (const step of ['crash', ...steps]) {
+      if (step === 'crash') {
+        state = restoreState(JSON.parse(saved));
+        position = new StreamPosition(state, 'first', 0);
+        offset = position.consumerArguments['x-stream-offset'].value ?? 0;
+        inWork = [];
+        for (let skipped = 0; skipped < offset; skipped++) assert.ok(settled.has(skipped), `${skipped} is lost`);
+      } else if (step === 'receive') {
+        if (position.received(offset)) inWork.push(offset);
+        else assert.ok(settled.has(offset), `${offset} is lost`);
+        offset++;
+      } else if (step === 'record') position.record();
+      else if (step === 'save') saved = JSON.stringify(state);
+      else if (inWork.length) {
+        const done = step === 'settle oldest' ? inWork.shift() : inWork.pop();
+        position.settled(done);
+        settled.add(done);
+      }
+    }
+  });
+  fc.assert(property, seeded);
+});

@@ -122,7 +122,7 @@ export class Session {
     if (sideQueues.isBlocked) for (const giveUp of this.renewing.values()) giveUp();
     const wasRenewing = this.renewing.size > 0;
     this.hasRenewed = false;
-    this.position?.record();
+    if (!this.ended) this.position?.record();
     const { messageCount } = await this.main.count();
     if (!this.window) {
       state.unused &&= messageCount === 0;

@@ -4,12 +4,18 @@ export type StreamStart = 'first' | 'next' | Date;
 
 export const OFFSET = 'x-stream-offset';
 
-/** Where a consumer is in a stream, which keeps no place for it. Reading resumes at the oldest unsettled message. */
+/**
+ * A consumer's position in a stream, which the broker does not keep. Reading resumes at the oldest unsettled message.
+ *
+ * The queue's state can be saved at any moment, so only `record` writes to it, and it writes the whole position. A new
+ * `next` beside an old `pending` would skip the messages that were in work at a crash.
+ */
 export class StreamPosition {
   private readonly state: StreamState;
   private readonly pending: Set<number>;
   private readonly isNew: boolean;
-  private begun = false;
+  private next: number | undefined;
+  private hasReceived = false;
 
   constructor(
     queue: QueueState,
@@ -20,27 +26,27 @@ export class StreamPosition {
     this.isNew = queue.stream?.start !== setting;
     this.state = queue.stream = this.isNew ? { start: setting, startedAt: now, pending: [] } : queue.stream!;
     this.pending = new Set(this.state.pending);
+    this.next = this.state.next;
   }
 
   get consumerArguments(): Record<string, unknown> {
     const { start } = this;
-    const { next, startedAt } = this.state;
-    const [oldest = next] = this.pending;
+    const [oldest = this.next] = this.pending;
     if (oldest !== undefined) return { [OFFSET]: { '!': 'long', value: oldest } };
     if (start === 'first' || (start === 'next' && this.isNew)) return { [OFFSET]: start };
 
-    // `next` once more would skip what was published while the consumer was away.
-    const time = start === 'next' ? startedAt : start.getTime();
+    // Asking for `next` again would skip what was published while the consumer was away.
+    const time = start === 'next' ? this.state.startedAt : start.getTime();
     return { [OFFSET]: { '!': 'timestamp', value: Math.floor(time / 1000) } };
   }
 
-  /** Returns whether the message is still to be worked on. */
+  /** Returns whether the message still has to be worked on. */
   received(offset: number): boolean {
-    const { state, pending } = this;
-    if (!this.begun) this.reconcile(offset);
-    if (offset < (state.next ?? 0)) return pending.has(offset);
-    state.next = offset + 1;
-    pending.add(offset);
+    if (!this.hasReceived) this.reconcile(offset);
+    this.hasReceived = true;
+    if (offset < (this.next ?? 0)) return this.pending.has(offset);
+    this.next = offset + 1;
+    this.pending.add(offset);
     return true;
   }
 
@@ -50,18 +56,17 @@ export class StreamPosition {
 
   /** Brings the queue's state up to date. */
   record(): void {
-    this.state.pending = [...this.pending];
+    Object.assign(this.state, { next: this.next, pending: [...this.pending] });
   }
 
   /**
-   * The first message shows whether the stream is as it was left. If it is later than was asked for, retention has taken
-   * those between; if earlier, the stream has been made anew.
+   * The first message shows whether the stream has changed. If its offset is higher than requested, retention has
+   * removed the messages between. If it is lower, the stream was deleted and declared again.
    */
   private reconcile(first: number): void {
-    const { state, pending } = this;
-    this.begun = true;
-    const [asked = state.next ?? 0] = pending;
-    if (first < asked) state.next = undefined;
-    for (const offset of pending) if (offset < first || first < asked) pending.delete(offset);
+    const { pending } = this;
+    const [requested = this.next ?? 0] = pending;
+    if (first < requested) this.next = undefined;
+    for (const offset of pending) if (offset < first || first < requested) pending.delete(offset);
   }
 }
