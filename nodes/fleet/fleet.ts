@@ -5,6 +5,7 @@ import { restoreFleet, storedForm, freshState, type SavedFleet } from '../../src
 import type { Fleet, FleetEvent } from '../../src/fleet/types';
 import { Rig } from '../../src/lab/rig';
 import { defineConfig, type Host } from '../kit/define';
+import { onFlowsStarted } from '../kit/deploys';
 import { usersOf } from '../kit/users';
 import { keepLock } from './fleet-lock';
 import { settings, type FleetOptions } from './fleet-settings';
@@ -44,7 +45,8 @@ function runSimulated(options: FleetOptions, host: Host): Running {
   if (options.autoStart) fleet.start();
   host.query('instances', () => ({ instances: fleet.state().instances }));
   let wasUnused = false;
-  const unwatch = watchUsage(host, (usage) => {
+  const unwatch = onFlowsStarted(() => {
+    const usage = usageOf(host.id);
     if (usage === 'unused') fleet.stop();
     else if (wasUnused && options.autoStart) fleet.start();
     wasUnused = usage === 'unused';
@@ -83,7 +85,8 @@ function runLive(options: FleetOptions, host: Host): Running {
     .then((saved) => saved && fleet.restore(saved));
   let onRestored: () => void;
   const restored = new Promise<void>((resolve) => (onRestored = resolve));
-  const unwatch = watchUsage(host, (usage) => {
+  const unwatch = onFlowsStarted(() => {
+    const usage = usageOf(host.id);
     void loaded.then(() => {
       fleet.use(usage).catch((error) => host.report(error));
       onRestored();
@@ -99,13 +102,6 @@ function runLive(options: FleetOptions, host: Host): Running {
       if (!removed && fleet.hasRun) leaveContainers(options, fleet.provider, host);
     },
   };
-}
-
-/** Tells how the fleet is used after each deploy, until the returned function is called. */
-function watchUsage({ id, red }: Host, listener: (usage: Usage) => void): () => void {
-  const onStarted = (): void => listener(usageOf(id));
-  red.events.on('flows:started', onStarted);
-  return () => void red.events.off('flows:started', onStarted);
 }
 
 /** An allocator whose Dry run cannot be read counts as a dry one. */

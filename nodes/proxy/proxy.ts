@@ -7,7 +7,9 @@ import type { ReverseProxy } from '../../src/proxy/proxy';
 import { serveFleet } from '../../src/proxy/serve-fleet';
 import type { Statistics } from '../../src/proxy/types';
 import { reasonOf } from '../../src/values';
+import type { FleetService } from '../fleet/fleet';
 import { defineNode, type Host } from '../kit/define';
+import { onFlowsStarted } from '../kit/deploys';
 import { hasFailedToStart } from '../kit/register';
 import type { Options } from '../kit/settings';
 import { settings } from './settings';
@@ -19,10 +21,11 @@ export const proxyNode = defineNode({
   type: 'headroom-proxy',
   summary: "Spreads HTTP requests over a fleet's ready instances, or over fixed back ends.",
   labelledBy: 'port',
+  input: 'start or stop',
   outputs: ['statistics'],
   settings,
 
-  setup: (red) => void red.events.on('flows:started', () => closeUnclaimed((id) => hasFailedToStart(red, id))),
+  setup: (red) => void onFlowsStarted(() => closeUnclaimed((id) => hasFailedToStart(red, id))),
 
   start({ fleet, backends, healthPath, ...options }, host) {
     if (!fleet && !backends.length) throw new Error('Choose a fleet, or list back ends');
@@ -37,9 +40,8 @@ export const proxyNode = defineNode({
     if (options.sticky === 'cookie') void keepStickySecret(proxy, host);
     let failure = '';
     let latest: Statistics | undefined;
-    const show = (): void => showProxy(host.status, proxy, latest);
+    const show = (): void => showProxy(host.status, proxy, latest, Boolean(fleet) && !options.autoStart);
 
-    host.status.waiting('starting');
     host.metrics(() => metricsOf(proxy));
     proxy
       .on('listening', () => {
@@ -58,11 +60,25 @@ export const proxyNode = defineNode({
         host.send({ payload: statistics.rate, timestamp: Date.now(), proxy: structuredClone(statistics) });
       });
     const unlog = logVerdicts(proxy, host);
-    const detach = fleet ? serveFleet(proxy, fleet.fleet) : void proxy.route(fixed);
+    const setStarted = (started: boolean): void => {
+      if (started !== proxy.settings.started) proxy.configure({ started });
+      // A stopped proxy has no back ends, so it does not check them.
+      if (!fleet) proxy.route(started ? fixed : []);
+      if (started) host.status.waiting('starting');
+      show();
+    };
+    setStarted(proxy.settings.started);
+    const detach = fleet && serveFleet(proxy, fleet.fleet);
+    const unfollow = fleet && !options.autoStart ? followStarted(fleet, setStarted) : undefined;
 
     return {
+      input({ payload }) {
+        if (payload !== 'start' && payload !== 'stop') throw new Error('The payload must be start or stop');
+        setStarted(payload === 'start');
+      },
       async close(removed) {
         detach?.();
+        unfollow?.();
         unlog();
         proxy.removeAllListeners();
         if (removed) await proxy.close();
@@ -72,7 +88,22 @@ export const proxyNode = defineNode({
   },
 });
 
-/** With the same secret after a restart, clients stay with their back ends through it. */
+/** Tells `listener` whether the fleet is started, once that is known and at each change. The returned function ends this. */
+function followStarted({ fleet, restored }: FleetService, listener: (started: boolean) => void): () => void {
+  let told: boolean | undefined;
+  let isFollowing = true;
+  const tell = (): void => {
+    if (isFollowing && told !== fleet.started) listener((told = fleet.started));
+  };
+  const unlisten = fleet.onChange(tell);
+  void restored?.then(tell);
+  return () => {
+    isFollowing = false;
+    unlisten();
+  };
+}
+
+/** Saves the secret, so that clients stay with their back ends after a restart. */
 async function keepStickySecret(proxy: ReverseProxy, host: Host): Promise<void> {
   const memory = host.memory();
   const saved = await memory.load((state) => v.parse(savedSchema, state));
@@ -85,7 +116,7 @@ function backendAt(url: string, healthPath: string): Backend {
   return { id: new URL(url).host, url, healthPath };
 }
 
-/** Tried here, so that a bad key stops this node with the cause rather than its thread over and over. */
+/** The key is tried here. A bad key then stops this node with a clear error, and does not crash the proxy's thread. */
 function readTls(
   options: Pick<Options<typeof settings>, typeof key>,
   key: 'tls' | 'backendTls',

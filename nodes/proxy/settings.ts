@@ -37,6 +37,12 @@ export const settings = {
     format: { pattern: '/[!-~]*', name: 'a path such as /health' },
     advanced: true,
   }),
+  autoStart: flag({
+    label: 'Start on deploy',
+    help: 'If this is off, the port stays closed until the fleet is started, or until the proxy is sent `start`.',
+    default: true,
+    advanced: true,
+  }),
   monitorPaths: list({
     label: 'Monitor paths',
     help: 'A GET or HEAD of these paths neither wakes a fleet nor keeps it awake. A path may end with *.',
@@ -55,6 +61,7 @@ export const settings = {
     help: 'Least connections suits requests that differ much in cost.',
     choices: { 'round-robin': 'Round robin', 'least-connections': 'Least connections' },
     default: 'round-robin',
+    advanced: true,
   }),
   sticky: choice({
     label: 'Sticky sessions',
@@ -68,6 +75,7 @@ export const settings = {
     unit: 's',
     default: 5,
     min: 0.1,
+    advanced: true,
   }),
   tls: config(tlsConfig, {
     label: 'TLS for clients',

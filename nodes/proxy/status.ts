@@ -5,7 +5,13 @@ import type { Host } from '../kit/define';
 import type { Status } from '../kit/status';
 
 /** While the proxy does not listen, the status keeps the reason. */
-export function showProxy(status: Status, proxy: ReverseProxy, statistics: Statistics | undefined): void {
+export function showProxy(
+  status: Status,
+  proxy: ReverseProxy,
+  statistics: Statistics | undefined,
+  followsFleet: boolean,
+): void {
+  if (!proxy.settings.started) return status.idle(`stopped: ${followsFleet ? 'start the fleet' : 'send start'}`);
   if (!proxy.url) return;
   const { rate = 0, errors = 0 } = statistics ?? {};
   const { length } = proxy.backends;

@@ -1,183 +1,188 @@
+import type { ClientRequest, IncomingMessage, InformationEvent } from 'node:http';
 import type { Socket } from 'node:net';
 import { isServerFailure } from '../health/fault';
 import type { Gateway } from './gateway';
 import type { RawHeaders } from './headers';
 import type { Reply } from './reply';
+import type { RequestHead } from './request-head';
 import { forwardResponse, type ResponseHead } from './response-head';
+import type { Upload } from './upload';
 import type { Upstream } from './upstream';
-import type { OutgoingRequest, ResponseListener, Transfer } from './transport/types';
 
-/** How much of a response is held back, and for how long, so that a back end that dies in it can be replaced unseen. */
-const HELD_BYTES = 64 * 1024;
-const HOLD_MS = 20;
+/**
+ * The start of a response is buffered up to this size and for this long. If the back end dies in that time, the request can
+ * go to another back end, because the client has seen nothing.
+ */
+const MAX_BUFFERED_BYTES = 64 * 1024;
+const MAX_BUFFERED_MS = 20;
 
 const INVALID_RESPONSE = 'its response is not valid';
 
 /** The exchange that an attempt is made for. */
-export interface AttemptOwner extends OutgoingRequest {
+export interface AttemptOwner {
+  readonly head: RequestHead;
+  readonly upload: Upload | undefined;
   readonly reply: Reply;
   readonly repeatable: boolean;
-  /** False for an uptime monitor's request, which is left out of what a fleet reads. */
+  /** False for an uptime monitor's request, which is left out of the figures that a fleet reads. */
   readonly isDemand: boolean;
-  /** Sends the response's head to the client. Throws if it may not be sent. */
+  /** Sends the response's head to the client. Throws if the head may not be sent. */
   commit(head: ResponseHead, target: Upstream, now: number): void;
-  /** The response has come whole, and this is what has not been written yet. */
+  /** The whole response has arrived. `rest` is the part of its body that has not been written yet. */
   complete(rest: Buffer | undefined, trailers: RawHeaders, now: number): void;
   tunnel(backend: Socket): void;
-  broken(reason: string): void;
+  attemptFailed(reason: string): void;
 }
 
-/** One try of a request at one back end. It passes the response on, and keeps the back end's counts. */
-export class Attempt implements ResponseListener {
+/** One try of a request at one back end. It passes the response on, and updates the back end's counts. */
+export class Attempt {
   /** Some of the request may have reached the back end. */
   sent = false;
-  response: ResponseHead | undefined;
+  private response: IncomingMessage | undefined;
+  private head: ResponseHead | undefined;
   /** The client has seen some of the response. */
-  committed = false;
-  private transfer: Transfer | undefined;
-  private held: Buffer[] = [];
-  private bodyBytes = 0;
-  private holding: NodeJS.Timeout | undefined;
-  /** Present once the response has ended. */
-  private trailers: RawHeaders | undefined;
+  private committed = false;
+  private buffered: Buffer[] = [];
+  private bufferedBytes = 0;
+  private bufferTimer: NodeJS.Timeout | undefined;
   private isStream = false;
-  private over = false;
+  private ended = false;
 
   constructor(
     readonly target: Upstream,
+    private readonly request: ClientRequest,
     private readonly owner: AttemptOwner,
     private readonly gateway: Gateway,
-    /** When the back end was last heard, or a wait for it began. */
-    public movedAt: number,
-  ) {}
+    /** When the back end last sent something, or when the wait for it began. */
+    public lastActivityAt: number,
+  ) {
+    target.unanswered++;
+    target.traffic.requests++;
+    if (owner.isDemand) gateway.counters.changeInFlight(1, lastActivityAt);
+    request
+      .on('response', (response) => this.onResponse(response))
+      .on('information', (information) => this.onInformation(information))
+      .on('upgrade', (response, socket, early) => this.onUpgrade(response, socket, early))
+      .on('error', (error) => this.onError(error));
+    if (request.reusedSocket) this.send();
+    else request.on('socket', (socket) => socket.once(target.openEvent, () => this.send()));
+  }
 
-  get failureIsExcused(): boolean {
-    return this.transfer?.failureIsExcused === true && !this.response;
+  /** A reused connection broke before any response. The back end may only have closed it for being idle. */
+  get metStaleConnection(): boolean {
+    return this.request.reusedSocket && !this.head;
   }
 
   /** A response has begun that states no length. */
   get openEnded(): boolean {
-    return this.response !== undefined && this.response.length === undefined;
+    return this.head !== undefined && this.head.length === undefined;
   }
 
-  start(): void {
-    const { target } = this;
-    target.unanswered++;
-    target.traffic.requests++;
-    if (this.owner.isDemand) this.gateway.counters.changeInFlight(1, this.movedAt);
-    this.transfer = target.send(this.owner, this, this.movedAt);
-  }
-
-  /** The client has room again. */
+  /** The client can take more data. */
   resume(): void {
-    this.movedAt = performance.now();
-    this.transfer?.resume();
+    this.lastActivityAt = performance.now();
+    if (this.committed) this.response?.resume();
   }
 
-  /** Lets go of the connection and of the place at the back end. */
+  /** Releases the back end. Its connection is kept only if the request and the response have both passed completely. */
   end(now: number): void {
-    const { target, gateway } = this;
-    this.over = true;
-    clearTimeout(this.holding);
+    const { target, gateway, request } = this;
+    this.ended = true;
+    clearTimeout(this.bufferTimer);
     if (!this.committed) target.unanswered--;
     if (this.isStream) this.countStream(-1, now);
     if (this.owner.isDemand) gateway.counters.changeInFlight(-1, now);
-    this.transfer?.release(now);
+    if (this.response?.complete && request.writableEnded) this.response.resume();
+    else request.destroy();
     gateway.balancer.release(target);
   }
 
-  onSending(): void {
-    this.sent = true;
-  }
-
-  onHead(status: number, statusText: string, headers: RawHeaders): void {
-    if (this.over) return;
-    const head = status === 101 ? undefined : forwardResponse(status, statusText, headers);
-    if (!head) return this.fail(INVALID_RESPONSE);
-    if (status < 200) return this.owner.reply.inform(head);
-    this.response = head;
-    this.gateway.writes.add(this);
-  }
-
-  onBody(chunk: Buffer): boolean {
-    if (this.over || !this.response) return true;
-    this.bodyBytes += chunk.length;
-    const hasRoom = this.committed ? this.write(chunk) : this.hold(chunk);
-    // Undici, if paused on the last byte, takes the back end's close of its idle connection for a broken response.
-    return hasRoom || this.bodyBytes === this.response.length;
-  }
-
-  onEnd(trailers: RawHeaders): void {
-    if (this.over || !this.response || this.trailers) return;
-    this.trailers = trailers;
-    if (this.committed || this.holding) this.gateway.writes.add(this);
-  }
-
-  onSwitch(statusText: string, headers: RawHeaders, socket: Socket): void {
-    const wanted = !this.over && this.owner.head.upgrade;
-    this.response = wanted ? forwardResponse(101, statusText, headers) : undefined;
-    if (!this.response) {
-      socket.destroy();
-      this.fail(INVALID_RESPONSE);
-    } else if (this.commit(performance.now())) {
-      this.owner.tunnel(socket);
-    }
-  }
-
-  onFailure(error: NodeJS.ErrnoException): void {
-    if (!this.trailers) this.fail(causeOf(error));
-  }
-
-  /** A small response is whole by now and leaves in one write. Nothing that follows from its end runs inside a parser. */
+  /** Called soon after the response's head has arrived. A small response is complete by then, and leaves in one write. */
   flush(): void {
-    if (this.over) return;
-    if (this.trailers) return this.finish(this.trailers);
-    if (this.committed) return;
-    if (this.owner.repeatable) this.holding = setTimeout(() => this.deliver(), HOLD_MS);
-    else this.deliver();
+    const { response } = this;
+    if (this.ended || !response) return;
+    if (response.complete) return this.finish(response, (response.read() as Buffer | null) ?? undefined);
+    response
+      .on('data', (chunk: Buffer) => this.onData(chunk) || response.pause())
+      .on('end', () => this.finish(response, Buffer.concat(this.buffered)));
+    if (this.owner.repeatable) this.bufferTimer = setTimeout(() => this.writeBuffered(), MAX_BUFFERED_MS);
+    else this.writeBuffered();
   }
 
-  private write(chunk: Buffer): boolean {
-    this.movedAt = performance.now();
-    return this.owner.reply.write(chunk);
+  private send(): void {
+    if (this.ended) return;
+    this.sent = true;
+    if (this.owner.upload) this.owner.upload.sendTo(this.request);
+    else this.request.end();
   }
 
-  private hold(chunk: Buffer): boolean {
-    this.held.push(chunk);
-    return this.bodyBytes <= HELD_BYTES || this.deliver();
+  private onInformation(information: InformationEvent): void {
+    const head = forwardResponse(information);
+    if (!head) this.fail(INVALID_RESPONSE);
+    else if (!this.ended) this.owner.reply.inform(head);
   }
 
-  /** Writes what has been held back. False when the client has to catch up. */
-  private deliver(): boolean {
+  private onResponse(response: IncomingMessage): void {
+    this.response = response.on('error', (error) => this.onError(error));
+    this.head = response.statusCode === 101 ? undefined : forwardResponse(response);
+    if (this.head) this.gateway.writes.add(this);
+    else this.fail(INVALID_RESPONSE);
+  }
+
+  private onUpgrade(response: IncomingMessage, socket: Socket, early: Buffer): void {
+    this.head = this.owner.head.upgrade && !this.ended ? forwardResponse(response) : undefined;
+    if (!this.commit(performance.now())) return void socket.destroy();
+    socket.unshift(early);
+    this.owner.tunnel(socket);
+  }
+
+  /** Returns false when the client has to catch up. */
+  private onData(chunk: Buffer): boolean {
+    if (this.ended) return true;
+    this.lastActivityAt = performance.now();
+    if (this.committed) return this.owner.reply.write(chunk);
+    this.buffered.push(chunk);
+    this.bufferedBytes += chunk.length;
+    return this.bufferedBytes <= MAX_BUFFERED_BYTES || this.writeBuffered();
+  }
+
+  /** An error after a complete response, such as extra bytes, costs only the connection. */
+  private onError({ code = '' }: NodeJS.ErrnoException): void {
+    if (this.response?.complete) return;
+    if (code === 'ECONNRESET' || code === 'EPIPE') this.fail('it closed the connection');
+    else this.fail(!code || code.startsWith('HPE_') ? INVALID_RESPONSE : code);
+  }
+
+  private writeBuffered(): boolean {
     const { reply } = this.owner;
     if (!this.commit(performance.now())) return true;
-    let hasRoom = this.held.length > 0 || reply.write();
-    for (const chunk of this.held.splice(0)) hasRoom = reply.write(chunk);
+    let hasRoom = this.buffered.length > 0 || reply.write();
+    for (const chunk of this.buffered.splice(0)) hasRoom = reply.write(chunk);
     return hasRoom;
   }
 
-  private finish(trailers: RawHeaders): void {
-    const { held } = this;
+  private finish({ rawTrailers }: IncomingMessage, rest: Buffer | undefined): void {
     const now = performance.now();
-    if (!this.committed && !this.commit(now)) return;
+    if (this.ended || (!this.committed && !this.commit(now))) return;
     this.countSuccess();
-    this.owner.complete(held.length > 1 ? Buffer.concat(held) : held.at(0), trailers, now);
+    this.owner.complete(rest, rawTrailers, now);
   }
 
+  /** Sends the head to the client. Returns false, and fails the attempt, if the head is not valid. */
   private commit(now: number): boolean {
-    const { response, target } = this;
-    if (!response) return false;
-    clearTimeout(this.holding);
+    const { head, target } = this;
+    clearTimeout(this.bufferTimer);
     try {
-      this.owner.commit(response, target, now);
+      if (!head) throw new Error(INVALID_RESPONSE);
+      this.owner.commit(head, target, now);
     } catch {
       this.fail(INVALID_RESPONSE);
       return false;
     }
     this.committed = true;
-    this.movedAt = now;
+    this.lastActivityAt = now;
     target.unanswered--;
-    this.isStream = response.status === 101 || response.eventStream;
+    this.isStream = head.status === 101 || head.eventStream;
     if (this.isStream) {
       this.countStream(1, now);
       this.countSuccess();
@@ -185,12 +190,12 @@ export class Attempt implements ResponseListener {
     return true;
   }
 
-  /** A back end shows that it is well by a whole response, or by a stream that has opened. A head alone is too little. */
+  /** A success is a complete response, or a stream that has opened. A head alone is not enough. */
   private countSuccess(): void {
-    if (this.response && !isServerFailure(this.response.status)) this.target.succeeded();
+    if (this.head && !isServerFailure(this.head.status)) this.target.succeeded();
   }
 
-  /** An open stream is use of a back end, but no measure of its load. */
+  /** An open stream keeps a back end in use, but does not count as load. */
   private countStream(change: number, now: number): void {
     const { counters } = this.gateway;
     this.target.streams += change;
@@ -199,16 +204,11 @@ export class Attempt implements ResponseListener {
     counters.changeInFlight(-change, now);
   }
 
-  /** The owner hears of it outside the parser, and after `start` has returned. */
+  /** The owner is told in the next tick, so that its retry does not run inside Node's parser. */
   private fail(reason: string): void {
-    if (this.over) return;
-    this.over = true;
-    clearTimeout(this.holding);
-    process.nextTick(() => this.owner.broken(reason));
+    if (this.ended) return;
+    this.ended = true;
+    clearTimeout(this.bufferTimer);
+    process.nextTick(() => this.owner.attemptFailed(reason));
   }
-}
-
-function causeOf({ code, message }: NodeJS.ErrnoException): string {
-  if (code === 'UND_ERR_SOCKET' && !message.startsWith('bad')) return 'it closed the connection';
-  return !code || /^(UND_ERR|HPE)_/.test(code) ? INVALID_RESPONSE : code;
 }

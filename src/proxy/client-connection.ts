@@ -4,7 +4,7 @@ import { TLSSocket } from 'node:tls';
 import { Exchange, type ClientSide } from './exchange';
 import type { Gateway } from './gateway';
 import { refusalAnswer, type Refusal } from './own-answers';
-import { ServerReply, SocketReply, type Reply } from './reply';
+import { Reply } from './reply';
 import { forwardRequest, type Peer, type RequestHead } from './request-head';
 
 /** Above the 60 s of the usual load balancers, so that one in front is the first to close. */
@@ -44,8 +44,6 @@ export class ClientConnection implements ClientSide {
       scheme: socket instanceof TLSSocket ? 'https' : 'http',
       authority: `${localAddress.includes(':') ? `[${localAddress}]` : localAddress}:${localPort}`,
     };
-    // Node's server ends a connection by this method, and has no option to linger instead.
-    socket.destroySoon = () => socket.end();
     socket
       .on('drain', () => this.queue.at(0)?.resume())
       // Node's server answers a client's end with its own, after which the connection cannot be reset.
@@ -54,17 +52,15 @@ export class ClientConnection implements ClientSide {
       .on('close', () => this.abandonAll());
   }
 
-  request(request: IncomingMessage, response: ServerResponse): void {
-    const head = this.accept(request, false);
+  /** An upgrade comes without a `response`. What its client sends next is not read until the back end agrees. */
+  request(request: IncomingMessage, response?: ServerResponse): void {
+    const head = this.accept(request, !response);
     if (!head) return void request.resume();
-    response.on('finish', this.advance);
-    this.enqueue(request, head, new ServerReply(response, head));
-  }
-
-  /** Node's server has let go of the socket. What the client sends from here on waits until the back end agrees. */
-  upgrade(request: IncomingMessage): void {
-    const head = this.accept(request, true);
-    if (head) this.enqueue(request, head, new SocketReply(this.socket, head.method, this.advance));
+    const reply = new Reply(this.socket, head, response, this.advance);
+    const exchange = new Exchange(request, head, reply, this, this.gateway);
+    this.gateway.offered(exchange.isDemand);
+    this.latest = request;
+    if (this.queue.push(exchange) === 1) exchange.start();
   }
 
   /** Runs `action` once the requests that have come are answered. */
@@ -74,7 +70,7 @@ export class ClientConnection implements ClientSide {
     if (!this.queue.length) this.runAfterQueue();
   }
 
-  dismiss(refusal: Refusal, method = this.incoming?.method): void {
+  dismiss(refusal: Refusal, method = this.incoming?.method ?? 'GET'): void {
     const { socket, queue, incoming, gateway } = this;
     if (this.afterQueue || !socket.writable) return;
     const exchange = queue.at(-1)?.request === incoming ? queue.pop() : undefined;
@@ -86,8 +82,8 @@ export class ClientConnection implements ClientSide {
     gateway.traffic.errors++;
     this.whenIdle(() => {
       const { head, body } = refusalAnswer(refusal);
-      const reply = new SocketReply(socket, method);
-      reply.begin(head);
+      const reply = new Reply(socket, { method, http10: false, expects: false, lastOnConnection: true });
+      reply.begin(head, true);
       reply.end(body);
     });
   }
@@ -139,13 +135,6 @@ export class ClientConnection implements ClientSide {
     if (!('status' in head)) return head;
     this.dismiss(head, request.method);
     return undefined;
-  }
-
-  private enqueue(request: IncomingMessage, head: RequestHead, reply: Reply): void {
-    const exchange = new Exchange(request, head, reply, this, this.gateway);
-    this.gateway.offered(exchange.isDemand);
-    this.latest = request;
-    if (this.queue.push(exchange) === 1) exchange.start();
   }
 
   /** The first exchange's response has been written. */

@@ -11,7 +11,6 @@ import type { Reply } from './reply';
 import type { Peer, RequestHead } from './request-head';
 import type { ResponseHead } from './response-head';
 import type { Upstream } from './upstream';
-import { SAFELY_IDLE_MS } from './transport/types';
 import { Tunnel } from './tunnel';
 import { Upload } from './upload';
 
@@ -52,17 +51,13 @@ export class Exchange implements PendingRequest, AttemptOwner {
     private readonly client: ClientSide,
     private readonly gateway: Gateway,
   ) {
-    this.upload = head.body === 'none' ? undefined : new Upload(request);
+    this.upload = head.hasBody ? new Upload(request) : undefined;
     this.stickyToken = gateway.sticky?.read(head.cookies);
     this.isDemand = !isMonitorRequest(request, head.path, gateway.settings);
   }
 
   get repeatable(): boolean {
     return this.head.idempotent && !this.committed && this.upload?.repeatable !== false;
-  }
-
-  get maxIdleMs(): number {
-    return this.failure ? 0 : this.head.idempotent && !this.upload ? Infinity : SAFELY_IDLE_MS;
   }
 
   get tunnelling(): boolean {
@@ -73,15 +68,20 @@ export class Exchange implements PendingRequest, AttemptOwner {
   start(now = this.arrivedAt): void {
     this.state = 'active';
     this.since = now;
+    this.gateway.writes.add(this);
+  }
+
+  /** By now a small body has usually arrived too, so it goes on together with the head, or is refused with it. */
+  flush(): void {
+    if (this.state !== 'active') return;
     if (this.head.endsHere) this.answer(finalRecipientAnswer(this.request));
-    else if (!this.upload) this.place();
-    // A small body has mostly come with its head. Once that read is parsed, it can go on in one piece, or be refused.
-    else setImmediate(() => this.state === 'active' && this.place());
+    else this.place();
   }
 
   assign(target: Upstream): void {
-    this.attempt = new Attempt(target, this, this.gateway, performance.now());
-    this.attempt.start();
+    const now = performance.now();
+    const kind = this.failure ? 'retry' : this.head.idempotent && !this.upload ? 'repeatable' : 'unrepeatable';
+    this.attempt = new Attempt(target, target.request(this.head, kind, now), this, this.gateway, now);
   }
 
   unplaced(refusal: Refusal = { status: 502, reason: `the back end failed (${this.failure})` }): void {
@@ -109,11 +109,11 @@ export class Exchange implements PendingRequest, AttemptOwner {
   }
 
   /** Tries elsewhere if the back end got nothing, or the request may be repeated and the client has seen nothing. */
-  broken(reason: string): void {
+  attemptFailed(reason: string): void {
     const { attempt, gateway } = this;
     if (!attempt) return;
     this.failure = reason;
-    if (!attempt.failureIsExcused) {
+    if (!attempt.metStaleConnection) {
       attempt.target.failed(reason, attempt.sent);
       this.tried.push(attempt.target);
     }
@@ -134,15 +134,19 @@ export class Exchange implements PendingRequest, AttemptOwner {
   enforceTimeouts(now: number): void {
     const { attempt, upload, openTunnel, client } = this;
     const { settings, balancer } = this.gateway;
-    const movedAt = Math.max(attempt?.movedAt ?? this.since, upload?.movedAt ?? 0, openTunnel?.movedAt ?? 0);
-    const silentFor = (seconds: number): boolean => now - movedAt > seconds * 1000;
+    const lastActivityAt = Math.max(
+      attempt?.lastActivityAt ?? this.since,
+      upload?.lastActivityAt ?? 0,
+      openTunnel?.lastActivityAt ?? 0,
+    );
+    const silentFor = (seconds: number): boolean => now - lastActivityAt > seconds * 1000;
 
     if (this.state === 'over') {
       if (silentFor(settings.clientTimeout)) client.cut();
     } else if (!attempt) {
       balancer.expire(this, this.since, now);
     } else if (!attempt.sent) {
-      if (now - movedAt > PROBE_TIMEOUT_MS) this.broken('ETIMEDOUT');
+      if (now - lastActivityAt > PROBE_TIMEOUT_MS) this.attemptFailed('ETIMEDOUT');
     } else if (client.socket.writableNeedDrain || this.awaitsBody()) {
       if (silentFor(settings.clientTimeout)) this.refuse({ status: 408, reason: 'the request body stopped coming' });
     } else if (silentFor(attempt.openEnded ? settings.streamTimeout : settings.responseTimeout)) {

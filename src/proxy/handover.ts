@@ -13,7 +13,7 @@ const parkedKeys = new Set<number | string>();
 
 export function claim(nodeId: string, settings: GivenSettings): ReverseProxy {
   const proxy = parked.claim(settings.port || nodeId)?.proxy;
-  proxy?.configure(settings);
+  proxy?.configure({ ...settings, started: settings.autoStart || proxy.settings.started });
   return proxy ?? new ReverseProxy(settings);
 }
 

@@ -20,7 +20,7 @@ export function connectionOptions(headers: RawHeaders): readonly string[] {
   for (let i = 0; i < headers.length; i += 2) {
     const name = headers[i];
     const value = headers[i + 1];
-    if (name.length !== 'connection'.length || value === 'keep-alive' || name.toLowerCase() !== 'connection') continue;
+    if (name.length !== 'connection'.length || name.toLowerCase() !== 'connection') continue;
     options = options.concat(value.split(',').map((option) => option.trim().toLowerCase()));
   }
   return options;

@@ -39,6 +39,8 @@ export class Listener {
     const { gateway, clients } = this;
     const { host, port, interval, maxConnections } = settings;
     gateway.configure(settings);
+    if (!settings.started) return this.close();
+    gateway.closing = false;
     this.http = createServer(gateway, clients);
     clearInterval(this.reporting);
     const report = (): void => gateway.emit({ event: 'statistics', statistics: gateway.statistics(clients.size) });

@@ -24,8 +24,8 @@ const YOUNG_GENERATION_MB = 48;
 /** The address at which a server that listens on all of them is reached from this machine. */
 const LOOPBACK: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 
-/** A proxy makes up its own secret, until it is given one. */
-export type GivenSettings = Omit<ProxySettings, 'stickySecret'>;
+/** The node's settings. A proxy generates its own sticky secret, and uses it until it is given a saved one. */
+export type GivenSettings = Omit<ProxySettings, 'stickySecret' | 'started'> & { autoStart: boolean };
 
 interface Events {
   listening: [];
@@ -65,7 +65,7 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
 
   constructor(settings: GivenSettings) {
     super();
-    this.settings = { stickySecret: randomUUID(), ...settings };
+    this.settings = { stickySecret: randomUUID(), started: settings.autoStart, ...settings };
     this.start();
   }
 
@@ -76,6 +76,7 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
 
   configure(changes: Partial<ProxySettings>): void {
     this.settings = { ...this.settings, ...changes };
+    if (!this.settings.started) this.url = undefined;
     if (!this.closed) void this.tell('configure', [this.settings]);
   }
 
@@ -180,6 +181,7 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
     if (this.closed) return;
     switch (event.event) {
       case 'listening': {
+        if (!this.settings.started) return;
         const address = LOOPBACK[event.address] ?? event.address;
         const host = address.includes(':') ? `[${address}]` : address;
         this.port = event.port;
@@ -187,6 +189,7 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
         return void this.emit('listening');
       }
       case 'cannot-listen':
+        if (!this.settings.started) return;
         this.url = undefined;
         return void this.emit('failed', event.reason);
       case 'statistics':

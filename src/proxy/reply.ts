@@ -1,99 +1,89 @@
-/** The two ways in which a response reaches a client. */
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { forwardTrailers, headText, type RawHeaders } from './headers';
 import type { RequestHead } from './request-head';
 import { isBodiless, type ResponseHead } from './response-head';
-import { onWritten } from './transport/large-reads';
 
-export interface Reply {
-  /** A 1xx response. */
-  inform(head: ResponseHead): void;
-  /** Throws if the head holds what may not be sent. `closing`: the connection is to end with this response. */
-  begin(head: ResponseHead, closing: boolean): void;
-  /** False when the client has to catch up first. With no chunk it sends the head. */
-  write(chunk?: Buffer): boolean;
-  end(chunk?: Buffer, trailers?: RawHeaders): void;
-}
+/** A body up to this size is written as text, which Node joins to the head and sends in one write. */
+const MAX_JOINED_BYTES = 4096;
 
-/** Up to this size a body is written as text, which Node joins to the head for one plain write. */
-const JOINED_BYTES = 4096;
-
-/** Through Node's server. */
-export class ServerReply implements Reply {
+/**
+ * Writes one response to a client.
+ *
+ * The last response on a connection is written straight to the socket. Node's server would close the socket right after it,
+ * and if the client is still sending, that resets the connection and the client loses the response.
+ */
+export class Reply {
   private awaitsContinue: boolean;
+  private hasBody = true;
+  private isChunked = false;
 
-  constructor(
-    private readonly response: ServerResponse,
-    private readonly request: RequestHead,
-  ) {
-    this.awaitsContinue = request.expects;
-    response.sendDate = false;
-  }
-
-  inform(head: ResponseHead): void {
-    const { socket } = this.response;
-    if (this.request.http10 || !socket || socket.writableNeedDrain) return;
-    if (head.status !== 100) return writeHead(socket, head);
-    this.awaitsContinue = false;
-    this.response.writeContinue();
-  }
-
-  begin({ status, statusText, headers, length, upgrade, trailer }: ResponseHead, closing: boolean): void {
-    const { http10, method, lastOnConnection, spoilsConnection } = this.request;
-    const last = closing || spoilsConnection;
-    if (trailer && length === undefined && !http10 && !isBodiless(method, status)) headers.push('Trailer', trailer);
-    if (upgrade) {
-      const closes = last || lastOnConnection || this.awaitsContinue;
-      headers.push('Upgrade', upgrade, 'Connection', closes ? 'Upgrade, close' : 'Upgrade');
-    } else if (last) {
-      headers.push('Connection', 'close');
-    }
-    this.response.writeHead(status, statusText, headers);
-  }
-
-  write(chunk?: Buffer): boolean {
-    return chunk ? this.response.write(chunk, onWritten(chunk)) : this.response.write('', 'latin1');
-  }
-
-  end(chunk?: Buffer, trailers?: RawHeaders): void {
-    const { response } = this;
-    if (trailers?.length) response.addTrailers(forwardTrailers(trailers));
-    if (chunk && chunk.length <= JOINED_BYTES) response.end(chunk.toString('latin1'), 'latin1');
-    else response.end(chunk);
-  }
-}
-
-/** On a socket that Node's server has let go of, as it does for an upgrade or an error. The response ends the connection. */
-export class SocketReply implements Reply {
+  /** There is no `response` for an upgrade, or for a request that could not be parsed. */
   constructor(
     private readonly socket: Socket,
-    private readonly method: string | undefined,
+    private readonly request: Pick<RequestHead, 'method' | 'http10' | 'expects' | 'lastOnConnection'>,
+    private response?: ServerResponse,
     private readonly onEnd: () => void = () => {},
-  ) {}
+  ) {
+    this.awaitsContinue = request.expects;
+  }
 
+  /** Passes on a 1xx response. A `100 Continue` is passed on only if the client is waiting for it. */
   inform(head: ResponseHead): void {
-    if (!this.socket.writableNeedDrain) writeHead(this.socket, head);
+    if (this.request.http10 || this.socket.writableNeedDrain) return;
+    if (head.status === 100) {
+      if (!this.awaitsContinue) return;
+      this.awaitsContinue = false;
+      if (this.response) return this.response.writeContinue();
+    }
+    this.writeHead(head);
   }
 
-  begin(head: ResponseHead): void {
-    const options = [...(head.upgrade ? ['Upgrade'] : []), ...(head.status === 101 ? [] : ['close'])];
-    if (head.upgrade) head.headers.push('Upgrade', head.upgrade);
-    head.headers.push('Connection', options.join(', '));
-    writeHead(this.socket, head);
+  /** Throws if the head holds something that may not be sent. With `closing`, the connection ends after this response. */
+  begin(head: ResponseHead, closing: boolean): void {
+    const { status, statusText, headers, length, upgrade, trailer } = head;
+    const { method, http10, lastOnConnection } = this.request;
+    this.hasBody = !isBodiless(method, status);
+    this.isChunked = this.hasBody && length === undefined && !http10;
+    if (trailer && this.isChunked) headers.push('Trailer', trailer);
+    if (upgrade) headers.push('Upgrade', upgrade, 'Connection', 'Upgrade');
+
+    const isLast = closing || lastOnConnection || this.awaitsContinue || (http10 && length === undefined);
+    if (this.response && !isLast) {
+      this.response.sendDate = false;
+      this.response.on('finish', this.onEnd).writeHead(status, statusText, headers);
+      return;
+    }
+    this.response = undefined;
+    if (this.isChunked) headers.push('Transfer-Encoding', 'chunked');
+    if (status !== 101) headers.push('Connection', 'close');
+    this.writeHead(head);
   }
 
+  /** Returns false when the client has to catch up first. Without a chunk, it only makes sure that the head is sent. */
   write(chunk?: Buffer): boolean {
-    return !chunk || this.method === 'HEAD' || this.socket.write(chunk);
+    const { response, socket } = this;
+    if (response) return chunk ? response.write(chunk) : response.write('', 'latin1');
+    if (!chunk?.length || !this.hasBody) return true;
+    if (!this.isChunked) return socket.write(chunk);
+    return socket.write(Buffer.concat([Buffer.from(`${chunk.length.toString(16)}\r\n`), chunk, Buffer.from('\r\n')]));
   }
 
-  end(chunk?: Buffer): void {
+  end(chunk?: Buffer, trailers: RawHeaders = []): void {
+    const { response, socket } = this;
+    if (response) {
+      if (trailers.length) response.addTrailers(forwardTrailers(trailers));
+      if (chunk && chunk.length <= MAX_JOINED_BYTES) response.end(chunk.toString('latin1'), 'latin1');
+      else response.end(chunk);
+      return;
+    }
     this.write(chunk);
-    this.socket.end().resume();
+    if (this.isChunked) socket.write(headText('0', forwardTrailers(trailers).flat()), 'latin1');
+    socket.end().resume();
     this.onEnd();
   }
-}
 
-function writeHead(socket: Socket, { status, statusText, headers }: ResponseHead): void {
-  socket.write(headText(`HTTP/1.1 ${status} ${statusText}`, headers), 'latin1');
+  private writeHead({ status, statusText, headers }: ResponseHead): void {
+    this.socket.write(headText(`HTTP/1.1 ${status} ${statusText}`, headers), 'latin1');
+  }
 }

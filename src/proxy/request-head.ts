@@ -15,16 +15,14 @@ export interface RequestHead {
   method: string;
   path: string;
   headers: RawHeaders;
-  body: 'none' | 'sized' | 'chunked';
+  hasBody: boolean;
   /** It has an Expect header. */
   expects: boolean;
   upgrade: boolean;
   /** HTTP/1.0, which knows neither chunks nor interim responses. */
   http10: boolean;
-  /** The client has not asked to keep its connection in the way of HTTP/1.1. */
+  /** The client's connection ends after the response. */
   lastOnConnection: boolean;
-  /** Node's server has parsed it as an upgrade, and may have dropped the bytes after it. Nothing more can be trusted. */
-  spoilsConnection: boolean;
   /** Sending it twice does what sending it once does. */
   idempotent: boolean;
   /** Its Max-Forwards has run out, so it is the proxy's to answer. */
@@ -33,6 +31,8 @@ export interface RequestHead {
 }
 
 const IDEMPOTENT = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE', 'QUERY']);
+/** With any other method and no stated length, Node's client would send an empty body in chunks, which some servers refuse. */
+const USUALLY_BODILESS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'DELETE']);
 const ABSOLUTE_TARGET = /^https?:\/\/([^/?#@]+)(?:\/|(?=\?)|$)(.*)$/i;
 const INVALID_IN_TARGET = /[^\x21-\xff]/;
 
@@ -141,12 +141,13 @@ export function forwardRequest(
     [host, path] = [url[1], `/${url[2]}`];
   }
 
-  const { passed: headers, length, coding, maxForwards } = sorted;
+  const { passed: headers, length, coding, maxForwards, options } = sorted;
   headers[1] = host;
   if (upgrade) headers.push('Connection', 'Upgrade', 'Upgrade', sorted.upgrade);
   if (coding) headers.push('Transfer-Encoding', coding);
   if (coding && sorted.trailer) headers.push('Trailer', sorted.trailer);
   if (length) headers.push('Content-Length', length);
+  else if (!coding && !USUALLY_BODILESS.has(method)) headers.push('Content-Length', '0');
   if (maxForwards) headers.push('Max-Forwards', String(maxForwards - 1));
   headers.push('Via', listed(sorted.via, `${httpVersion} headroom`));
   headers.push('X-Forwarded-For', listed(sorted.forwardedFor, peer.address));
@@ -154,16 +155,18 @@ export function forwardRequest(
   else headers.push('X-Forwarded-Proto', peer.scheme, 'X-Forwarded-Host', host, 'X-Forwarded-Port', portOf(host, peer));
 
   const http10 = httpVersion === '1.0';
+  const wantsClose = options.includes('close') || (http10 && !options.includes('keep-alive'));
+  // Node's server may have dropped the bytes that follow an offer to upgrade, so no later request can be trusted.
+  const offersUpgrade = sorted.upgrade !== '' && options.includes('upgrade');
   return {
     method,
     path,
     headers,
-    body: coding ? 'chunked' : Number(length) > 0 ? 'sized' : 'none',
+    hasBody: coding !== undefined || Number(length) > 0,
     expects: sorted.expects,
     upgrade,
     http10,
-    lastOnConnection: http10 || sorted.options.includes('close'),
-    spoilsConnection: !upgrade && sorted.upgrade !== '' && sorted.options.includes('upgrade'),
+    lastOnConnection: wantsClose || offersUpgrade,
     idempotent: IDEMPOTENT.has(method),
     endsHere: maxForwards === 0,
     cookies: sorted.cookies,

@@ -1,4 +1,5 @@
 /** A back end's response as the client gets it. */
+import type { IncomingMessage } from 'node:http';
 import { connectionOptions, isHopByHop, type RawHeaders } from './headers';
 
 export interface ResponseHead {
@@ -15,7 +16,10 @@ export interface ResponseHead {
 }
 
 /** `undefined` for a response that cannot be passed on. How it is framed is left to whoever writes it. */
-export function forwardResponse(status: number, statusText: string, received: RawHeaders): ResponseHead | undefined {
+export function forwardResponse(
+  response: Pick<IncomingMessage, 'statusCode' | 'statusMessage' | 'rawHeaders'>,
+): ResponseHead | undefined {
+  const { statusCode: status = 0, statusMessage: statusText = '', rawHeaders: received } = response;
   if (status < 100) return undefined;
   const options = connectionOptions(received);
   const headers: RawHeaders = [];
@@ -53,5 +57,5 @@ export function forwardResponse(status: number, statusText: string, received: Ra
 }
 
 export function isBodiless(method: string, status: number): boolean {
-  return method === 'HEAD' || status === 204 || status === 304;
+  return method === 'HEAD' || status === 101 || status === 204 || status === 304;
 }

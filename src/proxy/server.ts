@@ -47,7 +47,7 @@ export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnec
   const onUpgrade = (request: IncomingMessage, socket: Socket, early: Buffer): void => {
     const client = clients.get(socket);
     socket.unshift(early);
-    if (mayUpgrade(request)) return client?.upgrade(request);
+    if (mayUpgrade(request)) return client?.request(request);
     // The offer is declined by giving the server the connection anew, beginning with this request less its offer.
     client?.whenIdle(() => {
       const { method, url, httpVersion, rawHeaders } = request;

@@ -4,6 +4,8 @@ import type { Backend, RouterEvent } from '../fleet/router';
 import type { Outcomes } from '../health/fault';
 
 export interface ProxySettings {
+  /** While this is false, the port is closed. */
+  started: boolean;
   host: string;
   /** 0 takes any free port. */
   port: number;

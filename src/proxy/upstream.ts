@@ -1,13 +1,25 @@
+import type { ClientRequest } from 'node:http';
 import type { ConnectionOptions } from 'node:tls';
 import type { Backend } from '../fleet/router';
 import type { CheckedAddress } from '../health/checker';
 import { RequestFailures } from '../health/ejection';
 import { isServerFailure, type Outcomes } from '../health/fault';
 import { Endpoint } from '../runtime/endpoint';
+import { ConnectionPool } from './connection-pool';
+import type { RequestHead } from './request-head';
 import { TrafficRecorder } from './traffic-recorder';
-import { NodeClient } from './transport/node-client';
-import type { OutgoingRequest, ResponseListener, Transfer } from './transport/types';
-import { undiciCanSend, UndiciPool } from './transport/undici';
+
+/** How long a connection may have been idle before a request uses it, in milliseconds, for each kind of request. */
+const MAX_IDLE_MS = {
+  /** This spans the pause between two bursts. If the back end closes the connection just then, the request is sent again. */
+  repeatable: 30_000,
+  /** This request cannot be sent again, so the limit is below the idle timeout of any usual server. */
+  unrepeatable: 400,
+  /** A retry gets a new connection. */
+  retry: 0,
+};
+
+export type RequestKind = keyof typeof MAX_IDLE_MS;
 
 /** A back end as the proxy knows it: its connections, its load and how it has answered. */
 export class Upstream {
@@ -23,8 +35,8 @@ export class Upstream {
   readonly onDrained: (() => void)[] = [];
   private servedCount = 0;
   private failedCount = 0;
-  private pool: UndiciPool;
-  private nodeClient: NodeClient | undefined;
+  private endpoint: Endpoint;
+  private pools: Partial<Record<RequestKind, ConnectionPool>> = {};
 
   /** `onFailingChanged` is called when it begins or ceases to deserve ejection. */
   constructor(
@@ -32,7 +44,11 @@ export class Upstream {
     private tls: ConnectionOptions,
     private readonly onFailingChanged: () => void,
   ) {
-    this.pool = new UndiciPool(new Endpoint(backend.url, tls));
+    this.endpoint = new Endpoint(backend.url, tls);
+  }
+
+  get openEvent(): string {
+    return this.endpoint.openEvent;
   }
 
   /** The requests that it is working on. */
@@ -49,11 +65,9 @@ export class Upstream {
     return { served, failed, failuresInARow: this.failures.inARow, unanswered };
   }
 
-  send(request: OutgoingRequest, listener: ResponseListener, now: number): Transfer {
-    const { pool } = this;
+  request(head: RequestHead, kind: RequestKind, now: number): ClientRequest {
     this.failures.assigned(now);
-    if (undiciCanSend(request) && !pool.incompatible) return pool.send(request, listener, now);
-    return (this.nodeClient ??= new NodeClient(pool.endpoint)).send(request, listener);
+    return (this.pools[kind] ??= new ConnectionPool(this.endpoint, MAX_IDLE_MS[kind])).request(head);
   }
 
   answered(status: number, milliseconds: number): void {
@@ -79,19 +93,19 @@ export class Upstream {
 
   /** Closes the connections that have been idle for too long at `now`, or without `now` all that are idle. */
   closeIdle(now?: number): void {
-    this.pool.closeIdle(now);
+    for (const pool of Object.values(this.pools)) pool.closeIdle(now);
   }
 
   /** Requests from here on take connections made with these options. */
   changeTls(tls: ConnectionOptions): void {
-    this.pool.close();
+    this.close();
     this.tls = tls;
-    this.pool = new UndiciPool(new Endpoint(this.backend.url, tls));
-    this.nodeClient = undefined;
+    this.endpoint = new Endpoint(this.backend.url, tls);
   }
 
   close(): void {
-    this.pool.close();
+    for (const pool of Object.values(this.pools)) pool.close();
+    this.pools = {};
   }
 
   private countError(): void {

@@ -5,7 +5,7 @@ import { after, test } from 'node:test';
 import { scratchFolder } from '#support/install';
 import { root, startNodeRed } from '#support/node-red';
 import { backend, call, callInTurn, named } from '#support/proxy';
-import { until } from '#support/wait';
+import { freePort, until } from '#support/wait';
 
 const options = { userDir: scratchFolder(), execArgv: ['--require', join(root, 'test/support/thread-faults.cjs')] };
 let red = await startNodeRed(options);
@@ -64,4 +64,50 @@ test('a sticky client stays with its back end through a redeploy and a restart',
   await red.stop();
   red = await startNodeRed(options);
   await stays();
+});
+
+test('without Start on deploy, the port is closed and no back end is checked until a message says start', async (t) => {
+  const [server, port] = [await backend(t, named('a')), await freePort()];
+  const url = `http://127.0.0.1:${port}`;
+  let connections = 0;
+  server.on('connection', () => connections++);
+  await red.deploy([]);
+  await red.deploy(flowOf([server], { port, autoStart: false }));
+  assert.equal((await red.status('proxy', /stopped: send start/)).fill, 'grey');
+  await assert.rejects(call(url), /ECONNREFUSED/);
+  assert.equal(connections, 0);
+
+  for (const headerTimeout of [10, 11]) {
+    await red.send('proxy', { payload: 'start' });
+    await red.status('proxy', /1 back end$/);
+    await red.deploy(flowOf([server], { port, autoStart: false, headerTimeout }));
+    assert.equal((await call(url)).text, 'a');
+    await red.send('proxy', { payload: 'stop' });
+    await red.status('proxy', /stopped: send start/);
+    await until(() =>
+      call(url).then(
+        () => false,
+        ({ code }) => code === 'ECONNREFUSED',
+      ),
+    );
+  }
+});
+
+test('without Start on deploy, a proxy listens while its fleet is started, also through a redeploy', async () => {
+  const port = await freePort();
+  const url = `http://127.0.0.1:${port}`;
+  const flow = (max) => [
+    { id: 'fleet', type: 'headroom-fleet', service: 'demo', demoBoot: 0, autoStart: false, max },
+    { id: 'allocator', type: 'headroom-allocator', fleet: 'fleet', wires: [[], []] },
+    ...flowOf([], { port, fleet: 'fleet', autoStart: false }),
+  ];
+  await red.deploy(flow(2));
+  await red.status('proxy', /stopped: start the fleet/);
+  await assert.rejects(call(url), /ECONNREFUSED/);
+  await red.send('allocator', { payload: 'start' });
+  await red.status('proxy', /1 back end$/);
+  await red.deploy(flow(3));
+  assert.equal((await call(`${url}/events`)).status, 200);
+  await red.send('allocator', { payload: 'stop' });
+  await red.status('proxy', /stopped: start the fleet/);
 });
