@@ -1,6 +1,8 @@
 // What the pack adds to Node-RED's start, and what each node takes over a message in a deployed flow.
+// PARTS=start,messages,sizes,history,metrics chooses among the tables.
+import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { inTurns, median, print, withLoopDelay } from '#support/bench';
+import { footprint, inTurns, median, print, withLoopDelay } from '#support/bench';
 import { startNodeRed } from '#support/node-red';
 import { declarations } from '#support/pack';
 
@@ -12,10 +14,13 @@ const load = `
   const inert = new Proxy({}, { get: () => nothing });
   require('./dist/nodes/headroom.js')(new Proxy({}, { get: () => inert }));
   JSON.stringify([performance.now() - before[0], (process.memoryUsage.rss() - before[1]) / 2 ** 20])`;
-const loads = Array.from({ length: 7 }, () => JSON.parse(execFileSync(process.execPath, ['-p', load])));
-print('Loading the pack', {
-  unused: { ms: median(loads.map(([ms]) => ms)), MB: median(loads.map(([, size]) => size)) },
-});
+
+function start() {
+  const loads = Array.from({ length: 7 }, () => JSON.parse(execFileSync(process.execPath, ['-p', load])));
+  print('Loading the pack', {
+    unused: { ms: median(loads.map(([ms]) => ms)), MB: median(loads.map(([, size]) => size)) },
+  });
+}
 
 /** Inside Node-RED: sends `count` messages, each when the last is complete. */
 async function run(RED, { count, make }) {
@@ -79,8 +84,7 @@ const cases = [
   ],
 ];
 
-const red = await startNodeRed();
-try {
+async function messages() {
   const rows = {};
   for (const [name, type, make, count = 20_000, settings] of cases) {
     await red.deploy([]);
@@ -95,7 +99,124 @@ try {
     rows[name] = { 'µs a message': result, 'event loop held, ms': max };
   }
   print('In a deployed flow', rows);
+}
 
+/** Inside Node-RED: sends `rate` messages a second to the topics in turn, and gives the CPU time of the whole process. */
+async function play(RED, { topics, rate, count, make }) {
+  const node = RED.nodes.getNode('first');
+  const message = new Function('topic', 'step', `return ${make}`);
+  let finished = 0;
+  RED.nodes.getNode('done').receive = () => finished++;
+  const [began, cpu] = [performance.now(), process.cpuUsage()];
+  for (let sent = 0; finished < count; await new Promise((resolve) => setTimeout(resolve, 10))) {
+    for (const due = Math.min(count, (rate * (performance.now() - began)) / 1000); sent < due; sent++) {
+      node.receive({ topic: `room/${sent % topics}`, ...message(sent % topics, Math.floor(sent / topics)) });
+    }
+  }
+  const { user, system } = process.cpuUsage(cpu);
+  return {
+    'CPU, µs a message': (user + system) / count,
+    '% of a core': (user + system) / 10 / (performance.now() - began),
+  };
+}
+
+const reading = '({ payload: 20 + Math.random() })';
+const heater = { type: 'headroom-pid', setpoint: 21, kp: 20, ki: 0.1, timeBase: 'seconds', min: 0, max: 100 };
+const flows = {
+  'core change node': [[{ type: 'change', rules: [] }], reading],
+  pid: [[heater], reading],
+  'pid, with sensors that time out': [[{ ...heater, sensorTimeout: 0.5 }], reading],
+  'relay, with a cycle of 1 s': [[{ type: 'headroom-relay', cycle: 1 }], '({ payload: 10 + (topic % 80) })'],
+  alarm: [[{ type: 'headroom-alarm', high: 30 }], reading],
+  'alarm, all raised and a tenth changing': [
+    [{ type: 'headroom-alarm', high: 30, delay: 0, deadband: 0 }],
+    '({ payload: topic % 10 || step % 2 ? 40 : 20 })',
+  ],
+  'forecast → alarm': [[{ type: 'headroom-forecast' }, { type: 'headroom-alarm', high: 30 }], reading],
+};
+const SIZES = {
+  usual: { topics: 100, rate: 100 },
+  '10 × topics': { topics: 1000, rate: 1000 },
+  '10 × rate': { topics: 100, rate: 1000 },
+};
+
+function chainOf(nodes) {
+  const ids = ['first', 'second'].slice(0, nodes.length);
+  return [
+    ...nodes.map((node, at) => ({ id: ids[at], ...node, wires: [ids.slice(at + 1), []] })),
+    { id: 'done', type: 'complete', scope: ids.slice(-1), wires: [[]] },
+    // Faults are expected, and sending each one to this process would be measured too.
+    { id: 'faults', type: 'catch', uncaught: false, wires: [[]] },
+  ]
+    .map((node) => ({ ...node, z: 'tab', x: 100, y: 100 }))
+    .concat({ id: 'tab', type: 'tab' });
+}
+
+async function sizes() {
+  const rows = {};
+  for (const [name, [nodes, make]] of Object.entries(flows)) {
+    if (!name.includes(process.env.FLOW ?? '')) continue;
+    for (const [size, { topics, rate }] of Object.entries(SIZES)) {
+      await red.deploy([]);
+      await red.deploy(chainOf(nodes), { bare: true });
+      await red.evaluate(play, { topics, rate: 5000, count: 4000, make });
+      const { result, max } = await withLoopDelay(red, () =>
+        red.evaluate(play, { topics, rate, count: 2 * rate, make }),
+      );
+      const { heap, rss } = await footprint(red);
+      const deploy = await withLoopDelay(red, async () => {
+        await red.deploy(chainOf(nodes), { bare: true });
+        await red.evaluate(play, { topics, rate, count: 1, make });
+      });
+      rows[`${name}: ${size}`] = {
+        ...result,
+        'held, ms': max,
+        'in a deploy, ms': deploy.max,
+        'heap, MB': heap,
+        'resident, MB': rss,
+      };
+    }
+  }
+  print('Many topics. The usual size is 100 topics with a sample a second each', rows);
+}
+
+/** Inside Node-RED: makes the rows of a history. */
+function makeHistory(RED, { length, row }) {
+  globalThis.history = Array.from({ length }, new Function('_', 'at', `return ${row}`));
+}
+
+/** Inside Node-RED: sends the history, and waits until the node has taken it. */
+function sendHistory(RED) {
+  return new Promise((resolve) => {
+    RED.nodes.getNode('done').receive = () => resolve();
+    RED.nodes.getNode('faults').receive = ({ error }) => resolve(error.message);
+    RED.nodes.getNode('first').receive({ history: globalThis.history });
+  });
+}
+
+async function history() {
+  const shapes = {
+    numbers: ['Math.sin(at)', 1],
+    'Unix times': ['({ timestamp: 1.7e12 + 6e4 * at, value: Math.sin(at) })', 1],
+    'ISO dates, newest first': ['({ timestamp: new Date(1.7e12 - 6e4 * at).toJSON(), value: Math.sin(at) })', 1],
+    'rows of five fields': ['({ timestamp: new Date(1.7e12 + 6e4 * at).toJSON(), a: at, b: 2, c: 3, d: 4, e: 5 })', 5],
+  };
+  const rows = {};
+  await red.deploy(chainOf([{ type: 'headroom-forecast' }]), { bare: true });
+  for (const [name, [row, fields]] of Object.entries(shapes)) {
+    rows[name] = {};
+    for (const values of [10_000, 100_000]) {
+      await red.evaluate(makeHistory, { length: values / fields, row });
+      await footprint(red);
+      const { result: error, max } = await withLoopDelay(red, () => red.evaluate(sendHistory));
+      assert.equal(error, undefined);
+      rows[name][`${values} values`] = max;
+    }
+  }
+  print('msg.history sent to forecast: event loop held, ms', rows);
+}
+
+async function metrics() {
   const scrapes = {};
   for (const count of [10, 1000]) {
     const pid = (_, index) => ({ id: `pid-${index}`, type: 'headroom-pid', setpoint: 50, wires: [[]] });
@@ -108,6 +229,12 @@ try {
     scrapes[`${count} controllers`] = { ms: (await inTurns({ scrape }, 9)).scrape };
   }
   print('A scrape of the metrics', scrapes);
+}
+
+const red = await startNodeRed();
+try {
+  const parts = { start, messages, sizes, history, metrics };
+  for (const name of process.env.PARTS?.split(',') ?? Object.keys(parts)) await parts[name]();
 } finally {
   await red.stop();
 }
