@@ -3,13 +3,14 @@ import { limitsByTopic } from '../../src/alarm/limits';
 import { Monitor, topicEntrySchema } from '../../src/alarm/monitor';
 import { isReset, type Message } from '../../src/messages';
 import { readSelection, readShelveSeconds } from '../../src/messages/alarm';
+import { parseInSlices } from '../../src/runtime/parse-in-slices';
 import { inSlices } from '../../src/runtime/slices';
 import { parseNumber } from '../../src/values';
 import { isOnlyCommand, SeriesMemory } from '../forecast/series';
 import { defineNode } from '../kit/define';
 import { samplesIn } from './input';
 import { metricsOf, overviewOf, showStatus } from './report';
-import { loadList, parseInSlices, saveList } from './saved';
+import { loadList, saveList } from './saved';
 import { EventSender } from './sender';
 import { alarmSettings } from './settings';
 

@@ -1,7 +1,7 @@
 /** An alarm node's list and history. They are saved at each change, apart from the much larger state that it has learned. */
 import * as v from 'valibot';
 import { listEntrySchema, type AlarmList, type ListEntry } from '../../src/alarm/alarm-list';
-import { inSlices } from '../../src/runtime/slices';
+import { parseInSlices } from '../../src/runtime/parse-in-slices';
 import type { Memory } from '../kit/memory';
 
 const VERSION = 1;
@@ -19,13 +19,4 @@ export async function loadList(memory: Memory, property: string): Promise<ListEn
 
 export function saveList(memory: Memory, property: string, list: AlarmList): Promise<void> {
   return memory.save({ version: VERSION, property, entries: list.state() });
-}
-
-export async function parseInSlices<Entry>(
-  schema: v.GenericSchema<unknown, Entry>,
-  entries: unknown[],
-): Promise<Entry[]> {
-  const parsed: Entry[] = [];
-  for await (const entry of inSlices(entries)) parsed.push(v.parse(schema, entry));
-  return parsed;
 }

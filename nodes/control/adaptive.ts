@@ -2,10 +2,11 @@ import * as v from 'valibot';
 import { Adaptive, type Pacing } from '../../src/control/adaptive';
 import { readInput } from '../../src/control/input';
 import { timeOf, type Message } from '../../src/messages';
-import { join } from '../../src/runtime/listeners';
 import { MAX_PREFETCH } from '../amqp/consumer-settings';
 import { hasPacedConsumer } from '../amqp/consumer-wiring';
 import { defineNode, type Host } from '../kit/define';
+import { onFlowsStarted } from '../kit/deploys';
+import { flowsStarted } from '../kit/lifecycle';
 import { keepSaving } from '../kit/saving';
 import { choice, number } from '../kit/settings';
 import { AdaptiveStatus } from './adaptive-status';
@@ -22,17 +23,6 @@ const stateSchema = v.object({
     v.object({ kind: v.picklist(['rate', 'concurrency']), value: positive, window: v.optional(positive) }),
   ),
 });
-
-/** For each running node, the function that sends its opening message. */
-const openers = new Set<() => void>();
-/** How often flows have started. */
-let starts = 0;
-
-/** Any deploy may have restarted a consumer, which releases nothing until it has heard from its controller. */
-function flowsStarted(): void {
-  starts++;
-  for (const open of openers) open();
-}
 
 export const adaptive = defineNode({
   type: 'headroom-adaptive',
@@ -58,11 +48,9 @@ export const adaptive = defineNode({
     min: number({ ...prefetch, label: 'Min prefetch', help: 'The lowest that it sends.', default: 1, min: 1 }),
     max: number({ ...prefetch, label: 'Max prefetch', help: 'The highest that it sends.', default: 1000, min: 'min' }),
   },
-  setup: (red) => void red.events.on('flows:started', flowsStarted),
   async start(options, host) {
     const controller = new Adaptive(options);
     const status = new AdaptiveStatus(host.status, controller, options.goal);
-    const startsBefore = starts;
     const setpointMemory = options.goal === 'rate' ? await rememberSetpoint(controller, host) : undefined;
     let last: Partial<Pacing> & { measured?: number } = {};
     status.rest();
@@ -72,9 +60,10 @@ export const adaptive = defineNode({
       if (pacing) host.send(messageOf(pacing));
     };
     const stopSaving = options.goal === 'accepted' ? await rememberQuota(controller, host) : undefined;
-    const leave = join(openers, open);
-    // The flows may have started while the state was being read.
-    if (startsBefore !== starts) open();
+    await flowsStarted();
+    open();
+    // Any deploy may restart a consumer, which then releases nothing until its controller has sent a rate.
+    const leave = onFlowsStarted(open);
 
     host.metrics(() => [
       ...controllerMetrics(controller.setpoint, { ...last, output: last.prefetch }),

@@ -4,8 +4,6 @@ import { readSensorInput, type ControllerInput } from '../../src/control/input';
 import type { Law } from '../../src/control/law';
 import type { Message } from '../../src/messages';
 import { parseTime, TopicClocks } from '../../src/messages/time';
-import type { State } from '../../src/runtime/state-file';
-import { WakeTimer } from '../../src/runtime/wake-timer';
 import type { Behaviour, Host } from '../kit/define';
 import { flowsStarted, LastMessages } from '../kit/lifecycle';
 import type { Send } from '../kit/red';
@@ -16,6 +14,7 @@ import { reportFault } from './report-fault';
 import { restoreController } from './loop-memory';
 import type { RunMemory } from './run-memory';
 import { arrivalTime } from './arrival-time';
+import { TopicTimers } from './topic-timers';
 
 export async function runController(law: Law, options: ControllerOptions, host: Host): Promise<Behaviour> {
   const { controller, memory } = await restoreController(law, options, host);
@@ -25,7 +24,7 @@ export async function runController(law: Law, options: ControllerOptions, host: 
 
 class ControllerRun implements Behaviour {
   private readonly status: ControllerStatus;
-  private readonly timer = new WakeTimer(() => this.check());
+  private readonly timers = new TopicTimers((topic) => this.check([topic]));
   private readonly lastMessages: LastMessages;
   /** By topic, the experiment that is in charge of the plant. */
   private readonly experiments = new Map<string, Experiment>();
@@ -37,7 +36,7 @@ class ControllerRun implements Behaviour {
 
   constructor(
     private readonly controller: Controller,
-    private readonly memory: RunMemory<State>,
+    private readonly memory: RunMemory,
     private readonly options: ControllerOptions,
     private readonly host: Host,
   ) {
@@ -45,11 +44,11 @@ class ControllerRun implements Behaviour {
     this.lastMessages = new LastMessages(host, () => this.leave());
     host.metrics(() => this.status.metrics());
     answerDialog(controller, options, host, () => {
-      memory.saveNow();
+      memory.saveSoon();
       this.status.show(this.latestTopic);
     });
     for (const topic of controller.topics) this.status.note({ topic });
-    this.check();
+    this.check(controller.topics);
   }
 
   input(msg: Message, send: Send): void {
@@ -74,7 +73,7 @@ class ControllerRun implements Behaviour {
     this.warnOfMistakes(input, actions);
 
     // What rides on every measurement would wear out a memory card, and is saved by the minute.
-    if (controller.revision !== revision) this.memory.saveNow();
+    if (controller.revision !== revision) this.memory.saveSoon();
     else if (!measurement?.consumer || this.options.timeBase === 'seconds' || input.setpoint !== undefined)
       this.memory.saveLater();
     if (unreadable && !this.status.hasFailed(topic)) throw new Error(unreadable);
@@ -82,17 +81,17 @@ class ControllerRun implements Behaviour {
 
   async close(): Promise<void> {
     this.lastMessages.close();
-    this.timer.stop();
+    this.timers.stop();
     await this.memory.close();
     // A tuner that this deploy has closed too is gone by now, and sends its low output when it starts again.
     for (const experiment of this.experiments.values()) experiment.end('a deploy');
   }
 
-  private check(): void {
+  private check(topics: string[]): void {
     const { controller } = this;
-    const actions = controller.check(performance.now());
+    const actions = controller.check(performance.now(), topics);
     for (const action of actions) this.perform(action, this.host.send);
-    for (const topic of controller.topics) this.timer.wakeBy(controller.dueAt(topic));
+    for (const topic of topics) this.timers.wakeBy(topic, controller.dueAt(topic));
     this.status.show(this.latestTopic);
   }
 
@@ -109,13 +108,13 @@ class ControllerRun implements Behaviour {
       send(msg);
     }
     this.status.note(action);
-    this.timer.wakeBy(dueAt);
+    this.timers.wakeBy(topic, dueAt);
     if (!controller.has(topic)) this.clockOffsets.delete(topic);
 
     const hasResumed = hadFailed && !this.status.hasFailed(topic) && control?.measured != null;
     if (hasResumed) host.log(about(topic, 'Good readings have returned, and control has resumed'));
     if (fault) reportFault(host, topic, fault);
-    if (fault || hasResumed) this.memory.saveNow();
+    if (fault || hasResumed) this.memory.saveSoon();
   }
 
   /** A command's own topic would make the output a command to the next node, so the message is a new one. */
@@ -138,7 +137,7 @@ class ControllerRun implements Behaviour {
   }
 
   private leave(): Message[] {
-    this.timer.stop();
+    this.timers.stop();
     this.memory.noteLeaving();
     const actions = this.controller.leave().filter(({ output }) => output !== undefined);
     for (const { topic } of actions) this.experiments.get(topic)?.end('the stop of its controller', true);

@@ -6,8 +6,7 @@ import { GAIN_NAMES } from '../../src/control/input';
 import type { Law } from '../../src/control/law';
 import { takeoverFrom } from '../../src/control/loop';
 import { SensorWatch } from '../../src/control/safety/sensor-watch';
-import { inSlices } from '../../src/runtime/slices';
-import type { State } from '../../src/runtime/state-file';
+import { parseInSlices } from '../../src/runtime/parse-in-slices';
 import type { Host } from '../kit/define';
 import { isContinued, RunMemory, timeoutSchema } from './run-memory';
 
@@ -97,29 +96,9 @@ export async function restoreController(
   law: Law,
   options: ControllerOptions,
   host: Host,
-): Promise<{ controller: Controller; memory: RunMemory<State> }> {
-  const {
-    timeBase = 'samples',
-    kp = 0,
-    ki = 0,
-    kd = 0,
-    setpoint,
-    manualOutput,
-    sensorTimeout,
-    initial,
-    min,
-    max,
-  } = options;
-  const entered: Entered = {
-    gains: { kp, ki, kd },
-    timeBase,
-    setpoint,
-    manualOutput,
-    sensorTimeout,
-    initial,
-    min,
-    max,
-  };
+): Promise<{ controller: Controller; memory: RunMemory }> {
+  const { timeBase = 'samples', kp = 0, ki = 0, kd = 0 } = options;
+  const entered = v.parse(enteredSchema, { ...options, timeBase, gains: { kp, ki, kd } });
   const saved = await host.memory().load(parseState);
   const edited = (...names: (keyof Entered)[]): boolean =>
     names.some((name) => JSON.stringify(saved?.entered[name]) !== JSON.stringify(entered[name]));
@@ -139,19 +118,19 @@ export async function restoreController(
   controller.revert((['setpoint', 'manualOutput', 'sensorTimeout'] as const).filter((name) => edited(name)));
   if (edited('gains', 'timeBase')) controller.revert(GAIN_NAMES);
 
-  const memory = new RunMemory<State>(host.memory(), () => ({ version: 2, entered, ...controller.state }));
+  const memory = new RunMemory(
+    host.memory(),
+    () => ({ version: 2, entered, ...controller.state }),
+    () => controller.size,
+  );
   if (saved) memory.saveLater();
-  if (saved && edited(...(Object.keys(entered) as (keyof Entered)[]))) memory.saveNow();
+  if (saved && edited(...(Object.keys(enteredSchema.entries) as (keyof Entered)[]))) memory.saveSoon();
   return { controller, memory };
 }
 
 async function parseState(raw: unknown): Promise<Restored> {
   const state = v.parse(stateSchema, raw);
-  if (state.version === 2) {
-    const entries: TopicState[] = [];
-    for await (const entry of inSlices(state.entries)) entries.push(v.parse(topicSchema, entry));
-    return { ...state, entries };
-  }
+  if (state.version === 2) return { ...state, entries: await parseInSlices(topicSchema, state.entries) };
   // Version 1 had one loop. The first topic takes it over, and its commands hold for all topics.
   const { entered, gains, setpoint, manual, manualOutput, operatingPoint } = state;
   const sensor = { ...new SensorWatch({}, 0).state, exists: true };

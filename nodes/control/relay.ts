@@ -2,7 +2,6 @@ import * as v from 'valibot';
 import { Relay, type RelayInput, type SwitchAction } from '../../src/control/relay';
 import { isReset, type Message } from '../../src/messages';
 import { readName } from '../../src/messages/readings';
-import { WakeTimer } from '../../src/runtime/wake-timer';
 import { brief, isMeasurement, readNumber } from '../../src/values';
 import { defineNode } from '../kit/define';
 import { flowsStarted, LastMessages } from '../kit/lifecycle';
@@ -11,6 +10,7 @@ import { number } from '../kit/settings';
 import { about, topicOf } from './controller-status';
 import { reportFault } from './report-fault';
 import { isContinued, RunMemory, timeoutSchema } from './run-memory';
+import { TopicTimers } from './topic-timers';
 
 const stateSchema = v.object({
   version: v.literal(1),
@@ -65,7 +65,11 @@ export const relay = defineNode({
       performance.now(),
       saved && { state: saved.entries, continued: isContinued(saved) },
     );
-    const memory = new RunMemory(host.memory(), () => ({ version: 1, entries: relay.stateAt(performance.now()) }));
+    const memory = new RunMemory(
+      host.memory(),
+      () => ({ version: 1, entries: relay.stateAt(performance.now()) }),
+      () => relay.topics.length,
+    );
     const failed = new Set<string>();
     const messageOf = ({ topic, on }: SwitchAction): Message => ({ ...topicOf(topic), payload: on });
 
@@ -75,7 +79,7 @@ export const relay = defineNode({
         if (on !== undefined) send(messageOf(action));
         if (fault) reportFault(host, topic, fault);
         failed[relay.stateOf(topic)?.failure ? 'add' : 'delete'](topic);
-        timer.wakeBy(relay.dueAt(topic));
+        timers.wakeBy(topic, relay.dueAt(topic));
       }
       const [shown = actions.at(-1)?.topic] = failed;
       if (shown === undefined) return;
@@ -84,18 +88,18 @@ export const relay = defineNode({
       else if (state.failure) host.status.error(about(shown, state.failure, failed.size - 1));
       else host.status.ok(() => about(shown, `${state.on ? 'on' : 'off'} at ${brief(state.level)} %`));
     };
-    const check = (): void => {
-      perform(relay.check(performance.now()), host.send);
-      for (const topic of relay.topics) timer.wakeBy(relay.dueAt(topic));
+    const check = (topics: string[]): void => {
+      perform(relay.check(performance.now(), topics), host.send);
+      for (const topic of topics) timers.wakeBy(topic, relay.dueAt(topic));
     };
-    const timer = new WakeTimer(check);
+    const timers = new TopicTimers((topic) => check([topic]));
     const lastMessages = new LastMessages(host, () => {
-      timer.stop();
+      timers.stop();
       memory.noteLeaving();
       return relay.topics.map((topic) => messageOf({ topic, on: false }));
     });
     host.status.idle('waiting for an input');
-    check();
+    check(relay.topics);
 
     return {
       input(msg, send) {
@@ -108,11 +112,11 @@ export const relay = defineNode({
           isCommand ? relay.remove(topic ? [topic] : relay.topics) : relay.take(topic, inputOf(msg), performance.now()),
           send,
         );
-        if (isNew || isCommand) memory.saveNow();
+        if (isNew || isCommand) memory.saveSoon();
       },
       close() {
         lastMessages.close();
-        timer.stop();
+        timers.stop();
         memory.saveLater();
         return memory.close();
       },

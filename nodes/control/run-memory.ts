@@ -2,10 +2,13 @@
 import { randomUUID } from 'node:crypto';
 import * as v from 'valibot';
 import type { State } from '../../src/runtime/state-file';
+import { WakeTimer } from '../../src/runtime/wake-timer';
 import type { Memory } from '../kit/memory';
 import { keepSaving } from '../kit/saving';
 
 const THIS_PROCESS = randomUUID();
+/** The pause after a save, for each topic. Saving a topic takes about 30 µs, so saves use at most about 3 % of a core. */
+const PAUSE_MS_PER_TOPIC = 1;
 
 export const timeoutSchema = v.object({
   since: v.number(),
@@ -23,14 +26,17 @@ export function isContinued({ process }: { process?: string }): boolean {
 }
 
 /** Writes the state each minute and at the end, if it has changed. */
-export class RunMemory<Saved extends State> {
+export class RunMemory {
   private changed = false;
   private process: string | undefined = THIS_PROCESS;
+  private pauseEndsAt = -Infinity;
+  private readonly timer = new WakeTimer(() => this.saveSoon());
   private readonly stopSaving: () => Promise<void>;
 
   constructor(
     private readonly memory: Memory,
-    private readonly state: () => Saved,
+    private readonly state: () => State,
+    private readonly topicCount: () => number,
   ) {
     this.stopSaving = keepSaving(memory, () => (this.changed ? this.takeState() : undefined));
   }
@@ -39,7 +45,11 @@ export class RunMemory<Saved extends State> {
     this.changed = true;
   }
 
-  saveNow(): void {
+  /** Saves at once, or at the end of the pause that follows the previous save. */
+  saveSoon(): void {
+    this.changed = true;
+    if (performance.now() < this.pauseEndsAt) return this.timer.wakeBy(this.pauseEndsAt);
+    this.pauseEndsAt = performance.now() + PAUSE_MS_PER_TOPIC * this.topicCount();
     void this.memory.save(this.takeState());
   }
 
@@ -49,10 +59,11 @@ export class RunMemory<Saved extends State> {
   }
 
   close(): Promise<void> {
+    this.timer.stop();
     return this.stopSaving();
   }
 
-  private takeState(): State {
+  private takeState(): State & { process?: string } {
     this.changed = false;
     return { ...this.state(), process: this.process };
   }

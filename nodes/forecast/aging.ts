@@ -3,6 +3,7 @@ import { age } from '../../src/forecast/aging';
 import { marksOf } from '../../src/forecast/topics';
 import type { SeriesPart } from '../../src/messages/fields';
 import { isGap, readValue } from '../../src/messages/readings';
+import { finite } from '../../src/schemas';
 import { brief } from '../../src/values';
 import { storeSetting } from '../kit/common';
 import { defineNode } from '../kit/define';
@@ -46,7 +47,7 @@ export const aging = defineNode({
     const { property, weight, start } = options;
     const memory = new SeriesMemory(host, options);
     const { topics, close } = await keepTopics<{ level?: number }>(memory, {
-      schema: v.object({ level: v.pipe(v.number(), v.finite()) }),
+      schema: v.object({ level: finite }),
       create: () => ({}),
       sizeOf: () => 1,
     });

@@ -49,6 +49,7 @@ export const forecast = defineNode({
       label: 'Max',
       help: 'No forecast goes above this value, such as 100 for a percentage.',
       placeholder: 'learned',
+      above: 'min',
     }),
     sensitivity: sensitivitySetting,
     store: storeSetting,
@@ -56,7 +57,6 @@ export const forecast = defineNode({
 
   async start(options, host) {
     const { property, horizon, limit, min, max, sensitivity } = options;
-    if (min !== undefined && max !== undefined && min >= max) throw new Error('Min must be less than Max');
     const memory = new SeriesMemory(host, options);
     const topics = new SeasonalTopics(
       { horizon, limit, min, max, sensitivity },

@@ -1,12 +1,12 @@
 /** What the forecasting nodes share: where the value is read, and series that outlive the node. */
 import * as v from 'valibot';
-import { entrySchema, marksOf, MAX_TOPICS, Topics, type TopicEntry, type SeriesInput } from '../../src/forecast/topics';
+import { entrySchema, marksOf, MAX_TOPICS, Topics, type SeriesInput } from '../../src/forecast/topics';
 import { isCommand, type Message } from '../../src/messages';
 import { partsOf, type SeriesPart } from '../../src/messages/fields';
 import { fieldsOf, hasFields, isGap, readValue } from '../../src/messages/readings';
 import { isBlank, readSeries } from '../../src/messages/series';
 import { stampOf } from '../../src/messages/time';
-import { inSlices } from '../../src/runtime/slices';
+import { parseInSlices } from '../../src/runtime/parse-in-slices';
 import type { State } from '../../src/runtime/state-file';
 import { parseNumber } from '../../src/values';
 import type { Host } from '../kit/define';
@@ -126,11 +126,7 @@ export async function keepTopics<Series>(
   { schema, create, sizeOf, maxTopics = MAX_TOPICS }: SeriesKind<Series>,
 ): Promise<{ topics: Topics<Series>; close: () => Promise<void> }> {
   const pair = v.tuple([v.string(), entrySchema(schema)]);
-  const saved = await memory.load(async (entries) => {
-    const checked: [string, TopicEntry<Series>][] = [];
-    for await (const entry of inSlices(entries)) checked.push(v.parse(pair, entry));
-    return checked;
-  });
+  const saved = await memory.load((entries) => parseInSlices(pair, entries));
   const topics = new Topics(create, maxTopics, saved);
   const size = (): number => [...topics.entries.values()].reduce((sum, { series }) => sum + sizeOf(series), 0);
   return { topics, close: memory.keepSaving(() => [...topics.entries], size) };

@@ -16,7 +16,7 @@ import {
   type AlarmSelection,
   type AlarmState,
 } from '../messages/alarm';
-import { finite } from './basics';
+import { finite } from '../schemas';
 import type { Change } from './conditions';
 import { durationText, operatorSentence, sentenceOf } from './sentences';
 

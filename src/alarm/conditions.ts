@@ -1,7 +1,8 @@
 /** Which of a topic's alarm conditions hold. A condition changes only when the change has lasted for its delay. */
 import * as v from 'valibot';
 import { ALARM_KINDS, type AlarmKind } from '../messages/alarm';
-import { finite, type Span } from './basics';
+import { finite } from '../schemas';
+import { hasLasted, type Span } from './spans';
 
 const factsSchema = v.object({
   /** The time of the sample that showed it. */
@@ -68,7 +69,7 @@ export class Conditions {
     const { since, lasted } = this.pending.get(kind) ?? { since: facts.time, lasted: { samples: 0, ms: 0 } };
     const entry = { kind, active: !this.isActive(kind), since, facts, lasted, delay };
     lasted.samples++;
-    if (lasted.samples >= delay.samples && lasted.ms >= delay.ms) this.complete(entry, facts.time);
+    if (hasLasted(lasted, delay)) this.complete(entry, facts.time);
     else this.pending.set(kind, entry);
   }
 

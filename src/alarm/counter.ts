@@ -1,6 +1,7 @@
 /** Recognises a counter, such as an energy meter, one sample at a time. A counter is judged by its rate. */
 import * as v from 'valibot';
-import { finite, HOUR_MS } from './basics';
+import { HOUR_MS } from '../messages/time';
+import { finite } from '../schemas';
 
 /**
  * A series becomes a counter when it has risen `enter` times for each fall, and stops being one below `leave`. A counter

@@ -15,8 +15,10 @@
  * It does not see a change of rhythm that stays inside every range, nor an incident soon after a larger one.
  */
 import * as v from 'valibot';
+import { DAY_MS, HOUR_MS } from '../messages/time';
+import { finite } from '../schemas';
 import { clamp } from '../values';
-import { DAY_MS, fadingOver, finite, hasLasted, HOUR_MS } from './basics';
+import { fadingOver, forAge, hasLasted } from './spans';
 import { Counter, counterSchema } from './counter';
 import { KnownRange, knownRangeSchema } from './known-range';
 import { Profile, profileSchema } from './profile';
@@ -220,7 +222,7 @@ export class AnomalyDetector {
     summary.time = time;
     summary.value = signal;
     const block = { samples: ++summary.blockSamples, ms: summary.blockMs };
-    if (hasLasted(block, { samples: tuning.blockSamples, ms: BLOCK_MS }, summary.ageMs)) this.endBlock();
+    if (hasLasted(block, forAge({ samples: tuning.blockSamples, ms: BLOCK_MS }, summary.ageMs))) this.endBlock();
   }
 
   private endBlock(): void {

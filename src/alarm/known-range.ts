@@ -1,6 +1,6 @@
 /** A moving average of one signal, and the range in which that average has been so far. */
 import * as v from 'valibot';
-import { finite } from './basics';
+import { finite } from '../schemas';
 
 /** An average's range is used after this many spans and samples. Without the samples, hourly noise raised early alarms. */
 const WARM_UP = { spans: 3, samples: 72 };

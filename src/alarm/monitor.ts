@@ -1,8 +1,8 @@
 /** A watch for each topic, all reporting to one list of alarms. */
 import * as v from 'valibot';
 import type { Sample } from '../messages/alarm';
+import { HOUR_MS } from '../messages/time';
 import type { AlarmList, Clock } from './alarm-list';
-import { HOUR_MS } from './basics';
 import { Devices } from './devices';
 import type { Limits } from './limits';
 import { Watch, watchSchema, type WatchState } from './watch';

@@ -1,6 +1,9 @@
 /** How far a sensor swings to and fro within an hour. The deadband is learned from this. */
 import * as v from 'valibot';
-import { finite, hasLasted, HOUR_MS, lowerMedian } from './basics';
+import { median } from '../forecast/statistics';
+import { HOUR_MS } from '../messages/time';
+import { finite } from '../schemas';
+import { forAge, hasLasted } from './spans';
 
 /** An hour holds a whole cycle of a compressor or a thermostat, and little of a day's cycle. */
 const BLOCK = { samples: 12, ms: HOUR_MS };
@@ -73,7 +76,7 @@ export class Noise {
     block.fall = Math.max(block.fall, block.high - value);
     block.samples++;
     block.ms += elapsedMs;
-    if (!hasLasted(block, BLOCK, ageMs)) return;
+    if (!hasLasted(block, forAge(BLOCK, ageMs))) return;
     if (own.swings.push(swingOf(block)) > BLOCKS) own.swings.shift();
     own.block = blockAt(value);
   }
@@ -81,7 +84,7 @@ export class Noise {
   /** For a high limit `side` is 1, and for a low limit it is -1. */
   deadband(limit: number, side: number): number {
     const { swings, block, lowest, highest } = this.own;
-    const swing = swings.length ? lowerMedian(swings) : swingOf(block);
+    const swing = swings.length ? median(swings) : swingOf(block);
     const room = Math.max(0, side > 0 ? limit - lowest : highest - limit);
     return Math.max(Math.min(DEADBAND_SWINGS * swing, MAX_SHARE * room), this.flicker());
   }
@@ -94,7 +97,7 @@ export class Noise {
   private flicker(): number {
     const { steps, resolution, lowest, highest, isSwitch } = this.own;
     if (isSwitch || steps.length < STEPS.min) return 0;
-    const bend = lowerMedian(steps.slice(1).map((step, at) => Math.abs(step - steps[at])));
+    const bend = median(steps.slice(1).map((step, at) => Math.abs(step - steps[at])));
     const oneStep = (1 - ROUNDING) * resolution;
     return Math.max(STEPS.factor * bend, highest - lowest >= COARSE_STEPS * oneStep ? oneStep : 0);
   }

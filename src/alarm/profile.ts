@@ -1,6 +1,6 @@
 /** The usual value at each time of a day or a week. */
 import * as v from 'valibot';
-import { finite } from './basics';
+import { finite } from '../schemas';
 
 export interface Cycle {
   periodMs: number;

@@ -1,6 +1,7 @@
 /** Tells when a sensor has repeated one value for much longer than it usually does. */
 import * as v from 'valibot';
-import { DAY_MS, finite } from './basics';
+import { DAY_MS } from '../messages/time';
+import { finite } from '../schemas';
 import { Counter, counterSchema } from './counter';
 import { UsualMaximum, usualMaximumSchema } from './usual-maximum';
 

@@ -1,5 +1,6 @@
 /** An alarm's text: a sentence that can go into an e-mail as it is. */
 import type { AlarmKind } from '../messages/alarm';
+import { DAY_MS } from '../messages/time';
 import { briefSeconds } from '../values';
 import type { Change } from './conditions';
 
@@ -16,7 +17,7 @@ export function operatorSentence(topic: string, kind: AlarmKind, action: string)
 }
 
 export function durationText(ms: number): string {
-  const days = ms / 86_400_000;
+  const days = ms / DAY_MS;
   return days < 3 ? briefSeconds(Math.max(1, Math.round(ms / 1000))) : `${Math.round(days)} days`;
 }
 

@@ -1,6 +1,8 @@
 /** How often a sensor reports. The delay and the time after which it is silent are learned from this. */
 import * as v from 'valibot';
-import { DAY_MS, finite, lowerMedian } from './basics';
+import { median, sorted } from '../forecast/statistics';
+import { DAY_MS } from '../messages/time';
+import { finite } from '../schemas';
 import { UsualMaximum, usualMaximumSchema } from './usual-maximum';
 
 /** The spacing is the median of the last `recent` gaps, and is known after `min` gaps. */
@@ -34,7 +36,7 @@ export class Spacing {
   }
 
   delayMs(): number {
-    const spacing = this.gaps.length < GAPS.min ? 0 : lowerMedian(this.gaps);
+    const spacing = this.gaps.length < GAPS.min ? 0 : median(this.gaps);
     return spacing >= DELAYED_SPACING_MS.min && spacing <= DELAYED_SPACING_MS.max ? DELAY_SPACINGS * spacing : 0;
   }
 
@@ -51,7 +53,7 @@ export class Spacing {
 
   /** The shortest and the longest gap are left out, since a regular sensor also repeats or loses a sample. */
   private isIrregular(): boolean {
-    const sorted = [...this.gaps].sort((a, b) => a - b);
-    return sorted[sorted.length - 2] > IRREGULAR.factor * sorted[1];
+    const gaps = sorted(this.gaps);
+    return gaps[gaps.length - 2] > IRREGULAR.factor * gaps[1];
   }
 }

@@ -1,6 +1,6 @@
 /** One topic's unusual alarm. An incident that a high, low or stuck alarm reports is not also reported as unusual. */
 import type { Outlook, Sample } from '../messages/alarm';
-import { incidentOver, type Span } from './basics';
+import { hasLasted, incidentOver, type Span } from './spans';
 import { AT_ONCE, type Conditions, type Facts } from './conditions';
 import { AnomalyDetector, isUnusual, type DetectorState } from './detector';
 import type { Limits } from './limits';
@@ -40,11 +40,8 @@ export class Unusual {
     const { time, value } = sample;
     if (isReported || (lingers && sinceReported)) this.sinceReported = { samples: 0, ms: 0 };
     else if (sinceReported) {
-      const [lasted, over] = [
-        { samples: sinceReported.samples + 1, ms: sinceReported.ms + elapsedMs },
-        incidentOver(ageMs),
-      ];
-      this.sinceReported = lasted.samples < over.samples || lasted.ms < over.ms ? lasted : undefined;
+      const lasted = { samples: sinceReported.samples + 1, ms: sinceReported.ms + elapsedMs };
+      this.sinceReported = hasLasted(lasted, incidentOver(ageMs)) ? undefined : lasted;
     }
 
     const facts = this.heldBack ?? (unusual ? { time, value, expected } : undefined);

@@ -1,6 +1,7 @@
 /** How long a sensor's pauses usually are at most. */
 import * as v from 'valibot';
-import { fadingOver, finite } from './basics';
+import { finite } from '../schemas';
+import { fadingOver } from './spans';
 
 /** A pause that comes each weekend is remembered, and one that has stopped coming is forgotten in a few months. */
 const HALF_LIFE_DAYS = 14;

@@ -2,8 +2,9 @@
 import * as v from 'valibot';
 import { crossingOf } from '../forecast/crossing';
 import type { AlarmKind, Outlook, Sample } from '../messages/alarm';
-import { continuing } from '../messages/time';
-import { finite, HOUR_MS, incidentOver, type Span } from './basics';
+import { continuing, HOUR_MS } from '../messages/time';
+import { finite } from '../schemas';
+import { hasLasted, incidentOver, type Span } from './spans';
 import { AT_ONCE, Conditions, pendingSchema, type Change, type Facts } from './conditions';
 import { detectorStateSchema } from './detector';
 import type { Devices } from './devices';
@@ -163,8 +164,9 @@ export class Watch {
   private isBackInside(limit: number, sign: number): boolean {
     const distance = sign * (limit - this.value);
     if (distance < 0) return false;
-    const hasSettled = this.inside.samples >= SETTLED.samples && this.inside.ms >= SETTLED.ms;
-    return distance >= this.deadband(limit, sign) || (hasSettled && this.limits.deadband === undefined);
+    return (
+      distance >= this.deadband(limit, sign) || (hasLasted(this.inside, SETTLED) && this.limits.deadband === undefined)
+    );
   }
 
   private checkForecast(outlook: Outlook | undefined, isOutside: boolean): void {

@@ -93,9 +93,9 @@ export class Controller {
   }
 
   /** What is to be done because time has passed. */
-  check(now: number): TopicAction[] {
-    const due = [...this.loops].filter(([topic]) => this.dueAt(topic) <= now);
-    return due.map(([topic, loop]) => ({ topic, ...loop.check(this.commandsOf(topic), now) }));
+  check(now: number, topics = this.topics): TopicAction[] {
+    const due = topics.filter((topic) => this.dueAt(topic) <= now);
+    return due.map((topic) => ({ topic, ...this.loops.get(topic)!.check(this.commandsOf(topic), now) }));
   }
 
   /** The safe outputs, for a controller that will not run again. */
@@ -134,13 +134,14 @@ export class Controller {
     return [...others, { topic, ...action }];
   }
 
-  /** Opens the topic's loop. It returns an empty action for a loop that has gone to make room. */
+  /** Opens the topic's loop. It returns an empty action for each other loop that this removes or may change. */
   private introduce(topic: string, now: number): TopicAction[] {
     const unnamed = this.loops.size === 1 && !this.hasReadWithoutTopic ? this.loops.get('') : undefined;
     const isFull = this.loops.size >= MAX_TOPICS;
     const replaced = unnamed ? '' : isFull ? this.topics.find((other) => this.loops.get(other)!.isGivenUp) : undefined;
     if (isFull && replaced === undefined) throw tooManyTopics();
 
+    const affected = [replaced, this.book.state.borrowed?.topic].filter((other) => other !== undefined);
     if (replaced !== undefined) this.loops.delete(replaced);
     this.book.introduce(topic, unnamed !== undefined);
     this.open(
@@ -148,7 +149,7 @@ export class Controller {
       now,
       unnamed && { state: { onConsumer: false, operatingPoint: unnamed.state.operatingPoint }, continued: false },
     );
-    return replaced === undefined ? [] : [{ topic: replaced }];
+    return affected.map((other) => ({ topic: other }));
   }
 
   private obey(input: ControllerInput, now: number): TopicAction[] {

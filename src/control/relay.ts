@@ -168,8 +168,8 @@ export class Relay {
   }
 
   /** What is to be done because time has passed. */
-  check(now: number): SwitchAction[] {
-    return [...this.switches.values()].filter(({ dueAt }) => dueAt <= now).map((each) => each.check(now));
+  check(now: number, topics = this.topics): SwitchAction[] {
+    return topics.filter((topic) => this.dueAt(topic) <= now).map((topic) => this.switches.get(topic)!.check(now));
   }
 
   /** Switches these topics off at once, and forgets them. */

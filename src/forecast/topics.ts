@@ -3,11 +3,12 @@ import * as v from 'valibot';
 import { isReset, type Message } from '../messages';
 import { isPresentTime, readName } from '../messages/readings';
 import type { Observation, SampleColumns } from '../messages/series';
+import { HOUR_MS } from '../messages/time';
 import { isRecord, parseNumber } from '../values';
 
 export const MAX_TOPICS = 10_000;
 /** At the limit, a topic that has been silent this long gives up its place. */
-const STALE_MS = 3_600_000;
+const STALE_MS = HOUR_MS;
 
 /** What a message says about the series it belongs to. */
 export interface SeriesMarks {

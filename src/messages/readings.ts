@@ -1,12 +1,12 @@
 /** The one way to find the series in a message: a number is one series, and an object is one for each numeric field. */
 import { describe, isRecord, parseNumber } from '../values';
 import type { Message } from './message';
-import { parseTime, stampOf } from './time';
+import { DAY_MS, parseTime, stampOf } from './time';
 
 /** Squares and sums of values up to this stay finite. */
 export const MAX_VALUE = 1e100;
 /** A value this near to the present time in milliseconds is taken for an inject node's default payload. */
-const CLOCK_TOLERANCE_MS = 86_400_000;
+const CLOCK_TOLERANCE_MS = DAY_MS;
 /** Above what one device reports. A three-phase meter has about 80 fields, in two levels. */
 const MAX_FIELDS = 200;
 const MAX_DEPTH = 4;

@@ -2,6 +2,9 @@
 import { describe, parseNumber } from '../values';
 import type { Message } from './message';
 
+export const HOUR_MS = 3_600_000;
+export const DAY_MS = 24 * HOUR_MS;
+
 /** The furthest from 1970 that a `Date` reaches, in milliseconds. */
 const MAX_TIME_MS = 8.64e15;
 /** A number is read in the unit that puts it between these dates. The units are a thousand times apart, so at most one does. */

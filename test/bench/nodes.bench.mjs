@@ -159,7 +159,7 @@ async function sizes() {
     for (const [size, { topics, rate }] of Object.entries(SIZES)) {
       await red.deploy([]);
       await red.deploy(chainOf(nodes), { bare: true });
-      await red.evaluate(play, { topics, rate: 5000, count: 4000, make });
+      await red.evaluate(play, { topics, rate: 5000, count: 3000, make });
       const { result, max } = await withLoopDelay(red, () =>
         red.evaluate(play, { topics, rate, count: 2 * rate, make }),
       );
@@ -185,12 +185,13 @@ function makeHistory(RED, { length, row }) {
   globalThis.history = Array.from({ length }, new Function('_', 'at', `return ${row}`));
 }
 
-/** Inside Node-RED: sends the history, and waits until the node has taken it. */
+/** Inside Node-RED: sends the history, and then an array. The array's forecast shows that the history has been taken. */
 function sendHistory(RED) {
+  const [node, sink] = ['node', 'sink'].map(RED.nodes.getNode);
   return new Promise((resolve) => {
-    RED.nodes.getNode('done').receive = () => resolve();
-    RED.nodes.getNode('faults').receive = ({ error }) => resolve(error.message);
-    RED.nodes.getNode('first').receive({ history: globalThis.history });
+    sink.receive = () => resolve();
+    node.receive({ history: globalThis.history });
+    node.receive({ payload: [0] });
   });
 }
 
@@ -202,14 +203,16 @@ async function history() {
     'rows of five fields': ['({ timestamp: new Date(1.7e12 + 6e4 * at).toJSON(), a: at, b: 2, c: 3, d: 4, e: 5 })', 5],
   };
   const rows = {};
-  await red.deploy(chainOf([{ type: 'headroom-forecast' }]), { bare: true });
+  // A Complete node would get a copy of the history, and Node-RED takes longer to make it than the node takes to read it.
+  await red.deploy([{ id: 'node', type: 'headroom-forecast', wires: [['sink']] }]);
+  await red.status('node');
   for (const [name, [row, fields]] of Object.entries(shapes)) {
     rows[name] = {};
     for (const values of [10_000, 100_000]) {
       await red.evaluate(makeHistory, { length: values / fields, row });
       await footprint(red);
-      const { result: error, max } = await withLoopDelay(red, () => red.evaluate(sendHistory));
-      assert.equal(error, undefined);
+      const { max } = await withLoopDelay(red, () => red.evaluate(sendHistory));
+      assert.deepEqual(red.errors(), []);
       rows[name][`${values} values`] = max;
     }
   }

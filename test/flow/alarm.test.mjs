@@ -102,7 +102,8 @@ test('after forecast, a draining tank is predicted and then low, and a spike is 
 test('after forecast, a device that stops is one silent alarm', async () => {
   await red.deploy([
     { id: 'forecast', type: 'headroom-forecast', wires: [['plugs']] },
-    alarmNode('plugs', { silentAfter: 1 }),
+    // The fields come from the forecast's thread one by one, and must all arrive in the first half of this time.
+    alarmNode('plugs', { silentAfter: 5 }),
   ]);
   await red.send('forecast', { topic: 'plug', payload: { power: 40, voltage: 230, current: 0.17 } });
   await listed('plug silent unacknowledged');

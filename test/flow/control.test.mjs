@@ -145,7 +145,7 @@ test('Hold a temperature: it holds, is tuned, follows a setpoint, and returns fr
 
   await press(red, flow, 'Heater off');
   await holds(20);
-  // The first of these steps may be from before the heater went off.
+  // The oldest of these steps may still have the output that held 75 degrees, which is 68.8.
   steps().length = 0;
   await press(red, flow, 'Automatic');
   const resumed = await until(() => steps().find(({ payload }) => payload > 0));

@@ -79,6 +79,7 @@ test('a deploy causes no step, and a node that leaves switches its relay off', a
   await red.deploy(flow());
   await red.send('thermostat', { payload: 20 });
   await red.status('thermostat', /20 of 20 → 100/);
+  await arrival(true, 'plug');
   assert.deepEqual(
     red.received('plug').map(({ payload }) => payload),
     [true],

@@ -1,3 +1,5 @@
+import { median } from '../../forecast/statistics';
+
 /** A jump is this many times the median of the recent changes. Normal noise does that once in a thousand readings. */
 const JUMP_CHANGES = 5;
 const RECENT_CHANGES = 9;
@@ -48,7 +50,7 @@ export class JumpFilter {
     if (!seen) return isCode ? this.doubt(value, false) : this.trust(value);
 
     const jump = Math.abs(value - seen.last);
-    if (jump <= Math.max(MIN_JUMP, JUMP_CHANGES * this.usualChange)) return this.trust(value, jump);
+    if (jump <= MIN_JUMP || jump <= JUMP_CHANGES * median(current.changes)) return this.trust(value, jump);
     if (isCode) return this.doubt(value, false);
 
     const [min, max] = [Math.min(seen.min, setpoint), Math.max(seen.max, setpoint)];
@@ -64,11 +66,6 @@ export class JumpFilter {
   /** The plant has gone its own way for a while, and may have come to rest anywhere. */
   interrupt(): void {
     this.current.changedInRow = 0;
-  }
-
-  private get usualChange(): number {
-    const sorted = [...this.current.changes].sort((a, b) => a - b);
-    return sorted[sorted.length >> 1] ?? 0;
   }
 
   private doubt(value: number, believedOnce: boolean): boolean {

@@ -1,4 +1,5 @@
 /** The thesis's two open-loop experiments. Each yields the next prefetch, and resumes with the rate that it gave. */
+import { mean } from '../../forecast/statistics';
 import { brief } from '../../values';
 
 export interface Stair {
@@ -30,20 +31,16 @@ export function* staircase(samples: number): StairSequence {
     while (rates.length < samples) rates.push(yield prefetch);
     steps.push({ prefetch, rates });
     if (prefetch === 2) checkResponse(steps);
-    if (prefetch >= MIN_STEPS && meanOf(rates) < MIN_GAIN * meanOf(steps[prefetch - 2].rates)) break;
+    if (prefetch >= MIN_STEPS && mean(rates) < MIN_GAIN * mean(steps[prefetch - 2].rates)) break;
   }
   return steps;
 }
 
-function meanOf(values: number[]): number {
-  return values.reduce((sum, value) => sum + value) / values.length;
-}
-
 /** The second step must be above the first by 5 %, and by three standard errors. */
 function checkResponse([low, high]: Stair[]): void {
-  const [from, to] = [meanOf(low.rates), meanOf(high.rates)];
-  const variance = (rates: number[], mean: number): number =>
-    meanOf(rates.map((rate) => (rate - mean) ** 2)) / (rates.length - 1);
+  const [from, to] = [mean(low.rates), mean(high.rates)];
+  const variance = (rates: number[], centre: number): number =>
+    mean(rates.map((rate) => (rate - centre) ** 2)) / (rates.length - 1);
   if (to > 1.05 * from && to - from > 3 * Math.sqrt(variance(low.rates, from) + variance(high.rates, to))) return;
   const cause =
     to > 1.05 * from ? 'That is within the noise: take more samples' : 'Does something else limit the rate?';

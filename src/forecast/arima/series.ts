@@ -2,6 +2,7 @@
 import * as v from 'valibot';
 import type { Observation, SampleColumns } from '../../messages/series';
 import type { Regressor } from '../../messages/regressors';
+import { finite } from '../../schemas';
 import { fillGaps } from '../gaps';
 import { Grid, isRegular, missedIn, toSlots } from '../grid';
 
@@ -21,7 +22,7 @@ export const seriesSchema = v.pipe(
     /** How many samples it has had since it started. Values that fill a gap between samples do not count. */
     samples: count,
     /** The time of the last sample, and the last few intervals between samples, in milliseconds. */
-    time: v.optional(v.pipe(v.number(), v.finite())),
+    time: v.optional(finite),
     intervals: numbers,
     /** How many values are missing at the end of the past that it was given. The next sample fills them. */
     gap: v.optional(count),

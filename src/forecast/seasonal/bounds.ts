@@ -37,6 +37,10 @@ export class ShownBounds {
     return { min: onlyRises ? seen.max : plateaus.min, max: Math.min(this.fullScale, plateaus.max) };
   }
 
+  get range(): Bounds {
+    return { ...this.seen };
+  }
+
   /** 100 for a percentage, and otherwise no bound. */
   get fullScale(): number {
     const { min, max } = this.seen;

@@ -11,30 +11,9 @@ const YOUNG_DAYS = 2;
  */
 const MAX_RANGES = 1.5;
 
-export class Evidence {
-  private readonly seen: Bounds;
-
-  /** `length` and `day` are in samples. */
-  constructor(
-    seen: Bounds,
-    private length: number,
-    private readonly day: number,
-  ) {
-    this.seen = { ...seen };
-  }
-
-  /** Takes the value that comes `steps` slots after the last. */
-  add(value: number, steps: number): void {
-    this.length += steps;
-    this.seen.min = Math.min(this.seen.min, value);
-    this.seen.max = Math.max(this.seen.max, value);
-  }
-
-  /** How many of the first `values` rest on enough evidence. */
-  trustedSteps(values: number[]): number {
-    const { min, max } = this.seen;
-    const reach = this.length < YOUNG_DAYS * this.day ? MAX_RANGES * (max - min) : Infinity;
-    const tooFar = values.findIndex((value) => Math.abs(value - values[0]) > reach);
-    return Math.min(tooFar < 0 ? values.length : tooFar, MAX_LEAD * (this.length - 1));
-  }
+/** How many of the first forecast `values` have enough evidence. `length` and `day` are in samples. */
+export function trustedStepsOf(values: number[], seen: Bounds, length: number, day: number): number {
+  const reach = length < YOUNG_DAYS * day ? MAX_RANGES * (seen.max - seen.min) : Infinity;
+  const tooFar = values.findIndex((value) => Math.abs(value - values[0]) > reach);
+  return Math.min(tooFar < 0 ? values.length : tooFar, MAX_LEAD * (length - 1));
 }

@@ -1,7 +1,7 @@
 /** The periods that a series is forecast with: those that it shows, and those that it may well have. */
+import { DAY_MS } from '../../messages/time';
 import { FAMILIAR_DAYS, MAX_PERIOD } from './cycles';
 
-export const DAY_MS = 86_400_000;
 /** With fewer samples than this in a day, the week is the cycle to expect. */
 const MIN_DAY_SAMPLES = 3;
 

@@ -1,6 +1,5 @@
 /** A model of a sensor's readings. It leaves out faults, forecasts a counter by its total, and knows its plateaus. */
 import type { Prediction } from '../prediction';
-import { rangeOf } from '../statistics';
 import { DAYS_IN_WEEK } from './alike-days';
 import { ShownBounds, type Bounds } from './bounds';
 import { Counter } from './counter';
@@ -8,8 +7,6 @@ import { FaultFilter } from './faults';
 import { SeasonalModel } from './model';
 
 export class SensorModel {
-  /** The range of the readings that it was fitted to, without faults. */
-  readonly seen: Bounds;
   private readonly faults: FaultFilter;
   private readonly counter: Counter | undefined;
   private readonly model: SeasonalModel;
@@ -19,8 +16,6 @@ export class SensorModel {
   constructor(readings: Float64Array, calendar: number[], horizon: number, room: number) {
     const values = readings.slice();
     this.faults = new FaultFilter(values, calendar);
-    const { lowest, highest } = rangeOf(values);
-    this.seen = { min: lowest, max: highest };
     const totals = values.slice();
     const counter = new Counter(totals, calendar);
     this.counter = counter.fits ? counter : undefined;
@@ -32,6 +27,11 @@ export class SensorModel {
     const { periods } = this.model;
     const reset = this.counter?.resetPeriod;
     return reset ? [reset, ...periods.filter((period) => Math.round(period / reset) === DAYS_IN_WEEK)] : periods;
+  }
+
+  /** The range of the readings so far, without faults. */
+  get range(): Bounds {
+    return this.shown.range;
   }
 
   /** What no forecast may pass. */

@@ -1,12 +1,13 @@
 /** A series of the `forecast` node: its samples, their place in time, and a model that is fitted again when due. */
 import type { Observation, SampleColumns } from '../../messages/series';
+import { DAY_MS, HOUR_MS } from '../../messages/time';
 import { clamp } from '../../values';
 import { Grid, toSlots } from '../grid';
 import { ASSUMED_INTERVAL_MS, type Prediction } from '../prediction';
 import { within, type Bounds } from './bounds';
 import { Calibration } from './calibration';
-import { Evidence } from './evidence';
-import { calendarPeriods, DAY_MS } from './periods';
+import { trustedStepsOf } from './evidence';
+import { calendarPeriods } from './periods';
 import { Samples } from './samples';
 import { SensorModel } from './sensor-model';
 import { acrossChange, onPresentClock, type ClockChange, type ClockChanges } from './summer-time';
@@ -23,7 +24,7 @@ const CLOCK_RESET_RUN = 10;
 /** So many in a row that do not fall in the next slot mean that the interval has changed. */
 const NEW_INTERVAL_RUN = 16;
 /** After the clocks change, the series is fitted this often for two days, until it shows whether it follows them. */
-const REVIEW_MS = 3 * 3_600_000;
+const REVIEW_MS = 3 * HOUR_MS;
 /** An interval from fewer waits, as after a history with no times, is measured again with each sample. */
 const SURE_WAITS = 12;
 /** Intervals that differ by less than this share put the samples in the same slots. */
@@ -64,7 +65,8 @@ export interface Outlook extends Prediction {
 interface Fit {
   model: SensorModel;
   grid: Grid;
-  evidence: Evidence;
+  /** How many slots the series covers. */
+  slotCount: number;
   /** A day and a week in samples, as the model was told them. */
   calendar: number[];
   /** Samples since the fit, how many make the next one due, and the time that does. */
@@ -137,7 +139,7 @@ export class SensorSeries {
 
   /** `now` stands for the time of the latest sample, if that has none. */
   forecast(now: number): Outlook {
-    const { model, grid, coming, evidence } = this.fit ?? this.refit();
+    const { model, grid, coming, slotCount } = this.fit ?? this.refit();
     const { horizon } = this.settings;
     const intervalMs = grid.interval ?? ASSUMED_INTERVAL_MS;
     const start = Number.isNaN(this.samples.latestTime) ? now : this.samples.latestTime;
@@ -151,7 +153,8 @@ export class SensorSeries {
     const { level, periods } = model;
     prediction = within(prediction, this.boundsOf(model));
     this.upcoming = prediction.values;
-    return { ...prediction, start, intervalMs, level, periods, trustedSteps: evidence.trustedSteps(prediction.values) };
+    const trustedSteps = trustedStepsOf(prediction.values, model.range, slotCount, DAY_MS / intervalMs);
+    return { ...prediction, start, intervalMs, level, periods, trustedSteps };
   }
 
   /** The bounds that the series has shown, within those that were set. */
@@ -178,13 +181,13 @@ export class SensorSeries {
 
   /** Gives `false` if the model cannot take the sample. */
   private update(fit: Fit, { value, time, stamped }: Observation, steps: number): boolean {
-    const { model, grid, evidence } = fit;
+    const { model, grid } = fit;
     if (stamped && !grid.interval) return false;
     this.calibration.observe(value, steps);
     fit.age++;
     this.offGridRun = steps === 1 ? 0 : this.offGridRun + 1;
     if (time >= (fit.coming?.time ?? Infinity) || !model.observe(value, steps)) return false;
-    evidence.add(model.level, steps);
+    fit.slotCount += steps;
     return true;
   }
 
@@ -238,7 +241,6 @@ export class SensorSeries {
       this.fit !== undefined &&
       this.fit.age < Math.min(this.fit.lifetime, Math.max(lifetime / 4, 4 * this.earliestRefit));
     this.earliestRefit = hasty ? Math.min(1.5 * this.earliestRefit, lifetime) : EARLIEST_REFIT;
-    const evidence = new Evidence(model.seen, slots.length, DAY_MS / interval);
-    return (this.fit = { model, grid, evidence, calendar, age: 0, lifetime, reviewAt, coming });
+    return (this.fit = { model, grid, slotCount: slots.length, calendar, age: 0, lifetime, reviewAt, coming });
   }
 }

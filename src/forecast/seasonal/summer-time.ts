@@ -1,6 +1,6 @@
 /** Keeps a daily cycle in step when the clocks change, if the series follows the clocks and not the sun. */
+import { DAY_MS } from '../../messages/time';
 import type { Prediction } from '../prediction';
-import { DAY_MS } from './periods';
 import { Track } from './track';
 
 export interface ClockChange {

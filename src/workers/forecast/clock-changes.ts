@@ -1,5 +1,6 @@
 /** When the clocks change for summer time: here, and where a sensor may be whose server keeps UTC. */
 import type { ClockChange } from '../../forecast/seasonal/summer-time';
+import { DAY_MS } from '../../messages/time';
 
 /** This machine's, and one for each of the rules that most of the world follows. */
 const ZONES = [
@@ -11,7 +12,7 @@ const ZONES = [
   'America/Santiago',
 ];
 /** No zone changes twice within one period. Changes are looked up and remembered by period. */
-const PERIOD_MS = 28 * 86_400_000;
+const PERIOD_MS = 28 * DAY_MS;
 const MINUTE_MS = 60_000;
 /** Times before 1970 or after 2200 are not taken for the clock's. */
 const LAST_PERIOD = 3000;
@@ -48,7 +49,7 @@ function changesIn(period: number): ClockChange[] {
   });
 
   const [local] = changes.filter((change) => change.local);
-  const isOwn = ({ time }: ClockChange): boolean => local && Math.abs(time - local.time) < 86_400_000;
+  const isOwn = ({ time }: ClockChange): boolean => local && Math.abs(time - local.time) < DAY_MS;
   return changes.filter((change) => change === local || !isOwn(change)).sort((a, b) => a.time - b.time);
 }
 

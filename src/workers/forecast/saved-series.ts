@@ -3,8 +3,7 @@ import * as v from 'valibot';
 import { detectorStateSchema } from '../../alarm/detector';
 import type { SensorState } from '../../forecast/seasonal/sensor';
 import { isInSeconds } from '../../forecast/topics';
-
-const finite = v.pipe(v.number(), v.finite());
+import { finite } from '../../schemas';
 
 export const savedSeriesSchema = v.object({
   topic: v.string(),

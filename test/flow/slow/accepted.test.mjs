@@ -63,9 +63,10 @@ describe('hidden limits', { concurrency: true }, () => {
       service.down = down;
       await red.status('pace-outage', /down|refuses/);
       await sleep(3000);
+      const began = performance.now();
       service.measure();
       await sleep(8000);
-      assert.ok(service.measure().calls <= 12);
+      assert.ok(service.measure().calls <= (1.5 * (performance.now() - began)) / 1000);
       service.down = false;
       await red.status('pace-outage', /it accepts/, 60);
     }
