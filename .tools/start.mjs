@@ -22,6 +22,7 @@ function demoFlows() {
 
 prepare();
 
+const { palette } = await import('#nodes/palette');
 const userDir = join(root, '.demo');
 linkPack(userDir);
 
@@ -31,7 +32,7 @@ const settings = {
   flowFilePretty: true,
   credentialSecret: randomBytes(24).toString('hex'),
   telemetry: { enabled: false },
-  editorTheme: { tours: false, palette: { categories: ['headroom_elasticity', 'headroom_prefetch', 'headroom_lab'] } },
+  editorTheme: { tours: false, palette: { categories: Object.keys(palette).map((job) => `headroom_${job}`) } },
 };
 const json = (value) => JSON.stringify(value, null, 2);
 const files = {

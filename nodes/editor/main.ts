@@ -1,4 +1,4 @@
-/** What the editor page's `registerType` calls stand on. The build adds the files in `dialogs/`. */
+/** The code that the editor page's `registerType` calls use. The build adds the files in `dialogs/`. */
 import './form.css';
 
 export { definitionOf } from './types';

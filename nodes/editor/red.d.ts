@@ -4,12 +4,15 @@ interface EditorNode extends Record<string, unknown> {
   id: string;
   type: string;
   name?: string;
+  /** The nodes that use a config node. */
+  users?: EditorNode[];
 }
 
 declare const RED: {
   nodes: {
     registerType(type: string, definition: object): void;
     node(id: string): EditorNode | null;
+    eachConfig(visit: (config: EditorNode) => void): void;
   };
   workspaces: { active(): string };
   comms: Record<'subscribe' | 'unsubscribe', (topic: string, listener: (topic: string, data: never) => void) => void>;

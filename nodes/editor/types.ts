@@ -1,8 +1,10 @@
 /** What the editor is told of a described node. */
 import { shortName, type Definition } from '../kit/describe';
 import type { Field } from '../kit/settings';
+import { chooseConfigs } from './default-configs';
 import { extensions } from './extensions';
 import { Form, problemsOf } from './form';
+import { paletteLabelOf } from './palette';
 
 export function definitionOf(name: string): Definition & { defaults: object } {
   const description = DESCRIPTIONS.find(({ type }) => type === name)!;
@@ -16,10 +18,7 @@ export function definitionOf(name: string): Definition & { defaults: object } {
     function validate(this: EditorNode, _value: unknown, _options: unknown): string | true {
       return problemsOf(settings, form?.node.id === this.id ? form.read() : this)[key] ?? true;
     }
-    return {
-      value: initialOf(field),
-      validate,
-    };
+    return { value: initialOf(field), validate };
   };
   const stored = Object.entries(settings).filter(([, field]) => field.kind !== 'credential');
   const root = (): JQuery => $(`.headroom-form[data-type="${type}"]`).last();
@@ -28,13 +27,16 @@ export function definitionOf(name: string): Definition & { defaults: object } {
   return {
     ...(outputs && { inputLabels: input, outputLabels: outputs }),
     defaults: { name: { value: '' }, ...Object.fromEntries(stored.map(([key, field]) => [key, property(key, field)])) },
-    paletteLabel: shortName(type),
+    paletteLabel: paletteLabelOf(description),
     label(this: EditorNode): string {
       const detail = labelledBy && (this[labelledBy] as string | number | undefined);
       return this.name || extension.label?.(this) || (detail ? `${shortName(type)}: ${detail}` : shortName(type));
     },
     labelStyle(this: EditorNode): string {
       return this.name ? 'node_label_italic' : '';
+    },
+    onadd(this: EditorNode): void {
+      chooseConfigs(this, settings);
     },
     oneditprepare(this: EditorNode): void {
       form = new Form(this, settings, root());

@@ -11,6 +11,7 @@ import type { Status } from './status';
 /** What a running node may do in Node-RED. */
 export interface Host {
   id: string;
+  /** Inside a subflow, it begins with the name of the instance. */
   name: string;
   red: Red;
   status: Status;

@@ -10,6 +10,8 @@ export interface Description {
   outputs?: string[];
   input?: string;
   category: string;
+  /** The words by which a search finds the node, besides its name. */
+  keywords: string;
   color: string;
   icon: string;
 }
@@ -23,6 +25,7 @@ export const DEFINITION_KEYS = [
   'outputLabels',
   'align',
   'button',
+  'onadd',
   'oneditprepare',
   'oneditsave',
   'oneditcancel',

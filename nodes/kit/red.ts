@@ -33,6 +33,13 @@ export interface RedNode {
   };
 }
 
+/** A node as the flows file holds it. */
+export interface StoredNode extends Record<string, unknown> {
+  id: string;
+  type: string;
+  name?: string;
+}
+
 /** What the hook `onSend` gets, for each message and wire. */
 export interface SendEvent {
   msg: Message;
@@ -52,7 +59,7 @@ export interface DeliveryEvent {
   destination: { id: string; node: { receive(msg: Message): void } };
 }
 
-/** What the events `flows:starting` and `flows:stopping` bear. In a deploy, `config` already holds the new flows. */
+/** What the events `flows:starting` and `flows:stopping` carry. In a deploy, `config` already holds the new flows. */
 export interface FlowsEvent {
   type: DeployEvent['type'];
   config: { flows: ({ id: string } & Record<string, unknown>)[] };
@@ -65,7 +72,7 @@ export interface CompleteEvent {
   node: { node: RedNode };
 }
 
-/** What the event `flows:started` bears. The lists hold ids. */
+/** What the event `flows:started` carries. The lists hold ids. */
 export interface DeployEvent {
   type: 'full' | 'flows' | 'nodes';
   diff?: Record<'changed' | 'removed' | 'linked' | 'rewired', string[]>;
@@ -91,7 +98,7 @@ export interface Red {
     createNode(node: RedNode, config: object): void;
     getNode(id: string): RedNode | null;
     /** Every node of the deployed flows as it is stored, tabs and disabled nodes too. */
-    eachNode(visit: (config: { id: string; type: string } & Record<string, unknown>) => void): void;
+    eachNode(visit: (config: StoredNode) => void): void;
     getCredentials(id: string): Record<string, string> | undefined;
     registerType(
       type: string,
@@ -99,7 +106,11 @@ export interface Red {
       options: { credentials: Record<string, { type: string }> },
     ): void;
   };
-  util: { getMessageProperty(msg: Message, path: string): unknown; cloneMessage(msg: Message): Message };
+  util: {
+    evaluateNodeProperty(name: string, type: 'env', node: RedNode): unknown;
+    getMessageProperty(msg: Message, path: string): unknown;
+    cloneMessage(msg: Message): Message;
+  };
   settings: {
     editorTheme?: { projects?: { enabled?: boolean } };
     userDir?: string;

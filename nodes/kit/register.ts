@@ -7,6 +7,7 @@ import { createHost } from './host';
 import { parseSettings } from './parse';
 import type { Red, RedNode, Send } from './red';
 import type { Settings } from './settings';
+import { fullNameOf } from './subflows';
 import { addUser } from './users';
 
 type Started = Behaviour & { service?: unknown; failure?: string };
@@ -23,6 +24,7 @@ export const registeredSettings = new Map<string, Settings>();
 export function register(red: Red, declared: AnyNode): void {
   function construct(this: RedNode, config: Record<string, unknown>): void {
     red.nodes.createNode(this, config);
+    this.name = fullNameOf(red, this);
     run(declared, this, config, red);
   }
   red.nodes.registerType(declared.type, construct, { credentials: credentialTypes(declared.settings) });

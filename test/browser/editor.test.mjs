@@ -2,13 +2,27 @@
 import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
-import { dialogShown, openDialog, openEditor, screenshot } from '#support/editor';
+import { dialogShown, dragIn, drawWire, openDialog, openEditor, screenshot } from '#support/editor';
 import { install, installNodeRed5, packTarball, scratchFolder } from '#support/install';
 import { example, startNodeRed } from '#support/node-red';
 import { declarations, exampleNames } from '#support/pack';
 import { until } from '#support/wait';
 
 const PACK = '@headroom-loops/node-red';
+
+/** What each search finds. */
+const SEARCHES = {
+  thermostat: 'onoff-hysteresis pid relay',
+  smooth: 'aging',
+  graph: 'chart',
+  retry: 'ack consumer',
+  'rate limit': 'adaptive consumer',
+  rabbitmq: 'consumer publisher request',
+  predict: 'arima forecast',
+  alert: 'alarm',
+  autoscale: 'allocator cpu-monitor decider planner queue-monitor',
+  'load balancer': 'proxy',
+};
 
 const lines = [
   { version: '4.1', colorScheme: 'light', platform: async () => ({}) },
@@ -61,25 +75,45 @@ for (const { version, colorScheme, platform } of lines) {
       assert.equal((await response).status(), 200);
     }
 
+    /** Types each search into the box, and waits until `results` shows the expected nodes of ours and no others. */
+    async function assertSearches(box, results) {
+      for (const [words, expected] of Object.entries(SEARCHES)) {
+        await page.fill(box, words);
+        await page.press(box, 'End');
+        let found;
+        const matches = async () => (found = (await results()).sort().join(' ')) === expected;
+        await until(matches, () => `"${words}" to find ${expected}, not ${found}`);
+      }
+    }
+
+    test('the palette has a group for each job, and its search knows the words that users try', async () => {
+      const groups = page.locator('.red-ui-palette-header', { hasText: 'headroom' });
+      assert.deepEqual(
+        (await groups.allTextContents()).map((text) => text.trim()),
+        ['messaging', 'sensors', 'control', 'scaling', 'lab'].map((job) => `headroom ${job}`),
+      );
+      await groups.nth(2).scrollIntoViewIfNeeded();
+      await screenshot(page, `${version}-palette`);
+      const shown = page.locator('.red-ui-palette-node[data-palette-type^="headroom-"]:visible');
+      await assertSearches('#red-ui-palette-search input', () =>
+        shown.evaluateAll((nodes) => nodes.map(({ dataset }) => dataset.paletteType.replace('headroom-', ''))),
+      );
+      assert.ok((await shown.first().boundingBox()).height < 35, 'the search words take no room in the palette');
+    });
+
+    test('the quick-add search knows the same words', async () => {
+      await page.click('#red-ui-workspace-chart', { modifiers: ['ControlOrMeta'], position: { x: 500, y: 200 } });
+      const shown = page.locator('#red-ui-type-search .red-ui-search-result-node-label:visible');
+      await assertSearches('#red-ui-type-search-input', async () =>
+        (await shown.allTextContents()).flatMap((label) => label.match(/(?<=\(headroom-)[\w-]+/) ?? []),
+      );
+      await screenshot(page, `${version}-quick-add`);
+      await page.keyboard.press('Escape');
+    });
+
     test('a loop built by hand holds its setpoint', async () => {
-      const add = async (type, x, y) => {
-        await page.fill('#red-ui-palette-search input', '');
-        await page.locator('#red-ui-palette-search input').pressSequentially(type);
-        const entry = page.locator(`.red-ui-palette-node[data-palette-type="${type}"]`);
-        await until(async () => !(await page.locator('.red-ui-palette-node[data-palette-type="inject"]').isVisible()));
-        await entry.hover();
-        await page.mouse.down();
-        await page.mouse.move(x, y, { steps: 10 });
-        await page.mouse.up();
-        return until(() => page.evaluate((type) => RED.nodes.filterNodes({ type })[0]?.id, type));
-      };
-      const wire = async (from, output, to) => {
-        await page.locator(`g[id="${from}"] .red-ui-flow-port-output .red-ui-flow-port`).nth(output).hover();
-        await page.mouse.down();
-        const { x, y } = await page.locator(`g[id="${to}"] .red-ui-flow-port-input .red-ui-flow-port`).boundingBox();
-        await page.mouse.move(x + 5, y + 5, { steps: 5 });
-        await page.mouse.up();
-      };
+      const add = (type, x, y) => dragIn(page, type, x, y);
+      const wire = (from, output, to) => drawWire(page, from, output, to);
       const consumer = await add('headroom-consumer', 520, 250);
       const hpa = await add('headroom-hpa', 780, 350);
       const chart = await add('headroom-chart', 1000, 350);
@@ -114,6 +148,27 @@ for (const { version, colorScheme, platform } of lines) {
       assert.ok(Math.abs(rates.reduce((sum, rate) => sum + rate) / rates.length - 14000) < 1000);
       await page.locator('.headroom-chart canvas').first().waitFor();
       await screenshot(page, `${version}-by-hand`);
+    });
+
+    test('a new node picks the existing broker, and a pasted node keeps its settings', async () => {
+      const setting = (id, key) => page.evaluate(([id, key]) => RED.nodes.node(id)[key], [id, key]);
+      const paste = (nodes) => page.evaluate((nodes) => void RED.view.importNodes(nodes, { touchImport: true }), nodes);
+      const [consumer] = await page.evaluate(() =>
+        RED.nodes.filterNodes({ type: 'headroom-consumer' }).map(({ id }) => id),
+      );
+      const broker = await setting(consumer, 'broker');
+      await paste([
+        { id: 'unused', type: 'headroom-broker', mode: 'simulated' },
+        { id: 'fleet', type: 'headroom-fleet', provider: 'simulated' },
+        { id: 'host', type: 'headroom-cpu-monitor', fleet: '', x: 200, y: 500, z: 'other', wires: [[]] },
+      ]);
+      assert.equal(await setting('host', 'fleet'), '');
+      const publisher = await dragIn(page, 'headroom-publisher', 520, 450);
+      assert.equal(await setting(publisher, 'broker'), broker, 'of two brokers, the one that this tab uses');
+      const allocator = await dragIn(page, 'headroom-allocator', 780, 450);
+      assert.equal(await setting(allocator, 'fleet'), 'fleet');
+      await page.evaluate(() => RED.nodes.dirty(false));
+      await editor.load();
     });
 
     async function importFromMenu(name) {

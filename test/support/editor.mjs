@@ -1,6 +1,7 @@
 // The Node-RED editor in headless Chromium.
 import { chromium } from 'playwright-core';
 import { findProgram } from '#tools/find-program';
+import { until } from './wait.mjs';
 
 /** Node-RED 5 throws this from the timer of its own tips, in any editor that stays open for a while. */
 const TIPS_FAULT = /\(reading 'html'\)\s+at \w+ \(\S+\/red\.min\.js\S+$/;
@@ -35,6 +36,32 @@ export async function openEditor(red, { width = 1600, height = 1000, colorScheme
   };
   await load();
   return { page, complaints, load, close: () => browser.close() };
+}
+
+/** Drags a node from the palette to this point of the page, and returns its id. */
+export async function dragIn(page, type, x, y) {
+  const ids = () => page.evaluate((type) => RED.nodes.filterNodes({ type }).map(({ id }) => id), type);
+  const earlier = await ids();
+  await page.fill('#red-ui-palette-search input', type);
+  await page.press('#red-ui-palette-search input', 'End');
+  const othersAreHidden = (type) =>
+    $('#red-ui-palette-container .red-ui-palette-node:visible')
+      .toArray()
+      .every(({ dataset }) => `${dataset.paletteType} ${dataset.paletteLabel}`.toLowerCase().includes(type));
+  await page.waitForFunction(othersAreHidden, type);
+  await page.hover(`.red-ui-palette-node[data-palette-type="${type}"]`);
+  await page.mouse.down();
+  await page.mouse.move(x, y, { steps: 10 });
+  await page.mouse.up();
+  return until(async () => (await ids()).find((id) => !earlier.includes(id)), `a new ${type}`);
+}
+
+export async function drawWire(page, from, output, to) {
+  await page.locator(`g[id="${from}"] .red-ui-flow-port-output .red-ui-flow-port`).nth(output).hover();
+  await page.mouse.down();
+  const { x, y } = await page.locator(`g[id="${to}"] .red-ui-flow-port-input .red-ui-flow-port`).boundingBox();
+  await page.mouse.move(x + 5, y + 5, { steps: 5 });
+  await page.mouse.up();
 }
 
 /** Opens the edit dialog of a node or config node, and waits until it has slid in. */

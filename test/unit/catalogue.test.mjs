@@ -29,10 +29,7 @@ test('parsing the editor page finds every type, each with a literal name and cat
   )) {
     visit(ts.createSourceFile('page.js', script, ts.ScriptTarget.Latest, true));
   }
-  assert.deepEqual(
-    found,
-    declarations.map(({ type }) => type),
-  );
+  assert.deepEqual(found.sort(), declarations.map(({ type }) => type).sort());
 });
 
 test('the manifest has what the scorecard asks for', () => {

@@ -17,7 +17,7 @@ const TAB = 'headroom-charts';
 const REFRESH_MS = 500;
 const RETRY_MS = 5000;
 
-/** A section for each node that answers the query. One without a name is called by what `nameOf` finds in the editor. */
+/** A section for each node that answers the query. `nameOf` gives the title for a node without a name. */
 const NODE_SECTIONS = [
   { query: 'alarms', title: 'Alarms', type: AlarmsSection, nameOf: () => '' },
   { query: 'decisions', title: 'Decisions', type: DecisionsSection, nameOf: fleetNameOf },
@@ -30,15 +30,20 @@ function fleetNameOf(node?: EditorNode | null): unknown {
   return RED.nodes.node(String(node?.fleet))?.name;
 }
 
-/** A node inside a subflow has an id of its own at run time, which the editor does not know: it shows on every tab. */
-function isOnOpenFlow(id: string): boolean {
+/** The editor's nodes for a running node. In a subflow, its id joins those of its instances and its own with hyphens. */
+function editorNodesOf(id: string): EditorNode[] {
   const node = RED.nodes.node(id);
-  const users = node?.users as EditorNode[] | undefined;
-  return !node || (users ?? [node]).some(({ z }) => z === RED.workspaces.active());
+  return node ? [node] : id.split('-').flatMap((part) => RED.nodes.node(part) ?? []);
+}
+
+/** A node that the editor does not know, such as one that another user has deployed, is shown on every tab. */
+function isOnOpenFlow(id: string): boolean {
+  const nodes = editorNodesOf(id);
+  return !nodes.length || nodes.flatMap((node) => node.users ?? node).some(({ z }) => z === RED.workspaces.active());
 }
 
 function topToBottom<Entry extends { id: string }>(entries: Entry[]): Entry[] {
-  const heightOf = ({ id }: Entry): number => Number(RED.nodes.node(id)?.y ?? 0);
+  const heightOf = ({ id }: Entry): number => Number(editorNodesOf(id)[0]?.y ?? 0);
   return entries.filter(({ id }) => isOnOpenFlow(id)).sort((a, b) => heightOf(a) - heightOf(b));
 }
 
@@ -72,7 +77,7 @@ class Sidebar {
     RED.sidebar.removeTab(TAB);
   }
 
-  /** Comes forward once, when a chart of the open flow first has something to show. */
+  /** Opens the sidebar once, when a chart of the open flow first has something to show. */
   private readonly reveal = (topic: string, status: { fill?: string }): void => {
     const node = RED.nodes.node(topic.slice('status/'.length));
     if (node?.type !== 'headroom-chart' || status.fill !== 'green' || !isOnOpenFlow(node.id)) return;
