@@ -35,6 +35,15 @@ export class LocalBroker {
     sharedByStore.set(store, this.shared);
   }
 
+  /** The space that all local queues take. */
+  get usedBytes(): number {
+    const { store } = this;
+    return store.lists.reduce(
+      (sum, list) => sum + (list.startsWith(`${LOCAL_ACCOUNT}/`) ? store.sizeOf(list).bytes : 0),
+      0,
+    );
+  }
+
   source(name: string, { ordered = false } = {}): Source {
     return new LocalSource(this.store, this.queue(name), ordered, (message, reason) =>
       this.answerWithError(message, reason),

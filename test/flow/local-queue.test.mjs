@@ -120,6 +120,17 @@ test('a full queue sends new messages to Catch, or drops the oldest and says so'
   assert.deepEqual(payloadsOf(await red.take('got', 9)), bodies.slice(6));
 });
 
+test('a publisher that found the queue full turns green when the queue is emptied, without a new message', async () => {
+  await red.deploy([
+    ...publishingLocally({ routingKey: 'full' }, { folder: 'small/two', sizeLimit: 1 }),
+    ...consumer('full', ['ack'], { autoStart: false }),
+  ]);
+  await publish(Array(3).fill('x'.repeat(400_000)));
+  await red.status('publisher', /^Raise the broker's Size limit/);
+  await red.send('consumer', { payload: 'start' });
+  assert.equal((await red.status('publisher', /^2 confirmed, 1 failed$/)).fill, 'green');
+});
+
 test('settings that need RabbitMQ are refused by name, and so is a message with no queue', async () => {
   for (const [settings, problem] of [
     [{ exchange: 'amq.topic' }, /^Exchange needs RabbitMQ/],

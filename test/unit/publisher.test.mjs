@@ -233,6 +233,22 @@ test('a long backlog of one held key does not stop the messages behind it, and c
   assert.deepEqual(await rig.publisher.close(), { stored: 0, unstored: [] });
 });
 
+test('a new connection gives the other queues of an exchange no further copy of a message for a full queue', async (t) => {
+  t.mock.method(performance, 'now', () => 0);
+  const rig = new Rig();
+  const take = t.mock.method(rig.broker, 'take');
+  rig.broker.refusedKeys.set('full', true).set('missing', false);
+  for (const [number, topic] of ['full', 'missing'].entries()) void rig.publish({ number, topic });
+  await until(async () => (await rig.publisher.waitingGroups()).filter(({ id }) => id).length === 2);
+  rig.broker.refusedKeys.clear();
+  rig.broker.setUp(false);
+  rig.broker.setUp(true);
+  await until(() => rig.confirmed.length);
+  assert.deepEqual([rig.confirmed, take.mock.callCount()], [[1], 3]);
+  await rig.hurry(() => rig.confirmed.length === 2, 'both');
+  await rig.publisher.close();
+});
+
 test('more refused keys than there are lanes lose nothing, and stop no healthy key', async () => {
   const rig = new Rig();
   for (const number of numbers(1200)) rig.broker.refusedKeys.set(`key ${number}`, false);

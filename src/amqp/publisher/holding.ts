@@ -16,8 +16,11 @@ const MAX_COUNTED_PAGES = 10;
 
 /** A try costs almost nothing, so a queue that appears gets its messages within seconds. */
 const QUICK: Backoff = { first: 0.2, longest: 4 };
-/** Each try gives the exchange's other queues one more copy: five in the first minute, and then 12 an hour. */
-const COPYING: Backoff = { first: 2, longest: 300 };
+/**
+ * Each try gives the exchange's other queues one more copy, because AMQP does not say which queue is full. That makes
+ * 11 copies in the first hour and one in each later hour. The pause is never longer than the queue has been full.
+ */
+const COPYING: Backoff = { first: 2, longest: 3600 };
 /** Only a change to the broker helps, and each try closes the channel. */
 const SLOW: Backoff = { first: 60, longest: 3600 };
 
@@ -26,7 +29,12 @@ export function backoffFor({ of, mayHaveArrived }: Refusal): Backoff {
   return mayHaveArrived ? COPYING : QUICK;
 }
 
-export function holdsOneMessage({ list }: Lane): boolean {
+/** A new connection may reach a broker that has been repaired. It ends the pauses after which a try does no harm. */
+export function resumesOnConnect({ backoff }: Lane): boolean {
+  return backoff === QUICK;
+}
+
+function holdsOneMessage({ list }: Lane): boolean {
   return partsOfName(list).kind === 'message';
 }
 

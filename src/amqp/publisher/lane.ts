@@ -16,6 +16,7 @@ const MAX_SIDE_PLACES = WINDOW.count / 4;
 
 interface Hold {
   reason: string;
+  backoff: Backoff;
   /** Milliseconds. */
   since: number;
   refusals: number;
@@ -45,6 +46,10 @@ export class Lane {
   /** Why the broker refused its last message. */
   get reason(): string | undefined {
     return this.hold?.reason;
+  }
+
+  get backoff(): Backoff | undefined {
+    return this.hold?.backoff;
   }
 
   get isPaused(): boolean {
@@ -119,8 +124,7 @@ export class Lane {
   /** Pauses the lane. The other messages that were in flight are refused too, and do not lengthen the pause. */
   refused(reason: string, backoff: Backoff, now: number): void {
     this.confirms = 0;
-    this.hold ??= { reason, since: now, refusals: 0, isReported: false };
-    this.hold.reason = reason;
+    this.hold = { since: now, refusals: 0, isReported: false, ...this.hold, reason, backoff };
     this.pausedUntil ??= now + 1000 * backoffSeconds(++this.hold.refusals, backoff);
   }
 

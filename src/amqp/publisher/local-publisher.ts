@@ -16,8 +16,8 @@ export class LocalPublisher implements Publishing {
   private readonly account: string;
   private readonly migration: OutboxMigration;
   private readonly unwritten = { count: 0, bytes: 0 };
-  /** Why the last message was refused, until one is taken. */
-  private refusal: string | undefined;
+  /** Why the last message was refused. It holds until a message is accepted, or the queues hold less than they did then. */
+  private refusal: { advice: string; atBytes: number } | undefined;
   private dropped = 0;
   private adopting: Promise<void> | undefined;
   private isClosed = false;
@@ -42,13 +42,20 @@ export class LocalPublisher implements Publishing {
       listener,
       stateChanged,
     );
-    this.release = store.use({ stateChanged, committed: (lists) => this.countDropped(lists) });
+    this.release = store.use({
+      stateChanged,
+      committed: (lists) => {
+        this.countDropped(lists);
+        if (this.refusal) listener.changed();
+      },
+    });
   }
 
   get state(): PublisherState {
     const { store } = this.broker;
     const known = { isConnected: store.isOpen, waiting: this.unwritten.count, dropped: this.dropped };
-    const problem = store.fault ?? this.refusal ?? this.migration.fault;
+    if (this.refusal && this.broker.usedBytes < this.refusal.atBytes) this.refusal = undefined;
+    const problem = store.fault ?? this.refusal?.advice ?? this.migration.fault;
     if (problem) return { ...known, health: 'failing', problem };
     return store.isOpen ? { ...known, health: 'working' } : { ...known, health: 'delayed', problem: 'opening' };
   }
@@ -64,7 +71,7 @@ export class LocalPublisher implements Publishing {
     const settle = (refusal?: string): void => {
       unwritten.count--;
       unwritten.bytes -= length;
-      this.refusal = refusal;
+      this.refusal = refusal ? { advice: refusal, atBytes: this.refusal?.atBytes ?? this.broker.usedBytes } : undefined;
       listener.changed();
       if (refusal) throw new Error(`${refusal}, so this message is not published`);
       listener.confirmed(msg);

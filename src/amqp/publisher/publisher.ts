@@ -3,7 +3,7 @@ import type { DiskStore } from '../../disk/store';
 import type { Message } from '../../messages';
 import type { Outgoing } from '../../messages/queue';
 import { waitAtMost } from '../wait';
-import { backoffFor, concernsLane, holdsOneMessage, sideLaneFor, waitingGroupsOf } from './holding';
+import { backoffFor, concernsLane, resumesOnConnect, sideLaneFor, waitingGroupsOf } from './holding';
 import type { Lane } from './lane';
 import { OutboxMigration } from './legacy-outbox';
 import { Outbox, outboxAccount } from './outbox';
@@ -236,11 +236,10 @@ export class Publisher implements Publishing {
     this.feed();
   }
 
-  /** A new connection may reach a broker that has been mended. A refused message may have ended the old one. */
   private senderChanged(): void {
     const isOpen = this.sender.state.phase === 'open';
     if (isOpen && !this.wasOpen) {
-      this.outbox.resume((lane) => (holdsOneMessage(lane) ? 0 : Infinity));
+      this.outbox.resume((lane) => (resumesOnConnect(lane) ? Infinity : 0));
       this.hasProgress = true;
     }
     this.wasOpen = isOpen;
