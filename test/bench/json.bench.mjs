@@ -19,13 +19,12 @@ function jsonOf(itemOf, bytes) {
 }
 
 const red = await startNodeRed();
-const consumer = { broker: 'broker', queue: 'json', attempts: 1, wires: [['ack']] };
+const consumer = { broker: 'broker', queue: 'json', attempts: 1, wires: [['work']] };
 await red.deploy([
   ...publishingLocally({ routingKey: 'json', wires: [[]] }),
   { id: 'consumer', type: 'headroom-consumer', ...consumer },
   { id: 'ack', type: 'headroom-ack', wires: [] },
-  { id: 'complete', type: 'complete', scope: ['ack'], wires: [['drop']] },
-  { id: 'drop', type: 'function', func: 'return {};', outputs: 1, wires: [['done']] },
+  { id: 'work', type: 'function', func: 'return [msg, {}];', outputs: 2, wires: [['ack'], ['done']] },
 ]);
 
 /** The body is published as gzip, so that the publisher's share of the work is small. */
