@@ -4,6 +4,7 @@ import { EventEmitter } from 'node:events';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { trackDeliveries } from '#nodes/amqp/consumer-hooks';
+import { watchDeploys } from '#nodes/kit/deploys';
 import { focusState, freshState, restoreState } from '#src/amqp/consumer/state';
 import { StreamPosition } from '#src/amqp/consumer/stream-position';
 import { Claim } from '#src/amqp/flow/claim';
@@ -74,6 +75,7 @@ test('a result that a wire sends during a deploy, when its ack node is missing, 
     ack: Object.assign(new EventEmitter(), { id: 'ack', type: 'headroom-ack', wires: [] }),
   };
   const add = (name, hook) => (hooks[name.split('.')[0]] = hook);
+  watchDeploys({ events });
   t.after(trackDeliveries({ events, hooks: { add, remove() {} }, nodes: { getNode: (id) => nodes[id] } }));
   const msg = { amqp: { token: new Claim(({ action }) => decisions.push(action)).token } };
   const send = (node, ...ids) => hooks.onSend(ids.map((id) => ({ msg, source: { node }, destination: { id } })));
