@@ -57,24 +57,31 @@ const settings = {
     {
       url: list({
         label: 'URL',
-        help: 'amqp://host:port, or amqps:// for TLS. For a cluster give several, apart by commas.',
+        help: 'Write amqp://host:port, or amqps://host:port for TLS. For a cluster, separate the URLs with commas.',
         default: 'amqp://localhost:5672',
         format: URL_FORMAT,
       }),
       vhost: text({
         label: 'Virtual host',
-        help: 'As the broker lists it, with no encoding. If empty, the path of the URL, or /.',
+        help: 'Write the name as the broker lists it. If this is empty, the path of the URL is used, or else /.',
         placeholder: '/',
       }),
-      username: credential({ label: 'User', help: 'If empty, the one in the URL, or guest.', visible: true }),
-      password: credential({ label: 'Password', help: 'If empty, the one in the URL, or guest.' }),
+      username: credential({
+        label: 'User',
+        help: 'If this is empty, the user in the URL is used, or else guest.',
+        visible: true,
+      }),
+      password: credential({
+        label: 'Password',
+        help: 'If this is empty, the password in the URL is used, or else guest.',
+      }),
       tls: config(tlsConfig, {
         label: 'TLS',
-        help: 'A private CA or a client certificate. With one chosen, every URL is reached over TLS.',
+        help: 'Choose this for a private CA or a client certificate. Every URL is then reached over TLS.',
       }),
       heartbeat: number({
         label: 'Heartbeat',
-        help: 'A connection that is silent for two or three heartbeats is made again.',
+        help: 'If the broker is silent for two or three heartbeats, the node connects again.',
         unit: 's',
         default: 10,
         integer: true,
@@ -84,7 +91,7 @@ const settings = {
       }),
       managementUrl: text({
         label: 'Management URL',
-        help: "Where a queue monitor reads rates. If empty, the broker's host at port 15672, or 15671 with TLS.",
+        help: "A queue monitor reads rates here. If this is empty, it uses the broker's host with port 15672, or 15671 for TLS.",
         placeholder: 'http://host:15672',
         format: { pattern: String.raw`https?://[^@\s/]+(/\S*)?`, name: 'like http://host:15672, with no password' },
         advanced: true,

@@ -46,7 +46,10 @@ function watchRoutes(red: Red): void {
     isWatching = false;
     red.hooks.remove(HOOK);
     for (const [id, { length }] of collecting) {
-      if (length) red.log.warn(`Mend the publisher ${id}: ${length} messages wait in memory until it runs again`);
+      if (length)
+        red.log.warn(
+          `Correct the settings of the publisher ${id}: ${length} messages wait in memory until it runs again`,
+        );
     }
     collecting.clear();
     for (const [key, { length }] of carried) if (!length) carried.delete(key);

@@ -9,14 +9,14 @@ export const routeSettings = {
   ...rabbitOnly({
     exchange: text({
       label: 'Exchange',
-      help: 'It must exist. With none, the routing key is the name of a queue.',
+      help: 'The exchange must exist. If this is empty, the routing key is the name of a queue.',
       placeholder: 'none: straight to a queue',
       format: NAME_FORMAT,
     }),
   }),
   routingKey: text({
     label: 'Routing key',
-    help: 'If empty, msg.topic. With no exchange, it is the name of a queue.',
+    help: 'If this is empty, msg.topic is used. Without an exchange, the routing key is the name of a queue.',
     placeholder: 'msg.topic',
     format: NAME_FORMAT,
   }),
@@ -26,7 +26,7 @@ export const publisherSettings = {
   broker: config(broker, { label: 'Broker', help: 'Where to publish.', required: true }),
   destination: choice({
     label: 'Send',
-    help: 'A message that no queue takes waits for one, unless it is a broadcast or a reply. A broadcast needs RabbitMQ.',
+    help: 'If no queue takes a message, it waits until one does. A broadcast or a reply does not wait. A broadcast needs RabbitMQ.',
     choices: {
       queue: 'To at least one queue',
       broadcast: 'As a broadcast: no listener is no error',
@@ -54,7 +54,7 @@ export const publisherSettings = {
       }),
       outbox: flag({
         label: 'Outbox',
-        help: 'What the broker does not confirm at once waits on disk, through redeploys and restarts.',
+        help: 'A message that the broker does not confirm at once is kept on disk, so it survives a deploy or a restart.',
         default: true,
         advanced: true,
       }),
@@ -69,7 +69,7 @@ export const publisherSettings = {
       }),
       buffer: number({
         label: 'Buffer',
-        help: 'The most that may wait in memory. Further ones go to the outbox, or without one to Catch.',
+        help: 'How many messages may wait in memory. Further messages go to the outbox. If Outbox is off, they go to Catch.',
         unit: 'messages',
         default: 100_000,
         integer: true,

@@ -5,7 +5,7 @@ import type { Host } from '../kit/define';
 
 /** The status is worked out at most this often, and not for each message. */
 const REFRESH_MS = 100;
-/** A Catch node can swallow a failure, so the log hears of it too. A text is logged once in this time. */
+/** A Catch node can hide a failure, so it is logged too. A text is logged once in this time. */
 const LOG_MS = 60_000;
 const MAX_LOGGED_TEXTS = 20;
 /** The warning about a loop stays for this long after its last message. */

@@ -93,7 +93,7 @@ function startReal(broker: RealBroker, settings: PublisherSettings, host: Host):
       const later = collected.splice(0);
       for (const msg of [...unstored, ...later]) collected.push(msg);
 
-      if (stored && removed) host.warn(`Bring this node back to send the ${stored} messages that stay in its outbox`);
+      if (stored && removed) host.warn(`Import this node again to send the ${stored} messages that stay in its outbox`);
       else if (stored) host.log(`${stored} messages wait in the outbox`);
       const { length } = unstored.filter((msg) => deliveryState(msg) === 'gone');
       if (!length) return;

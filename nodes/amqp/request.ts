@@ -18,7 +18,7 @@ export const request = defineNode({
     ...routeSettings,
     timeout: number({
       label: 'Timeout',
-      help: 'A request with no reply by then goes to Catch, and expires if it is still in its queue.',
+      help: 'A request that gets no reply in this time goes to Catch. If it is still in its queue, it expires.',
       unit: 's',
       default: 30,
       above: 0,

@@ -14,9 +14,9 @@ export interface ConnectionUser {
 }
 
 const CONNECT_TIMEOUT_MS = 10_000;
-/** Between rounds over a cluster's nodes: a blip is over at once, and a broker that is back is found within seconds. */
+/** The pause between connection attempts. It grows after each round over a cluster's nodes, and stays short. */
 const RECONNECT: Backoff = { first: 0.1, longest: 4 };
-/** The share of a pause that is left to chance, so that the clients of a restarted broker do not return together. */
+/** The share of a pause that is random, so that the clients of a restarted broker do not return together. */
 const JITTER = 0.25;
 
 /**

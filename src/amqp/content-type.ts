@@ -33,7 +33,7 @@ export function charsetOf(contentType: string | undefined): string | undefined {
   return contentType && CHARSET.exec(contentType)?.[1];
 }
 
-/** The same type, for a body that has been written anew as UTF-8. */
+/** The same type, for a body that has been written again as UTF-8. */
 export function withUtf8(contentType: string): string {
   return contentType.replace(CHARSET, (parameter, charset: string) =>
     /^utf-?8$/i.test(charset) ? parameter : '; charset=utf-8',

@@ -2,7 +2,7 @@
 import { vhostOf } from './broker';
 
 /** `code` is AMQP's number when the broker refused something, and Node's text when the network failed. */
-export type AmqpError = Error & { code?: number | string; lastWords?: string };
+export type AmqpError = Error & { code?: number | string; handshakeText?: string };
 
 export const ACCESS_REFUSED = 403;
 export const NOT_FOUND = 404;
@@ -14,7 +14,7 @@ export function isAboutMessage({ code }: AmqpError): boolean {
   return code === 501 || code === 502;
 }
 
-/** The broker's own words, without amqplib's wrapping or the user's name. */
+/** The broker's own text, without amqplib's wrapping or the user's name. */
 export function brokerWords({ message, code }: AmqpError): string {
   const words = /with message "(.*)"/s.exec(message)?.[1] ?? (message || String(code));
   return words.replace(/^[A-Z_]+ - /, '').replace(/user (?:was )?'.*'/s, 'this user');
@@ -35,10 +35,10 @@ function adviceFor(error: AmqpError, url: URL): string {
   const { message, code = '' } = error;
   if (/ACCESS.REFUSED/.test(message)) return `Check User and Password: ${host} refused the login`;
   if (/Expected ConnectionOpenOk/.test(message)) {
-    if (/limit \(\d+\)/.test(error.lastWords ?? ''))
+    if (/limit \(\d+\)/.test(error.handshakeText ?? ''))
       return `Raise the broker's connection limit: ${host} takes no more`;
     // Over TLS, the broker's own words are not known before Node 22.17.
-    const advice = error.lastWords ? 'Check Virtual host' : "Check Virtual host, and the broker's connection limit";
+    const advice = error.handshakeText ? 'Check Virtual host' : "Check Virtual host, and the broker's connection limit";
     return `${advice}: ${host} has no "${vhostOf(url)}" that this user may use`;
   }
   if (code === 'ECONNREFUSED') return `Start the broker, or check URL: nothing listens at ${host} (ECONNREFUSED)`;

@@ -19,7 +19,7 @@ export function encodeBody(payload: unknown, labels: ContentLabels): OutgoingBod
 /** The body of a delivery that is passed on: as it came if the payload is untouched, else with labels that are true. */
 export function encodeDeliveredBody(payload: unknown, labels: ContentLabels, original: Original): OutgoingBody {
   const body = unchangedBody(payload, original) ?? changedBody(payload, original);
-  // A label that the flow has changed is its own.
+  // A label that the flow has changed is kept.
   if (labels.contentType !== original.contentType) body.contentType = labels.contentType;
   if (labels.contentEncoding !== original.contentEncoding) body.contentEncoding = labels.contentEncoding;
   return body;
@@ -29,7 +29,7 @@ function unchangedBody(payload: unknown, original: Original): OutgoingBody | und
   const { text, json, bytes, digest, contentType, contentEncoding } = original;
   let content: Uint8Array | string | undefined;
   if (types.isUint8Array(payload)) {
-    // Unless the consumer decoded them, the labels are the flow's to keep true.
+    // If the consumer did not decode the bytes, the flow must keep their labels correct.
     if (!bytes) content = payload;
     else if (digest === digestOf(payload)) content = bytes;
   } else if (text !== undefined && (json ? isSameJson(writeJson(payload), text) : payload === text)) {

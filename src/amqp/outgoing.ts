@@ -72,16 +72,16 @@ function readProperties(given: unknown, original: Original | undefined): Options
   for (const key of TEXTS) {
     if (given[key] != null) properties[key] = shortText(given[key], `${where}.${key}`);
   }
-  for (const [key, most] of WHOLE_NUMBERS) {
+  for (const [key, max] of WHOLE_NUMBERS) {
     if (given[key] == null) continue;
     const value = parseNumber(given[key]) ?? NaN;
-    if (!Number.isInteger(value) || value < 0 || value > most) {
-      throw new Error(`${where}.${key} must be a whole number from 0 to ${most}, but is ${describe(given[key])}`);
+    if (!Number.isInteger(value) || value < 0 || value > max) {
+      throw new Error(`${where}.${key} must be a whole number from 0 to ${max}, but is ${describe(given[key])}`);
     }
     properties[key] = value;
   }
   if (given.headers != null) properties.headers = publishedHeaders(given.headers, original?.headers);
-  // The broker refuses another's user id.
+  // The broker refuses the id of another user.
   if (original) properties.userId = undefined;
   return properties;
 }

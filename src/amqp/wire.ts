@@ -11,7 +11,7 @@ const NEW_SOCKET = 'net.client.socket';
 
 interface Wire {
   socket: Socket;
-  /** One that has lost its place is dropped. Headers are then amqplib's, and refused where it may have rounded them. */
+  /** It is dropped after an error. amqplib's headers are then used, and are refused if it may have rounded a number. */
   scanner: HeaderScanner | undefined;
 }
 
@@ -27,7 +27,7 @@ export async function watchSocket(connect: () => Promise<ChannelModel>): Promise
   unsubscribe(NEW_SOCKET, note);
 
   if (!socket) return connecting;
-  const model = await keepLastWords(socket, connecting);
+  const model = await keepHandshakeText(socket, connecting);
   const wire: Wire = { socket, scanner: new HeaderScanner() };
   // amqplib reads on 'readable', so this listener takes nothing away, and sees each chunk just before amqplib does.
   socket.on('data', (chunk: Buffer) => {
@@ -41,17 +41,17 @@ export async function watchSocket(connect: () => Promise<ChannelModel>): Promise
   return model;
 }
 
-/** amqplib drops the reason with which a broker ends a handshake. The error gets what it sent as `lastWords`. */
-async function keepLastWords(socket: Socket, connecting: Promise<ChannelModel>): Promise<ChannelModel> {
-  let lastWords = '';
-  const note = (chunk: Buffer): void => void (lastWords += chunk.toString());
+/** amqplib drops the reason with which a broker ends a handshake. The error gets what it sent as `handshakeText`. */
+async function keepHandshakeText(socket: Socket, connecting: Promise<ChannelModel>): Promise<ChannelModel> {
+  let handshakeText = '';
+  const note = (chunk: Buffer): void => void (handshakeText += chunk.toString());
   // Without a 'readable' listener, the 'data' listener would take the bytes away from amqplib.
   const holdBack = (): void => {};
   socket.on('readable', holdBack).on('data', note);
   try {
     return await connecting;
   } catch (error) {
-    throw Object.assign(error as Error, { lastWords });
+    throw Object.assign(error as Error, { handshakeText });
   } finally {
     socket.off('data', note).off('readable', holdBack);
   }

@@ -46,8 +46,8 @@ export function partsOf(record: Buffer): Buffer[] {
 }
 
 /**
- * Only one batch may be in use at a time, since all share their memory with the thread. Memory that is made or moved
- * for each batch sets off full garbage collections, which cost more than all the rest.
+ * Only one batch may be in use at a time, since all share their memory with the thread. Allocating or transferring memory
+ * for each batch causes full garbage collections, which cost more than all the rest.
  */
 export class BatchPacker {
   private shared: Buffer | undefined;

@@ -80,7 +80,7 @@ export class DataFile {
 
   /**
    * A large file never shrinks, and each page that was read counts as memory of the process while it is mapped. So a
-   * large file is replaced when it `isEmpty`, and is otherwise mapped anew from time to time.
+   * large file is replaced when it `isEmpty`, and is otherwise mapped again from time to time.
    */
   releaseSpace(isEmpty: boolean): void {
     const { size } = fstatSync(this.descriptor);

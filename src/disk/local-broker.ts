@@ -24,7 +24,7 @@ const PERSISTENT = 2;
 
 export class LocalBroker {
   private readonly shared: Shared;
-  /** Most messages have the key of the one before, and a name that is made anew has to be hashed anew. */
+  /** Most messages have the key of the one before, and a new string would have to be hashed again. */
   private last: { routingKey: string; list: ListName } | undefined;
 
   constructor(

@@ -8,7 +8,7 @@ import type { ListChange, ListName, ListSize, Range, StoreService } from './prot
 export interface StoreUser {
   /** `isOpen` or `fault` has changed. A new user hears of the present state too. */
   stateChanged(): void;
-  /** Comes before those who asked for the changes hear of them. */
+  /** It is called before the promises of the changes are settled. */
   committed?(lists: Map<ListName, ListChange>): void;
 }
 

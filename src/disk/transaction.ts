@@ -7,8 +7,8 @@ import { CHANGE, CHANGE_FIELDS, NONE, OVER_LIMIT } from './protocol';
 import type { Batch, BatchResult, Limit, ListChange, ListName } from './protocol';
 
 /**
- * A list may grow only while this share of its own size stays free in its account. One list so takes 95 % of the limit
- * at most, and a list that nobody empties leaves room for the others. Network switches share their buffers this way.
+ * A list may grow only while this share of its own size stays free in its account. One list therefore takes 95 % of the
+ * limit at most, and a list that nobody empties leaves room for the others. Network switches share their buffers this way.
  */
 const FREE_SHARE = 1 / 20;
 /** Each list takes some 500 bytes of memory. More than this many is a flow that puts an id into each routing key. */

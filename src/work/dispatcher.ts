@@ -52,7 +52,7 @@ export class Dispatcher {
   private isOpen = false;
   private isControlled = false;
   private isReleasing = false;
-  /** A look at the read-ahead is planned, or the last one found that it cannot grow. */
+  /** A check of the read-ahead is planned, or the last check found that it cannot grow. */
   private isGrowthChecked = false;
 
   constructor(
@@ -93,7 +93,7 @@ export class Dispatcher {
     this.prefetch = prefetch ?? this.prefetch;
     if (rate !== undefined) this.scheduler.setRate(rate, this.clock.now());
     this.applyWindow();
-    // The release is put off for a moment, so that a new rate and a new prefetch take hold together.
+    // The release is delayed for a moment, so that a new rate and a new prefetch take effect together.
     queueMicrotask(() => this.release());
   }
 
@@ -136,7 +136,7 @@ export class Dispatcher {
     }
     this.isReleasing = false;
 
-    // A wait for messages that the source is known to have is a delay of the source, and is made up.
+    // If the source has messages and is only slow to send them, the pacer makes up for that time.
     if (!this.hasRoom || this.expected <= 0 || scheduler.size) scheduler.hold(now);
     if (this.held.count >= this.window && this.hasRoom && scheduler.isStarved) this.growSoon();
   }
@@ -213,8 +213,8 @@ export class Dispatcher {
       return this.remove(job, 'done', now);
     }
 
-    const isCrowded = held.count > this.prefetch + this.options.ceiling || held.bytes > MAX_READ_AHEAD_BYTES / 4;
-    const seconds = isCrowded && !retries.waitsInPlace(job) ? scheduler.setAsideFor(job, now) : undefined;
+    const isReadAheadFull = held.count > this.prefetch + this.options.ceiling || held.bytes > MAX_READ_AHEAD_BYTES / 4;
+    const seconds = isReadAheadFull && !retries.waitsInPlace(job) ? scheduler.postponeFor(job, now) : undefined;
     if (seconds) {
       this.unique.leave(job, false);
       retries.retryAtSource(job, seconds, { attempts, reason: `waits for the quota of ${job.keys.limit}` });

@@ -23,7 +23,7 @@ export interface Progress extends Obstacles, RetryProgress, Omit<Counts, 'ready'
   rate: number;
   inFlight: number;
   backlog: number;
-  /** The job that has been in the flow longest, and the seconds since it showed life. */
+  /** The job that has been in the flow longest, and the seconds since its ack timeout began. */
   oldest: { job: Job; seconds: number } | undefined;
   /** Jobs that cannot move fill the largest window, and hold up the rest of the queue. */
   isFull: boolean;
@@ -123,7 +123,7 @@ export class Engine {
     this.dispatcher.setLimits({ rate: limit ?? Infinity });
   }
 
-  /** A controller has set the limits. One that follows the results names the seconds until its next sample. */
+  /** A controller has set the limits. A controller that reacts to refusals gives the seconds until its next sample. */
   commanded(nextSample: number | undefined): void {
     this.hasNewCommand = true;
     this.nextSample = nextSample;
@@ -137,13 +137,13 @@ export class Engine {
     this.updateGate();
   }
 
-  /** The destination turns out to answer, so nothing that the flow holds is lost. */
+  /** The destination has answered after all. The pause ends, and no delivery is sent again. */
   proceed(): void {
     this.pause = 'none';
     this.updateGate();
   }
 
-  /** The destination is back. What the flow has held since before is taken to be lost, and is sent again first. */
+  /** The destination is back. The deliveries that are still in the flow are assumed lost, and are sent again first. */
   async resume(): Promise<void> {
     const { dispatcher, clock } = this;
     const since = clock.now();
@@ -256,7 +256,7 @@ export class Engine {
   private sample(seconds: number, isShortened: boolean, now: number): void {
     const { dispatcher, backlog, hasNewCommand } = this;
     const { scheduler, tally } = dispatcher;
-    // What is due belongs to this interval. What cannot go now is dropped, or it would spoil the next one as well.
+    // Releases that are due count in this interval. Those that cannot go now are not made up in the next interval.
     scheduler.reconsiderTurn();
     dispatcher.release(now);
     if (!isShortened) scheduler.dropOverdue(now);

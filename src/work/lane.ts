@@ -9,9 +9,9 @@ import type { QuotaEstimate } from './quota';
 
 /** The pause after refusals in a row that name no time. The longest is how late the end of a quota may be seen. */
 const REFUSAL_PAUSES = { first: 0.1, longest: 2 };
-/** Calls a second that a lane is assumed to manage at least. Too high a guess only brings messages back early. */
+/** Calls a second that a lane is assumed to manage at least. If the guess is too high, messages only come back early. */
 const MIN_ASSUMED_RATE = 5;
-/** The longest wait of an overflowing message is the age of its lane, or this many seconds in a younger lane. */
+/** The longest wait of a postponed message is the age of its lane, or this many seconds in a younger lane. */
 const MIN_LONGEST_DELAY = 8;
 /** An empty lane is remembered for this long after a failure. It is several times the longest gap between probes. */
 const REMEMBER_FAILURE_MS = 60_000;
@@ -27,7 +27,7 @@ export class Lane extends ListItem {
   private pausedUntil = -Infinity;
   private pauses = 0;
   private successes = 0;
-  /** By delay in seconds: how many jobs were set aside for that long, and when the first of them returns. */
+  /** By delay in seconds: how many jobs were postponed for that long, and when the first of them returns. */
   private readonly overflow = new Map<number, { count: number; until: number }>();
 
   constructor(
@@ -73,13 +73,13 @@ export class Lane extends ListItem {
   }
 
   /**
-   * For how many seconds to set one more job aside, or `undefined` if the lane can use it within a second.
+   * For how many seconds to postpone one more job, or `undefined` if the lane can use it within a second.
    *
-   * The delays are 1, 2, 4… seconds, and delay d takes the d × rate jobs that the lane can work off before delay 2d ends.
-   * At 10 a second, 10 jobs come back after 1 s, 20 after 2 s, 40 after 4 s, and so on. The lane never runs dry, and a
-   * job is set aside only a few times.
+   * The delays are 1, 2, 4… seconds, and delay d takes the d × rate jobs that the lane can finish before delay 2d ends.
+   * At 10 a second, 10 jobs come back after 1 s, 20 after 2 s, 40 after 4 s, and so on. The lane always has work, and a
+   * job is postponed only a few times.
    */
-  setAsideFor(now: number): number | undefined {
+  postponeFor(now: number): number | undefined {
     const age = Math.max(1, (now - this.createdAt) / 1000);
     const measured = Math.max(MIN_ASSUMED_RATE, (2 * this.successes) / age);
     const rate = this.rateLimit < Infinity && !this.breaker.outage ? this.rateLimit : measured;
@@ -102,7 +102,7 @@ export class Lane extends ListItem {
     if (this.jobs.size || this.breaker.failedSince(now - REMEMBER_FAILURE_MS)) return false;
     if (this.quota && !this.quota.isForgotten(now)) return false;
     const expectsJobs = [...this.overflow].some(([seconds, { until }]) => now < until + 1000 * seconds);
-    return !expectsJobs && this.pauseLeft(now) === 0 && this.pacer.isRested(now);
+    return !expectsJobs && this.pauseLeft(now) === 0 && this.pacer.isIdle(now);
   }
 
   /**

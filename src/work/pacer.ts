@@ -2,7 +2,7 @@
 const CATCH_UP_MS = 200;
 /** A longer wait for a message or a free slot is an idle queue or a stalled flow, and is never made up. */
 const SHORT_WAIT_MS = 50;
-/** At the hard limit little is made up, since the guard would repeat each clump of releases every second. */
+/** At the hard limit little time is made up, because the guard would repeat each burst of releases every second. */
 const AT_LIMIT_MS = 20;
 
 /**
@@ -37,7 +37,7 @@ export class Pacer {
     return this.rate === 0;
   }
 
-  /** The part of a gap that has been waited out counts at the new rate too, so frequent changes gain and lose nothing. */
+  /** The part of a gap that has already passed counts at the new rate too, so frequent changes gain and lose nothing. */
   setRate(wanted: number, now: number): void {
     const rate = Math.min(wanted, this.limit);
     if (rate === this.rate) return;
@@ -65,7 +65,7 @@ export class Pacer {
   }
 
   /** Whether no earlier release holds back a later one. */
-  isRested(now: number): boolean {
+  isIdle(now: number): boolean {
     return now - (this.recent.at(this.oldest - 1) ?? -Infinity) >= Math.max(1000, 1000 / this.limit);
   }
 

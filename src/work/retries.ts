@@ -21,7 +21,7 @@ export interface RetryListener {
 export interface RetryProgress {
   /** Jobs that have failed and are still unsettled. */
   held: number;
-  /** Those that the source would not store, and its last word on that. */
+  /** The failed jobs that the source refused to store, and its reason. */
   refused: { count: number; reason: string } | undefined;
   /** The last failure, while its message waits for the next attempt. */
   lastFailure: string | undefined;
@@ -30,7 +30,7 @@ export interface RetryProgress {
 /** How often a message that could not be parked is offered to the source again. */
 const PARK_AGAIN_SECONDS = 5;
 
-/** Holds the `delayed` and `storing` jobs. What the source will not store waits here, so no failure loses a message. */
+/** Holds the `delayed` and `storing` jobs. A job that the source refuses to store waits here, so it is not lost. */
 export class Retries {
   private readonly delayed = new Map<Job, { cancel: CancelTimer; failure: Failure; dueAt: number }>();
   private readonly storing = new Set<Job>();

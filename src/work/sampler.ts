@@ -9,7 +9,7 @@ export interface SamplerListener {
 
 /** The count goes out this long before an interval ends, so that the sample need not wait for it. */
 const COUNT_LEAD_MS = 20;
-/** A shorter interval holds too few calls to say anything. */
+/** A shorter interval holds too few calls for a measurement. */
 const MIN_INTERVAL_MS = 50;
 /** Refusals end an interval at most this often, which lets the calls under the last command finish. */
 const REFUSAL_GAP_MS = 250;

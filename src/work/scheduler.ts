@@ -12,7 +12,7 @@ export interface SchedulerOptions {
   limitedByKey: boolean;
 }
 
-/** What keeps jobs from the flow. With Limit by, it describes the worst of the lanes. */
+/** What keeps jobs from the flow. With Limit by, it describes the lane that waits longest. */
 export interface Obstacles {
   /** The last failure of a service that gets only probes. */
   outage: string | undefined;
@@ -124,9 +124,9 @@ export class Scheduler {
     }
   }
 
-  /** For how many seconds to set a new job aside, if its key has more waiting than it can use soon. */
-  setAsideFor(job: Job, now: number): number | undefined {
-    return this.options.limitedByKey ? this.laneOf(job).setAsideFor(now) : undefined;
+  /** For how many seconds to postpone a new job, if its key has more waiting than it can use soon. */
+  postponeFor(job: Job, now: number): number | undefined {
+    return this.options.limitedByKey ? this.laneOf(job).postponeFor(now) : undefined;
   }
 
   setRate(rate: number, now: number): void {
@@ -140,7 +140,7 @@ export class Scheduler {
     this.cancelTurn = undefined;
   }
 
-  /** Time from now on is lost to something other than the rate, and is not made up. */
+  /** Something other than the rate holds jobs back now. The pacer does not make up for this time. */
   hold(now: number): void {
     if (!this.cancelTurn) this.pacer.hold(now);
   }

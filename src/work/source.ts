@@ -1,4 +1,4 @@
-/** The seam between the work engine and a queue. RabbitMQ and the local queue each implement `Source`. */
+/** The interface between the work engine and a queue. RabbitMQ and the local queue each implement `Source`. */
 
 /** A message as it was first published. */
 export interface QueueMessage {

@@ -7,9 +7,9 @@ export interface DoneKeys {
   delete(key: string): void;
 }
 
-/** Unique by: of the jobs with one key, the first goes on, and the others are skipped while it is in hand or done. */
+/** Unique by: of the jobs with one key, the first goes on, and the others are skipped while it is in work or done. */
 export class Uniqueness {
-  private readonly inHand = new Map<string, Job>();
+  private readonly inWork = new Map<string, Job>();
 
   constructor(private readonly done: DoneKeys | undefined) {}
 
@@ -17,21 +17,21 @@ export class Uniqueness {
   enter(job: Job): boolean {
     const key = job.keys.unique;
     if (key === undefined) return true;
-    if (this.inHand.has(key) || this.done?.has(key)) return false;
-    this.inHand.set(key, job);
+    if (this.inWork.has(key) || this.done?.has(key)) return false;
+    this.inWork.set(key, job);
     return true;
   }
 
-  /** Call it as soon as a job is being stored for a retry as well, or the retry could come back and be skipped as a repeat. */
+  /** Also call it when a job begins to be stored for a retry. Otherwise the retry could be skipped as a repeat. */
   leave(job: Job, isDone: boolean): void {
     const key = job.keys.unique;
     if (key === undefined) return;
-    if (this.inHand.get(key) === job) this.inHand.delete(key);
+    if (this.inWork.get(key) === job) this.inWork.delete(key);
     if (isDone) this.done?.add(key);
     else if (!job.unsettled) this.done?.delete(key);
   }
 
   clear(): void {
-    this.inHand.clear();
+    this.inWork.clear();
   }
 }

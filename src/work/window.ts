@@ -2,7 +2,7 @@
 export const MAX_WINDOW = 65_535;
 /** The read-ahead is kept below this size, which leaves room on a Raspberry Pi. */
 export const MAX_READ_AHEAD_BYTES = 128 * 2 ** 20;
-/** At the first probe of an outage this many deliveries are read, among which to choose. Each probe doubles that. */
+/** The first probe of an outage is chosen among this many deliveries. The number doubles with each probe. */
 const FIRST_PROBE_CHOICE = 32;
 /** The read-ahead shrinks only to the most that was needed over this many ticks, since each change costs a round trip. */
 const TICKS_TO_SHRINK = 4;

@@ -88,7 +88,7 @@ test("past its limit new messages go to Catch; a deleted node's outbox stays, an
   await red.take('catch', 4000 - kept - 1);
 
   await red.deploy([]);
-  assert.match(red.log, new RegExp(`Bring this node back to send the ${kept} messages`));
+  assert.match(red.log, new RegExp(`Import this node again to send the ${kept} messages`));
   await network.up();
   await red.deploy(flow);
   assert.deepEqual(await arrived('limited', kept), numbers(kept));

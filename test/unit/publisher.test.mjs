@@ -32,16 +32,16 @@ class ModelBroker {
     const inFlight = [];
     const broker = this;
     const cut = () => {
-      for (const { parcel, refusal } of inFlight.splice(0)) {
+      for (const { entry, refusal } of inFlight.splice(0)) {
         if (!refusal) this.unanswered++;
-        listener.returned(parcel);
+        listener.returned(entry);
       }
     };
     const answer = () => {
       while (!this.isFrozen && inFlight.length) {
-        const { parcel, refusal } = inFlight.shift();
-        if (refusal) listener.refused(parcel, refusal);
-        else listener.confirmed(parcel);
+        const { entry, refusal } = inFlight.shift();
+        if (refusal) listener.refused(entry, refusal);
+        else listener.confirmed(entry);
       }
     };
     let isClosed = false;
@@ -58,8 +58,8 @@ class ModelBroker {
         return inFlight.length;
       },
       admits: () => this.isUp && !isClosed && inFlight.length < 25,
-      send: (parcel) => {
-        inFlight.push({ parcel, refusal: this.take(parcel.outgoing) });
+      send: (entry) => {
+        inFlight.push({ entry, refusal: this.take(entry.outgoing) });
         setImmediate(answer);
       },
       async close() {
@@ -281,12 +281,12 @@ test('an unacked delivery is not stored, and goes back to its consumer if only i
 
 test('a refused message keeps its place, also if the positions changed when the store opened', () => {
   const lane = new Lane({ isOpen: false }, 'outbox/main', true, {});
-  const parcels = numbers(3).map((number) => ({ number, position: 1 + number }));
-  for (const parcel of parcels) lane.add(parcel);
-  for (const parcel of parcels) parcel.position += 100;
+  const entries = numbers(3).map((number) => ({ number, position: 1 + number }));
+  for (const entry of entries) lane.add(entry);
+  for (const entry of entries) entry.position += 100;
   lane.add(lane.shift());
   assert.deepEqual(
-    parcels.map(() => lane.peek() && lane.shift().number),
+    entries.map(() => lane.peek() && lane.shift().number),
     numbers(3),
   );
 });

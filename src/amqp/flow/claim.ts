@@ -4,7 +4,7 @@ import type { QueueMessage } from '../../work/source';
 import { RecentMap } from './recent-map';
 import { TokenTable } from './token-table';
 
-/** One life of a node in Node-RED, from its start until a deploy stops it. */
+/** A running node, from its start until a deploy stops it. */
 export interface FlowNode {
   readonly id: string;
   readonly name: string;
@@ -15,7 +15,7 @@ export interface FlowNode {
 
 /** Where a delivery came from. */
 export interface Origin {
-  /** Those of its consumer node. */
+  /** The settings of its consumer node. */
   settings: unknown;
   /** Whether its queue outlasts the connection. */
   redelivers: boolean;
@@ -31,7 +31,7 @@ const open = new TokenTable<Claim>();
 const returned = new RecentMap<number, true>(100_000);
 /** Claims that were acked while another wire still had their message. Each keeps its body in memory. */
 const ackedEarly = new RecentMap<number, Claim>(32 * 2 ** 20);
-/** What a claim and its job weigh in `ackedEarly`, beside the body. */
+/** The memory that a claim and its job take in `ackedEarly`, without the body. */
 const CLAIM_BYTES = 2000;
 const NO_NODES: readonly FlowNode[] = [];
 

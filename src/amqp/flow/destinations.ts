@@ -14,7 +14,7 @@ const NO_DESTINATION = /^(headroom-|debug$)/;
 
 /**
  * A node that answers deliveries may stay red until its next call, so it holds the consumer only until a delivery fails
- * or it falls silent. A node that ends a path may drop what it gets while it is away, so only its own word counts.
+ * or it falls silent. A node that ends a path may drop what it gets while it is away, so only its own status ends the pause.
  */
 export class Destinations {
   private readonly heardOf = new Set<string>();

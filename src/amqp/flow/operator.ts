@@ -58,7 +58,7 @@ export async function textOf(message: QueueMessage): Promise<string | undefined>
 }
 
 /**
- * Text is taken as the new body itself, so that broken JSON can be mended. Any other payload is encoded as a publisher
+ * Text is taken as the new body itself, so that broken JSON can be corrected. Any other payload is encoded as a publisher
  * would encode it. A body that the consumer could not read is refused.
  */
 export async function editParked(

@@ -53,7 +53,7 @@ export function decideByResult(msg: Message, policy: RetryPolicy, timeOfDay: () 
 
 /**
  * The text of `msg.error`, which Catch sets to an object and a function node to whatever it likes. Its code is added:
- * a host with several addresses, such as `localhost`, fails with no other word of the cause.
+ * a host with several addresses, such as `localhost`, fails with a message that does not name the cause.
  */
 export function errorOf({ error }: Message): string | undefined {
   if (!error) return undefined;

@@ -7,7 +7,7 @@ import { Claim } from './claim';
 import { divide, labelOf, type Parts } from './sequences';
 
 /**
- * Settles the deliveries that `msg` is the last of the work of, and returns how many those were. `by` is the id of the
+ * Settles the deliveries whose work ends with `msg`, and returns their number. `by` is the id of the
  * node that has the message.
  */
 export function settle(msg: Message, decision: Decision, by = ''): number {
@@ -50,7 +50,7 @@ export function deliveryState(msg: Message): 'unacked' | 'returned' | 'gone' {
   return closed.length ? 'returned' : 'unacked';
 }
 
-/** Starts the ack timeout of the deliveries in `msg.amqp` afresh. */
+/** Starts the ack timeout of the deliveries in `msg.amqp` again. */
 export function keepAlive(msg: Message): void {
   for (const claim of claimsOf(msg)) claim.keepAlive(performance.now());
 }
@@ -62,7 +62,7 @@ export function claimsOf({ amqp }: Message): Claim[] {
   return claim ? [claim] : [];
 }
 
-/** Those, and the claims in `msg.amqp` that were acked while another wire had their message. */
+/** The open claims in `msg.amqp`, and those that were acked while another wire had their message. */
 export function followedClaimsOf({ amqp }: Message): Claim[] {
   if (Array.isArray(amqp)) return amqp.flatMap((envelope: unknown) => followedClaimsOf({ amqp: envelope }));
   const claim = isEnvelope(amqp) && (Claim.find(amqp.token) ?? Claim.findAckedEarly(amqp.token));
@@ -84,7 +84,7 @@ export function claimPart(msg: Message, sender: string): void {
   });
 }
 
-/** Takes `msg.parts` for a new name of the same work. With a `claim`, that is the work from now on. */
+/** Records the new `msg.parts` without dividing the claim. With a `claim`, the message belongs to that claim from now on. */
 export function relabel(msg: Message, claim?: Claim): void {
   const part = isParts(msg.parts) ? labelOf(msg.parts) : undefined;
   rewrite(msg, (envelope) => {

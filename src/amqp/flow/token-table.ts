@@ -2,7 +2,7 @@
 const SLOTS = 4096;
 
 /**
- * Gives out tokens, and finds the open items that bear them. Most items close soon, so each lies in the slot of its
+ * Gives out tokens, and finds the open items that have them. Most items close soon, so each lies in the slot of its
  * number, which costs a fraction of what a `Map` does. One that is still open when its slot is needed again moves to a map.
  */
 export class TokenTable<Item extends { readonly token: number }> {

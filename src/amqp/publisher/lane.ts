@@ -3,16 +3,16 @@ import { ListReader } from '../../disk/reader';
 import type { DiskStore, StoredRecord } from '../../disk/store';
 import { backoffSeconds, type Backoff } from '../../runtime/backoff';
 import { Fifo } from '../../runtime/fifo';
-import type { Parcel } from './parcel';
+import type { OutboxEntry } from './entry';
 import { WINDOW } from './window';
 
 /**
- * After a refusal a lane sends one message at a time, and one more for this many confirms. A queue that stays nearly
- * full so gets its messages in order, and a lane is back at full speed after some 300 round trips.
+ * After a refusal a lane has one message in flight, and one more after each this many confirms. A queue that stays
+ * nearly full then gets its messages in order, and a lane is back at full speed after about 300 round trips.
  */
-const CONFIRMS_PER_PLACE = 50;
+const CONFIRMS_PER_SLOT = 50;
 /** Only the main lane may fill the whole window. */
-const MAX_SIDE_PLACES = WINDOW.count / 4;
+const MAX_SIDE_SLOTS = WINDOW.count / 4;
 
 interface Hold {
   reason: string;
@@ -25,7 +25,7 @@ interface Hold {
 
 /** Messages that are sent in order, and that wait together when the broker refuses one. They are in memory or on disk. */
 export class Lane {
-  private readonly parcels = new Fifo<Parcel>();
+  private readonly entries = new Fifo<OutboxEntry>();
   private isSorted = true;
   private readonly reader: ListReader;
   private inFlight = 0;
@@ -37,7 +37,7 @@ export class Lane {
     private readonly store: DiskStore,
     readonly list: ListName,
     readonly isMain: boolean,
-    private readonly listener: { load(record: StoredRecord): Parcel; changed(): void },
+    private readonly listener: { load(record: StoredRecord): OutboxEntry; changed(): void },
   ) {
     this.reader = new ListReader(store, list, () => listener.changed());
     this.confirms = isMain ? Infinity : 0;
@@ -57,7 +57,7 @@ export class Lane {
   }
 
   get hasRoom(): boolean {
-    return !this.isPaused && this.inFlight < this.places;
+    return !this.isPaused && this.inFlight < this.slots;
   }
 
   /** The records that are only on disk. */
@@ -66,7 +66,7 @@ export class Lane {
   }
 
   get length(): number {
-    return this.unread + this.parcels.length + this.inFlight;
+    return this.unread + this.entries.length + this.inFlight;
   }
 
   /** Nothing refers to it any more. */
@@ -74,45 +74,45 @@ export class Lane {
     return !this.length && !this.storedCount;
   }
 
-  add(parcel: Parcel): void {
-    this.isSorted &&= parcel.position > (this.parcels.last()?.position ?? 0);
-    this.parcels.push(parcel);
+  add(entry: OutboxEntry): void {
+    this.isSorted &&= entry.position > (this.entries.last()?.position ?? 0);
+    this.entries.push(entry);
   }
 
   /** The oldest message that is not in flight. While that is being read from the disk, there is none. */
-  peek(): Parcel | undefined {
+  peek(): OutboxEntry | undefined {
     if (!this.isSorted) this.extract(() => false);
-    const first = this.parcels.peek();
+    const first = this.entries.peek();
     if (!this.unread) return first;
-    const record = this.reader.peek(this.places);
+    const record = this.reader.peek(this.slots);
     if (!record) return undefined;
     if (first && first.position < record.position) return first;
-    this.parcels.unshift(this.listener.load(this.reader.take()));
-    return this.parcels.peek();
+    this.entries.unshift(this.listener.load(this.reader.take()));
+    return this.entries.peek();
   }
 
   /** Takes out the message that `peek` gave. */
-  shift(): Parcel {
-    return this.parcels.shift()!;
+  shift(): OutboxEntry {
+    return this.entries.shift()!;
   }
 
-  /** The message that `peek` gave is in flight, until `landed`. */
-  takeOff(): Parcel {
+  /** The message that `peek` gave is in flight, until `endSending`. */
+  startSending(): OutboxEntry {
     this.inFlight++;
     return this.shift();
   }
 
-  landed(): void {
+  endSending(): void {
     this.inFlight--;
   }
 
   /** Takes out, and returns, the messages in memory that match and are not in flight. */
-  extract(matches: (parcel: Parcel) => boolean): Parcel[] {
-    const all = this.parcels.takeAll();
+  extract(matches: (entry: OutboxEntry) => boolean): OutboxEntry[] {
+    const all = this.entries.takeAll();
     if (!this.isSorted) all.sort((a, b) => a.position - b.position);
     this.isSorted = true;
-    const extracted: Parcel[] = [];
-    for (const parcel of all) (matches(parcel) ? extracted : this.parcels).push(parcel);
+    const extracted: OutboxEntry[] = [];
+    for (const entry of all) (matches(entry) ? extracted : this.entries).push(entry);
     return extracted;
   }
 
@@ -159,8 +159,8 @@ export class Lane {
     this.reader.reset();
   }
 
-  private get places(): number {
-    return Math.min(1 + Math.floor(this.confirms / CONFIRMS_PER_PLACE), this.isMain ? WINDOW.count : MAX_SIDE_PLACES);
+  private get slots(): number {
+    return Math.min(1 + Math.floor(this.confirms / CONFIRMS_PER_SLOT), this.isMain ? WINDOW.count : MAX_SIDE_SLOTS);
   }
 
   private get storedCount(): number {

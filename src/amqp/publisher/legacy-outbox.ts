@@ -11,7 +11,7 @@ import type { DiskStore } from '../../disk/store';
 import type { Message } from '../../messages';
 import { reasonOf } from '../../values';
 import type { Outgoing } from '../../messages/queue';
-import { encodePublished, type Published } from './parcel';
+import { encodePublished, type Published } from './entry';
 
 /** A record is this mark, a checksum of the rest, the body's length, a sequence number and the body. */
 const MARK = Buffer.from([0xff, 0x48, 0x52, 1]);
@@ -19,7 +19,7 @@ const AT = { checksum: 4, length: 8, sequence: 12, body: 18 };
 
 type Fields = [Outgoing['routingKey'], Outgoing['properties'], Outgoing['content'], msg: Message, isPayload: boolean];
 
-/** After a failure, such as a full disk. What was moved before it is sent meanwhile, which makes room. */
+/** The pause after a failure, such as a full disk. The messages that were moved are sent meanwhile, which makes room. */
 const RETRY_MS = 30_000;
 
 export class OutboxMigration {
@@ -37,7 +37,7 @@ export class OutboxMigration {
   ) {}
 
   /** Newer messages have to wait. */
-  get holdsUp(): boolean {
+  get blocksNewMessages(): boolean {
     return this.folder !== undefined && !this.failure;
   }
 

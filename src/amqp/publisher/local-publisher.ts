@@ -6,7 +6,7 @@ import type { Message } from '../../messages';
 import type { Outgoing } from '../../messages/queue';
 import { OutboxMigration } from './legacy-outbox';
 import { listsOf, outboxAccount } from './outbox';
-import { decodePublished, followSettings, MAX_MEMORY_BYTES, memoryOf } from './parcel';
+import { decodePublished, followSettings, MAX_MEMORY_BYTES, memoryOf } from './entry';
 import type { PublisherListener, PublisherOptions, PublisherState, Publishing, WaitingGroup } from './types';
 
 /** Publishes to a queue on this machine. A message is confirmed when it is synced to the disk. */
@@ -31,7 +31,7 @@ export class LocalPublisher implements Publishing {
     const stateChanged = (): void => {
       if (store.fault) listener.warn(store.fault);
       this.migration.proceed(performance.now());
-      if (store.isOpen && !this.migration.holdsUp) this.adopting = this.adoptOutbox();
+      if (store.isOpen && !this.migration.blocksNewMessages) this.adopting = this.adoptOutbox();
       listener.changed();
     };
     this.account = outboxAccount(options.nodeId);
@@ -122,7 +122,7 @@ export class LocalPublisher implements Publishing {
     }
   }
 
-  /** What this node stored while its broker was a RabbitMQ follows it here. What does not fit waits for the next start. */
+  /** Moves the outbox that this node had on RabbitMQ into the local queues. What does not fit waits for the next start. */
   private async adoptOutbox(): Promise<void> {
     const { broker, options, listener } = this;
     try {

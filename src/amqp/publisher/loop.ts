@@ -13,7 +13,7 @@ export interface BoundQueue {
   bindingKeys: string[];
 }
 
-/** `came` is the route by which the delivery reached the queue, which tells of bindings that others have made. */
+/** `came` is the route by which the delivery reached the queue, which reveals a binding that the consumer has not made. */
 export function returnsTo(consumer: BoundQueue, came: Route, { exchange, routingKey }: Route): boolean {
   if (!exchange) return routingKey === consumer.queue;
   if (exchange === came.exchange && routingKey === came.routingKey) return true;

@@ -8,7 +8,7 @@ import type { DiskStore, StoredRecord } from '../../disk/store';
 import type { Message } from '../../messages';
 import { reasonOf } from '../../values';
 import { Lane } from './lane';
-import { decodePublished, encodePublished, memoryOf, type Parcel } from './parcel';
+import { decodePublished, encodePublished, memoryOf, type OutboxEntry } from './entry';
 import type { Deliveries } from './types';
 
 /** The most stored messages whose HTTP request is kept open, to be answered when they are confirmed. */
@@ -26,7 +26,7 @@ export class Outbox {
   readonly main: Lane;
   private readonly laneByList = new Map<ListName, Lane>();
   /** In the order in which they came. */
-  private readonly inMemory = new Set<Parcel>();
+  private readonly inMemory = new Set<OutboxEntry>();
   private readonly onlyInMemory = { count: 0, bytes: 0 };
   private readonly openRequests = new Map<number, Message>();
   private refusal: { advice: string; atBytes: number } | undefined;
@@ -58,7 +58,7 @@ export class Outbox {
     return this.laneByList.size;
   }
 
-  get parcels(): Parcel[] {
+  get entries(): OutboxEntry[] {
     return [...this.inMemory];
   }
 
@@ -86,10 +86,10 @@ export class Outbox {
     return this.refusal?.advice;
   }
 
-  /** Takes up what the store holds. New messages then follow it, whatever the clock said before. */
+  /** Finds the messages that the store holds. Newer messages are ordered after them, even if the clock was wrong. */
   reload(): void {
     for (const list of listsOf(this.store, this.account)) this.laneOf(list).reload();
-    if (!this.hasOpened) for (const parcel of this.inMemory) parcel.position = this.store.clock.now();
+    if (!this.hasOpened) for (const entry of this.inMemory) entry.position = this.store.clock.now();
     this.hasOpened = true;
   }
 
@@ -122,79 +122,77 @@ export class Outbox {
 
   /** An unacked delivery waits in memory, and its ack timeout does not run. Once it is settled, it is like any other. */
   review(deliveries: Deliveries): void {
-    const returned = new Set<Parcel>();
-    for (const parcel of this.inMemory) {
-      if (!parcel.isUnacked) continue;
-      const state = deliveries.stateOf(parcel.msg);
-      if (state === 'unacked') deliveries.keepAlive(parcel.msg);
-      else if (state === 'returned') returned.add(parcel);
-      else parcel.isUnacked = false;
+    const returned = new Set<OutboxEntry>();
+    for (const entry of this.inMemory) {
+      if (!entry.isUnacked) continue;
+      const state = deliveries.stateOf(entry.msg);
+      if (state === 'unacked') deliveries.keepAlive(entry.msg);
+      else if (state === 'returned') returned.add(entry);
+      else entry.isUnacked = false;
     }
     for (const lane of returned.size ? this.lanes : []) {
-      for (const parcel of lane.extract((each) => returned.has(each))) this.remove(parcel);
+      for (const entry of lane.extract((each) => returned.has(each))) this.remove(entry);
     }
   }
 
   /** The message is no longer in flight. Returns the lane that it came from. */
-  land({ list }: Parcel): Lane {
+  endSending({ list }: OutboxEntry): Lane {
     const lane = this.laneOf(list);
-    lane.landed();
+    lane.endSending();
     return lane;
   }
 
-  add({ outgoing, msg, isUnacked, done }: Pick<Parcel, 'outgoing' | 'msg' | 'isUnacked' | 'done'>): void {
+  add({ outgoing, msg, isUnacked, done }: Pick<OutboxEntry, 'outgoing' | 'msg' | 'isUnacked' | 'done'>): void {
     const position = this.store.clock.now();
-    const parcel = { outgoing, msg, isUnacked, done, position, list: this.main.list, storedIn: undefined };
-    this.inMemory.add(parcel);
-    this.count(parcel, 1);
-    this.main.add(parcel);
+    const entry = { outgoing, msg, isUnacked, done, position, list: this.main.list, storedIn: undefined };
+    this.inMemory.add(entry);
+    this.count(entry, 1);
+    this.main.add(entry);
   }
 
-  /** Puts a message that has left its lane into this one, at its old place in line. */
-  putBack(parcel: Parcel, lane: Lane): void {
-    parcel.list = lane.list;
-    lane.add(parcel);
+  /** Puts a message that has left its lane into this one, at its old position. */
+  putBack(entry: OutboxEntry, lane: Lane): void {
+    entry.list = lane.list;
+    lane.add(entry);
   }
 
-  /** A message that has left its lane is done with. */
-  remove(parcel: Parcel, failure?: string): void {
-    this.inMemory.delete(parcel);
-    if (parcel.storedIn) this.removeRecord(parcel.storedIn, parcel.position);
-    else this.count(parcel, -1);
-    parcel.done?.(failure);
+  /** Forgets a message that has left its lane, and deletes its record. */
+  remove(entry: OutboxEntry, failure?: string): void {
+    this.inMemory.delete(entry);
+    if (entry.storedIn) this.removeRecord(entry.storedIn, entry.position);
+    else this.count(entry, -1);
+    entry.done?.(failure);
   }
 
   /**
    * Stores the messages that match, and frees their memory. With no room on disk a message fails, unless it is in
    * flight or `mayStay`. One call runs at a time.
    */
-  async save(matches: (parcel: Parcel) => boolean, mayStay: (parcel: Parcel) => boolean): Promise<void> {
+  async save(matches: (entry: OutboxEntry) => boolean, mayStay: (entry: OutboxEntry) => boolean): Promise<void> {
     if (!this.store.isOpen || !this.hasOpened) return;
-    const due = this.parcels.filter(
-      (parcel) => !parcel.isUnacked && (this.limit ?? parcel.storedIn) && matches(parcel),
-    );
+    const due = this.entries.filter((entry) => !entry.isUnacked && (this.limit ?? entry.storedIn) && matches(entry));
     const unwritten = due.filter(({ storedIn, list }) => storedIn !== list);
-    const refusals = new Map<Parcel, string>();
+    const refusals = new Map<OutboxEntry, string>();
     await Promise.all(
-      unwritten.map((parcel) => this.write(parcel).catch((error) => refusals.set(parcel, this.explain(error)))),
+      unwritten.map((entry) => this.write(entry).catch((error) => refusals.set(entry, this.explain(error)))),
     );
     const [advice] = refusals.values();
     if (unwritten.length) this.refusal = advice ? { advice, atBytes: this.bytes } : undefined;
 
-    const fails = (parcel: Parcel): boolean => !parcel.storedIn && refusals.has(parcel) && !mayStay(parcel);
-    for (const list of new Set(due.map((parcel) => parcel.list))) {
-      for (const parcel of this.laneOf(list).extract((each) => each.storedIn === list || fails(each))) {
-        if (parcel.storedIn) this.unload(parcel);
-        else this.remove(parcel, `${refusals.get(parcel)}, so this message is not published`);
+    const fails = (entry: OutboxEntry): boolean => !entry.storedIn && refusals.has(entry) && !mayStay(entry);
+    for (const list of new Set(due.map((entry) => entry.list))) {
+      for (const entry of this.laneOf(list).extract((each) => each.storedIn === list || fails(each))) {
+        if (entry.storedIn) this.unload(entry);
+        else this.remove(entry, `${refusals.get(entry)}, so this message is not published`);
       }
     }
   }
 
-  /** Deletes a lane's messages, but for unacked deliveries and those in flight. Returns how many. */
+  /** Deletes a lane's messages, except unacked deliveries and those in flight. Returns how many. */
   async discard(lane: Lane): Promise<number> {
     const dropped = lane.extract(({ isUnacked }) => !isUnacked);
     const count = dropped.length + lane.unread;
-    for (const parcel of dropped) this.remove(parcel);
+    for (const entry of dropped) this.remove(entry);
     await this.store.flush();
     for await (const records of this.store.isOpen ? pagesOf(this.store, lane.list) : []) {
       for (const { position } of records) {
@@ -207,34 +205,34 @@ export class Outbox {
     return count;
   }
 
-  private async write(parcel: Parcel): Promise<void> {
-    const { list, position, storedIn } = parcel;
+  private async write(entry: OutboxEntry): Promise<void> {
+    const { list, position, storedIn } = entry;
     const replaces = storedIn && { list: storedIn, position };
     const limit = storedIn ? undefined : this.limit;
-    await this.store.put({ list, position, limit, replaces, encode: () => encodePublished(parcel) });
+    await this.store.put({ list, position, limit, replaces, encode: () => encodePublished(entry) });
 
     if (storedIn) this.laneOf(storedIn).recordRemoved(position);
     this.laneOf(list).recordInMemory(position);
-    if (!this.inMemory.has(parcel)) return this.removeRecord(list, position);
-    if (!storedIn) this.count(parcel, -1);
-    parcel.storedIn = list;
+    if (!this.inMemory.has(entry)) return this.removeRecord(list, position);
+    if (!storedIn) this.count(entry, -1);
+    entry.storedIn = list;
   }
 
-  private load(list: ListName, { position, bytes }: StoredRecord): Parcel {
+  private load(list: ListName, { position, bytes }: StoredRecord): OutboxEntry {
     const { outgoing, msg: storedMsg } = decodePublished(bytes);
     const msg = this.openRequests.get(position) ?? storedMsg;
     this.openRequests.delete(position);
-    const parcel = { outgoing, msg, isUnacked: false, done: undefined, position, list, storedIn: list };
-    this.inMemory.add(parcel);
-    return parcel;
+    const entry = { outgoing, msg, isUnacked: false, done: undefined, position, list, storedIn: list };
+    this.inMemory.add(entry);
+    return entry;
   }
 
-  private unload(parcel: Parcel): void {
-    const { msg, position, list } = parcel;
+  private unload(entry: OutboxEntry): void {
+    const { msg, position, list } = entry;
     if (msg.res !== undefined && this.openRequests.size < MAX_OPEN_REQUESTS) this.openRequests.set(position, msg);
-    this.inMemory.delete(parcel);
+    this.inMemory.delete(entry);
     this.laneOf(list).recordOnlyOnDisk(position);
-    parcel.done?.();
+    entry.done?.();
   }
 
   private removeRecord(list: ListName, position: number): void {
@@ -246,7 +244,7 @@ export class Outbox {
     return `Raise Outbox limit: the outbox is full at ${this.limit!.bytes / 2 ** 20} MB`;
   }
 
-  private count({ outgoing }: Parcel, sign: 1 | -1): void {
+  private count({ outgoing }: OutboxEntry, sign: 1 | -1): void {
     this.onlyInMemory.count += sign;
     this.onlyInMemory.bytes += sign * memoryOf(outgoing);
   }

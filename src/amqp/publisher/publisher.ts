@@ -3,11 +3,11 @@ import type { DiskStore } from '../../disk/store';
 import type { Message } from '../../messages';
 import type { Outgoing } from '../../messages/queue';
 import { waitAtMost } from '../wait';
-import { backoffFor, concernsLane, resumesOnConnect, sideLaneFor, waitingGroupsOf } from './holding';
+import { backoffFor, concernsLane, resumesOnConnect, sideLaneFor, waitingGroupsOf } from './refusals';
 import type { Lane } from './lane';
 import { OutboxMigration } from './legacy-outbox';
 import { Outbox, outboxAccount } from './outbox';
-import { followSettings, MAX_MEMORY_BYTES, memoryOf, type Parcel } from './parcel';
+import { followSettings, MAX_MEMORY_BYTES, memoryOf, type OutboxEntry } from './entry';
 import type { Deliveries, PublisherListener, PublisherOptions, PublisherState, Publishing } from './types';
 import type { Refusal, Sender, SenderListener, WaitingGroup } from './types';
 import { WINDOW } from './window';
@@ -21,9 +21,9 @@ export interface OutboxOptions extends PublisherOptions {
   usesStore: boolean;
 }
 
-/** A message is stored when it has waited one to two of these, which leaves half of a second for the write. */
+/** A message is stored after one to two ticks. Half a second is then left to write it within its first second. */
 const TICK_MS = 250;
-/** Past this much memory, messages are stored without waiting. While the broker is away, waiting spares no write. */
+/** Past this much memory, messages are stored without waiting. While the broker is away, all of them must be written anyway. */
 const STORE_AT_BYTES = { open: 64 * 2 ** 20, away: 2 ** 19 };
 /** What has been sent has this long to be confirmed when the node closes, so that it is not sent twice. */
 const GRACE_MS = 3000;
@@ -67,13 +67,13 @@ export class Publisher implements Publishing {
     this.migration = new OutboxMigration(options.legacyFolder, store, this.outbox.main.list, listener, stateChanged);
     this.release = options.usesStore ? store.use({ stateChanged }) : undefined;
     this.sender = connect({
-      confirmed: (parcel) => this.confirmed(parcel),
-      refused: (parcel, refusal) => this.refused(parcel, refusal),
-      failed: (parcel, reason) => {
-        this.outbox.land(parcel);
-        this.fail(parcel, reason);
+      confirmed: (entry) => this.confirmed(entry),
+      refused: (entry, refusal) => this.refused(entry, refusal),
+      failed: (entry, reason) => {
+        this.outbox.endSending(entry);
+        this.fail(entry, reason);
       },
-      returned: (parcel) => this.outbox.putBack(parcel, this.outbox.land(parcel)),
+      returned: (entry) => this.outbox.putBack(entry, this.outbox.endSending(entry)),
       changed: () => this.senderChanged(),
       lost: (reason) => listener.warn(`reconnecting: ${reason}`),
     });
@@ -137,9 +137,9 @@ export class Publisher implements Publishing {
     this.outbox.review(this.deliveries);
     await outbox.save(Boolean, Boolean);
 
-    const unstored = outbox.parcels.filter(({ storedIn }) => !storedIn);
+    const unstored = outbox.entries.filter(({ storedIn }) => !storedIn);
     const stored = outbox.length - unstored.length;
-    for (const { done } of outbox.parcels) done?.();
+    for (const { done } of outbox.entries) done?.();
     await Promise.all([this.release?.(), closing]);
     return { stored, unstored: unstored.map(({ msg }) => msg) };
   }
@@ -166,7 +166,7 @@ export class Publisher implements Publishing {
   private feed(): void {
     const { store, sender } = this;
     // What the store holds goes first, and is not known until the store is open.
-    const isLoading = this.release && !store.fault && (!store.isOpen || this.migration.holdsUp);
+    const isLoading = this.release && !store.fault && (!store.isOpen || this.migration.blocksNewMessages);
     // The sender answers at once for a message that it cannot send, which would come back here.
     if (!this.isFeeding && !isLoading) {
       this.isFeeding = true;
@@ -186,40 +186,40 @@ export class Publisher implements Publishing {
         if (this.store.isOpen && !outbox.fault) this.save(Infinity);
         break;
       }
-      const parcel = lane.peek();
-      if (!parcel) break;
-      followSettings(parcel.outgoing, this.options);
-      const held = lane.isMain && outbox.laneCount > 1 && outbox.findLane('key', parcel.outgoing.routingKey);
-      if (held && !parcel.isUnacked) outbox.putBack(lane.shift(), held);
-      else if (sender.admits(parcel)) sender.send(lane.takeOff());
+      const entry = lane.peek();
+      if (!entry) break;
+      followSettings(entry.outgoing, this.options);
+      const held = lane.isMain && outbox.laneCount > 1 && outbox.findLane('key', entry.outgoing.routingKey);
+      if (held && !entry.isUnacked) outbox.putBack(lane.shift(), held);
+      else if (sender.admits(entry)) sender.send(lane.startSending());
       else return false;
     }
     return true;
   }
 
-  private confirmed(parcel: Parcel): void {
+  private confirmed(entry: OutboxEntry): void {
     this.hasProgress = true;
-    this.outbox.land(parcel).confirmed();
-    this.listener.confirmed(parcel.msg);
-    this.outbox.remove(parcel);
+    this.outbox.endSending(entry).confirmed();
+    this.listener.confirmed(entry.msg);
+    this.outbox.remove(entry);
     this.feed();
   }
 
-  private refused(parcel: Parcel, refusal: Refusal): void {
+  private refused(entry: OutboxEntry, refusal: Refusal): void {
     const { outbox, listener } = this;
-    const { msg, isUnacked } = parcel;
-    const from = this.outbox.land(parcel);
+    const { msg, isUnacked } = entry;
+    const from = this.outbox.endSending(entry);
     const stays = concernsLane(refusal, from, this.options.fixedKey !== '');
     this.hasProgress = true;
     if (!stays && isUnacked && this.deliveries.stateOf(msg) === 'unacked') {
       // Here it would use up its consumer's prefetch, and so stop the other keys.
       this.deliveries.retry(msg, refusal.reason);
-      return this.fail(parcel, refusal.reason);
+      return this.fail(entry, refusal.reason);
     }
 
-    const lane = stays ? from : sideLaneFor(outbox, parcel, refusal);
+    const lane = stays ? from : sideLaneFor(outbox, entry, refusal);
     const now = performance.now();
-    outbox.putBack(parcel, lane);
+    outbox.putBack(entry, lane);
     lane.refused(refusal.reason, backoffFor(refusal), now);
     if (lane.shouldReport(refusal.of === 'message' ? 0 : REPORT_AFTER_MS, now)) {
       const notice = `${refusal.reason}. The message waits, and is sent again`;
@@ -230,9 +230,9 @@ export class Publisher implements Publishing {
     this.feed();
   }
 
-  private fail(parcel: Parcel, reason: string): void {
-    if (!parcel.done) this.listener.failed(reason, parcel.msg);
-    this.outbox.remove(parcel, reason);
+  private fail(entry: OutboxEntry, reason: string): void {
+    if (!entry.done) this.listener.failed(reason, entry.msg);
+    this.outbox.remove(entry, reason);
     this.feed();
   }
 
@@ -260,12 +260,12 @@ export class Publisher implements Publishing {
   /** Stores what has waited since this time of the store. Messages that are moving need no room on a full disk. */
   private save(before: number): void {
     const { outbox } = this;
-    const isMoving = ({ list }: Parcel): boolean =>
+    const isMoving = ({ list }: OutboxEntry): boolean =>
       list === outbox.main.list && !outbox.main.reason && this.sender.state.phase === 'open' && !this.isStalled;
     const { fault } = outbox;
     if (this.phase === 'closed') return;
     this.saving ??= outbox
-      .save((parcel) => parcel.position <= before && !(fault && isMoving(parcel)), isMoving)
+      .save((entry) => entry.position <= before && !(fault && isMoving(entry)), isMoving)
       .then(() => {
         this.saving = undefined;
         this.feed();

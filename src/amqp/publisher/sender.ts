@@ -8,7 +8,7 @@ import { missingExchange } from '../exchange';
 import { explainReturn } from '../outgoing';
 import { bytesOf } from '../../messages/queue';
 import { writeInBatches } from '../wire';
-import type { Parcel } from './parcel';
+import type { OutboxEntry } from './entry';
 import type { Refusal, Sender, SenderListener } from './types';
 import { ConfirmWindow } from './window';
 
@@ -19,20 +19,20 @@ interface Session {
   batchWrites(): void;
 }
 
-/** Between looks for an exchange that is missing. */
+/** How often a missing exchange is looked for. */
 const EXCHANGE_POLL_MS = 500;
 
 /** Publishes on a confirm channel, which it replaces whenever the broker has closed it or has nacked on it. */
 export class RabbitSender implements Sender {
   private link: Sender['state'] = { phase: 'connecting' };
-  private readonly window = new ConfirmWindow<Parcel>();
-  private readonly unroutable = new Set<Parcel>();
+  private readonly window = new ConfirmWindow<OutboxEntry>();
+  private readonly unroutable = new Set<OutboxEntry>();
   private readonly connection: Connection;
   private session: Session | undefined;
   private channel: ConfirmChannel | undefined;
   private noExchange: string | undefined;
   /** Nothing more is sent on this channel. It is replaced when the broker has answered the rest. */
-  private isSpent = false;
+  private needsNewChannel = false;
 
   constructor(
     broker: Broker,
@@ -53,26 +53,29 @@ export class RabbitSender implements Sender {
     return this.window.size;
   }
 
-  admits(parcel?: Parcel): boolean {
-    return this.noExchange !== undefined || (this.channel !== undefined && !this.isSpent && this.window.admits(parcel));
+  admits(entry?: OutboxEntry): boolean {
+    return (
+      this.noExchange !== undefined ||
+      (this.channel !== undefined && !this.needsNewChannel && this.window.admits(entry))
+    );
   }
 
-  send(parcel: Parcel): void {
-    if (this.noExchange) return this.listener.refused(parcel, { of: 'all', reason: this.noExchange });
+  send(entry: OutboxEntry): void {
+    if (this.noExchange) return this.listener.refused(entry, { of: 'all', reason: this.noExchange });
     const [channel, session] = [this.channel!, this.session!];
-    const { routingKey, content, properties } = parcel.outgoing;
+    const { routingKey, content, properties } = entry.outgoing;
     try {
       channel.publish(this.options.exchange, routingKey, bytesOf(content), properties, (nack) => {
-        if (channel === this.channel) this.answered(session, parcel, nack !== null);
+        if (channel === this.channel) this.answered(session, entry, nack !== null);
       });
     } catch (error) {
       if ((error as Error).name !== 'IllegalOperationError') {
-        return this.listener.failed(parcel, `Check msg.amqp.properties, which cannot be encoded: ${reasonOf(error)}`);
+        return this.listener.failed(entry, `Check msg.amqp.properties, which cannot be encoded: ${reasonOf(error)}`);
       }
       // The channel is closing. The message goes back with the others.
-      this.isSpent = true;
+      this.needsNewChannel = true;
     }
-    this.window.add(parcel);
+    this.window.add(entry);
     session.batchWrites();
   }
 
@@ -113,8 +116,8 @@ export class RabbitSender implements Sender {
       this.replaceChannel(session);
     });
     channel.on('return', (message) => {
-      const parcel = this.window.findReturned(message, this.unroutable);
-      if (parcel) this.unroutable.add(parcel);
+      const entry = this.window.findReturned(message, this.unroutable);
+      if (entry) this.unroutable.add(entry);
     });
     // Before amqplib's own listener, which fails the unconfirmed messages as if the broker had nacked them.
     channel.prependListener('close', () => channel === this.channel && (this.channel = undefined));
@@ -130,21 +133,22 @@ export class RabbitSender implements Sender {
       .catch((error: Error) => session.fail(error));
   }
 
-  private answered(session: Session, parcel: Parcel, isNacked: boolean): void {
+  private answered(session: Session, entry: OutboxEntry, isNacked: boolean): void {
     const { exchange } = this.options;
-    const isUnroutable = this.unroutable.size > 0 && this.unroutable.delete(parcel);
-    this.window.remove(parcel, !isNacked);
+    const isUnroutable = this.unroutable.size > 0 && this.unroutable.delete(entry);
+    this.window.remove(entry, !isNacked);
     // A channel that a quorum queue has nacked while it had no leader goes on nacking for ever.
-    this.isSpent ||= isNacked;
-    if (this.isSpent && !this.window.size) {
+    this.needsNewChannel ||= isNacked;
+    if (this.needsNewChannel && !this.window.size) {
       this.channel?.close().catch(() => {});
       this.dropChannel();
       this.replaceChannel(session);
     }
 
-    if (!isNacked && !isUnroutable) return this.listener.confirmed(parcel);
-    const reason = isNacked ? NACKED : explainReturn({ exchange, routingKey: parcel.outgoing.routingKey });
-    this.listener.refused(parcel, { of: 'key', reason, mayHaveArrived: isNacked && exchange !== '' });
+    if (!isNacked && !isUnroutable) return this.listener.confirmed(entry);
+    const nacked = exchange ? `${NACKED}. Each try gives the exchange's other queues a copy` : NACKED;
+    const reason = isNacked ? nacked : explainReturn({ exchange, routingKey: entry.outgoing.routingKey });
+    this.listener.refused(entry, { of: 'key', reason, mayHaveArrived: isNacked && exchange !== '' });
   }
 
   /**
@@ -154,13 +158,13 @@ export class RabbitSender implements Sender {
   private dropChannel(error?: AmqpError): void {
     const refusal = error && refusalOf(error);
     const isKnown = refusal !== undefined && (refusal.of === 'all' || this.window.size === 1);
-    const parcels = this.window.empty({ suspected: refusal !== undefined && !isKnown });
+    const entries = this.window.empty({ suspected: refusal !== undefined && !isKnown });
     this.unroutable.clear();
     this.channel = undefined;
-    this.isSpent = false;
-    for (const parcel of parcels) {
-      if (isKnown) this.listener.refused(parcel, refusal);
-      else this.listener.returned(parcel);
+    this.needsNewChannel = false;
+    for (const entry of entries) {
+      if (isKnown) this.listener.refused(entry, refusal);
+      else this.listener.returned(entry);
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Message } from '../../messages';
 import type { Outgoing } from '../../messages/queue';
-import type { Parcel } from './parcel';
+import type { OutboxEntry } from './entry';
 
 /** What a publisher needs to know about the deliveries that flow messages come from. */
 export interface Deliveries {
@@ -43,7 +43,7 @@ export interface WaitingGroup {
 }
 
 export interface PublisherState {
-  /** `failing`: something must be mended. `delayed`: it should pass by itself. */
+  /** `failing`: the user must change something. `delayed`: it should pass by itself. */
   health: 'working' | 'delayed' | 'failing';
   /** What holds messages up, with the setting to change first. */
   problem?: string;
@@ -81,12 +81,12 @@ export interface Refusal {
 
 /** Exactly one of the first four follows each `send`. */
 export interface SenderListener {
-  confirmed(parcel: Parcel): void;
-  refused(parcel: Parcel, refusal: Refusal): void;
+  confirmed(entry: OutboxEntry): void;
+  refused(entry: OutboxEntry, refusal: Refusal): void;
   /** It cannot be encoded. */
-  failed(parcel: Parcel, reason: string): void;
+  failed(entry: OutboxEntry, reason: string): void;
   /** The broker has not answered, and will not. */
-  returned(parcel: Parcel): void;
+  returned(entry: OutboxEntry): void;
   /** The state has changed, or there may be room. */
   changed(): void;
   /** Once for each outage. */
@@ -98,8 +98,8 @@ export interface Sender {
   readonly state: { phase: 'connecting' | 'open' | 'blocked' | 'away'; fault?: string };
   readonly inFlight: number;
   /** Whether this message may be sent now. Without one, whether any may. */
-  admits(parcel?: Parcel): boolean;
-  send(parcel: Parcel): void;
+  admits(entry?: OutboxEntry): boolean;
+  send(entry: OutboxEntry): void;
   /** Returns what is in flight at once. */
   close(): Promise<void>;
 }

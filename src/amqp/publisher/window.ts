@@ -6,7 +6,7 @@ import { bytesOf, type Outgoing } from '../../messages/queue';
 
 /** The most that is sent ahead of the confirms, and so the most that a lost connection can duplicate. */
 export const WINDOW = { count: 2000, bytes: 8 * 2 ** 20 };
-/** The places that each answer adds to a window that starts at one: it is whole after four round trips. */
+/** The window starts with one slot, and each confirm adds this many. It has its full size after four round trips. */
 const GROWTH = 7;
 /** No broker is set to refuse a message this small. */
 const SURELY_ACCEPTED_BYTES = 4096;
@@ -21,9 +21,9 @@ export class ConfirmWindow<Item extends { outgoing: Outgoing }> {
   /** Oldest first. */
   private readonly items = new Set<Item>();
   private bytes = 0;
-  private places = 1;
+  private slots = 1;
   private suspects = 0;
-  private holdsRisk = false;
+  private isSentAlone = false;
   private acceptedBytes = SURELY_ACCEPTED_BYTES;
   private acceptedUser: string | undefined;
 
@@ -35,39 +35,39 @@ export class ConfirmWindow<Item extends { outgoing: Outgoing }> {
   admits(item?: Item): boolean {
     const { size } = this.items;
     if (!size) return true;
-    if (this.suspects > 0 || this.holdsRisk || (item && this.isRisk(item.outgoing))) return false;
-    return size < this.places && this.bytes < WINDOW.bytes;
+    if (this.suspects > 0 || this.isSentAlone || (item && this.mayBeRefused(item.outgoing))) return false;
+    return size < this.slots && this.bytes < WINDOW.bytes;
   }
 
   add(item: Item): void {
     this.items.add(item);
     this.bytes += item.outgoing.content.length;
-    this.holdsRisk = this.isRisk(item.outgoing);
+    this.isSentAlone = this.mayBeRefused(item.outgoing);
   }
 
-  /** The message is done with. If the broker `accepted` it, others like it are no risk. */
+  /** The broker has answered. If it `accepted` the message, it will also accept others of that size and user. */
   remove(item: Item, accepted: boolean): void {
     const { content, properties } = item.outgoing;
     this.items.delete(item);
     this.bytes -= content.length;
     if (this.suspects > 0) this.suspects--;
     if (!accepted) return;
-    this.places = Math.min(WINDOW.count, this.places + GROWTH);
+    this.slots = Math.min(WINDOW.count, this.slots + GROWTH);
     this.acceptedBytes = Math.max(this.acceptedBytes, content.length);
     this.acceptedUser = properties.userId ?? this.acceptedUser;
   }
 
-  /** Gives back what is unconfirmed, oldest first, and starts again with one place. */
+  /** Gives back what is unconfirmed, oldest first, and starts again with one slot. */
   empty({ suspected }: { suspected: boolean }): Item[] {
     const items = [...this.items];
     this.items.clear();
     this.bytes = 0;
-    this.places = 1;
+    this.slots = 1;
     if (suspected) this.suspects = Math.max(this.suspects, items.length);
     return items;
   }
 
-  /** A return bears no sequence number. It comes in order and before the confirm, so it is the oldest message like it. */
+  /** A returned message has no sequence number. Returns come in order and before the confirm, so it is the oldest match. */
   findReturned({ fields, content, properties }: Message, known: Set<Item>): Item | undefined {
     const headers = JSON.stringify(properties.headers ?? {});
     let sameBody: Item | undefined;
@@ -81,8 +81,8 @@ export class ConfirmWindow<Item extends { outgoing: Outgoing }> {
     return sameBody;
   }
 
-  private isRisk({ content, properties: { userId } }: Outgoing): boolean {
-    // Half as large again leaves a stream of small, growing messages few round trips to wait for.
+  private mayBeRefused({ content, properties: { userId } }: Outgoing): boolean {
+    // Small messages may be 50 % larger than the largest so far. Otherwise each growing message would be sent alone.
     const trustedBytes = Math.max(this.acceptedBytes, Math.min(1.5 * this.acceptedBytes, SMALL_BYTES));
     return content.length > trustedBytes || (userId !== undefined && userId !== this.acceptedUser);
   }

@@ -47,7 +47,7 @@ interface Call {
   reject(error: Error): void;
 }
 
-/** Some 100 MB of small requests. More than this is a flow that does not wait for its answers. */
+/** This many small requests take about 100 MB. A flow that sends more does not wait for its replies. */
 const MAX_IN_FLIGHT = 100_000;
 
 /** Calls an RPC server. A request is sent at most once, since the server may have acted on it. */
@@ -91,7 +91,8 @@ export class Requester {
 
   async request(msg: Message): Promise<Incoming> {
     const { routingKey, timeout, body } = this.options;
-    if (this.calls.size >= MAX_IN_FLIGHT) throw new Error(`Send fewer at once: ${MAX_IN_FLIGHT} await their replies`);
+    if (this.calls.size >= MAX_IN_FLIGHT)
+      throw new Error(`Send fewer at once: ${MAX_IN_FLIGHT} requests wait for their replies`);
     const outgoing = outgoingOf(msg, { destination: 'queue', routingKey, slashesToDots: false, persistent: false });
     const id = this.idPrefix + ++this.lastId;
     outgoing.properties.correlationId = id;

@@ -1,4 +1,4 @@
-/** Where a message that the broker has refused waits, and for how long. Whatever the refusal is not about goes on. */
+/** Where a message that the broker has refused waits, and for how long. All other messages go on. */
 import { partsOfName } from '../../disk/protocol';
 import { pagesOf } from '../../disk/reader';
 import type { DiskStore } from '../../disk/store';
@@ -6,10 +6,10 @@ import { decodeMessage } from '../../disk/stored-message';
 import type { Backoff } from '../../runtime/backoff';
 import type { Lane } from './lane';
 import type { Outbox } from './outbox';
-import type { Parcel } from './parcel';
+import type { OutboxEntry } from './entry';
 import type { Refusal, WaitingGroup } from './types';
 
-/** Each lane is tried by itself, so more would keep the broker busy. Further refused messages share one lane. */
+/** Each lane is tried by itself, so more lanes would keep the broker busy. Further refused messages share one lane. */
 const MAX_LANES = 1000;
 /** The keys of the main lane are counted in this many pages, which is 20,000 messages or 20 MB. */
 const MAX_COUNTED_PAGES = 10;
@@ -44,14 +44,18 @@ export function concernsLane({ of }: Refusal, lane: Lane, hasFixedKey: boolean):
 }
 
 /** The lane for what the refusal is about. */
-export function sideLaneFor(outbox: Outbox, { position, outgoing: { routingKey } }: Parcel, { of }: Refusal): Lane {
+export function sideLaneFor(
+  outbox: Outbox,
+  { position, outgoing: { routingKey } }: OutboxEntry,
+  { of }: Refusal,
+): Lane {
   const name = of === 'key' ? routingKey : `${position} ${routingKey}`;
   return (
     outbox.findLane(of, name) ?? (outbox.laneCount > MAX_LANES ? outbox.openLane('shared') : outbox.openLane(of, name))
   );
 }
 
-/** What waits, by key. `reason` is why those wait that the broker has not refused. */
+/** The waiting messages, by key. `reason` applies to the messages that the broker has not refused. */
 export async function waitingGroupsOf(
   outbox: Outbox,
   store: DiskStore,
@@ -86,7 +90,7 @@ function keyOf({ list }: Lane): string | undefined {
 async function countKeys(outbox: Outbox, store: DiskStore): Promise<Map<string, number>> {
   const { list, unread } = outbox.main;
   const keys = new Map<number, string>();
-  for (const parcel of outbox.parcels) if (parcel.list === list) keys.set(parcel.position, parcel.outgoing.routingKey);
+  for (const entry of outbox.entries) if (entry.list === list) keys.set(entry.position, entry.outgoing.routingKey);
   let pages = 0;
   for await (const records of unread ? pagesOf(store, list) : []) {
     for (const { position, bytes } of records) keys.set(position, decodeMessage(bytes).routingKey);

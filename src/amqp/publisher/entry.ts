@@ -13,8 +13,8 @@ export interface Published {
   msg: Message;
 }
 
-export interface Parcel extends Published {
-  /** Its place in line, in memory and on disk. */
+export interface OutboxEntry extends Published {
+  /** Orders the messages, in memory and on disk. */
   position: number;
   /** It is a delivery that its own queue still has, so it needs no copy. */
   isUnacked: boolean;
@@ -22,7 +22,7 @@ export interface Parcel extends Published {
   list: ListName;
   /** The list that holds its record. */
   storedIn: ListName | undefined;
-  /** Ends the input that brought it. A parcel that was read from the disk has none. */
+  /** Completes the node's input message. An entry that was read from the disk has none. */
   done: ((failure?: string) => void) | undefined;
 }
 
@@ -36,7 +36,7 @@ export function memoryOf({ content }: Outgoing): number {
   return content.length + OVERHEAD_BYTES;
 }
 
-/** A stored message follows the node's present settings, so that mending them gets it through. */
+/** A stored message follows the node's present settings, so it can be sent when a wrong setting is corrected. */
 export function followSettings(outgoing: Outgoing, options: { fixedKey: string; isBroadcast: boolean }): void {
   if (options.fixedKey) outgoing.routingKey = options.fixedKey;
   if (options.isBroadcast) outgoing.properties.mandatory = false;
