@@ -108,7 +108,7 @@ test('a result is read from msg.error and msg.statusCode', () => {
     [{ statusCode: 302 }, 'error'],
     [{ statusCode: 303 }, 'ack'],
     [{ statusCode: 408 }, 'error'],
-    [{ statusCode: 401, headers: { 'x-ratelimit-remaining': '0' } }, 'error'],
+    [{ statusCode: 401, headers: { 'x-ratelimit-remaining': '0' } }, 'unauthorized'],
     [{ statusCode: 403, headers: { 'x-ratelimit-remaining': '9', 'x-ratelimit-reset': '30' } }, 'error'],
     [{ statusCode: 403, payload: { message: 'You have exceeded a secondary rate limit' } }, 'throttled'],
     ...[
