@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { afterWarmup, levelAt, profileLoad } from '#src/lab/load/profiles';
 import { parseTrace } from '#src/lab/trace/parse';
+import { previewTrace } from '#src/lab/trace/preview';
 import { readTrace } from '#src/lab/trace/read';
 import { EXPORTS, LEVELS } from '#support/trace-exports';
 
@@ -29,10 +30,12 @@ const spellings = {
   'totals and a note below': 'time,v\n08:00,1.5\n08:05,20\n08:10,3.25\nTotal,24.75\nAverage,8.25\nMade by the shop',
   'a column of notes': 'time,v,note\n08:00,1.5,\n08:05,20,sale\n08:10,3.25,over',
   'a date and a clock time apart': 'Date,Time,v\n2026-03-14,08:00,1.5\n2026-03-14,08:05,20\n2026-03-14,08:10,3.25',
-  'a start and an end': 'from,to,v\n08:00,08:05,1.5\n08:05,08:10,20\n08:10,08:15,3.25',
+  'a row of units': 'time,v\nmin,req/s\n0,1.5\n5,20\n10,3.25',
+  'a title that names another unit': 'Last 24 hours,web\ntime,v\n0,1.5\n300,20\n600,3.25',
+  'days of the week': 'day,date,v\nSat,2026-03-14 23:55,1.5\nSun,2026-03-15 00:00,20\nSun,2026-03-15 00:05,3.25',
+  'ordinal days': 'time;v\nAugust 1st, 2026 08:00;1.5\nAugust 1st, 2026 08:05;20\nAugust 1st, 2026 08:10;3.25',
   "pandas' index": ',time,v\n0,08:00,1.5\n1,08:05,20\n2,08:10,3.25',
   'a clock that passes midnight': 'time,v\n23:55,1.5\n00:00,20\n00:05,3.25',
-  'the start of summer time': 'time,v\n2026-03-29 01:50,1.5\n2026-03-29 01:55,20\n2026-03-29 03:00,3.25',
   'shuffled dates': 'time,v\n2026-03-14 08:05,20\n2026-03-14 08:10,3.25\n2026-03-14 08:00,1.5',
   'a repeated header and row': 'time,v\n08:00,1.5\n08:05,20\ntime,v\n08:05,20\n08:10,3.25',
   'minutes of the day': 'minuteOfDay,Requests per second\n480,1.5\n485,20\n490,3.25',
@@ -65,12 +68,14 @@ test('what is wrong or ambiguous is named, with its line', () => {
     ['time,v\n#####,1\n08:00,1\n08:05,2\n', /line 2.*not a time/],
     ['time,v\n08:00,1\n08:05,2\n#REF!,3\n', /line 4.*not a time/],
     ['date,v\n2026-03-13,1\n2026-03-14,2\n2026-03-15,2\n2027-03-16,3\n', /line 5.*far from/],
-    ['date,v\n2026-03-13,1\n2026-03-14,2\n2026-03-13,7\n2026-03-14,8\n', /line 4.*has been before/],
+    ['date,v\n2026-03-13,1\n2026-03-14,2\n2026-03-13,7\n2026-03-14,8\n', /line 4.*came before.*Series/],
     ['Time of day,v\n0,1\n1,2\n', /^Error: Set the Time unit/],
     ['created,closed,v\n08:00,08:01,1\n08:05,08:30,2\n', /^Error: Set the Time column.*created.*closed/],
     ['time,core,value\n08:00,0,1\n08:00,1,2\n08:05,0,3\n08:05,1,4\n', /^Error: Set the Series.*"0", "1"/],
     ['time,host,v\n08:00,a,1\n08:01,b,2\n08:02,a,3\n', /^Error: Set the Series.*"a", "b"/],
     ['t,v\n0,1\n20,2\n10,2\n', /line 4.*out of order/],
+    ['date,v\n2026-02-28,1\n2026-02-30,2\n', /line 3.*not a time/],
+    ['v\n1,5\n20\n', /^Error: Set the Decimal mark/],
     ['date,v\n01/02/2026,1\n01/03/2026,2\n', /Date order/],
     ['time,cpu,memory\n0,1,2\n10,3,4\n', /Column.*cpu.*memory/],
     ['\n\n', /is empty/],
@@ -78,6 +83,38 @@ test('what is wrong or ambiguous is named, with its line', () => {
     assert.throws(() => read(source), cause);
   }
   assert.deepEqual(read('time,cpu,memory\n0,1,2\n10,3,4\n', { column: 'MEMORY' }).levels, [2, 4]);
+});
+
+test('missing or swapped hours play as they are written, on any day of the year', () => {
+  for (let day = 0; day < 366; day++) {
+    const date = new Date(Date.UTC(2024, 0, 1 + day)).toJSON().slice(0, 10);
+    const hoursOf = (clocks) =>
+      read(`Time,Load\n${clocks.map((clock, row) => `${date} ${clock},${row}`).join('\n')}`).times.map((s) => s / 3600);
+    assert.deepEqual(hoursOf(['0:00', '1:00', '2:00', '4:00', '5:00', '6:00']), [0, 1, 2, 4, 5, 6], date);
+    assert.deepEqual(hoursOf(['0:30', '1:00', '2:00', '1:30', '2:30', '3:00']), [0, 0.5, 1, 1.5, 2, 2.5], date);
+  }
+});
+
+test('the columns of an export with label rows are named by the labels that differ', () => {
+  const at = (minute) => `Thu Jan 15 2026 10:0${minute}:00 GMT+0100 (Central European Standard Time)`;
+  const text = [
+    ...['TimeSeries ID,7f3a-0-0,7f3a-0-1,7f3a-0-2', 'instance_name,web-1,web-1,web-2', 'response_code,200,500,200'],
+    ...['zone,europe-west1-b,europe-west1-b,europe-west1-b', `${at(0)},5,undefined,7`, `${at(1)},6,1,8`],
+  ].join('\n');
+  const namesIn = (text) => previewTrace(text, defaults).columns.map(({ name }) => name);
+  assert.deepEqual(namesIn(text), ['1', 'web-1 200', 'web-1 500', 'web-2 200']);
+  assert.throws(() => read(text), /Set the Column to one of "web-1 200", "web-1 500", "web-2 200"/);
+  assert.throws(() => read(text, { column: 'web-1' }), /several columns are named "web-1"/);
+  for (const column of ['web-2 200', 'WEB-2', '4']) assert.deepEqual(read(text, { column }).levels, [7, 8]);
+
+  const single = text.replace(/^([^,]*,[^,]*),.*$/gm, '$1');
+  assert.deepEqual(
+    [namesIn(single), read(single).levels],
+    [
+      ['1', 'web-1 200 europe-west1-b'],
+      [5, 6],
+    ],
+  );
 });
 
 const exported = (name, options) =>

@@ -1,86 +1,82 @@
-/** Dates and clock times as people export them. Only the distances between them matter. */
+/** Reads dates and clock times as people spell them. A time without a zone is read as UTC, so it plays as it is written. */
+import { parseTime } from '../../messages/time';
 import { describe } from '../../values';
-import { damageAt, type Column } from './column';
+import { cellError, type Column } from './column';
 
-export type DateOrder = 'ymd' | 'dmy' | 'mdy';
+const ORDERS = { ymd: 'year first', dmy: 'day first', mdy: 'month first' };
+export type DateOrder = keyof typeof ORDERS;
 
-const ORDERS: Record<DateOrder, string> = { ymd: 'year first', dmy: 'day first', mdy: 'month first' };
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
-
 const MONTH = `(?:${MONTHS.join('|')})[a-z]{0,6}`;
 export const WEEKDAY = '(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}';
-const DATE = `(?:${WEEKDAY},? )?(\\d{1,4}|${MONTH})[-/. ]{1,2}(\\d\\d?|${MONTH})(?:st|nd|rd|th)?[-/., ]{1,2}(\\d{1,4})`;
+const DATE = `(?:${WEEKDAY},? )?((?:\\d{1,4}|${MONTH})[-/. ]{1,2}(?:\\d\\d?(?:st|nd|rd|th)?|${MONTH})[-/., ]{1,2}\\d{1,4})`;
 const CLOCK = '(\\d{1,4}):([0-5]\\d)(?::([0-5]\\d(?:[.,]\\d+)?))?\\s?([ap]m)?';
 const ZONE = '\\s?(?:z|utc|gmt)?(?:([+-])(\\d\\d):?(\\d\\d)?)?(?: [a-z]{3,5}| \\(.{1,60}\\))?';
-const MOMENT = new RegExp(`^'?(?:${DATE}(?:$|[t:,@\\s]{1,3}))?(?:${CLOCK}${ZONE})?$`, 'i');
+const DATE_AND_CLOCK = new RegExp(`^'?(?=.)(?:${DATE}(?:$|[t:,@\\s]{1,3}))?(?:${CLOCK}${ZONE})?$`, 'i');
 
-/** As the `date` command writes it: "Thu Jan 15 10:00:00 UTC 2026". */
+/** The `date` command writes the year last: "Thu Jan 15 10:00:00 UTC 2026". */
 const YEAR_LAST = /^([a-z]{3} [a-z]{3} +\d\d?) ([\d:]+(?: \S+){0,2}) (\d{4})$/i;
 
-function partsOf(cell: string): RegExpExecArray | null {
-  return cell.length > 1 ? MOMENT.exec(cell.replace(YEAR_LAST, '$1 $3 $2')) : null;
+/** The date as it is spelled, which is empty if there is none, and the milliseconds since its midnight in UTC. */
+function split(cell: string): { date: string; clock: number } | undefined {
+  const match = DATE_AND_CLOCK.exec(cell) ?? DATE_AND_CLOCK.exec(cell.replace(YEAR_LAST, '$1 $3 $2'));
+  if (!match) return undefined;
+  const [, date = '', hours = '0', minutes = '0', seconds = '0', half, sign, zoneHours = '0', zoneMinutes = '0'] =
+    match;
+  const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);
+  const zone = (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
+  const clock = 60_000 * (hour * 60 + Number(minutes) - zone) + 1000 * Number(seconds.replace(',', '.'));
+  return date && hour > 24 ? undefined : { date, clock };
 }
 
-export function isMoment(cell: string): boolean {
-  return partsOf(cell) !== null;
+export function isDateOrClock(cell: string): boolean {
+  return split(cell) !== undefined;
 }
 
-export function isClockTime(cell: string): boolean {
-  return isMoment(cell) && partsOf(cell)?.[1] === undefined;
+export function isClockAlone(cell: string): boolean {
+  return split(cell)?.date === '';
 }
 
-/** Whether a time is a wall clock's, which jumps when summer time begins and ends. */
-export function lacksZone(cell: string): boolean {
-  return !/z$|utc|gmt|:.*[+-]\d\d/i.test(cell);
-}
-
-/** Seconds from 1970 to the date's midnight, or NaN if it is no date in this order. */
-function midnight(parts: string[], order: DateOrder): number {
+/** The midnight of a date, or NaN if it is no date in this order. */
+function midnightOf(date: string, order: DateOrder): number {
+  const parts = date.toLowerCase().split(/(?:(?<=\d)[a-z]{2})?[-/., ]+/);
   const [year, month, day] = ['y', 'm', 'd'].map((part) => parts[order.indexOf(part)]);
-  if (!/^(\d\d){1,2}$/.test(year) || day.length > 2) return NaN;
-  const index = /^\d/.test(month) ? Number(month) - 1 : MONTHS.indexOf(month.slice(0, 3).toLowerCase());
-  const date = new Date(Date.UTC(Number(year) + (Number(year) < 70 ? 2000 : 0), index, Number(day)));
-  return date.getUTCMonth() === index ? date.getTime() / 1000 : NaN;
+  const monthNumber = String(MONTHS.indexOf(month.slice(0, 3)) + 1 || month);
+  const century = year.length === 2 ? (year < '70' ? '20' : '19') : '';
+  const iso = `${century}${year}-${monthNumber.padStart(2, '0')}-${day.padStart(2, '0')}`;
+  const time = parseTime(iso) ?? NaN;
+  return new Date(time).toJSON()?.startsWith(`${iso}T`) ? time : NaN;
 }
 
-/** The column in seconds, a time without a zone being UTC; or the first row that cannot be read in this order. */
-function readInOrder(cells: string[], order: DateOrder): Float64Array | number {
-  const seconds = new Float64Array(cells.length);
-  const dated = !isClockTime(cells[0]);
-  for (const [row, cell] of cells.entries()) {
-    const match = partsOf(cell);
-    if (!match || dated !== (match[1] !== undefined)) return row;
-    const [hours = '0', minutes = '0', second = '0', half, sign, zoneHours = '0', zoneMinutes = '0'] = match.slice(4);
-    const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);
-    const zone = (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
-    const day = dated ? midnight(match.slice(1, 4), order) : 0;
-    if (Number.isNaN(day) || (dated && hour > 24)) return row;
-    seconds[row] = day + (hour * 60 + Number(minutes) - zone) * 60 + Number(second.replace(',', '.'));
-  }
-  return seconds;
-}
+/** The column in milliseconds. If two orders of day and month fit all its dates and space them differently, it asks. */
+export function readDates(column: Column, given: DateOrder | undefined): Float64Array {
+  const expected = `is not a time ${given ? `with the ${ORDERS[given]}` : 'like 2024-01-31 14:05:00'}`;
+  const hasDates = !isClockAlone(column.cells[0]);
+  let orders = given ? [given] : (Object.keys(ORDERS) as DateOrder[]);
+  // A trace has many rows for each date, so a date is read only once, and is known by its first row.
+  const firstRows = new Map<string, number>();
+  const clocks = new Float64Array(column.cells.length);
+  const dateRows = column.cells.map((cell, row) => {
+    const parts = split(cell);
+    if (!parts || hasDates !== (parts.date !== '')) throw cellError(column, row, expected);
+    if (!firstRows.has(parts.date)) firstRows.set(parts.date, row);
+    clocks[row] = parts.clock;
+    return firstRows.get(parts.date)!;
+  });
 
-/** Tries each order on the whole column. Two that fit it and space the rows differently are an error. */
-export function readMoments(column: Column, order: DateOrder | undefined): Float64Array {
-  const { cells } = column;
-  const readings: { order: DateOrder; seconds: Float64Array }[] = [];
-  let furthest = 0;
-  for (const candidate of order ? [order] : (Object.keys(ORDERS) as DateOrder[])) {
-    const seconds = readInOrder(cells, candidate);
-    if (typeof seconds === 'number') furthest = Math.max(furthest, seconds);
-    else readings.push({ order: candidate, seconds });
+  const dates = hasDates ? [...firstRows.keys()] : [];
+  for (const date of dates) {
+    orders = orders.filter((order) => !Number.isNaN(midnightOf(date, order)));
+    if (!orders.length) throw cellError(column, firstRows.get(date)!, expected);
   }
-  const [first, ...others] = readings;
-  if (!first) {
-    const like = order ? `with the ${ORDERS[order]}` : 'like 2024-01-31 14:05:00';
-    throw damageAt(column, furthest, `is not a time ${like}`);
+  const [order, ...others] = orders;
+  const distance = (date: string, order: DateOrder): number => midnightOf(date, order) - midnightOf(dates[0], order);
+  for (const other of others) {
+    const unclear = dates.find((date) => distance(date, order) !== distance(date, other));
+    if (unclear === undefined) continue;
+    const where = `${describe(unclear)} at ${column.place(firstRows.get(unclear)!)}`;
+    throw new Error(`Set the Date order: ${where} may have the ${ORDERS[order]} or the ${ORDERS[other]}`);
   }
-  for (const { order, seconds } of others) {
-    const shift = seconds[0] - first.seconds[0];
-    const row = seconds.findIndex((time, row) => Math.abs(time - first.seconds[row] - shift) > 1);
-    if (row < 0) continue;
-    const choice = `${ORDERS[first.order]} or the ${ORDERS[order]}`;
-    throw new Error(`Set the Date order: ${describe(cells[row])} at ${column.place(row)} may have the ${choice}`);
-  }
-  return first.seconds;
+  const midnights = new Map(dates.map((date) => [firstRows.get(date), midnightOf(date, order)]));
+  return clocks.map((clock, row) => (midnights.get(dateRows[row]) ?? 0) + clock);
 }

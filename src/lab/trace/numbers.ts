@@ -1,6 +1,6 @@
-/** Numbers as spreadsheets of any country write them, and as dashboards do: "1.20K req/s". */
+/** Reads numbers as spreadsheets of any country write them, and as dashboards do: "1.20K req/s". */
 import { describe, parseNumber } from '../../values';
-import { damageAt, isGap, type Column } from './column';
+import { cellError, isGap, type Column } from './column';
 
 export type DecimalMark = 'point' | 'comma';
 
@@ -10,7 +10,7 @@ const SPELLINGS = {
 };
 
 /** Spaces and apostrophes between thousands, a percent sign, and the apostrophe by which a spreadsheet marks text. */
-const ORNAMENTS = /^'|(?<=\d)[\s'’](?=\d{3}(?!\d))|\s?%$/g;
+const IGNORED = /^'|(?<=\d)[\s'’](?=\d{3}(?!\d))|\s?%$/g;
 
 const MULTIPLES = { k: 1e3, K: 1e3, M: 1e6, Mil: 1e6, G: 1e9, Bil: 1e9, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30 };
 
@@ -21,25 +21,22 @@ const QUANTITY = new RegExp(
 );
 
 function read(cell: string, mark: DecimalMark): { value: number; unit: string } | undefined {
-  const [, digits = '', multiple, unit = ''] = QUANTITY.exec(cell.replace(ORNAMENTS, '')) ?? [];
+  const plain = mark === 'point' ? parseNumber(cell) : undefined;
+  if (plain !== undefined) return { value: plain, unit: '' };
+  const [, digits = '', multiple, unit = ''] = QUANTITY.exec(cell.replace(IGNORED, '')) ?? [];
   const { group, pattern } = SPELLINGS[mark];
   const value = pattern.test(digits) ? parseNumber(digits.replace(group, '').replace(',', '.')) : undefined;
   if (value === undefined) return undefined;
   return { value: value * (MULTIPLES[multiple as keyof typeof MULTIPLES] ?? 1), unit };
 }
 
-/** A cell's value by either mark, for judging what a column holds. */
-export function roughValue(cell: string): number {
-  return (read(cell, 'point') ?? read(cell, 'comma'))?.value ?? NaN;
-}
-
 export function isNumber(cell: string): boolean {
-  return !Number.isNaN(roughValue(cell));
+  return (read(cell, 'point') ?? read(cell, 'comma')) !== undefined;
 }
 
 /**
- * The mark shown by the first cell that reads only one way. Where every cell reads both ways and some, like 1.234,
- * differently, it is an error; except that points in a file of commas are decimal, as every program writes them.
+ * The first cell that can be read with only one mark decides. If there is none, a cell such as 1.234 is ambiguous and
+ * it asks. In a file that commas separate, a point is always decimal.
  */
 export function findDecimalMark(columns: Column[], delimiter: string): DecimalMark {
   let question: string | undefined;
@@ -58,15 +55,15 @@ export function findDecimalMark(columns: Column[], delimiter: string): DecimalMa
   return 'point';
 }
 
-/** NaN stands for a gap. Every number but zero must bear the same unit. */
+/** NaN stands for a gap. Every number but zero must have the same unit. */
 export function readNumbers(column: Column, mark: DecimalMark): Float64Array {
   let usualUnit: string | undefined;
   return Float64Array.from(column.cells, (cell, row) => {
     const quantity = read(cell, mark);
     if (!quantity && isGap(cell)) return NaN;
-    if (!quantity) throw damageAt(column, row, isNumber(cell) ? `has no decimal ${mark}` : 'is not a number');
+    if (!quantity) throw cellError(column, row, isNumber(cell) ? `has no decimal ${mark}` : 'is not a number');
     if (quantity.value && quantity.unit !== (usualUnit ??= quantity.unit)) {
-      throw damageAt(column, row, `is not ${usualUnit ? `in ${usualUnit}` : 'a plain number'}, as those above are`);
+      throw cellError(column, row, `is not ${usualUnit ? `in ${usualUnit}` : 'a plain number'}, as those above are`);
     }
     return quantity.value;
   });

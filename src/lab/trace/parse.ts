@@ -1,23 +1,15 @@
-/** From a table to the load that it plays. */
-import { isDeepStrictEqual } from 'node:util';
-import { describe } from '../../values';
+/** Turns a table into the load that it plays. */
+import { describe, LARGEST } from '../../values';
 import { peakOf, type Load } from '../load/profiles';
-import * as choose from './choose';
-import { listOf, pick, varies, type Column } from './column';
-import { eventLogOf } from './event-logs';
-import { checkOneSeries, loadOf, readLevels, sumEachSecond, withoutDuplicates } from './levels';
-import { findDecimalMark, type DecimalMark } from './numbers';
+import { ALL_SERIES, chooseSeries, chooseTimes, eventLogOf, findLoads, findSeries, type Choices } from './choose';
+import { cellError, listOf, type Column } from './column';
+import { checkRows } from './limits';
+import { findDecimalMark, readNumbers, type DecimalMark } from './numbers';
 import { readTable, type Table } from './table';
-import { readTimes, type TimeFormat } from './times';
+import { readTimes, type TimedRow, type TimeFormat } from './times';
 
-/** Whatever is left out is worked out from the trace, if it can be read in one way only. */
-export interface TraceOptions extends TimeFormat {
-  /** A heading or a number. */
-  column?: string;
-  /** A heading, a number, or `none`. */
-  timeColumn?: string;
-  /** The name of a series, any one label of it, or `*` for all rows. */
-  series?: string;
+/** An option that is left out is taken from the trace, if the trace can be read in one way only. */
+export interface TraceOptions extends Choices, TimeFormat {
   decimal?: DecimalMark;
   /** Seconds between values that have no times. */
   step: number;
@@ -31,111 +23,95 @@ export interface Trace extends Load {
   /** The names of the columns that were read. */
   timeColumn?: string;
   column: string;
-  /** Rows without a value, over which the last one holds. */
+  /** The number of rows without a value. The value before such a row stays in force. */
   gaps: number;
 }
+
+/** A level of NaN is a gap. */
+type Sample = TimedRow & { level: number };
+
+/** If more than this share of the rows return to an earlier time, the trace has several series without names. */
+const MAX_REPEATED_SHARE = 0.25;
 
 export function parseTrace(source: string | unknown[], options: TraceOptions): Trace {
   return traceOf(readTable(source, options.decimal), options);
 }
 
-export function traceOf(table: Table, options: TraceOptions): Trace {
-  const candidates = timeColumnsOf(table, options);
-  const [trace, ...others] = (candidates.length ? candidates : [undefined]).map((times) => read(table, times, options));
-  if (others.some(({ times }) => !isDeepStrictEqual(times, trace.times))) {
-    throw new Error(`Set the Time column to one of ${listOf(candidates.map(({ name }) => name))}`);
-  }
-  const highest = peakOf(trace);
-  const { peak = highest, speed } = options;
-  return {
-    ...trace,
-    times: trace.times.map((time) => time / speed),
-    levels: peak === highest || !highest ? trace.levels : trace.levels.map((level) => (level / highest) * peak),
-    seconds: trace.seconds / speed,
-  };
-}
-
-/** The names that the Series setting can take. */
-export function seriesIn(table: Table, options: TraceOptions): string[] {
-  const [times] = timeColumnsOf(table, options);
-  return [...new Set(choicesOf(table, times, options).names)];
-}
-
-function timeColumnsOf({ columns: given }: Table, { timeColumn, column }: TraceOptions): Column[] {
-  if (timeColumn?.toLowerCase() === choose.NO_TIME_COLUMN) return [];
-  const columns = choose.joinDateAndClock(given);
-  if (timeColumn) return [choose.findColumn(columns, timeColumn, 'Time column')];
-  const values = column ? choose.findColumn(columns, column, 'Column') : undefined;
-  return choose.timeCandidates(columns).filter((candidate) => candidate !== values);
-}
-
-interface Choices {
-  /** The columns that may hold the load. */
-  loads: Column[];
-  /** The columns that may name a series. */
-  labels: Column[];
-  /** The name of each row's series, if there are several. */
-  names?: string[];
-}
-
-function choicesOf({ columns }: Table, times: Column | undefined, { column, series }: TraceOptions): Choices {
-  const log = eventLogOf(columns);
-  const others = columns.filter(({ name }) => name !== times?.name);
-  const loads = column ? [choose.findColumn(columns, column, 'Column')] : choose.loadCandidates(others, log?.values);
-  if (!log) {
-    const labels = loads.length === 1 ? others.filter((other) => other !== loads[0]) : others;
-    return { loads, labels, names: choose.seriesNames(labels, times) };
-  }
-  const label = choose.findColumn(columns, log.series, 'Series');
-  const isShared = loads.length === 1 && loads[0].heading === log.shared && !series;
-  return { loads, labels: [label], names: varies(label) && !isShared ? label.cells : undefined };
-}
-
-function read(table: Table, allTimes: Column | undefined, options: TraceOptions): Trace {
-  const choices = choicesOf(table, allTimes, options);
-  const { loads, labels } = choices;
-  const rows = rowsOfSeries(choices, options.series);
+export function traceOf({ columns, delimiter }: Table, options: TraceOptions): Trace {
+  const allTimes = chooseTimes(columns, options);
+  const loads = findLoads(columns, allTimes, options);
+  const { name, rows } = chooseSeries(findSeries(columns, allTimes, options), columns, options);
   if (!loads.length) throw new Error('Choose a trace with a column of numbers: this one has only times and text');
-  if (loads.length > 1) {
-    throw new Error(`Set the Column to the series to play, one of ${listOf(loads.map(({ name }) => name))}`);
-  }
-  const values = rows ? pick(loads[0], rows) : loads[0];
-  const times = allTimes && rows ? pick(allTimes, rows) : allTimes;
+  if (loads.length > 1) throw new Error(`Set the Column to one of ${listOf(loads)}: each of them has numbers`);
 
-  const mark = options.decimal ?? findDecimalMark(times ? [values, times] : [values], table.delimiter);
-  const timed = times
-    ? readTimes(times, mark, options)
-    : values.cells.map((_, row) => ({ row, seconds: row * options.step }));
-  const all = readLevels(values, timed, mark);
+  const [values, times] = [pick(loads[0], rows), allTimes && pick(allTimes, rows)];
+  const mark = options.decimal ?? findDecimalMark(times ? [values, times] : [values], delimiter);
+  const step = 1000 * options.step;
+  const timed = times ? readTimes(times, mark, options) : rows.map((_, row) => ({ row, time: row * step }));
+  const all = samplesOf(values, timed, mark);
 
-  const log = eventLogOf(table.columns);
-  const isCounter = times && log?.counters?.includes(labels[0].cells[rows?.[0] ?? 0]);
-  const isAllRows = options.series === choose.ALL_SERIES;
-  const played = isCounter && !isAllRows ? sumEachSecond(all) : withoutDuplicates(all);
-  if (times && !log && !isAllRows) checkOneSeries(played, times);
-
-  const gaps = played.filter(({ level }) => Number.isNaN(level)).length;
-  return { ...loadOf(played, options.step), gaps, timeColumn: times?.name, column: values.name };
+  const log = eventLogOf(columns);
+  const samples = times && log?.counters?.includes(name.toLowerCase()) ? sumEachSecond(all) : withoutDuplicates(all);
+  if (times && !log && name !== ALL_SERIES) checkOneSeries(samples, times);
+  const gaps = samples.filter(({ level }) => Number.isNaN(level)).length;
+  return { ...scale(loadOf(samples, step), options), gaps, timeColumn: times?.name, column: values.name };
 }
 
-/** The rows of the chosen series, or `undefined` for all. */
-function rowsOfSeries({ labels, names }: Choices, series = ''): number[] | undefined {
-  if (series === choose.ALL_SERIES) return undefined;
-  const matches = (name: string): boolean => name.toLowerCase() === series.toLowerCase();
-  if (!names) {
-    if (!series || labels.some(({ cells }) => cells.some(matches))) return undefined;
-    throw new Error(`Empty the Series: the trace holds only one, and it is not named ${describe(series)}`);
-  }
-  const question = (among: string[], cause: string): Error =>
-    new Error(`Set the Series to one of ${listOf([...new Set(among)])}, or to * for all rows: ${cause}`);
-  if (!series) throw question(names, 'the trace holds several');
+function pick(column: Column, rows: number[]): Column {
+  return { ...column, cells: rows.map((row) => column.cells[row]), place: (row) => column.place(rows[row]) };
+}
 
-  const exact = [...names.keys()].filter((row) => matches(names[row]));
-  const rows = exact.length
-    ? exact
-    : [...names.keys()].filter((row) => labels.some(({ cells }) => matches(cells[row])));
-  if (!rows.length) throw question(names, `the trace has no series ${describe(series)}`);
-  const chosen = rows.map((row) => names[row]);
-  if (chosen.some((name) => name !== chosen[0])) throw question(chosen, `${describe(series)} fits several`);
-  return rows;
+/** The samples from the first value to the last. */
+function samplesOf(values: Column, rows: TimedRow[], mark: DecimalMark): Sample[] {
+  const levels = readNumbers(values, mark);
+  const wrong = levels.findIndex((level) => level < 0 || level > LARGEST);
+  if (wrong >= 0) throw cellError(values, wrong, 'is not a load from 0 to 10¹²');
+
+  const all = rows.map(({ row, time }) => ({ row, time, level: levels[row] }));
+  const hasValue = ({ level }: Sample): boolean => !Number.isNaN(level);
+  if (!all.some(hasValue)) throw new Error(`Set another Column or Series: ${describe(values.name)} has no values here`);
+  return all.slice(all.findIndex(hasValue), all.findLastIndex(hasValue) + 1);
+}
+
+function withoutDuplicates(all: Sample[]): Sample[] {
+  return all.filter(({ time, level }, at) => time !== all[at - 1]?.time || level !== all[at - 1].level);
+}
+
+function checkOneSeries(all: Sample[], times: Column): void {
+  const repeated = all.filter(({ row, time }, at) => time === all[at - 1]?.time && Math.abs(row - all[at - 1].row) > 1);
+  if (repeated.length <= MAX_REPEATED_SHARE * all.length) return;
+  throw cellError(times, repeated[0].row, 'came before, with another value. To play all rows, set the Series to *');
+}
+
+/** A second without an event has the level 0. */
+function sumEachSecond(events: Sample[]): Sample[] {
+  const secondOf = ({ time }: Sample): number => Math.floor(time / 1000) - Math.floor(events[0].time / 1000);
+  const length = secondOf(events.at(-1)!) + 1;
+  checkRows(length);
+  const sums = Array.from({ length }, (_, row) => ({ row, time: 1000 * row, level: 0 }));
+  for (const event of events) sums[secondOf(event)].level += event.level || 0;
+  return sums;
+}
+
+/** Rows with the same time share the interval until the next time. The last interval is as long as the one before it. */
+function loadOf(all: Sample[], step: number): Load {
+  const given = Float64Array.from(all, ({ time }) => (time - all[0].time) / 1000);
+  const last = given[given.length - 1];
+  const seconds = 2 * last - (given.findLast((time) => time < last) ?? -step / 1000);
+
+  const times = new Float64Array(given.length);
+  for (let first = 0, next = 0; first < given.length; first = next) {
+    while (given[next] === given[first]) next++;
+    const share = ((given[next] ?? seconds) - given[first]) / (next - first);
+    for (let row = first; row < next; row++) times[row] = given[first] + (row - first) * share;
+  }
+  let held = 0;
+  const levels = Float64Array.from(all, ({ level }) => (held = Number.isNaN(level) ? held : level));
+  return { times, levels, seconds };
+}
+
+function scale(load: Load, { peak, speed }: TraceOptions): Load {
+  const highest = peakOf(load);
+  const levels = peak && highest ? load.levels.map((level) => (level / highest) * peak) : load.levels;
+  return { times: load.times.map((time) => time / speed), levels, seconds: load.seconds / speed };
 }

@@ -1,8 +1,8 @@
-/** From CSV text or an array to columns, without the titles, comments, blank rows and totals around them. */
+/** Turns CSV text or an array into columns, without the titles, comments, blank rows and totals around the data. */
 import Papa from 'papaparse';
 import { describe, isRecord } from '../../values';
 import { isGap, type Column } from './column';
-import { isMoment } from './dates';
+import { isDateOrClock } from './dates';
 import { checkRows } from './limits';
 import { isNumber, type DecimalMark } from './numbers';
 
@@ -13,48 +13,38 @@ export interface Table {
 
 interface Row {
   cells: string[];
-  /** Its line in the file or its place in the array, from 1. */
+  /** Its line in the file or its position in the array, from 1. */
   number: number;
 }
 
-/** The comma comes last, since it may be a decimal mark in a file of any of the others. */
-const DELIMITERS = ['\t', ';', '|', ','];
+/** The data must begin within this many rows of the top, and end within this many of the bottom. */
+const MAX_MARGIN_ROWS = 200;
 
-/** The rows in which the header is looked for. */
-const HEAD_ROWS = 200;
+/** A spreadsheet's ##### or #REF! is a damaged cell, and not a comment. */
+const COMMENT = /^#(?!#+$|[A-Z/0]+[!?]$|N\/A$)\s*/;
 
-/** Not the ##### or #REF! of a spreadsheet, which is a damaged cell. */
-const COMMENT = /^#(?!#+$|[A-Z/0]+[!?]$|N\/A$)/;
-
-const isFigure = (cell = ''): boolean => isNumber(cell) || isMoment(cell);
+const isValue = (cell = ''): boolean => isNumber(cell) || isDateOrClock(cell);
 const isComment = ({ cells }: Row): boolean => COMMENT.test(cells[0]);
 
 export function readTable(source: string | unknown[], decimal: DecimalMark | undefined): Table {
   if (typeof source !== 'string') return { columns: columnsOf(arrayRows(source), 'entry'), delimiter: ',' };
   if (source.includes('\0')) throw new Error('Save the trace as "CSV UTF-8": it is not UTF-8 text');
   const text = source.replace(/\r\n?/g, '\n');
-  const delimiter = findDelimiter(text, decimal);
+  const delimiter = delimiterOf(text.slice(0, 65_536), decimal);
   return { columns: columnsOf(csvRows(text, delimiter), 'line'), delimiter };
 }
 
-/** Papa Parse's own guess is misled by titles and by decimal commas. */
-function findDelimiter(text: string, decimal: DecimalMark | undefined): string {
-  const head = text.slice(0, 65_536);
-  const lines = head.split('\n').map((line) => line.trim());
-  const [above, ...below] = lines.filter(Boolean);
-  if (below.some((line) => line.includes(',')) && below.every((line) => /^\d*(,\d*)?$/.test(line))) {
-    if (decimal === 'comma') return ';';
-    if (!decimal && !above.includes(',')) {
-      const line = lines.findIndex((line) => line.includes(','));
-      throw new Error(`Set the Decimal mark: ${describe(lines[line])} at line ${line + 1} may be one number or two`);
-    }
+/** A comma may be a decimal mark, so it separates columns only if most lines with a digit have no other separator. */
+function delimiterOf(head: string, decimal: DecimalMark | undefined): string {
+  const [first, ...others] = head.trim().split(/\s*\n\s*/);
+  const unclear = others.every((line) => /^\d*(,\d*)?$/.test(line)) && others.find((line) => line.includes(','));
+  if (unclear && decimal === 'comma') return ';';
+  if (unclear && !decimal && !first.includes(',')) {
+    throw new Error(`Set the Decimal mark: the line ${describe(unclear)} may be one number or two`);
   }
-  const divides = (delimiter: string): boolean => {
-    const { data } = Papa.parse<string[]>(head, { delimiter, preview: HEAD_ROWS, skipEmptyLines: 'greedy' });
-    const figures = data.filter((cells) => cells.some((cell) => /\d/.test(cell)));
-    return figures.filter((cells) => cells.filter((cell) => cell.trim()).length > 1).length > figures.length / 2;
-  };
-  return DELIMITERS.find(divides) ?? ',';
+  const lines = head.replace(/"[^"]*"/g, '0').match(/^.*\d.*$/gm) ?? [];
+  const isInMost = (mark: string): boolean => lines.filter((line) => line.includes(mark)).length > lines.length / 2;
+  return ['\t', ';', '|'].find(isInMost) ?? ',';
 }
 
 function csvRows(text: string, delimiter: string): Row[] {
@@ -62,7 +52,7 @@ function csvRows(text: string, delimiter: string): Row[] {
   let number = 1;
   Papa.parse<string[]>(text, {
     delimiter,
-    newline: '\n',
+    chunkSize: 2 ** 20,
     step({ data, errors }) {
       if (errors.length) throw new Error(`Correct line ${number}: ${errors[0].message.toLowerCase()}`);
       const cells = data.map((cell) => cell.trim().replace(/^"(.*)"$/, '$1'));
@@ -91,68 +81,80 @@ function arrayRows(entries: unknown[]): Row[] {
 
 function textOf(value: unknown): string {
   if (typeof value === 'string') return value.trim();
-  if (value instanceof Date) return value.toJSON() ?? 'an invalid date';
+  if (value instanceof Date) return value.toJSON() ?? 'invalid date';
   return value == null ? '' : describe(value);
 }
 
 function columnsOf(rows: Row[], rowName: 'line' | 'entry'): Column[] {
-  const { header, start } = findHeader(rows.slice(0, HEAD_ROWS));
+  const { start, end } = findData(rows);
+  const headers = headersOf(rows.slice(0, start), rows[start].cells.findLastIndex(isValue) + 1);
+  const header = headers.at(-1) ?? [];
   const repeatsHeader = ({ cells }: Row): boolean =>
     header.length > 0 && header.every((cell, at) => cell === cells[at]);
-  const body = withoutFooter(rows.slice(start).filter((row) => !isComment(row) && !repeatsHeader(row)));
+  const body = rows.slice(start, end).filter((row) => !isComment(row) && !repeatsHeader(row));
 
   const width = Math.max(header.length, body[0].cells.length);
   const long = body.find(({ cells }) => cells.length > width && cells.slice(width).some(Boolean));
   if (long) throw new Error(`Correct ${rowName} ${long.number}: it has ${long.cells.length} columns, not ${width}`);
 
-  const place = (row: number): string => `${rowName} ${body[row].number}`;
-  return Array.from({ length: width }, (_, index): Column => {
-    const heading = header[index] ?? '';
-    const name = heading && header.indexOf(heading) === index ? heading : String(index + 1);
-    return { heading, name, cells: body.map(({ cells }) => cells[index] ?? ''), place };
-  });
+  const names = namesOf(headers, width);
+  return names.map((name, index) => ({
+    name: name && names.indexOf(name) === index ? name : String(index + 1),
+    headings: headers.flatMap((cells) => cells[index]?.toLowerCase() || []),
+    cells: body.map(({ cells }) => cells[index] ?? ''),
+    place: (row) => `${rowName} ${body[row].number}`,
+  }));
 }
 
-/** The header, which may be written as a comment, and the row at which the data starts. */
-function findHeader(head: Row[]): { header: string[]; start: number } {
-  const counts = head.map((row) => (isComment(row) ? 0 : row.cells.filter((cell) => isFigure(cell)).length));
-  // Most rows have this many figures. A title may hold a date or a number too, but fewer.
-  const figures = counts.filter(Boolean).sort((a, b) => a - b);
-  const usual = figures[figures.length >> 1];
-  if (!usual) {
-    const found = head.length ? `has none, only text such as ${describe(head.at(-1)!.cells.join(' | '))}` : 'is empty';
+/**
+ * Google Cloud and CloudWatch write a row for each label, with the label's own name in the first column. Their columns are
+ * named by the labels that differ between them. A generated id is used only if no other label differs.
+ */
+function namesOf(headers: string[][], width: number): string[] {
+  const differ = ([, first, ...others]: string[]): boolean => others.some((cell) => cell && cell !== first);
+  const labels = headers.filter(([name]) => !/^(timeseries )?id$/i.test(name));
+  const hasLabelRows = headers.length > 1 && labels.length < headers.length;
+  const choices = hasLabelRows ? [labels.filter(differ), headers.filter(differ), labels] : [headers.filter(differ)];
+  const naming = choices.find((rows) => rows.length) ?? headers.slice(-1);
+  const nameOf = (index: number): string => [...new Set(naming.flatMap((cells) => cells[index] || []))].join(' ');
+  return Array.from({ length: width }, (_, index) => (hasLabelRows && !index ? '' : nameOf(index)));
+}
+
+/** A row of data has a value in the key column. That is the column of a typical row's first date, or else first number. */
+function findData(rows: Row[]): { start: number; end: number } {
+  const counts = rows.slice(0, MAX_MARGIN_ROWS).map((row) => (isComment(row) ? 0 : row.cells.filter(isValue).length));
+  const ranked = [...counts.keys()].filter((row) => counts[row]).sort((a, b) => counts[a] - counts[b]);
+  if (!ranked.length) {
+    const found = rows.length ? `has only text, such as ${describe(rows.at(-1)!.cells.join(' | '))}` : 'is empty';
     throw new Error(`Choose a trace with numbers: this one ${found}`);
   }
-  let start = counts.findIndex((count) => count >= usual);
-  const { cells: first } = head[start];
+  const typical = ranked[ranked.length >> 1];
+  const { cells } = rows[typical];
+  const key = cells.findIndex(cells.some(isDateOrClock) ? isDateOrClock : isValue);
+  const hasKey = ({ cells }: Row): boolean => isValue(cells[key]) || /^##+$/.test(cells[key]);
 
-  // A first row with a bad or missing value, or a time that a spreadsheet has lost, is data all the same.
-  const dateColumn = first.findIndex((cell) => isMoment(cell));
-  const lead = dateColumn >= 0 ? dateColumn : first.findIndex((cell) => isFigure(cell));
-  const isData = ({ cells }: Row): boolean => cells.length > 1 && (isFigure(cells[lead]) || /^##+$/.test(cells[lead]));
-  while (start > 0 && isData(head[start - 1])) start--;
+  // A title may hold a date or a number too, but it holds fewer of them than a typical row.
+  let start = counts.findIndex((count, row) => count >= counts[typical] && hasKey(rows[row]));
+  while (start > 0 && hasKey(rows[start - 1])) start--;
 
-  const canBeHeader = (row: Row): boolean =>
-    row.cells.length >= (isComment(row) ? Math.max(2, first.length) : usual) &&
-    row.cells.filter(Boolean).length >= usual - 1;
-  const [corner, ...others] = head.slice(0, start).findLast(canBeHeader)?.cells ?? [];
-  return { header: corner === undefined ? [] : [corner.replace(/^#\s*(?=.)/, ''), ...others], start };
+  // A total or a note under the data begins with a word that no other row begins with.
+  const isFooter = (row: Row): boolean => {
+    const [word] = row.cells;
+    if (hasKey(row) || isGap(word) || !/^[\p{L}(]/u.test(word)) return false;
+    return rows.find(({ cells }) => cells[0] === word) === row;
+  };
+  let end = rows.length;
+  while (cells.length > 1 && rows.length - end < MAX_MARGIN_ROWS && isFooter(rows[end - 1])) end--;
+  return { start, end };
 }
 
-/** Leaves out closing rows such as "Total", "Average" or a note: each has a word of its own where a figure stood above. */
-function withoutFooter(body: Row[]): Row[] {
-  const lead = body[0].cells.findIndex((cell) => isFigure(cell));
-  const labels = new Set<string>();
-  let end = body.length;
-  for (; end > 1; end--) {
-    const { cells } = body[end - 1];
-    const [label] = cells;
-    const isWord = /^(\p{L}|\(\d+ rows?\)$)/u.test(label) && !isGap(label) && !/^(invalid|nat$)/i.test(label);
-    const labelsData = lead > 0 && label === body[0].cells[0];
-    if (body[0].cells.length === 1 || isFigure(cells[lead]) || !isWord || labelsData) break;
-    // The same word twice is no total, but what a tool wrote for times that it could not show.
-    if (labels.has(label)) return body;
-    labels.add(label);
-  }
-  return body.slice(0, end);
+/** The header is the last row above the data that names most of its columns. Label rows may stand directly above it. */
+function headersOf(above: Row[], width: number): string[][] {
+  const namesMost = ({ cells }: Row): boolean => cells.slice(1).filter(Boolean).length > (width - 1) / 2;
+  const last = width === 1 ? above.length - 1 : above.findLastIndex(namesMost);
+  if (last < 0) return [];
+  const [corner, ...others] = above[last].cells;
+  const labelRows = above.filter((row, at) => at < last && row.number + last - at === above[last].number);
+  const labels = labelRows.filter((row) => namesMost(row) && !isComment(row)).map(({ cells }) => cells);
+  return [...labels, [corner.replace(COMMENT, '') || corner, ...others]];
 }

@@ -1,138 +1,127 @@
-/** A column of times in seconds, and the order in which its rows are played. */
+/** Reads a column of times, and puts its rows in the order in which they are played. */
+import { median } from '../../forecast/statistics';
+import { parseTime } from '../../messages/time';
 import { describe } from '../../values';
-import { damageAt, holds, type Column } from './column';
-import { isClockTime, lacksZone, readMoments, type DateOrder } from './dates';
+import { cellError, holds, type Column } from './column';
+import { isClockAlone, readDates, type DateOrder } from './dates';
 import { isNumber, readNumbers, type DecimalMark } from './numbers';
 
-const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
-const SECONDS_IN = { milliseconds: 0.001, seconds: 1, minutes: MINUTE, hours: HOUR, days: DAY, weeks: 7 * DAY };
-export type TimeUnit = keyof typeof SECONDS_IN;
+const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 
-const UNIT_WORDS: [TimeUnit, RegExp][] = [
-  ['milliseconds', /^(ms|millis\w*)$/],
-  ['seconds', /^(s|secs?|seconds?)$/],
-  ['minutes', /^(mins?|minutes?)$/],
-  ['hours', /^(h|hrs?|hours?)$/],
-  ['days', /^days?$/],
-  ['weeks', /^weeks?$/],
-];
+/** Each unit's milliseconds, and the words by which a heading names it. */
+const UNITS = {
+  milliseconds: { ms: 1, words: /^(ms|millis\w*)$/ },
+  seconds: { ms: 1000, words: /^(s|secs?|seconds?)$/ },
+  minutes: { ms: MINUTE, words: /^(mins?|minutes?)$/ },
+  hours: { ms: HOUR, words: /^(h|hrs?|hours?)$/ },
+  days: { ms: DAY, words: /^days?$/ },
+  weeks: { ms: 7 * DAY, words: /^weeks?$/ },
+};
 
 export interface TimeFormat {
   dateOrder?: DateOrder;
-  timeUnit?: TimeUnit;
+  timeUnit?: keyof typeof UNITS;
 }
 
 export interface TimedRow {
   row: number;
-  seconds: number;
+  /** Milliseconds. */
+  time: number;
 }
 
-/** A row that lies this many usual steps from its neighbours, which lie close together, has a mistyped time. */
-const STRAY_STEPS = 20;
+/** A number of seconds this large is a Unix time. It is the start of 1990. */
+const MIN_UNIX_SECONDS = Date.UTC(1990, 0) / 1000;
+/** A time that is this many usual steps away from both of its neighbours is mistyped. Late rows of a log are nearer. */
+const MAX_STEPS_OUT_OF_ORDER = 20;
 
-/** "Hour of day" counts hours, and "requests per minute" nothing: what follows "of" or "per" is left out. */
-function wordsOf(heading: string): string[] {
-  const spaced = heading.replace(/([a-z])([A-Z])/g, '$1 $2').replaceAll('/', ' per ');
-  const words = spaced.toLowerCase().match(/[a-z]+/g) ?? [];
-  const end = words.findIndex((word) => ['of', 'per', 'since'].includes(word));
-  return end < 0 ? words : words.slice(0, end);
+/** "Hour of day" counts hours, and "requests per minute" is no time, so what follows "of" or "per" is left out. */
+function wordsOf({ headings }: Column): string[] {
+  const [start] = (headings.at(-1) ?? '').split(/(?:\b|_)(?:of|per|since)(?:\b|_)|ofday|\//);
+  return start.match(/[a-z]+/g) ?? [];
 }
 
-function unitOf(heading: string): TimeUnit | undefined {
-  return wordsOf(heading).flatMap((word) => UNIT_WORDS.find(([, pattern]) => pattern.test(word))?.[0] ?? [])[0];
+function unitOf(words: string[]): number | undefined {
+  return Object.values(UNITS).find((unit) => words.some((word) => unit.words.test(word)))?.ms;
 }
 
-export function namesTime(heading: string): boolean {
-  const [first = ''] = wordsOf(heading);
-  return /^(time|date|elapsed|epoch|unix)|^(t|ts|month|year)$/.test(first) || unitOf(first) !== undefined;
+export function hasTimeHeading(column: Column): boolean {
+  const [first = ''] = wordsOf(column);
+  return /^(time|date|epoch|unix)|^(t|ts|month|year)$/.test(first) || unitOf([first]) !== undefined;
 }
 
-/** The rows in the order of play, each with its time in seconds. */
+/** Dates may come in any order. Other times must rise or fall, because disorder there means a wrong column. */
 export function readTimes(column: Column, mark: DecimalMark, format: TimeFormat): TimedRow[] {
-  const numeric = holds(column, isNumber);
-  const seconds = numeric ? readCounts(column, mark, format.timeUnit) : readMoments(column, format.dateOrder);
-  const entries = Array.from(seconds, (seconds, row) => ({ row, seconds }));
-  const steps = (): number[] => entries.slice(1).map((entry, index) => entry.seconds - entries[index].seconds);
-  const step = median(steps().filter(Boolean).map(Math.abs));
-  const isNewestFirst = steps().reduce((balance, step) => balance + Math.sign(step), 0) < 0;
-  if (isNewestFirst) entries.reverse();
+  const isNumeric = holds(column, isNumber);
+  const times = isNumeric ? readCounts(column, mark, format) : readDates(column, format.dateOrder);
+  const rows = Array.from(times, (time, row) => ({ row, time }));
+  const steps = times.slice(1).map((time, row) => time - times[row]);
+  const usualStep = median(steps.filter(Boolean).map(Math.abs));
+  if (steps.reduce((balance, step) => balance + Math.sign(step), 0) < 0) rows.reverse();
 
-  const clockOnly = !numeric && isClockTime(column.cells[0]);
-  if (clockOnly) removeJumps(entries, (jump) => (jump < -DAY / 2 ? DAY : 0));
-  else if (!numeric && lacksZone(column.cells[0])) removeJumps(entries, (jump, at) => summerTimeShift(jump, at, step));
+  const hasDates = isNumeric ? times[0] >= 1000 * MIN_UNIX_SECONDS : !isClockAlone(column.cells[0]);
+  if (!isNumeric) continueClock(rows, hasDates, usualStep);
+  if (hasDates) return sortByDate(rows, column, usualStep);
 
-  // Dates may come in any order. Disorder in other times more likely means a wrong column.
-  const dated = numeric ? seconds[0] > 1e9 : !clockOnly;
-  const turn = dated ? -1 : steps().findIndex((step) => step < 0);
-  if (turn >= 0) throw damageAt(column, entries[turn + 1].row, 'is out of order');
-
-  const sorted = entries.toSorted((a, b) => a.seconds - b.seconds);
-  const stray = dated ? (findStray(entries, step) ?? findRemote(sorted, step)) : undefined;
-  if (stray) throw damageAt(column, stray.row, 'is far from the times around it');
-  return sorted;
+  const early = rows.find(({ time }, at) => time < rows[at - 1]?.time);
+  if (!early) return rows;
+  const cause = `${describe(column.cells[early.row])} in the column ${describe(column.name)} is out of order`;
+  throw new Error(`Set the Time column to another column or to none, or correct ${column.place(early.row)}: ${cause}`);
 }
 
-function readCounts(column: Column, mark: DecimalMark, given: TimeUnit | undefined): Float64Array {
+/** Without a unit, numbers are Unix times or seconds. It asks if they look like another way to write a date. */
+function readCounts(column: Column, mark: DecimalMark, { timeUnit }: TimeFormat): Float64Array {
   const counts = readNumbers(column, mark);
   const missing = counts.findIndex(Number.isNaN);
-  if (missing >= 0) throw damageAt(column, missing, 'is not a time');
-  const unit = given ?? unitOf(column.heading);
-  const scale = unit ? SECONDS_IN[unit] : scaleBySize(column, counts);
-  return counts.map((count) => count * scale);
-}
+  if (missing >= 0) throw cellError(column, missing, 'is not a time');
+  const unit = timeUnit ? UNITS[timeUnit].ms : unitOf(wordsOf(column));
+  if (unit) return counts.map((count) => count * unit);
 
-/** Numbers are seconds, unless only milli-, micro- or nanoseconds since 1970 can be so large. */
-function scaleBySize({ heading, cells, place }: Column, [first, second]: Float64Array): number {
+  const [first, second] = counts;
   const question = (doubt: string): Error =>
-    new Error(`Set the Time unit: ${describe(cells[0])} at ${place(0)} ${doubt}`);
-  if (/day|month|year/i.test(heading) && first < 1e9) throw question(`under ${describe(heading)} may not be seconds`);
+    new Error(`Set the Time unit: ${describe(column.cells[0])} at ${column.place(0)} ${doubt}`);
+  if (/^(19|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?$/.test(column.cells[0])) {
+    throw question('may be a date, which should be written like 2024-01-31 14:05:00');
+  }
+  if (first >= MIN_UNIX_SECONDS) return counts.map((count) => parseTime(count) ?? count);
+  if (/day|month|year/.test(column.headings.at(-1) ?? ''))
+    throw question(`under ${describe(column.name)} may not be seconds`);
   if (first > 30_000 && first < 60_000 && Math.abs(second - first) <= 1) {
     throw question("may be seconds or a spreadsheet's count of days");
   }
-  if (/^(19|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?$/.test(cells[0])) {
-    throw question('may be a date, which should be written like 2024-01-31 14:05:00');
-  }
-  return first > 1e17 ? 1e-9 : first > 1e14 ? 1e-6 : first > 1e11 ? 1e-3 : 1;
+  return counts.map((count) => count * 1000);
 }
 
-/** Moves each time by all that `shiftOf` has made of the jumps up to it. */
-function removeJumps(entries: TimedRow[], shiftOf: (jump: number, at: number) => number): void {
-  let previous = entries[0].seconds;
+/**
+ * A clock starts again at midnight, and it repeats an hour when summer time ends, early on a Sunday. The rows after that
+ * are later, although their times are lower. A clock that jumps forward is never corrected, since rows may be missing.
+ */
+function continueClock(rows: TimedRow[], hasDates: boolean, usualStep: number): void {
+  const written = rows.map(({ time }) => time);
+  const repeatsHour = (at: number): boolean => {
+    const date = new Date(written[at]);
+    const hourBefore = written[at - Math.round(HOUR / usualStep)];
+    return date.getUTCDay() === 0 && date.getUTCHours() <= 3 && Math.abs(written[at] - hourBefore) < usualStep / 2;
+  };
   let shift = 0;
-  for (const entry of entries) {
-    shift += shiftOf(entry.seconds - previous, entry.seconds);
-    previous = entry.seconds;
-    entry.seconds += shift;
+  for (const [at, row] of rows.entries()) {
+    const back = written[at - 1] - written[at];
+    if (!hasDates && back > DAY / 2) shift += DAY;
+    if (hasDates && back > 0 && repeatsHour(at)) shift += HOUR;
+    row.time += shift;
   }
 }
 
-/** Clocks change by an hour, early on a Sunday in spring or autumn. Such a jump is one usual step, give or take the hour. */
-function summerTimeShift(jump: number, at: number, step: number): number {
-  const shift = jump <= 0 ? HOUR : -HOUR;
-  if (Math.abs(jump + shift - step) > Math.min(step, HOUR) / 2) return 0;
-  const date = new Date(at * 1000);
-  const isSeason = [2, 3, 8, 9, 10].includes(date.getUTCMonth());
-  return isSeason && date.getUTCDay() === 0 && date.getUTCHours() <= 4 ? shift : 0;
-}
-
-/** A row far out of line between two that follow each other. */
-function findStray(entries: TimedRow[], step: number): TimedRow | undefined {
-  const far = Math.max(STRAY_STEPS * step, 10 * MINUTE);
-  return entries.find(({ seconds }, index) => {
-    const [before, after] = [entries[index - 1]?.seconds, entries[index + 1]?.seconds];
-    return after >= before && after - before <= 3 * step && Math.abs(seconds - before) > far;
+/** Refuses a mistyped date: one far from two neighbours that follow each other, or one that doubles the trace's length. */
+function sortByDate(rows: TimedRow[], column: Column, usualStep: number): TimedRow[] {
+  const far = Math.max(MAX_STEPS_OUT_OF_ORDER * usualStep, 10 * MINUTE);
+  const outOfPlace = rows.find(({ time }, at) => {
+    const between = rows[at + 1]?.time - rows[at - 1]?.time;
+    return between >= 0 && between <= 3 * usualStep && Math.abs(time - rows[at - 1].time) > far;
   });
-}
-
-/** The nearest of the fewer rows beyond a gap of weeks that is longer than all the rest of the trace. */
-function findRemote(sorted: TimedRow[], step: number): TimedRow | undefined {
-  const span = sorted.at(-1)!.seconds - sorted[0].seconds;
-  const longest = Math.max(span / 2, 20 * DAY, STRAY_STEPS * step);
-  const beyond = sorted.findIndex(({ seconds }, index) => seconds - sorted[index - 1]?.seconds > longest);
-  if (beyond < 0) return undefined;
-  return beyond >= sorted.length / 2 ? sorted[beyond] : sorted[beyond - 1];
-}
-
-function median(values: number[]): number {
-  return Float64Array.from(values).sort()[(values.length - 1) >> 1] ?? 0;
+  const sorted = rows.toSorted((a, b) => a.time - b.time);
+  const longestGap = Math.max((sorted.at(-1)!.time - sorted[0].time) / 2, 20 * DAY, far);
+  const after = sorted.findIndex(({ time }, at) => time - sorted[at - 1]?.time >= longestGap);
+  const mistyped = outOfPlace ?? sorted[after >= sorted.length / 2 ? after : after - 1];
+  if (mistyped) throw cellError(column, mistyped.row, 'is far from the times around it');
+  return sorted;
 }
