@@ -1,6 +1,7 @@
 /** The settings under which a run is made: those of the pack's nodes on one tab, and of the config nodes that they use. */
 import { createHash } from 'node:crypto';
 import type { Setup } from '../../src/chart/labels';
+import { fileNameOf } from '../../src/lab/trace/upload';
 import type { Host } from '../kit/define';
 import { shortName } from '../kit/describe';
 import { parseSettings } from '../kit/parse';
@@ -11,7 +12,7 @@ import type { Field } from '../kit/settings';
 type Config = Parameters<Parameters<Red['nodes']['eachNode']>[0]>[0];
 
 /** Other text, such as a URL or a command, may hold a secret or be long, and is shown as a digest. */
-const PLAIN_WORDS = /^[\w .,-]{1,30}$/;
+const PLAIN_WORDS = /^(?!\/)[\p{L}\d_ .,%/()-]{1,30}$/u;
 
 /** Inside a subflow it is empty, since the deployed flows do not hold an instance's nodes. */
 export function readSetup({ red, id }: Pick<Host, 'red' | 'id'>): Setup {
@@ -21,14 +22,17 @@ export function readSetup({ red, id }: Pick<Host, 'red' | 'id'>): Setup {
     const owner = typeof config.name === 'string' && config.name ? config.name : shortName(config.type);
     return Object.entries(settings)
       .filter(([, { kind }]) => kind !== 'config' && kind !== 'credential')
-      .map(([key, field]) => ({ owner, field, value: key in problems ? config[key] : values[key] }));
+      .map(([key, field]) => {
+        const value = key in problems ? config[key] : values[key];
+        const isTraceFile = config.type === 'headroom-load' && key === 'file' && typeof value === 'string' && value;
+        return { owner, field, shown: isTraceFile ? fileNameOf(value) : showValue(field, value) };
+      });
   });
 
   const setup: Setup = {};
-  for (const { owner, field, value } of entries) {
+  for (const { owner, field, shown } of entries) {
     const isShared = entries.some((other) => other.field.label === field.label && other.owner !== owner);
     const name = isShared ? `${owner}: ${field.label}` : field.label;
-    const shown = showValue(field, value);
     // Nodes of one name share an entry.
     setup[name] = name in setup && setup[name] !== shown ? `${setup[name]} and ${shown}` : shown;
   }

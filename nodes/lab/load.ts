@@ -8,7 +8,8 @@ import { RunQueue } from '../../src/lab/load/run-queue';
 import { sampleTrace } from '../../src/lab/load/sample';
 import { targetOf } from '../../src/lab/load/target';
 import { readTrace, type TraceSource } from '../../src/lab/trace/read';
-import { isCommand, isReset } from '../../src/messages';
+import { fileNameOf } from '../../src/lab/trace/upload';
+import { isCommand, isReset, type Message } from '../../src/messages';
 import { brief, briefSeconds, describe, isClock } from '../../src/values';
 import { defineNode, type Host } from '../kit/define';
 import type { Options } from '../kit/settings';
@@ -16,7 +17,7 @@ import { settings } from './load-settings';
 import { pathOf, serveTraces, traceOptionsOf } from './trace-routes';
 
 type LoadOptions = Options<typeof settings>;
-type LoadSource = { profile: Profile } | { trace: TraceSource };
+type LoadSource = { profile: Profile } | { trace: TraceSource; file?: string };
 
 export const loadNode = defineNode({
   type: 'headroom-load',
@@ -48,7 +49,7 @@ export const loadNode = defineNode({
           });
           signal.throwIfAborted();
           const load = afterWarmup(given, warmupSeconds);
-          const run = { name, load, description: describeLoad(load), warmupSeconds };
+          const run = { name, load, description: describeLoad(load, loadNameOf(source, msg)), warmupSeconds };
           const tally = await driver.drive(run, observerOf(host, name, load), signal);
           const ending = signal.aborted ? 'stopped' : 'done';
           host.status.idle(`${name} ${ending}: ${tally.failed} of ${tally.requests} failed`);
@@ -93,7 +94,14 @@ function sourceOf(payload: unknown, { profile, file }: LoadOptions, { red }: Hos
   if (profile === 'sample') return { trace: sampleTrace() };
   if (profile !== 'trace') return { profile };
   if (!file) throw new Error('Pick a CSV file in this node, or send its text or an array in msg.payload');
-  return { trace: { file: pathOf(red, file) } };
+  return { trace: { file: pathOf(red, file) }, file };
+}
+
+/** The core `file in` node sends the name of the file that it has read. */
+function loadNameOf(source: LoadSource, { filename }: Message): string | undefined {
+  if ('profile' in source) return source.profile;
+  const file = source.file ?? filename;
+  return typeof file === 'string' ? fileNameOf(file) : undefined;
 }
 
 async function loadOf(source: LoadSource, options: LoadOptions, signal: AbortSignal): Promise<Load> {

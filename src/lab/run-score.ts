@@ -27,6 +27,8 @@ export const savedScore = v.object({
   scored: v.number(),
   totals: v.record(v.string(), v.number()),
   figures: v.record(v.string(), v.nullable(v.number())),
+  /** Version 0.2.0 did not save this. */
+  method: v.optional(v.string()),
 });
 
 type SavedScore = v.InferOutput<typeof savedScore>;
@@ -37,6 +39,7 @@ export class RunScore {
   private readonly score: FleetScore | ControlScore;
   /** Kept with a saved run, whose figures must not follow later changes to the options. */
   private knownFigures: Figures | undefined;
+  private knownMethod: string | undefined;
 
   constructor(
     readonly plant: PlantKind,
@@ -45,11 +48,15 @@ export class RunScore {
     this.score = plant === 'fleet' ? new FleetScore(options) : new ControlScore(options.band);
   }
 
-  static restore({ plant, seen, scored, totals, figures }: SavedScore, options: ScoreOptions): RunScore {
+  static restore(
+    { plant, seen, scored, totals, figures, method }: Required<SavedScore>,
+    options: ScoreOptions,
+  ): RunScore {
     const run = Object.assign(new RunScore(plant, options), { seen, scored });
     for (const name of Object.keys(run.score.totals)) if (!(name in totals)) throw new Error(`a score lacks ${name}`);
     Object.assign(run.score.totals, totals);
     run.knownFigures = figures;
+    run.knownMethod = method;
     return run;
   }
 
@@ -63,6 +70,12 @@ export class RunScore {
     return this.score instanceof ControlScore ? this.score.totals.setpoints : 0;
   }
 
+  /** The options that its cost or RMSE depends on. Runs can be ranked together only if these are the same. */
+  get method(): string {
+    const { shortfallCost, skip, limit } = this.options;
+    return this.knownMethod ?? [this.plant === 'fleet' ? shortfallCost : '', skip, limit].join();
+  }
+
   get figures(): Figures {
     return (this.knownFigures ??= this.computeFigures());
   }
@@ -70,14 +83,14 @@ export class RunScore {
   add(sample: ScoredSample): void {
     if (this.seen++ < this.options.skip || this.isFull) return;
     this.scored++;
-    this.knownFigures = undefined;
+    this.knownFigures = this.knownMethod = undefined;
     if (sample.plant === 'fleet') (this.score as FleetScore).add(sample.observation);
     else (this.score as ControlScore).add(sample.timestamp, sample.setpoint, sample.measured);
   }
 
   state(): SavedScore {
-    const { plant, seen, scored, figures } = this;
-    return { plant, seen, scored, totals: { ...this.score.totals }, figures };
+    const { plant, seen, scored, figures, method } = this;
+    return { plant, seen, scored, totals: { ...this.score.totals }, figures, method };
   }
 
   private computeFigures(): Figures {

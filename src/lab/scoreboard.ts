@@ -1,6 +1,7 @@
+import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
-import type { Setup } from '../chart/labels';
+import { splitLabel, type Setup } from '../chart/labels';
 import { RunList, runNameOf, savedHeader, type KeptRun } from '../chart/run-list';
 import { MAX_ROWS } from '../chart/table';
 import type { Row, TableLayout } from '../chart/types';
@@ -65,7 +66,9 @@ export class Scoreboard {
     const board = new Scoreboard(options, readSetup);
     for await (const entry of inSlices(v.parse(savedBoard, saved).entries)) {
       const { header, score } = v.parse(savedRun, entry);
-      board.list.restore(header, RunScore.restore(score, options));
+      // If the method was not saved, only runs with all the same settings are known to share it.
+      const method = score.method ?? digestOf(header.setup);
+      board.list.restore(header, RunScore.restore({ ...score, method }, options));
     }
     board.list.checkSetup();
     return board;
@@ -108,14 +111,20 @@ export class Scoreboard {
     });
   }
 
-  /** The columns of its `rows`, with their units. Those for which the paper has a value come first. */
+  /** The columns of its `rows`. The one that ranks the runs comes first, and then those for which the paper has a value. */
   layoutOf(rows: Row[]): TableLayout {
     const has = (key: string): boolean => rows.some((row) => key in row);
     const isRate = this.list.runs.every(({ content }) => content.plant !== 'other');
+    const rank = (key: string): number => (key === (has('cost') ? 'cost' : 'rmse') ? 0 : has(`paper ${key}`) ? 1 : 2);
     const columns = COLUMNS.filter(([key]) => has(key))
       .map(([key, title, unit]) => ({ key, title, unit: unit === RATE && !isRate ? '' : unit }))
-      .sort((a, b) => Number(has(`paper ${b.key}`)) - Number(has(`paper ${a.key}`)));
-    return { columns, best: has('cost') ? 'The lowest cost on its load.' : 'The lowest RMSE on its setpoints.' };
+      .sort((a, b) => rank(a.key) - rank(b.key));
+    return {
+      columns,
+      best: has('cost')
+        ? 'The lowest cost among the runs with the same load and the same shortfall cost.'
+        : 'The lowest RMSE among the runs with the same setpoints.',
+    };
   }
 
   state(): State {
@@ -124,16 +133,21 @@ export class Scoreboard {
   }
 }
 
+function digestOf(setup: Setup): string {
+  return createHash('sha256').update(JSON.stringify(setup)).digest('base64');
+}
+
 function isFinished({ header, content }: KeptRun<RunScore>): boolean {
   return header.progress === 'complete' || content.isFull;
 }
 
-/** Of each set of finished runs that had the same load or setpoints, those with the lowest figure, if they beat any. */
+/** The winners among the finished runs with the same load or setpoints and the same method. A tie of all has no winner. */
 function bestOf(runs: KeptRun<RunScore>[]): Set<KeptRun<RunScore>> {
   const figureOf = ({ content }: KeptRun<RunScore>): number | null => content.figures[RANKED_BY[content.plant]];
   const contests = new Map<string, KeptRun<RunScore>[]>();
   for (const run of runs.filter((run) => isFinished(run) && figureOf(run) !== null)) {
-    const key = [run.content.plant, run.content.task, run.header.load].join();
+    const { plant, task, method } = run.content;
+    const key = [plant, task, method, splitLabel(run.header.load).variant || run.header.load].join();
     contests.set(key, [...(contests.get(key) ?? []), run]);
   }
   const winners = [...contests.values()].flatMap((rivals) => {

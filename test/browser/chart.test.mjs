@@ -305,29 +305,61 @@ for (const { version, colorScheme, platform } of platforms) {
       await screenshot(page, `${version}-narrow`);
     });
 
-    test("Table II, twice: the paper's columns are in view, none is cut off, and rows sort", async () => {
-      for (const [bootSeconds, scored] of [
-        [140, /^6 runs/],
-        [60, /^12 runs/],
+    /** Whether the first row is a winner, and can be seen with the figure that won, in a sidebar that is not scrolled. */
+    async function assertWinnerInView(title, column) {
+      const table = section(title).locator('table').first();
+      assert.equal(await table.locator('th:visible button').nth(1).innerText(), column);
+      assert.match(await table.locator('tr').nth(1).innerText(), /★ best/);
+      const { y, height } = await table.locator('tr').nth(1).boundingBox();
+      assert.ok(y + height < 1000, `the winner ends ${y + height} px down`);
+    }
+
+    test('the winner of Table 4.1 is in view', async () => {
+      const table41 = example('Lab/Prefetch Table 4.1');
+      await red.deploy(table41, { bare: true });
+      await press(red, table41);
+      await red.status(idOf(table41, 'score'), /^21 runs/, 120);
+      await reload();
+      await section('Table 4.1').first().locator('tr').nth(21).waitFor();
+      await section('Table 4.1').first().locator('canvas').nth(1).waitFor();
+      await assertWinnerInView('Table 4.1', 'RMSE');
+    });
+
+    test("Table II, three times: colours differ, the winner and the paper's columns are in view, and rows sort", async () => {
+      for (const [bootSeconds, shortfallCost, scored] of [
+        [140, 20, /^6 runs/],
+        [60, 20, /^12 runs/],
+        [60, 2, /^18 runs/],
       ]) {
-        const tableII = changed('Lab/Proliot Table II', { fleet: { bootSeconds } });
+        const tableII = changed('Lab/Proliot Table II', { fleet: { bootSeconds }, score: { shortfallCost } });
         await red.deploy(tableII, { bare: true });
         await press(red, tableII);
         await red.status(idOf(tableII, 'score'), scored, 120);
       }
       await reload();
       const table = section('Table II').locator('table');
-      await table.locator('tr').nth(12).waitFor();
+      await table.locator('tr').nth(18).waitFor();
+      await section('Table II').locator('canvas').nth(1).waitFor();
       await screenshot(page, `${version}-compare`);
       assert.deepEqual(await section('Table II').locator('h5').allTextContents(), [
-        'Boot time 140 s',
-        'Boot time 60 s',
+        'Boot time 140 s, Shortfall cost 20 ×',
+        'Boot time 60 s, Shortfall cost 20 ×',
+        'Boot time 60 s, Shortfall cost 2 ×',
       ]);
-      assert.match(await table.locator('tr').nth(2).innerText(), /^Eliot ascending\s+Boot time 140\ss\s+1\d0\s+130\s/);
-      assert.ok((await table.locator('.headroom-best').count()) >= 3);
+      const swatches = section('Table II').locator('.headroom-runs i');
+      assert.equal(new Set(await swatches.evaluateAll((all) => all.map(({ style }) => style.borderColor))).size, 18);
+
+      await assertWinnerInView('Table II', 'cost');
+      const eliot = table.locator('tr', { hasText: /Eliot ascending\s*Boot time 140/ });
+      assert.match(await eliot.innerText(), /×\s+[\d.]+\s+1\d0\s+130\s/);
+      const winners = await table.locator('.headroom-best', { hasText: 'ascending' }).allInnerTexts();
+      assert.deepEqual(
+        winners.map((text) => /cost (\d+)/.exec(text)[1]),
+        ['20', '2'],
+      );
 
       await table.getByRole('button', { name: 'saturation' }).click();
-      const cells = await table.locator('td:nth-child(2)').allInnerTexts();
+      const cells = await table.locator('td:nth-child(3)').allInnerTexts();
       const saturations = cells.map((text) => parseFloat(text));
       assert.deepEqual(
         saturations,
@@ -336,11 +368,11 @@ for (const { version, colorScheme, platform } of platforms) {
 
       const pages = [];
       do {
-        assert.ok(await table.evaluate((element) => element.offsetWidth <= element.parentElement.clientWidth));
+        assert.ok(await table.evaluate((element) => element.scrollWidth <= element.parentElement.clientWidth));
         pages.push(await table.locator('th:visible button').allTextContents());
         await buttonOf('Table II', 'Columns').click();
       } while (!(await buttonOf('Table II', 'Columns').innerText()).startsWith('Columns 1/'));
-      assert.deepEqual(pages[0].slice(0, 5), ['run', 'saturation', 'response', 'lost', 'energy']);
+      assert.deepEqual(pages[0].slice(0, 6), ['run', 'cost', 'saturation', 'response', 'lost', 'energy']);
       assert.ok(pages.every(([first]) => first === 'run') && pages.flat().includes('instance-hours'));
     });
 

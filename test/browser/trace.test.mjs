@@ -60,5 +60,21 @@ test('a file is picked or dropped, previewed, narrowed to one series, and replay
     rows.every(({ lostDemand, instanceHours }) => lostDemand < 5 && instanceHours < 1),
     JSON.stringify(rows),
   );
+
+  await openDialog(page, idOf(flow, 'load'));
+  await drop('time,load\n08:00,1\n08:01,2');
+  await page.waitForFunction(() => $('#node-input-file').val().includes('My-export'));
+  await page.click('#node-dialog-ok');
+  await page.waitForSelector('.red-ui-tray', { state: 'detached' });
+  await red.deploy(await page.evaluate(() => RED.nodes.createCompleteNodeSet()), { bare: true });
+  await press(red, flow);
+  const both = await until(() => red.received('rows').find(({ payload }) => payload.length === 8)?.payload);
+  assert.deepEqual(
+    [both[0].run, both[4].run],
+    [
+      'Planner · CSV file locust-full.csv, Column Requests/s, Series Aggregated',
+      'Planner · CSV file My-export.csv, Column not set, Series not set',
+    ],
+  );
   assert.deepEqual(complaints, []);
 });

@@ -130,6 +130,37 @@ test('labels are never alike, and name the load only where nothing else differs'
   assert.deepEqual(labelsOf(runs), ['a · x', 'a · y', 'b']);
 });
 
+test('a label names each setting that was changed just before its run, however many were tried', () => {
+  const keys = ['A', 'B', 'C', 'D', 'E', 'F'];
+  const namesEachChange = (edits) => {
+    const runs = [{ name: 'run', load: '', setup: Object.fromEntries(keys.map((key) => [key, '0'])) }];
+    for (const edit of edits) {
+      const changes = Object.fromEntries(edit.map((key) => [key, String(runs.length)]));
+      runs.push({ ...runs[0], setup: { ...runs.at(-1).setup, ...changes } });
+    }
+    const labels = labelsOf(runs);
+    edits.forEach((edit, at) =>
+      edit.forEach((key) => assert.ok(labels[at + 1].includes(`${key} ${at + 1}`), `${labels}`)),
+    );
+    const latest = edits.at(-1);
+    if (latest.length <= 3)
+      assert.ok(
+        labels.every((label) => latest.every((key) => label.includes(key))),
+        `${labels}`,
+      );
+  };
+  fc.assert(fc.property(fc.array(fc.subarray(keys, { minLength: 1 }), { minLength: 1 }), namesEachChange), { seed: 1 });
+});
+
+test('a label names a trace by its file, and describes it only if another file has the same name', () => {
+  const loads = ['a.csv · 1 h (9f2c)', 'b.csv · 1 h (77aa)', 'b.csv · 2 h (1234)'];
+  assert.deepEqual(labelsOf(loads.map((load) => ({ name: 'HPA', load, setup: {} }))), [
+    'HPA · a.csv',
+    'HPA · b.csv · 1 h (77aa)',
+    'HPA · b.csv · 2 h (1234)',
+  ]);
+});
+
 test('a forecast stands at the time it is for, and breaks during warm-up', () => {
   const at = (timestamp, value) => ({
     payload: 1,

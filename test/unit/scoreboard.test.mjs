@@ -67,7 +67,24 @@ test('the best of the finished runs on each load is marked', () => {
   );
 });
 
-test("columns have their units, and the paper's come first", () => {
+test('runs are ranked together only if their costs were computed in the same way', async () => {
+  const marksAfter = async (change, edit = () => {}) => {
+    const play = (board, ...runs) => runs.flat().forEach((msg, at) => board.add(msg, at * 1000));
+    const first = new Scoreboard({ ...usual, shortfallCost: 20 }, noSetup);
+    play(first, played('A', 'a.csv · day', 2), played('B', 'a.csv · day', 3));
+    const saved = JSON.parse(JSON.stringify(first.state()));
+    saved.entries.forEach(edit);
+    const second = await Scoreboard.restore(saved, { ...usual, shortfallCost: 20, ...change }, noSetup);
+    play(second, played('C', 'copy.csv · day', 4), played('D', 'copy.csv · day', 1));
+    return second.rows().flatMap(({ run, mark }) => (mark === 'best' ? [run] : []));
+  };
+  assert.deepEqual(await marksAfter({ saturation: 50 }), ['D']);
+  assert.deepEqual(await marksAfter({ shortfallCost: 2 }), ['A', 'D']);
+  assert.deepEqual(await marksAfter({ skip: 1 }), ['A', 'D']);
+  assert.deepEqual(await marksAfter({}, ({ score }) => delete score.method), ['A', 'D']);
+});
+
+test("columns have their units, and the one that ranks comes first, followed by the paper's", () => {
   const columnsOf = (msg) => {
     const board = new Scoreboard({ ...usual, reference: { run: { overshoot: 1 } } }, noSetup);
     board.add({ payload: 1, setpoint: 2, ...msg }, 0);
@@ -77,12 +94,12 @@ test("columns have their units, and the paper's come first", () => {
       .map(({ key, unit }) => [key, unit]);
   };
   assert.deepEqual(columnsOf({ consumer: {} }), [
-    ['overshoot', '%'],
     ['rmse', 'msg/s'],
+    ['overshoot', '%'],
   ]);
   assert.deepEqual(columnsOf({}), [
-    ['overshoot', '%'],
     ['rmse', ''],
+    ['overshoot', '%'],
   ]);
 });
 

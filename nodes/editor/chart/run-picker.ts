@@ -1,25 +1,25 @@
 /** A chart's runs as switches, under headings that say what sets them apart. */
 import { splitLabel } from '../../../src/chart/labels';
 import type { RunSummary } from '../../../src/chart/types';
-import { colour } from './theme';
+import { colour, LIVE_COLOUR } from './theme';
 
-/** More runs than this are too many to overlay unasked. */
+/** Up to this many runs are overlaid before the user has chosen any. */
 const FEW_RUNS = 6;
 const LATEST_RUNS = 3;
 
 export function runColour({ id }: RunSummary): string {
-  return colour(id ? id - 1 : 11);
+  return id ? colour(id - 1) : LIVE_COLOUR;
 }
 
 /**
- * Unless the user has chosen, a few runs all show. Of many, the latest shows beside the earlier ones of its name, or
- * else the latest three do. Live data shows when there is nothing else.
+ * Until the user chooses, all runs are shown if there are few. If there are many, the latest run is shown with the earlier
+ * runs of the same name, or else the latest three are shown. Live data is shown when there are no runs.
  */
 export function shownRuns(runs: RunSummary[], chosen: Record<number, boolean>): RunSummary[] {
   const named = runs.filter(({ name }) => name);
   const nameOf = (run: RunSummary): string => splitLabel(run.name).name;
-  const namesakes = named.filter((run) => nameOf(run) === nameOf(named[named.length - 1]));
-  const ofMany = namesakes.length > 1 ? namesakes.slice(-FEW_RUNS) : named.slice(-LATEST_RUNS);
+  const sameName = named.filter((run) => nameOf(run) === nameOf(named[named.length - 1]));
+  const ofMany = sameName.length > 1 ? sameName.slice(-FEW_RUNS) : named.slice(-LATEST_RUNS);
   const usual = !named.length ? runs : named.length <= FEW_RUNS ? named : ofMany;
   return runs.filter((run) => chosen[run.id] ?? usual.includes(run));
 }

@@ -36,9 +36,9 @@ export function textAt(row: Row, key: string): string {
   return Object.hasOwn(row, key) ? cellText(row[key]) : '';
 }
 
-/** Empty cells go last, whichever the direction. */
+/** Until the user sorts, the best rows come first, so that they are in view. Empty cells always go last. */
 export function sortRows(rows: Row[], sorting: Preferences['sorting']): Row[] {
-  if (!sorting) return rows;
+  if (!sorting) return rows.toSorted((a, b) => Number(markOf(b) === 'best') - Number(markOf(a) === 'best'));
   const { key, descending } = sorting;
   return rows.toSorted((one, other) => {
     const [a, b] = [one[key], other[key]];
@@ -56,8 +56,8 @@ export function tableText(rows: Row[], columns: ScoreColumn[]): string[][] {
   const heading = columns.map(({ title, unit, paper }) => `${title}${unit && `, ${unit}`}${paper ? ' (paper)' : ''}`);
   const cellsOf = (row: Row): string[] =>
     columns.map(({ key, paper }, index) => {
-      const aside = index === 0 ? markOf(row) : paper && textAt(row, paper);
-      return textAt(row, key) + (aside ? ` (${aside})` : '');
+      const note = index === 0 ? markOf(row) : paper && textAt(row, paper);
+      return textAt(row, key) + (note ? ` (${note})` : '');
     });
   return [heading, ...rows.map(cellsOf)];
 }

@@ -10,6 +10,9 @@ import { markOf, shownColumns, sortRows, tableText, textAt, type ScoreColumn } f
 
 type Sorting = Preferences['sorting'];
 
+/** In fewer pixels than this, each name stands above its figures. Table II needs the whole of the usual sidebar for them. */
+const MIN_UNSTACKED_WIDTH = 420;
+
 export class TableView {
   readonly element = $('<div class="headroom-scores" hidden><header><h4>Scores</h4></header><table></table></div>');
   private readonly table = this.element.find('table');
@@ -50,15 +53,18 @@ export class TableView {
     if (this.isEmpty || room === this.fittedTo) return;
     this.fittedTo = room;
 
-    const rows = [...this.table.addClass('headroom-measuring').find('tr')];
+    const rows = [...this.table.removeClass('headroom-stacked').addClass('headroom-measuring').find('tr')];
     this.table.find('th, td').prop('hidden', false);
     const [nameWidth, ...widths] = [...rows[0].cells].map((cell) => cell.getBoundingClientRect().width);
     this.table.removeClass('headroom-measuring');
 
-    const pages = paginate(widths, room - nameWidth);
+    const isStacked = room < MIN_UNSTACKED_WIDTH && widths.reduce((sum, width) => sum + width, nameWidth) > room;
+    const pages = paginate(widths, isStacked ? room : room - nameWidth);
     const count = (pages.at(-1) ?? 0) + 1;
     this.page %= count;
     for (const { cells } of rows) pages.forEach((page, index) => (cells[index + 1].hidden = page !== this.page));
+    this.table.toggleClass('headroom-stacked', isStacked);
+    this.table[0].style.setProperty('--columns', String(pages.filter((page) => page === this.page).length));
     this.more.text(`Columns ${this.page + 1}/${count} ›`).toggle(count > 1);
   }
 
