@@ -8,11 +8,11 @@ import { example, linkPack, packageName } from './user-folder.mjs';
 
 const EXAMPLES = ['Scaling/Proliot loop', 'Control/HPA on a schedule'];
 
-/** The examples, with their Start buttons pressed on deploy, the proxy on any free port, and the broker chosen by the environment. */
+/** The examples, changed so that they start on deploy, use any free port, and take their broker from the environment. */
 function demoFlows() {
   return EXAMPLES.flatMap(example).map((node) => {
     if (node.type === 'inject' && node.name === 'Start') return { ...node, once: true };
-    if (node.type === 'headroom-proxy') return { ...node, name: 'proxy', port: 0 };
+    if (node.type === 'headroom-proxy') return { ...node, name: 'proxy', port: 0, autoStart: true };
     if (node.type === 'headroom-broker') {
       return { ...node, name: 'This machine, or AMQP_URL', mode: '${HEADROOM_BROKER}', url: '${AMQP_URL}' };
     }

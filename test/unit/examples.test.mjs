@@ -39,10 +39,10 @@ test('no two examples share a queue, and only those that need RabbitMQ name one'
   ]);
 });
 
-test('no example starts a fleet, a consumer or an inject before its button is pressed', () => {
+test('no example starts a fleet, a consumer, a proxy or an inject before its button is pressed', () => {
   const eager = all.filter((node) => {
     if (node.type === 'inject') return node.once || node.repeat || node.crontab;
-    return ['headroom-fleet', 'headroom-consumer'].includes(node.type) && node.autoStart !== false;
+    return ['headroom-fleet', 'headroom-consumer', 'headroom-proxy'].includes(node.type) && node.autoStart !== false;
   });
   assert.deepEqual(eager, []);
 });
