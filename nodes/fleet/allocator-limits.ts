@@ -18,10 +18,10 @@ interface LimitOptions {
 }
 
 export interface KeptLimits {
-  /** Those in force, in words. */
+  /** The limits that apply now, in words. */
   readonly description: string;
   take(msg: Message): void;
-  /** Applies what holds now. */
+  /** Applies the limits for the present time. */
   check(): void;
   close(): void;
 }

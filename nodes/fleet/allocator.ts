@@ -11,7 +11,7 @@ import { keepLimits, type KeptLimits } from './allocator-limits';
 import { fleet } from './fleet';
 import { failureOf, showFleet } from './fleet-status';
 
-const OTHER_FLEET = 'Choose the same Fleet here and in the monitor: this decision is about another';
+const OTHER_FLEET = 'Choose the same Fleet here and in the monitor: this decision is about another fleet';
 
 export const allocator = defineNode({
   type: 'headroom-allocator',
@@ -19,25 +19,25 @@ export const allocator = defineNode({
   input: 'a decision, a count, allocate, deallocate, replace, start or stop',
   outputs: ['lifecycle events', "the instances' output"],
   settings: {
-    fleet: config(fleet, { label: 'Fleet', help: 'The fleet to resize.', required: true }),
+    fleet: config(fleet, { label: 'Fleet', help: 'The fleet that this node resizes.', required: true }),
     dryRun: flag({
       label: 'Dry run',
-      help: 'Say what would be done, and change nothing. A fleet with no other allocator is then only watched.',
+      help: 'The node reports what it would do, and changes nothing. If the fleet has no other allocator, it only watches its instances.',
     }),
     timetable: text({
       label: 'Timetable',
-      help: "Narrows the fleet's limits by weekday and hour, one rule to a line.",
+      help: 'Sets tighter limits for the fleet by weekday and hour. Write one rule on each line.',
       placeholder: 'weekdays 8 to 18, at least 5',
       multiline: true,
     }),
     timeZone: text({
       label: 'Time zone',
-      help: 'The timetable follows the clocks of this zone, such as Europe/Lisbon, through summer time.',
-      placeholder: "this machine's",
+      help: 'The time zone of the timetable, such as Europe/Lisbon. Summer time is taken into account.',
+      placeholder: "this machine's time zone",
     }),
     limitSeconds: number({
       label: 'Limits last',
-      help: 'How long `msg.min` and `msg.max` hold, unless `msg.until` says.',
+      help: 'How long `msg.min` and `msg.max` apply, if the message has no `msg.until`.',
       unit: 's',
       default: 3600,
       above: 0,
@@ -50,9 +50,9 @@ export const allocator = defineNode({
     let simulatedNow: number | undefined;
     let intention: string | undefined;
     let lastDryRun = '';
-    let hearsOtherFleet = false;
+    let receivesOtherFleet = false;
     const show = (): void => {
-      if (hearsOtherFleet) host.status.error(OTHER_FLEET);
+      if (receivesOtherFleet) host.status.error(OTHER_FLEET);
       else showFleet(host.status, fleet, dryRun ? (intention ?? 'no decision yet') : undefined, limits?.description);
     };
     show();
@@ -123,8 +123,8 @@ export const allocator = defineNode({
         }
         if (setsLimits(msg)) limits.take(msg);
         const isMisdirected = isForAnotherFleet(msg, id);
-        if (msg.decision && isMisdirected !== hearsOtherFleet) {
-          hearsOtherFleet = isMisdirected;
+        if (msg.decision && isMisdirected !== receivesOtherFleet) {
+          receivesOtherFleet = isMisdirected;
           if (isMisdirected) host.report(OTHER_FLEET, msg);
           show();
         }

@@ -13,7 +13,10 @@ export const cpuMonitor = defineNode({
   input: 'anything: sample now',
   outputs: ['a fleet sample'],
   settings: {
-    fleet: config(fleet, { label: 'Fleet', help: 'With none, it samples the machine that Node-RED runs on.' }),
+    fleet: config(fleet, {
+      label: 'Fleet',
+      help: 'If no fleet is chosen, the node samples the machine that Node-RED runs on.',
+    }),
     interval: intervalSetting(10),
   },
   start({ fleet, interval }, host) {

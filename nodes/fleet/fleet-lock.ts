@@ -7,11 +7,11 @@ import type { Host } from '../kit/define';
 import type { FleetOptions } from './fleet-settings';
 
 /** Longer than the 15 s that Node-RED gives the other nodes to close. */
-const PARKED_SECONDS = 20;
+const HANDOVER_SECONDS = 20;
 /** In characters of up to four bytes. With its prefix, a queue's name stays within AMQP's 255 bytes. */
 const MAX_NAME_LENGTH = 50;
 
-const parked = new Handover<string, { lock: FleetLock; settings: string }>(({ lock }) => void lock.release());
+const handover = new Handover<string, { lock: FleetLock; settings: string }>(({ lock }) => void lock.release());
 
 export interface KeptLock {
   lock: FleetLock;
@@ -20,22 +20,22 @@ export interface KeptLock {
 
 export function keepLock(options: FleetOptions, host: Host): KeptLock | undefined {
   const { lock: broker } = options;
-  if (!broker) return void parked.discard(host.id);
+  if (!broker) return void handover.discard(host.id);
   if (!('urls' in broker)) {
     throw new Error('Choose a RabbitMQ broker as Lock: another Node-RED cannot reach a local or a simulated one');
   }
   const name = options.lockName || defaultName(options, host);
   const queue = `headroom.lock.${name.length > MAX_NAME_LENGTH ? `${shorten(name, MAX_NAME_LENGTH)}.${fingerprint([name])}` : name}`;
   const settings = fingerprint([broker.urls, broker.username, broker.password, broker.tls, queue]);
-  if (parked.peek(host.id)?.settings !== settings) parked.discard(host.id);
-  const lock = parked.claim(host.id)?.lock ?? new FleetLock(broker, queue);
+  if (handover.peek(host.id)?.settings !== settings) handover.discard(host.id);
+  const lock = handover.claim(host.id)?.lock ?? new FleetLock(broker, queue);
 
   return {
     lock,
     async close(removed) {
       lock.onChange = () => {};
       if (removed) await lock.release();
-      else parked.leave(host.id, { lock, settings }, PARKED_SECONDS);
+      else handover.leave(host.id, { lock, settings }, HANDOVER_SECONDS);
     },
   };
 }

@@ -26,7 +26,7 @@ export const settings = {
   ...simulated,
   role: choice({
     label: 'Instances are',
-    help: 'A worker has no port. It is ready once it runs, and gets SIGTERM and the drain time to finish.',
+    help: 'A queue worker has no port, and is ready as soon as it runs. To end it, the fleet sends SIGTERM and waits for the Drain time.',
     choices: { http: 'HTTP services', worker: 'Queue workers' },
     default: 'http',
     when: { provider: ['process', 'docker', 'kubernetes', 'aws'], service: ['command'] },
@@ -43,32 +43,34 @@ export const settings = {
   healthPath: text({
     label: 'Health path',
     help: 'An instance is healthy while this path answers 2xx.',
-    placeholder: 'none: while its port answers',
+    placeholder: 'none: only the port is checked',
     format: { pattern: '/[!-~]*', name: 'a path that begins with /' },
     when: { provider: LIVE, role: ['http'], service: ['command'] },
+    advanced: true,
   }),
   min: number({
     ...count,
     label: 'Min',
-    help: 'With 0, a planner wakes the fleet for a request at its proxy or a message in its queue.',
+    help: 'The smallest number of instances. With 0, a planner starts an instance when a request or a queued message arrives.',
     default: 1,
     min: 0,
   }),
   max: number({
     ...count,
     label: 'Max',
-    help: 'Draining instances count too. A rollout or a replacement may add one spare.',
+    help: 'The largest number of instances, including those that are draining. A rollout or a replacement may add one more for a while.',
     default: 10,
     min: 'min',
   }),
   autoStart: flag({
     label: 'Start on deploy',
-    help: "Otherwise it waits for an allocator's `start`. A fleet that was stopped stays stopped.",
+    help: 'If this is off, the fleet waits until an allocator is sent `start`. A fleet that was sent `stop` stays stopped.',
     default: true,
+    advanced: true,
   }),
   lock: config(broker, {
     label: 'Lock',
-    help: 'With two Node-REDs on one fleet, a RabbitMQ that both reach. Only the holder of the lock acts.',
+    help: 'If two Node-REDs share this fleet, choose a RabbitMQ broker that both can reach. Only the holder of the lock changes the fleet.',
     when: { provider: SHARED },
     advanced: true,
   }),
@@ -81,7 +83,7 @@ export const settings = {
   }),
   bootSeconds: number({
     label: 'Boot time',
-    help: 'From asking for an instance until it is ready. 150 s is simulated, and assumed until a real boot is seen.',
+    help: 'The time from asking for an instance until it is ready. If this is empty, the fleet assumes 150 s until it has measured a real boot.',
     unit: 's',
     placeholder: 'learned from real boots',
     min: 0,
@@ -92,7 +94,7 @@ export const settings = {
     {
       drainSeconds: number({
         label: 'Drain time',
-        help: 'How long an instance has to finish its work before it is ended by force. With a queue monitor, a worker with a job gets up to 30 minutes.',
+        help: 'How long an instance has to finish its work before it is killed. If the fleet has a queue monitor, a worker that has a job gets up to 30 minutes.',
         unit: 's',
         default: 30,
         min: 0,
@@ -116,7 +118,7 @@ export const settings = {
       }),
       trialSeconds: number({
         label: 'Trial time',
-        help: 'How long a replacement must stay ready before the instance that it replaces goes.',
+        help: 'How long a new instance must stay ready before the instance that it replaces is removed.',
         unit: 's',
         default: 15,
         min: 0,
@@ -134,7 +136,7 @@ export const settings = {
   ),
   pollSeconds: number({
     label: 'List every',
-    help: 'How often the flow is asked for its instances; four times as often while the fleet changes.',
+    help: 'How often the flow is asked for its instances. While the fleet changes, it is asked four times as often.',
     unit: 's',
     default: 5,
     min: 0.1,

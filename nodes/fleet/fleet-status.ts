@@ -9,7 +9,7 @@ const WARNING_LENGTH = 86;
 const STANDBY = {
   elsewhere: 'standby: another Node-RED holds the lock',
   acquiring: 'standby: taking the lock',
-  unreachable: 'standby: the lock is out of reach',
+  unreachable: "standby: the lock's broker cannot be reached",
 };
 
 /** Green only while instances are ready and nothing is wrong. `intention` is what a dry run would do. */

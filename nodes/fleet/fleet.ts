@@ -9,7 +9,7 @@ import { onFlowsStarted } from '../kit/deploys';
 import { usersOf } from '../kit/users';
 import { keepLock } from './fleet-lock';
 import { settings, type FleetOptions } from './fleet-settings';
-import { leaveContainers, settleFormerContainers } from './former-containers';
+import { rememberContainers, cleanUpFormerContainers } from './former-containers';
 import { listenAdviceOf, providerOf, stateSecretOf } from './providers';
 import { simulatedFleet } from './simulated-settings';
 
@@ -33,7 +33,7 @@ export const fleet = defineConfig({
   settings,
   start(options, host) {
     const running = options.provider === 'simulated' ? runSimulated(options, host) : runLive(options, host);
-    settleFormerContainers(options, host).catch((error) => host.report(error));
+    cleanUpFormerContainers(options, host).catch((error) => host.report(error));
     running.service.rig.markers.add((sample) => (sample.fleet.id = host.id));
     host.metrics(watchMetrics(running.service.fleet));
     return running;
@@ -99,7 +99,7 @@ function runLive(options: FleetOptions, host: Host): Running {
       unwatch();
       await loaded;
       await fleet.close(removed).finally(() => kept?.close(removed));
-      if (!removed && fleet.hasRun) leaveContainers(options, fleet.provider, host);
+      if (!removed && fleet.hasRun) rememberContainers(options, fleet.provider, host);
     },
   };
 }

@@ -1,4 +1,7 @@
-/** Containers outlive a redeploy, so an edit that points their fleet elsewhere would leave them running for good. */
+/**
+ * Containers keep running through a redeploy. After an edit of the provider, label or socket, no fleet would remove
+ * them.
+ */
 import { LABEL } from '../../src/fleet/providers/docker-container';
 import type { Provider } from '../../src/fleet/providers/types';
 import { Handover } from '../../src/runtime/handover';
@@ -8,12 +11,15 @@ import type { FleetOptions } from './fleet-settings';
 const lastDeployed = new Handover<string, { options: FleetOptions; provider: Provider }>();
 
 /** For a fleet that closes with instances that may still run. */
-export function leaveContainers(options: FleetOptions, provider: Provider, host: Host): void {
+export function rememberContainers(options: FleetOptions, provider: Provider, host: Host): void {
   if (options.provider === 'docker') lastDeployed.leave(host.id, { options, provider });
 }
 
-/** Those that no other fleet could own go with a change of provider. Any others that are left behind are told of. */
-export async function settleFormerContainers(options: FleetOptions, host: Host): Promise<void> {
+/**
+ * After a change of provider, removes the containers that no other fleet could own. Other containers that are left are
+ * logged.
+ */
+export async function cleanUpFormerContainers(options: FleetOptions, host: Host): Promise<void> {
   const former = lastDeployed.claim(host.id);
   if (!former) return;
   const { socket, owner } = former.options;
@@ -26,7 +32,7 @@ export async function settleFormerContainers(options: FleetOptions, host: Host):
     );
   }
   try {
-    await former.provider.dissolve?.();
+    await former.provider.removeAll?.();
   } finally {
     await former.provider.close();
   }

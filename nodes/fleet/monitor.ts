@@ -7,7 +7,7 @@ import { number, type Setting } from '../kit/settings';
 export function intervalSetting(seconds: number): Setting<number> {
   return number({
     label: 'Interval',
-    help: "On the fleet's own clock. With 0 it samples only when a message comes.",
+    help: 'The time between samples, which is simulated time for a simulated fleet. With 0, the node samples only when a message arrives.',
     unit: 's',
     default: seconds,
     min: 0,

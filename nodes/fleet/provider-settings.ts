@@ -1,4 +1,4 @@
-/** The settings of a fleet that belong to one provider or two. */
+/** The settings of a fleet that apply only to some providers. */
 import { choice, credential, number, object, only, text } from '../kit/settings';
 
 const NAME = { pattern: '[a-z0-9][a-z0-9.-]*', name: 'a Kubernetes name: lower-case letters, digits, - and .' };
@@ -7,14 +7,14 @@ export const count = { unit: 'instances', integer: true, max: 1000 };
 export const local = {
   service: choice({
     label: 'Run',
-    help: 'The demo service answers EPCIS queries at /events, and needs nothing installed. The demo worker takes 0.1 s over each message of a RabbitMQ queue.',
+    help: 'The demo service answers EPCIS queries at /events, and needs nothing installed. The demo worker takes 0.1 s for each message of a RabbitMQ queue.',
     choices: { command: 'My command', demo: 'The demo service', 'demo-worker': 'The demo queue worker' },
     default: 'command',
     when: { provider: ['process'] },
   }),
   image: text({
     label: 'Image',
-    help: 'It is pulled if it is missing and needs no login.',
+    help: 'The image of the containers. If it is missing, the fleet pulls it, unless that needs a login.',
     placeholder: 'nginx:alpine',
     required: true,
     format: {
@@ -25,19 +25,20 @@ export const local = {
   }),
   command: text({
     label: 'Command',
-    help: "A shell command that runs one instance, in the foreground. An HTTP service listens on the port in `$PORT`. For Docker it replaces the image's entry point, and empty means the image's own.",
+    help: "A shell command that runs one instance, in the foreground. An HTTP service listens on the port in `$PORT`. For Docker, it replaces the image's entry point; leave it empty to run the image as it is.",
     placeholder: 'node server.js',
     requiredWhen: { provider: ['process'] },
     when: { provider: ['process', 'docker'], service: ['command'] },
   }),
   allowance: number({
     label: 'CPU allowance',
-    help: "What counts as an instance's 100 %. Docker and the demo service also keep within it.",
+    help: 'The CPU use that counts as 100 % for one instance. Containers and the demo service are also limited to it.',
     unit: '% of a core',
     default: 100,
     min: 1,
     max: 100_000,
     when: { provider: ['process', 'docker'] },
+    advanced: true,
   }),
   ...only(
     { provider: ['process'], service: ['demo'] },
@@ -51,24 +52,30 @@ export const local = {
       }),
       demoWork: choice({
         label: 'Queries need',
-        help: 'A query that waits, as on a database, takes its turn and uses next to no CPU.',
+        help: 'With Waiting, queries are served one after another and use almost no CPU, as if they waited for a database.',
         choices: { cpu: 'CPU', io: 'Waiting' },
         default: 'cpu',
+        advanced: true,
       }),
       demoCapacity: number({
         label: 'Capacity',
-        help: 'The queries that fill an instance of the demo service.',
+        help: 'How many queries one instance of the demo service can answer.',
         unit: 'a second',
         default: 96,
         min: 1,
         max: 1000,
+        advanced: true,
       }),
     },
   ),
   ...only(
     { provider: ['process'], service: ['demo-worker'] },
     {
-      demoUrl: credential({ label: 'Broker URL', help: 'If empty, amqp://localhost.', visible: true }),
+      demoUrl: credential({
+        label: 'Broker URL',
+        help: 'The broker of the demo worker. If this is empty, it uses amqp://localhost.',
+        visible: true,
+      }),
       demoQueue: text({ label: 'Queue', help: 'The queue that the demo worker empties.', default: 'headroom.jobs' }),
     },
   ),
@@ -77,7 +84,7 @@ export const local = {
     {
       env: object({
         label: 'Environment',
-        help: "Variables for each instance. For a secret, write `${NAME}` as the value: it comes from Node-RED's environment.",
+        help: "Environment variables for each instance. For a secret, write `${NAME}` as the value, and it is taken from Node-RED's environment.",
         placeholder: '{"MODE": "production"}',
         advanced: true,
       }),
@@ -95,7 +102,7 @@ export const local = {
     {
       network: text({
         label: 'Network',
-        help: "bridge publishes the port on loopback; host gives each container a free port in PORT; in any other, the container's address is used.",
+        help: "With bridge, the port is published on this machine's loopback address. With host, each container gets a free port in PORT. In any other network, the container's own address is used.",
         default: 'bridge',
         advanced: true,
       }),
@@ -122,12 +129,12 @@ export const kubernetes = only(
     namespace: text({
       label: 'Namespace',
       help: "The Deployment's namespace.",
-      placeholder: "the context's",
+      placeholder: "the context's namespace",
       format: NAME,
     }),
     kubeconfig: text({
       label: 'Kubeconfig',
-      help: "A file's path.",
+      help: 'The path of the kubeconfig file.',
       placeholder: "~/.kube/config, or the pod's account",
       advanced: true,
     }),
@@ -147,13 +154,18 @@ export const aws = only(
     region: text({ label: 'Region', help: "The group's region.", placeholder: 'from AWS_REGION' }),
     accessKeyId: credential({
       label: 'Access key',
-      help: "If empty, the SDK's usual sources, such as a role.",
+      help: "If this is empty, the AWS SDK finds credentials itself, for example from the instance's role.",
       visible: true,
+      advanced: true,
     }),
-    secretAccessKey: credential({ label: 'Secret key', help: 'Belongs to the access key.' }),
+    secretAccessKey: credential({
+      label: 'Secret key',
+      help: 'The secret that belongs to the access key.',
+      advanced: true,
+    }),
     endpoint: text({
       label: 'Endpoint',
-      help: 'The URL of a service that stands in for AWS.',
+      help: 'The URL of a service to use instead of AWS, such as a test server.',
       placeholder: 'AWS itself',
       format: { pattern: 'https?://[^\\s@]+', name: 'a URL without a password' },
       advanced: true,

@@ -54,7 +54,10 @@ function installationOf({ settings }: Red): string {
   return fingerprint([settings.readOnly ? hostname() : settings.get('instanceId'), resolve(settings.userDir ?? '.')]);
 }
 
-/** What saved secrets are encrypted with. As with Node-RED's own credentials, it lies outside the file that it protects. */
+/**
+ * The key for saved secrets. Like the key for Node-RED's own credentials, it is stored outside the file that it
+ * protects.
+ */
 export function stateSecretOf({ settings }: Red): string {
   return String(settings.get('credentialSecret') || settings.get('instanceId'));
 }

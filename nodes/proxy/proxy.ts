@@ -1,7 +1,7 @@
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import * as v from 'valibot';
 import type { Backend } from '../../src/fleet/router';
-import { claim, closeUnclaimed, park } from '../../src/proxy/handover';
+import { claim, closeUnclaimed, handOver } from '../../src/proxy/handover';
 import { metricsOf } from '../../src/proxy/metrics';
 import type { ReverseProxy } from '../../src/proxy/proxy';
 import { serveFleet } from '../../src/proxy/serve-fleet';
@@ -13,7 +13,7 @@ import { onFlowsStarted } from '../kit/deploys';
 import { hasFailedToStart } from '../kit/register';
 import type { Options } from '../kit/settings';
 import { settings } from './settings';
-import { logVerdicts, showProxy } from './status';
+import { logHealthChanges, showProxy } from './status';
 
 const savedSchema = v.object({ version: v.literal(1), stickySecret: v.pipe(v.string(), v.minLength(16)) });
 
@@ -59,7 +59,7 @@ export const proxyNode = defineNode({
         show();
         host.send({ payload: statistics.rate, timestamp: Date.now(), proxy: structuredClone(statistics) });
       });
-    const unlog = logVerdicts(proxy, host);
+    const stopLogging = logHealthChanges(proxy, host);
     const setStarted = (started: boolean): void => {
       if (started !== proxy.settings.started) proxy.configure({ started });
       // A stopped proxy has no back ends, so it does not check them.
@@ -79,10 +79,10 @@ export const proxyNode = defineNode({
       async close(removed) {
         detach?.();
         unfollow?.();
-        unlog();
+        stopLogging();
         proxy.removeAllListeners();
         if (removed) await proxy.close();
-        else park(host.id, options.port, proxy);
+        else handOver(host.id, options.port, proxy);
       },
     };
   },

@@ -10,13 +10,13 @@ const count = { integer: true, min: 1, advanced: true };
 export const settings = {
   host: text({
     label: 'Address',
-    help: 'The address to listen on. 0.0.0.0 lets other machines in.',
+    help: 'The address to listen on. Enter 0.0.0.0 to accept requests from other machines.',
     default: '127.0.0.1',
     format: { pattern: '[\\w.:%-]+', name: 'an IP address or a host name' },
   }),
   port: number({
     label: 'Port',
-    help: 'The port that clients call. With 0 it takes any free one, and shows it in the status.',
+    help: 'The port that clients call. With 0, the proxy takes any free port, and shows it in the status.',
     default: 8080,
     integer: true,
     min: 0,
@@ -32,7 +32,7 @@ export const settings = {
   }),
   healthPath: text({
     label: 'Health path',
-    help: "Without a fleet, a path that answers 2xx while a back end is well. A fleet's instances are checked by its own.",
+    help: 'A path that answers 2xx while a fixed back end is healthy. A fleet uses its own Health path instead.',
     placeholder: 'none',
     format: { pattern: '/[!-~]*', name: 'a path such as /health' },
     advanced: true,
@@ -65,13 +65,13 @@ export const settings = {
   }),
   sticky: choice({
     label: 'Sticky sessions',
-    help: 'With a cookie, a client stays with its back end while that is up, as socket.io and sessions in memory need.',
+    help: 'With a cookie, each client stays with one back end while it is up. socket.io needs this, and so do sessions that are kept in memory.',
     choices: { none: 'None', cookie: 'By a cookie' },
     default: 'none',
   }),
   interval: number({
     label: 'Statistics every',
-    help: 'How often statistics come out.',
+    help: 'How often the node sends its statistics.',
     unit: 's',
     default: 5,
     min: 0.1,
@@ -89,7 +89,7 @@ export const settings = {
   }),
   trustForwarded: flag({
     label: 'Behind another proxy',
-    help: 'Keep the Forwarded and X-Forwarded-Proto, -Host and -Port headers that a request brings.',
+    help: 'The proxy keeps the Forwarded and X-Forwarded-Proto, -Host and -Port headers that arrive with a request.',
     advanced: true,
   }),
   responseTimeout: timeLimit('Response timeout', 60, 'How long a back end may be silent before the client gets a 504.'),
@@ -98,14 +98,18 @@ export const settings = {
     3600,
     'How long a WebSocket, or a response of no stated length, may be silent.',
   ),
-  headerTimeout: timeLimit('Header timeout', 20, "How long a client may take over a request's headers."),
+  headerTimeout: timeLimit('Header timeout', 20, "How long a client may take to send a request's headers."),
   clientTimeout: timeLimit('Client timeout', 60, 'How long a client may pause in sending a body, or in reading one.'),
   waitTimeout: timeLimit('Wait timeout', 3, 'How long a request waits for a back end before it gets a 503.'),
-  bootWait: timeLimit('Boot wait', 600, "How long a request is held instead, while the fleet's first instance boots."),
+  bootWait: timeLimit(
+    'Boot wait',
+    600,
+    "How long a request waits while the fleet's first instance boots. This replaces Wait timeout during that time.",
+  ),
   maxWaiting: number({
     ...count,
     label: 'Waiting requests',
-    help: 'How many requests may wait for a back end. Any more get a 503 at once.',
+    help: 'How many requests may wait for a back end. Further ones get a 503 at once.',
     default: 1000,
     min: 0,
   }),
@@ -119,7 +123,7 @@ export const settings = {
   maxConnections: number({
     ...count,
     label: 'Connections',
-    help: 'How many clients may be connected. Any more get a 503.',
+    help: 'How many clients may be connected. Further ones get a 503.',
     default: 10_000,
   }),
   maxHeaderBytes: number({

@@ -34,7 +34,7 @@ export function showProxy(
 }
 
 /** Logs when a back end begins to fail and when it is back, until the returned function is called. */
-export function logVerdicts(proxy: ReverseProxy, host: Host): () => void {
+export function logHealthChanges(proxy: ReverseProxy, host: Host): () => void {
   const logged = new Set<string>();
   return proxy.onEvent((event) => {
     if (event.event === 'failing' && !logged.has(event.id))

@@ -1,4 +1,4 @@
-/** Seconds on a clock that is never set. */
+/** Seconds on a monotonic clock. */
 export function monotonicSeconds(): number {
   return performance.now() / 1000;
 }

@@ -1,5 +1,6 @@
 import { backoffSeconds } from '../runtime/backoff';
 import { inSlices } from '../runtime/slices';
+import { Turns } from '../turns';
 import { reasonOf } from '../values';
 import { monotonicSeconds } from './clock';
 import type { Answers } from './core/error-rates';
@@ -24,18 +25,18 @@ export interface ControlLoopOptions {
 }
 
 export interface ControlLoopListener {
-  /** The supervisor may have events, or be in another state. */
+  /** The supervisor may have new events or a new state. */
   changed(): void;
-  /** It has learned what runs, and which of that is ready. */
-  informed(): void;
-  /** The provider has said where it is. Closing the loop now keeps it from acting there. */
+  /** The supervisor has learned which instances run, and which of them are ready. */
+  synced(): void;
+  /** The provider has named its cluster or region. Closing the loop now prevents any change there. */
   located(location: string): void;
 }
 
-/** How many times as often the provider is asked while the fleet changes, and while a request waits for it. */
+/** The provider is listed this many times as often while the fleet changes, and while a request waits for an instance. */
 const FASTER_POLLING = { changing: 4, awaited: 20 };
 const MAX_RETRY_SECONDS = 30;
-/** An unhealthy instance finishes nothing, and may be in the way of its replacement. It gets this many seconds to end. */
+/** An unhealthy instance gets only this long to end. It finishes no work, and may block its replacement. */
 const UNHEALTHY_DRAIN_SECONDS = 5;
 
 /** Lists and checks the instances, and carries out what the supervisor plans. */
@@ -48,12 +49,12 @@ export class ControlLoop {
   private readonly jobs: WorkerJobs;
   private readonly calls = new ProviderCalls();
   private readonly countedOutcomes = new WeakMap<Member, Answers>();
-  private lastTurn: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
   private timer: NodeJS.Timeout | undefined;
   private pendingChange: NodeJS.Immediate | undefined;
   private notice: string | undefined;
   private retiring = 0;
-  private informed = false;
+  private synced = false;
   private woken = false;
 
   constructor(
@@ -65,12 +66,12 @@ export class ControlLoop {
   ) {
     this.jobs = new WorkerJobs(options.jobReaders, provider, () => supervisor.roster.all());
     this.checks = new HealthChecks(supervisor, routers, options.healthPath, () => {
-      if (!this.informed && supervisor.informed) this.wake();
+      if (!this.synced && supervisor.synced) this.wake();
       if (supervisor.events.length) this.changedSoon();
     });
   }
 
-  /** However many ask for it, one round is under way and at most one more waits. */
+  /** Schedules a round. Only one round runs at a time, and at most one more waits. */
   wake(seconds = 0): void {
     clearTimeout(this.timer);
     if (this.running) this.woken = true;
@@ -135,7 +136,7 @@ export class ControlLoop {
         supervisor.events.push({ event: 'warning', reason: listing.notice });
       this.notice = listing.notice;
 
-      // One that was removed during the call may still be in its answer.
+      // An instance that was removed during the call may still be in the listing.
       const removed = new Set(draining.filter(({ id }) => !supervisor.roster.get(id)).map(({ id }) => id));
       const instances = listing.instances.filter(({ id }) => !removed.has(id));
       supervisor.routed = this.routers.present;
@@ -170,8 +171,9 @@ export class ControlLoop {
   }
 
   /**
-   * Learns which workers have a job, before some are chosen to go. Where the broker does not tell, their CPU is the best
-   * sign. A queue's loop reads no CPU, so it is read here: once to end the last window, and once more.
+   * Finds out which workers have a job, before the fleet chooses which to remove. If the broker does not say, low CPU
+   * is the best sign of an idle worker. A queue monitor reads no CPU, so it is read here twice: once to start a window,
+   * and once to measure it.
    */
   private async findIdleWorkers(): Promise<void> {
     const { roster, target, options } = this.supervisor;
@@ -196,7 +198,7 @@ export class ControlLoop {
     supervisor.created(creation, askedAt, monotonicSeconds(), error);
   }
 
-  /** Routing has stopped. Requests in flight finish, and then the instance goes. */
+  /** Waits for the instance's requests in flight, and then removes it. It already gets no new requests. */
   private async retire(member: Member): Promise<void> {
     const { supervisor, calls } = this;
     const { id, fault, booted } = member;
@@ -225,7 +227,7 @@ export class ControlLoop {
     );
   }
 
-  /** The worker is asked to end at once. It is forced only when its grace is over and it is known to have no job. */
+  /** Sends SIGTERM at once. The worker is killed only when its grace period is over and it is known to have no job. */
   private async removeAfterJob(member: Member, graceSeconds: number): Promise<void> {
     const ended = new AbortController();
     this.jobs
@@ -240,10 +242,12 @@ export class ControlLoop {
     return this.options.mayAct() ? action() : Promise.reject(new Error('the lock was lost'));
   }
 
-  /** Where the provider keeps a count, calls take turns, so that a change by someone else can be told from the fleet's own. */
+  /**
+   * If the provider keeps a count, calls run one at a time, so that the fleet can tell its own changes from other
+   * people's.
+   */
   private inTurn(action: () => Promise<void>): Promise<void> {
-    if (!this.provider.traits.keepsCount) return action();
-    return (this.lastTurn = this.lastTurn.then(action, action));
+    return this.provider.traits.keepsCount ? this.turns.run(action) : action();
   }
 
   /** Instances often change by the hundred, and the listener looks at all of them each time. */
@@ -256,8 +260,8 @@ export class ControlLoop {
     this.pendingChange = undefined;
     if (this.calls.closed) return;
     this.listener.changed();
-    if (this.informed || !this.supervisor.informed) return;
-    this.informed = true;
-    this.listener.informed();
+    if (this.synced || !this.supervisor.synced) return;
+    this.synced = true;
+    this.listener.synced();
   }
 }

@@ -3,7 +3,10 @@ import { reasonOf } from '../values';
 import type { ControlLoop } from './control-loop';
 import type { Routers } from './routers';
 
-/** A sample that a cold request calls for can follow the last at once. One request is then not a rate of hundreds. */
+/**
+ * A request to an empty fleet causes a sample at once. Rates use at least this window, so that one request does not
+ * look like hundreds a second.
+ */
 const MIN_WAKING_WINDOW_SECONDS = 1;
 
 /** Puts a live fleet's state, CPU and traffic together. */
@@ -20,7 +23,7 @@ export class FleetSampler {
   async measure(loop: ControlLoop | undefined): Promise<FleetSample | string> {
     const { ready, stopped, warning } = this.state();
     if (!loop && (!stopped || warning)) return warning ?? 'the fleet is stopped';
-    if (loop && !loop.supervisor.informed) return warning ?? 'waiting for the provider';
+    if (loop && !loop.supervisor.synced) return warning ?? 'waiting for the provider';
     if (!loop || !ready) return this.sampleOf(0);
 
     // A policy can decide on requests alone, so behind a proxy a sample does not wait for the CPU.

@@ -1,9 +1,9 @@
 /** Runs the health checker for a fleet's instances, and adds what only a fleet can know: how their peers answer. */
-import { HealthChecker, type CheckedAddress, type Pace } from '../health/checker';
+import { HealthChecker, type CheckedAddress, type CheckFrequency } from '../health/checker';
 import { isServerFailure, REQUESTS_TO_FAIL, type Fault } from '../health/fault';
 import { probeHttp } from '../health/probe';
 import { monotonicSeconds } from './clock';
-import { isReady, type Finding, type Member } from './core/member';
+import { isReady, type CheckFailure, type Member } from './core/member';
 import type { Supervisor } from './core/supervisor';
 import type { Routers } from './routers';
 
@@ -14,7 +14,10 @@ export class HealthChecks {
     closeIdle: ({ id }) => this.routers.closeIdle(id),
     checked: (member, fault) => this.checked(member, fault),
   });
-  /** These have answered with errors where a peer has not. They get no requests, so only a probe can clear them. */
+  /**
+   * These instances have answered with errors while another instance has not. They get no requests, so only a probe can
+   * show that they have recovered.
+   */
   private readonly worseThanPeers = new WeakSet<Member>();
 
   constructor(
@@ -38,18 +41,18 @@ export class HealthChecks {
     return isDue ? { url: member.url!, healthPath: this.healthPath } : undefined;
   }
 
-  private async checked(member: Member, fault: Fault | undefined): Promise<Pace> {
+  private async checked(member: Member, fault: Fault | undefined): Promise<CheckFrequency> {
     const { rollout } = this.supervisor;
     // This comes first, so that a new version that only fails never gets a user's request.
     const isCompared = !fault && rollout.isCompared(member);
     if (isCompared) {
-      const answer = await askRoot(member);
+      const answer = await probeRoot(member);
       const failed = Number(typeof answer !== 'number' || answer >= 500);
       rollout.count(member, 'probes', { served: 1 - failed, failed });
     }
 
-    const finding = fault ? excusingWrongPath(member, fault) : await this.judgeFailedRequests(member);
-    this.supervisor.checked(member, finding, monotonicSeconds());
+    const failure = fault ? tolerateWrongPath(member, fault) : await this.checkFailedRequests(member);
+    this.supervisor.checked(member, failure, monotonicSeconds());
     this.onChecked();
     if (!member.booted) return 'booting';
     return member.fault || isCompared ? 'watched' : 'steady';
@@ -60,12 +63,12 @@ export class HealthChecks {
   }
 
   /** Failed requests are an instance's own fault only if it fails a probe too, and another instance does not. */
-  private async judgeFailedRequests(member: Member): Promise<Finding | undefined> {
+  private async checkFailedRequests(member: Member): Promise<CheckFailure | undefined> {
     if (!this.isSuspected(member)) return undefined;
-    const answer = await askRoot(member);
+    const answer = await probeRoot(member);
     const isPeer = (other: Member): boolean => !!other.url && isReady(other) && !this.isSuspected(other);
     const peer = isFailure(answer) && this.supervisor.roster.all().find(isPeer);
-    if (peer && !isFailure(await askRoot(peer))) {
+    if (peer && !isFailure(await probeRoot(peer))) {
       this.worseThanPeers.add(member);
       return typeof answer === 'number'
         ? { kind: 'status', reason: `it answers ${answer} where others do not` }
@@ -80,11 +83,11 @@ export class HealthChecks {
 }
 
 /** An instance that was ready before an edit of Health path is not at fault for not knowing the new path. */
-function excusingWrongPath({ booted }: Member, fault: Fault): Finding {
+function tolerateWrongPath({ booted }: Member, fault: Fault): CheckFailure {
   return fault.wrongPath && booted ? { ...fault, advice: 'Check Health path' } : fault;
 }
 
-function askRoot({ url }: Member): Promise<number | Fault> {
+function probeRoot({ url }: Member): Promise<number | Fault> {
   return probeHttp({ url: url! }, 'GET', '/');
 }
 

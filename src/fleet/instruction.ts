@@ -13,7 +13,7 @@ const INCREMENTS: Record<string, number> = { allocate: 1, deallocate: -1 };
 export function readInstruction(msg: Message, fleet: Fleet, dryRun: boolean): Instruction | undefined {
   const text = typeof msg.payload === 'string' ? msg.payload.trim() : '';
   const word = text.toLowerCase();
-  // An inject node that sets limits has its clock for a payload.
+  // An inject node that sets limits has a timestamp as its payload by default.
   if (word === 'none' || (setsLimits(msg) && ((msg.payload ?? '') === '' || isClock(msg.payload)))) return undefined;
   if (word === 'start' || word === 'stop') return { action: word };
   if (/^replace(\s|$)/.test(word)) return { action: 'replace', id: readId(text.slice('replace'.length).trim(), fleet) };

@@ -1,6 +1,6 @@
 import type { FleetSample, FleetState } from '../messages';
 import { join } from '../runtime/listeners';
-import { Announcer } from './announcer';
+import { Notifier } from './notifier';
 import { monotonicSeconds } from './clock';
 import { ControlLoop, type ControlLoopListener } from './control-loop';
 import { Supervisor } from './core/supervisor';
@@ -9,7 +9,7 @@ import { FleetSampler } from './fleet-sampler';
 import { NarrowedLimits, type Limits } from './limits';
 import type { LiveFleetOptions, Usage } from './live-fleet-options';
 import type { FleetLock } from './lock';
-import { PendingOrders } from './orders';
+import { PendingCommands } from './pending-commands';
 import type { Provider } from './providers/types';
 import type { Router } from './router';
 import { Routers } from './routers';
@@ -25,13 +25,13 @@ export class LiveFleet implements Fleet {
   private readonly proxies: Routers = new Routers(({ event }) => event === 'waiting' && this.feed.deliverNow());
   private readonly sampler = new FleetSampler(() => this.currentState(), this.proxies);
   private readonly feed: SampleFeed = new SampleFeed(() => this.sampler.measure(this.loop));
-  private readonly announcer = new Announcer();
+  private readonly notifier = new Notifier();
   private readonly jobReaders = new Set<JobReader>();
-  private readonly orders = new PendingOrders();
+  private readonly commands = new PendingCommands();
   private saved = freshState();
   private usage: Usage | undefined;
   private loop: ControlLoop | undefined;
-  /** As last published or sampled. Every listener asks for the state at every event. */
+  /** The counts are cached, because every listener asks for the state at every event. */
   private counts = countsOf([]);
   /** What a dry run last asked for. */
   private dryRunCount: number | undefined;
@@ -46,14 +46,14 @@ export class LiveFleet implements Fleet {
   ) {
     if (lock) lock.onChange = () => this.followLock();
     this.limits = new NarrowedLimits(options);
-    provider.onOutput?.((line) => this.announcer.output.add(line));
+    provider.onOutput?.((line) => this.notifier.output.add(line));
   }
 
   get started(): boolean {
     return this.usage !== 'unused' && (this.saved.started ?? this.options.autoStart);
   }
 
-  /** It may have instances of its own. */
+  /** The fleet has been active, so it may have instances of its own. */
   get hasRun(): boolean {
     return this.saved.hasRun;
   }
@@ -66,13 +66,13 @@ export class LiveFleet implements Fleet {
     return this.proxies.attached;
   }
 
-  /** Comes before `use`. A start or a stop that came meanwhile holds. */
+  /** Must be called before `use`. A start or a stop that arrived earlier overrides the saved state. */
   restore(saved: SavedFleet): void {
     const { started, stopping } = this.saved;
     this.saved = started === undefined ? saved : { ...saved, started, stopping };
   }
 
-  /** A fleet that no node uses removes the instances that exist for it alone, as a deleted one does. */
+  /** When no node uses the fleet, it removes its processes or containers, as it does when it is deleted. */
   async use(usage: Usage): Promise<void> {
     if (usage === this.usage || this.closed) return;
     this.endLoop();
@@ -80,13 +80,13 @@ export class LiveFleet implements Fleet {
     this.beginLoop();
     this.publish();
     if (usage !== 'unused' || !this.saved.hasRun) return;
-    await this.provider.dissolve?.();
+    await this.provider.removeAll?.();
     this.saved.hasRun = false;
     this.publish();
   }
 
   state(): FleetState {
-    const { warning } = this.announcer;
+    const { warning } = this.notifier;
     return {
       ...this.counts,
       min: this.limits.min,
@@ -101,26 +101,26 @@ export class LiveFleet implements Fleet {
   }
 
   details(): InstanceDetails[] {
-    return detailsOf(this.loop?.supervisor.roster.all() ?? [], this.announcer.output, monotonicSeconds());
+    return detailsOf(this.loop?.supervisor.roster.all() ?? [], this.notifier.output, monotonicSeconds());
   }
 
   start(): void {
     Object.assign(this.saved, { started: true, stopping: false });
-    this.orders.addStart();
+    this.commands.addStart();
     this.beginLoop();
     this.publish();
   }
 
   stop(): void {
     Object.assign(this.saved, { started: false, stopping: true });
-    this.orders.clear();
+    this.commands.clear();
     this.beginLoop();
     this.publish();
   }
 
   resize(count: number, cause: Cause = { by: 'command' }): void {
     const before = this.wanted;
-    if (this.standby === 'acquiring') this.orders.addCount(count, cause);
+    if (this.standby === 'acquiring') this.commands.addCount(count, cause);
     if (this.watchesOnly) this.dryRunCount = count;
     else this.loop?.supervisor.resize(count, cause);
     if (this.wanted !== before) this.act();
@@ -147,19 +147,19 @@ export class LiveFleet implements Fleet {
   }
 
   onEvent(listener: (event: FleetEvent) => void): () => void {
-    return join(this.announcer.eventListeners, listener);
+    return join(this.notifier.eventListeners, listener);
   }
 
   onChange(listener: () => void): () => void {
-    return join(this.announcer.changeListeners, listener);
+    return join(this.notifier.changeListeners, listener);
   }
 
   onOutput(listener: (output: OutputLine) => void): () => void {
-    return join(this.announcer.output.listeners, listener);
+    return join(this.notifier.output.listeners, listener);
   }
 
   onAdjustment(listener: (adjustment: Adjustment) => void): () => void {
-    return join(this.announcer.adjustmentListeners, listener);
+    return join(this.notifier.adjustmentListeners, listener);
   }
 
   watchJobs(read: JobReader): () => void {
@@ -175,13 +175,13 @@ export class LiveFleet implements Fleet {
     this.closed = true;
     this.save(this.saved);
     try {
-      if (removed && this.saved.hasRun) await this.provider.dissolve?.();
+      if (removed && this.saved.hasRun) await this.provider.removeAll?.();
     } finally {
       await this.provider.close();
     }
   }
 
-  /** Why it only watches, if that is for want of its lock. */
+  /** The state of the lock, if the fleet only watches because it does not hold the lock. */
   private get standby(): FleetState['standby'] {
     const state = this.usage === 'active' ? this.lock?.state : undefined;
     return state === 'held' ? undefined : state;
@@ -193,8 +193,9 @@ export class LiveFleet implements Fleet {
 
   private followLock(): void {
     if (this.standby === 'elsewhere') {
-      // The holder carries out its own orders, and changes the count. What is kept here would be stale at a takeover.
-      this.orders.clear();
+      // The lock's holder follows its own commands and changes the count. What is kept here would be out of date at a
+      // takeover.
+      this.commands.clear();
       this.saved.stopping = false;
       this.saved.checkpoint.target = undefined;
     }
@@ -206,7 +207,7 @@ export class LiveFleet implements Fleet {
     this.publish();
   }
 
-  /** Runs a loop if there is cause for one, and passes on a start or a stop. */
+  /** Starts the control loop if the fleet needs one, and passes a start or a stop on to it. */
   private beginLoop(): void {
     const { usage, saved, provider, lock, jobReaders, watchesOnly: shadow } = this;
     if (usage === undefined || this.closed) return;
@@ -221,7 +222,7 @@ export class LiveFleet implements Fleet {
     const listener: ControlLoopListener = {
       changed: () => this.publish(),
       located: (location) => this.locate(location),
-      informed: () => void (this.proxies.waiting && this.feed.deliverNow()),
+      synced: () => void (this.proxies.waiting && this.feed.deliverNow()),
     };
     const settings = { ...options, traits: provider.traits, limits: this.limits, shadow };
     this.loop ??= new ControlLoop(
@@ -233,7 +234,7 @@ export class LiveFleet implements Fleet {
     );
 
     if (saved.stopping) this.loop.supervisor.target.stop();
-    if (!this.standby) this.orders.passTo(this.loop.supervisor);
+    if (!this.standby) this.commands.passTo(this.loop.supervisor);
     this.loop.wake();
   }
 
@@ -242,7 +243,7 @@ export class LiveFleet implements Fleet {
     this.loop?.close();
     this.loop = undefined;
     this.dryRunCount = undefined;
-    this.announcer.warn(undefined);
+    this.notifier.warn(undefined);
   }
 
   private act(): void {
@@ -257,7 +258,7 @@ export class LiveFleet implements Fleet {
     if (location === earlier) return;
     this.endLoop();
     this.saved = { ...freshState(), started: false };
-    this.announcer.warn({ text: `Send start to take over ${location}: this fleet was started in ${earlier}` });
+    this.notifier.warn({ text: `Send start to take over ${location}: this fleet was started in ${earlier}` });
     this.publish();
   }
 
@@ -273,20 +274,20 @@ export class LiveFleet implements Fleet {
     if (this.loop) this.follow(this.loop);
     else this.proxies.route([]);
     this.save(this.saved);
-    this.announcer.state([this.started, this.usage, this.standby, this.wanted, ready, booting, unhealthy, draining]);
+    this.notifier.state([this.started, this.usage, this.standby, this.wanted, ready, booting, unhealthy, draining]);
   }
 
   private follow({ supervisor, outage, running }: ControlLoop): void {
-    const { saved, announcer, options } = this;
+    const { saved, notifier, options } = this;
     const { roster } = supervisor;
-    if (supervisor.informed) this.proxies.route(backendsOf(roster.all(), options.healthPath));
+    if (supervisor.synced) this.proxies.route(backendsOf(roster.all(), options.healthPath));
 
     for (const { bootSeconds } of supervisor.events) if (bootSeconds !== undefined) learnBoot(saved, bootSeconds);
-    announcer.takeNews(supervisor);
+    notifier.notifyFrom(supervisor);
     if (this.standby === 'unreachable')
-      announcer.warn({ text: `Check Lock, without which nothing is changed: ${this.lock?.problem}` });
-    else if (outage) announcer.warn({ text: outage.reason, reported: true });
-    else announcer.warn(warningOf(supervisor, options, monotonicSeconds()));
+      notifier.warn({ text: `Check Lock, which the fleet needs to act: ${this.lock?.problem}` });
+    else if (outage) notifier.warn({ text: outage.reason, reported: true });
+    else notifier.warn(warningOf(supervisor, options, monotonicSeconds()));
 
     saved.checkpoint = supervisor.checkpoint();
     saved.hasRun ||= roster.listed && !supervisor.options.shadow;

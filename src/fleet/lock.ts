@@ -1,7 +1,8 @@
 /**
- * Lets one of several Node-REDs act on a fleet. The lock is an exclusive queue, which RabbitMQ gives to one connection and
- * deletes with it. A holder cannot know when the broker has given up on it, so it acts only for `LEASE_SECONDS` after it
- * has last seen its queue, and a new holder waits for longer than that before it acts.
+ * Lets only one of several Node-REDs change a fleet. The lock is an exclusive queue, which RabbitMQ gives to one
+ * connection and deletes when that connection closes. A holder cannot know when the broker has dropped its connection.
+ * So it acts only for `LEASE_SECONDS` after it last saw its queue, and a new holder waits longer than that before it
+ * acts.
  */
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,7 +11,7 @@ import type { Broker } from '../amqp/broker';
 import { Connection } from '../amqp/connection';
 import { monotonicSeconds } from './clock';
 
-/** The holder asks for its queue, and the others whether it has gone, this often. */
+/** The holder and the standbys check this often whether the queue exists. */
 const POLL_SECONDS = 1;
 /** Several polls, so that a slow answer or a busy event loop does not cost the lock. */
 const LEASE_SECONDS = 6;
@@ -35,7 +36,7 @@ export class FleetLock {
   private leaseEnd = -Infinity;
   private expiry: NodeJS.Timeout | undefined;
 
-  /** `queue` is the same for all who mean the same fleet. */
+  /** All Node-REDs that share a fleet must give the same `queue`. */
   constructor(
     private readonly broker: Broker,
     readonly queue: string,
@@ -125,7 +126,10 @@ export class FleetLock {
     }
   }
 
-  /** Each refused declaration is an error in the broker's log. An empty message that comes back tells the same, silently. */
+  /**
+   * Sends empty messages to the queue until the broker returns one. Trying to declare the queue would also work, but
+   * each refusal is an error in the broker's log.
+   */
   private async untilQueueIsGone(model: ChannelModel, signal: AbortSignal): Promise<void> {
     const channel = (await model.createConfirmChannel()).on('error', () => {});
     let isGone = false;

@@ -7,9 +7,9 @@ export function warmMembers(members: Member[], warmupSeconds: number, now: numbe
 }
 
 /**
- * Gives the members their readings, and returns the mean, or nothing when no reading is new. Requests are spread evenly,
- * so those with a reading stand for those without. A reading's time is on a clock that can be set, so it tells only
- * whether the reading is a repeat, and how old it is at least.
+ * Stores each member's reading, and returns the mean, or `undefined` if no reading is new. Requests are spread evenly,
+ * so the instances with a reading represent the others. A reading's timestamp comes from a wall clock, so it is used
+ * only to find repeats and a lower bound on the reading's age.
  */
 export function meanCpu(
   members: Member[],

@@ -2,15 +2,14 @@
 import * as v from 'valibot';
 import type { Message } from '../messages';
 import { parseTime } from '../messages/time';
+import { finite } from '../schemas';
 import { describe, isClock, parseNumber } from '../values';
 import type { Limits } from './limits';
 import type { Timetable } from './timetable';
 
 const BOUNDS = ['min', 'max'] as const;
 
-const temporaryLimit = v.optional(
-  v.object({ count: v.pipe(v.number(), v.integer(), v.minValue(0)), until: v.pipe(v.number(), v.finite()) }),
-);
+const temporaryLimit = v.optional(v.object({ count: v.pipe(v.number(), v.integer(), v.minValue(0)), until: finite }));
 const savedSchema = v.object({ version: v.literal(1), min: temporaryLimit, max: temporaryLimit });
 
 /** Each `until` is a timestamp, since a limit outlasts a restart. */
@@ -48,7 +47,7 @@ export class OperatorLimits {
     this.temporary = next;
   }
 
-  /** A message's limit takes the place of the timetable's, and prevails where the two clash. */
+  /** A message's limit replaces the timetable's limit. A message's maximum also lowers the timetable's minimum. */
   at(now: number, bootSeconds: number): Partial<Limits> {
     const scheduled = this.timetable?.limitsAt(now, bootSeconds) ?? {};
     const [min, max] = BOUNDS.map((bound) => {
@@ -70,7 +69,9 @@ export function describeLimits({ min, max }: Partial<Limits>): string {
 function readLimit(value: unknown, bound: keyof Limits): number {
   const count = parseNumber(value);
   if (count !== undefined && Number.isInteger(count) && count >= 0 && !isClock(count)) return count;
-  throw new Error(`msg.${bound} must be a whole number of instances, or null to lift it, but is ${describe(value)}`);
+  throw new Error(
+    `msg.${bound} must be a whole number of instances, or null to remove the limit, but is ${describe(value)}`,
+  );
 }
 
 function readExpiry(value: unknown, now: number): number | undefined {
@@ -78,6 +79,6 @@ function readExpiry(value: unknown, now: number): number | undefined {
   const until = parseTime(value);
   if (until !== undefined && until > now) return until;
   throw new Error(
-    `msg.until must be a time to come, in milliseconds or like 2030-01-31T18:00Z, but is ${describe(value)}`,
+    `msg.until must be a time in the future, in milliseconds or like 2030-01-31T18:00Z, but is ${describe(value)}`,
   );
 }

@@ -3,7 +3,7 @@ import type { OutputLine } from './types';
 
 /** Enough for a stack trace. */
 export const LAST_LINES = 20;
-/** In lines, for a whole fleet: what a debug node and an editor keep up with. */
+/** Lines for a whole fleet. A debug node and the editor can keep up with this rate. */
 const FLEET_RATE = { perSecond: 100, burst: 500 };
 
 /** Keeps each instance's last lines, and holds what a fleet passes on within a rate. */

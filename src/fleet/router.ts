@@ -25,7 +25,7 @@ export interface TrafficTotals {
 
 /** What the router holds at this moment. */
 export interface Occupancy {
-  /** Requests that are held for want of a back end. */
+  /** Requests that are waiting for a back end. */
   waiting: number;
   /** Open WebSockets and event streams. They are in use, but are no part of the concurrency. */
   streams: number;
@@ -42,7 +42,7 @@ export type RouterEvent =
   | { event: 'failing'; id: string; fault: BackendFault }
   /** A back end that was failing works again. */
   | { event: 'recovered'; id: string }
-  /** A request is held, none was before it, and there is no back end at all. */
+  /** The first request has begun to wait, and there is no back end at all. */
   | { event: 'waiting' };
 
 /** Whatever sends work to a fleet's instances: the proxy. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { sum } from '../forecast/statistics';
 import type { Outcomes } from '../health/fault';
 import type { RequestReadings } from '../messages';
 import { monotonicSeconds } from './clock';
@@ -84,6 +85,6 @@ export class Routers {
   }
 
   private sum(figureOf: (router: Router) => number): number {
-    return [...this.attached].reduce((total, router) => total + figureOf(router), 0);
+    return sum([...this.attached].map(figureOf));
   }
 }

@@ -15,7 +15,7 @@ export class SampleFeed implements Pick<Fleet, 'sample' | 'watch'> {
     return typeof result === 'string' ? undefined : result;
   }
 
-  /** A slow sample skips turns. */
+  /** If a sample takes longer than the interval, the samples that are due meanwhile are skipped. */
   watch(interval: number, watcher: FleetWatcher): () => void {
     let busy = false;
     const deliver = async (): Promise<void> => {
@@ -36,7 +36,7 @@ export class SampleFeed implements Pick<Fleet, 'sample' | 'watch'> {
     };
   }
 
-  /** Gives every watcher a sample out of turn. */
+  /** Gives every watcher an extra sample now. */
   deliverNow(): void {
     for (const deliver of this.deliveries) void deliver();
   }

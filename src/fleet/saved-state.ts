@@ -1,25 +1,30 @@
 /** What a live fleet carries over a redeploy and a restart. */
+import * as v from 'valibot';
+import { amount } from '../schemas';
 import type { Checkpoint } from './core/supervisor';
 import type { VersionRecord } from './core/versions';
-import { seal, unseal } from './seal';
+import { encrypt, decrypt } from './encryption';
 
 export interface SavedFleet {
   /** Absent until it is first started or stopped. */
   started?: boolean;
   /** It was told to stop, and has instances left to remove. */
   stopping: boolean;
-  /** It may have instances of its own, which go when it does. */
+  /** The fleet may have instances of its own, which must be removed when it is deleted. */
   hasRun: boolean;
   bootSeconds?: number;
-  /** Where its provider last said that it was. */
+  /** The cluster and namespace, or the region, that the provider last reported. */
   location?: string;
   checkpoint: Checkpoint;
 }
 
-/** The settings that say which instances are meant. A start of one fleet does not allow taking over another. */
-export type Place = Record<(typeof PLACE_SETTINGS)[number], string>;
+/**
+ * The settings that say which instances the fleet controls. If one of them changes, an earlier `start` no longer
+ * applies.
+ */
+export type FleetIdentity = Record<(typeof IDENTITY_SETTINGS)[number], string>;
 
-const PLACE_SETTINGS = [
+const IDENTITY_SETTINGS = [
   'provider',
   'deployment',
   'namespace',
@@ -33,7 +38,10 @@ const PLACE_SETTINGS = [
 ] as const;
 
 const VERSION = 2;
-/** The weight of the latest boot in the learned boot time, which so follows a change within a few boots. */
+/**
+ * The weight of the latest boot in the learned boot time. With this weight, the estimate follows a change within a few
+ * boots.
+ */
 const BOOT_SMOOTHING = 0.3;
 
 export function freshState(): SavedFleet {
@@ -48,23 +56,21 @@ export function learnBoot(state: SavedFleet, seconds: number): void {
 /** A version's command and environment may hold secrets, so the versions are encrypted with `secret`. */
 export function storedForm(
   state: SavedFleet,
-  place: Place,
+  identity: FleetIdentity,
   secret: string,
 ): SavedFleet & { version: number; place: string; sealedVersions?: string } {
   const { versions, ...checkpoint } = state.checkpoint;
-  const sealedVersions = versions?.proven.length ? seal(versions, secret) : undefined;
-  return { ...state, checkpoint, sealedVersions, version: VERSION, place: nameOf(place) };
+  const sealedVersions = versions?.proven.length ? encrypt(versions, secret) : undefined;
+  return { ...state, checkpoint, sealedVersions, version: VERSION, place: nameOf(identity) };
 }
 
-/** `undefined` if the state is that of another place. Throws if it is damaged. */
-export async function restoreFleet(
+/** Returns `undefined` if the state belongs to a fleet with another identity. Throws if the state is damaged. */
+export function restoreFleet(
   stored: unknown,
-  place: Place,
+  identity: FleetIdentity,
   secret: string,
   warn: (text: string) => void,
-): Promise<SavedFleet | undefined> {
-  const v = await import('valibot');
-  const amount = v.pipe(v.number(), v.finite(), v.minValue(0));
+): SavedFleet | undefined {
   const ids = v.array(v.string());
   const target = v.object({ wanted: amount, count: amount, max: amount, paused: v.boolean() });
   const schema = v.variant('version', [
@@ -84,20 +90,20 @@ export async function restoreFleet(
 
   const state = v.parse(schema, stored);
   if (state.version === VERSION) {
-    if (state.place !== nameOf(place)) return undefined;
+    if (state.place !== nameOf(identity)) return undefined;
     const { sealedVersions, ...saved } = state;
-    const versions = sealedVersions ? openVersions(sealedVersions, secret, warn) : undefined;
+    const versions = sealedVersions ? decryptVersions(sealedVersions, secret, warn) : undefined;
     return { ...saved, checkpoint: { ...saved.checkpoint, versions } };
   }
   const { of, started, bootSeconds } = state;
-  const isSamePlace = of === [place.provider, place.deployment, place.group].join();
-  return isSamePlace ? { ...freshState(), started, hasRun: started, bootSeconds } : undefined;
+  const isSameFleet = of === [identity.provider, identity.deployment, identity.group].join();
+  return isSameFleet ? { ...freshState(), started, hasRun: started, bootSeconds } : undefined;
 }
 
 /** Text that can be decrypted was written by `storedForm`, so its form needs no check. */
-function openVersions(sealed: string, secret: string, warn: (text: string) => void): VersionRecord | undefined {
+function decryptVersions(encrypted: string, secret: string, warn: (text: string) => void): VersionRecord | undefined {
   try {
-    return unseal(sealed, secret) as VersionRecord;
+    return decrypt(encrypted, secret) as VersionRecord;
   } catch {
     warn(
       'The last proven version is forgotten: it was encrypted with another credentialSecret, or by another Node-RED',
@@ -106,6 +112,6 @@ function openVersions(sealed: string, secret: string, warn: (text: string) => vo
   }
 }
 
-function nameOf(place: Place): string {
-  return JSON.stringify(PLACE_SETTINGS.map((setting) => place[setting]));
+function nameOf(identity: FleetIdentity): string {
+  return JSON.stringify(IDENTITY_SETTINGS.map((setting) => identity[setting]));
 }

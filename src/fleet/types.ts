@@ -9,7 +9,7 @@ export const USUAL_BOOT_SECONDS = 150;
 export interface Fleet {
   /** Between `start` and `stop`. */
   readonly started: boolean;
-  /** The instances that it keeps, ready plus booting, once it has caught up with what was asked. */
+  /** The number of instances, ready plus booting, that the fleet is trying to have. */
   readonly wanted: number;
   /** The proxies in front of it. */
   readonly routers: ReadonlySet<Router>;
@@ -22,17 +22,17 @@ export interface Fleet {
   resize(count: number, cause?: Cause): void;
   /** Narrows `min` and `max` on behalf of `source`, until it is called with `undefined`. */
   narrow(source: object, limits: Partial<Limits> | undefined): void;
-  /** Puts a new instance in the place of this one. */
+  /** Replaces this instance with a new one. */
   replace(id: string): void;
-  /** A sample now, or none when there is nothing new to tell. */
+  /** Takes a sample now. Gives `undefined` if there is no new reading. */
   sample(): Promise<FleetSample | undefined>;
   /** Samples every `interval` seconds of the fleet's own clock, until the returned function is called. */
   watch(interval: number, watcher: FleetWatcher): () => void;
   onEvent(listener: (event: FleetEvent) => void): () => void;
-  /** Something in `state` has changed that no event tells of. */
+  /** Tells the listener of changes in `state` for which there is no event. */
   onChange(listener: () => void): () => void;
   onOutput(listener: (output: OutputLine) => void): () => void;
-  /** Keeps a router told of the ready instances, until the returned function is called. */
+  /** Tells a router which instances are ready, until the returned function is called. */
   attach(router: Router): () => void;
   onAdjustment?(listener: (adjustment: Adjustment) => void): () => void;
   /** Lets the fleet ask which jobs its workers hold, until the returned function is called. */
@@ -51,11 +51,11 @@ export interface Jobs {
 /** Asks the broker now. It gives `undefined` if the broker does not tell, and never rejects. */
 export type JobReader = () => Promise<Jobs | undefined>;
 
-/** Who asks for a count. A fleet that holds, as above its maximum, gives way to a command and not to a decision. */
+/** Who asks for a count. A fleet that is above its maximum, or was scaled to 0 by someone else, follows only a command. */
 export interface Cause {
   by: 'decision' | 'command';
   reason?: string;
-  /** The count is `wanted` plus this, which matters while the fleet has yet to learn what is running. */
+  /** The count is `wanted` plus this. It is needed while the fleet does not yet know what is running. */
   increment?: number;
 }
 

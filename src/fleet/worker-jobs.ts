@@ -1,15 +1,19 @@
 /** Keeps a scale-in from ending a queue worker's job. It knows of jobs only through a queue monitor. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { sum } from '../forecast/statistics';
 import { monotonicSeconds } from './clock';
 import type { Member } from './core/member';
 import type { Provider } from './providers/types';
 import type { JobReader, Jobs } from './types';
 
-/** RabbitMQ's default consumer timeout, in seconds. The broker takes back a job that lasts longer, so no wait needs to. */
+/** RabbitMQ's default consumer timeout. The broker takes back a job that lasts longer, so the fleet never waits longer. */
 export const MAX_JOB_SECONDS = 1800;
 /** RabbitMQ's management API learns of a job up to 5 s late, so a scale-in waits this long before it believes the API. */
 const STATISTICS_DELAY_SECONDS = 6;
-/** A busy broker's figures are later still. A late force costs little, so it waits for three of their intervals. */
+/**
+ * A busy broker's figures are even later. Killing a worker late costs little, so the fleet waits for three of the
+ * broker's intervals.
+ */
 const IDLE_BEFORE_FORCE_SECONDS = 15;
 /** The broker is asked at most once in this many seconds. */
 const READ_EVERY_SECONDS = 1;
@@ -36,7 +40,7 @@ export class WorkerJobs {
     if (hasSurplus) await this.refresh();
   }
 
-  /** Where the provider ends a worker on its own clock, the only way to spare a job is to keep the worker for now. */
+  /** If the provider decides when to kill a worker, the fleet can protect a job only by not removing the worker yet. */
   defersRemoval({ job, state }: Member): boolean {
     if (!job || state !== 'ready' || this.scaleInSince === undefined) return false;
     const waited = monotonicSeconds() - this.scaleInSince;
@@ -78,8 +82,4 @@ export class WorkerJobs {
       else member.job = untraced > 0 && member.busy === undefined ? 'possible' : 'none';
     }
   }
-}
-
-function sum(counts: number[]): number {
-  return counts.reduce((total, count) => total + count, 0);
 }

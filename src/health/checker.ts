@@ -2,12 +2,15 @@
 import { isLate, type Fault, type Outcomes } from './fault';
 import { probeHttp, probePort, type Address } from './probe';
 
-/** Seconds between checks. A request may be waiting for a server that boots, and a doubt should be settled soon. */
+/**
+ * Seconds between checks. A booting server is checked often because a request may be waiting for it. A `watched` server
+ * has failed a check, or is being compared with another version.
+ */
 const INTERVAL_SECONDS = { booting: 0.1, watched: 1, steady: 3 };
 /** Longer intervals keep a large fleet within this rate, which costs a few percent of a core. */
 const MAX_CHECKS_PER_SECOND = 200;
 
-export type Pace = keyof typeof INTERVAL_SECONDS;
+export type CheckFrequency = keyof typeof INTERVAL_SECONDS;
 
 export interface CheckedAddress extends Address {
   /** A path that answers 2xx while the server is healthy. Without one, its port is checked. */
@@ -22,7 +25,7 @@ export interface CheckedServers<Server> {
   /** Closes the proxy's idle connections to it. A server that serves one connection at a time may be waiting on one. */
   closeIdle(server: Server): void;
   /** Takes the result of a check, and says how soon the next one is due. */
-  checked(server: Server, fault: Fault | undefined): Pace | Promise<Pace>;
+  checked(server: Server, fault: Fault | undefined): CheckFrequency | Promise<CheckFrequency>;
 }
 
 interface History {
@@ -31,9 +34,9 @@ interface History {
   hasPassed: boolean;
   /** It has passed a whole check at some time. */
   wasHealthy: boolean;
-  /** It has left a request of the checker unanswered, and has answered no request since. */
+  /** It has not answered the checker's last HTTP request, and has answered no other request since. */
   stalled: boolean;
-  /** As they were at the end of its last check. */
+  /** The proxy's counts at the end of the server's last check. */
   outcomes: Outcomes;
 }
 
@@ -43,13 +46,13 @@ export class HealthChecker<Server> {
 
   constructor(private readonly servers: CheckedServers<Server>) {}
 
-  /** Begins to check a server, at once or after one pause of this pace. A server that is being checked is left alone. */
-  add(server: Server, firstPause?: Pace): void {
+  /** Begins to check a server, at once or after one interval of `firstFrequency`. Adding a server again does nothing. */
+  add(server: Server, firstFrequency?: CheckFrequency): void {
     if (this.histories.has(server) || !this.servers.addressOf(server)) return;
     const outcomes = { ...this.servers.outcomesOf(server) };
     const history: History = { hasPassed: false, wasHealthy: false, stalled: false, outcomes };
     this.histories.set(server, history);
-    if (firstPause) this.schedule(server, history, firstPause);
+    if (firstFrequency) this.schedule(server, history, firstFrequency);
     else void this.run(server, history);
   }
 
@@ -58,8 +61,8 @@ export class HealthChecker<Server> {
     for (const { timer } of this.histories.values()) clearTimeout(timer);
   }
 
-  private schedule(server: Server, history: History, pace: Pace): void {
-    const seconds = Math.max(INTERVAL_SECONDS[pace], this.histories.size / MAX_CHECKS_PER_SECOND);
+  private schedule(server: Server, history: History, frequency: CheckFrequency): void {
+    const seconds = Math.max(INTERVAL_SECONDS[frequency], this.histories.size / MAX_CHECKS_PER_SECOND);
     if (!this.closed) history.timer = setTimeout(() => void this.run(server, history), seconds * 1000);
   }
 
@@ -86,14 +89,15 @@ export class HealthChecker<Server> {
       : checkPort(address, history));
     if (fault || !this.mayBeStalled(server, history)) return fault;
 
-    const answer = await askAnything(address);
+    const answer = await probeOptions(address);
     history.stalled = answer?.kind === 'hung';
     return answer && history.stalled ? { ...answer, kind: 'stalled' } : undefined;
   }
 
   /**
-   * A server's port and health path can answer while its handlers hang. That is suspected if it has owed answers since
-   * its last check and has given none. A new server is no better than a stalled one until it has answered a request.
+   * A server's port and health path can answer while its request handlers hang. That is suspected if requests have been
+   * waiting since the last check and none was answered. While any server is stalled, new servers are suspected too, so
+   * that a replacement must answer a request before it counts as healthy.
    */
   private mayBeStalled(server: Server, { stalled, wasHealthy, outcomes: before }: History): boolean {
     const { served, unanswered } = this.servers.outcomesOf(server);
@@ -102,11 +106,11 @@ export class HealthChecker<Server> {
   }
 }
 
-/** Some healthy servers never close a connection in return. One that has never done so is asked over HTTP. */
+/** Some healthy servers never close a connection when the client does. Such a server gets an HTTP request instead. */
 async function checkPort(address: Address, history: History): Promise<Fault | undefined> {
   const fault = await probePort(address);
   history.hasPassed ||= !fault;
-  return fault?.kind === 'hung' && !history.hasPassed ? askAnything(address) : fault;
+  return fault?.kind === 'hung' && !history.hasPassed ? probeOptions(address) : fault;
 }
 
 async function checkPath(address: Address, healthPath: string, history: History): Promise<Fault | undefined> {
@@ -122,7 +126,7 @@ async function checkPath(address: Address, healthPath: string, history: History)
 }
 
 /** Any answer to `OPTIONS /` shows that the server takes requests, and it starts no work there. */
-async function askAnything(address: Address): Promise<Fault | undefined> {
+async function probeOptions(address: Address): Promise<Fault | undefined> {
   const answer = await probeHttp(address, 'OPTIONS', '/');
   return typeof answer === 'number' ? undefined : answer;
 }

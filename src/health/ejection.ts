@@ -1,15 +1,18 @@
 /**
- * Passive ejection: a back end that fails users' requests gets none for a while, and then gets one as a trial. At most
- * half of the back ends are ejected, since a failure that most of them share is not cured by loading the others more.
- * Times are milliseconds.
+ * Passive ejection: a back end that fails users' requests gets no requests for a while, and then gets one as a trial.
+ * At most half of the back ends are ejected, because more load on the others does not cure a failure that most of them
+ * share. Times are in milliseconds.
  */
 import { backoffSeconds, type Backoff } from '../runtime/backoff';
 import { REQUESTS_TO_FAIL } from './fault';
 
-/** Seconds from an ejection to the trial. The pause doubles with each failed trial, and a cured back end is soon back. */
+/**
+ * Seconds from an ejection to the trial. The pause doubles with each failed trial, and stays short so that a repaired
+ * back end returns soon.
+ */
 const TRIAL_PAUSE: Backoff = { first: 1, longest: 10 };
 
-/** One back end's run of failed requests. */
+/** Counts the requests that one back end has failed in a row. */
 export class RequestFailures {
   private count = 0;
   private lastReason: string | undefined;
@@ -20,12 +23,12 @@ export class RequestFailures {
     return this.count;
   }
 
-  /** Why it deserves to be ejected, if it does. */
+  /** Why the back end should be ejected, if it should. */
   get reason(): string | undefined {
     return this.count >= REQUESTS_TO_FAIL ? this.lastReason : undefined;
   }
 
-  /** A request that could not be sent cannot be at fault, so one such failure is enough. */
+  /** If the request was not even sent, it cannot be the cause, so one such failure is enough for an ejection. */
   failed(reason: string, wasSent: boolean, now: number): void {
     const wasFailing = this.reason !== undefined;
     this.count = Math.max(this.count + 1, wasSent ? 0 : REQUESTS_TO_FAIL);
@@ -41,7 +44,7 @@ export class RequestFailures {
     return now >= this.trialAt;
   }
 
-  /** It is given a request. If it is failing and its trial is due, this request is that trial. */
+  /** Called when the back end is given a request. If it is failing and its trial is due, this request is the trial. */
   assigned(now: number): void {
     if (this.reason === undefined || !this.isTrialDue(now)) return;
     this.trials++;

@@ -29,17 +29,20 @@ export interface Outcomes {
   unanswered: number;
 }
 
-/** One lost packet or one long pause for garbage collection takes no server out of service. */
+/** It takes two failed checks, so that one lost packet or one long garbage collection takes no server out of service. */
 export const CHECKS_TO_FAIL = 2;
-/** One request may fail by its own fault, so it takes several to suspect the server. Envoy uses the same number. */
+/**
+ * A single request can be the cause of its own failure, so it takes several to suspect the server. Envoy uses the same
+ * number.
+ */
 export const REQUESTS_TO_FAIL = 5;
 
-/** A 503 is how a healthy service sheds load. More instances cure it, and fewer make it worse. */
+/** A healthy service answers 503 when it is overloaded. Taking it out of service would make the overload worse. */
 export function isServerFailure(status: number): boolean {
   return status >= 500 && status !== 503;
 }
 
-/** Its server runs, so it may still be of use for other requests than the one that it fails. */
+/** The server is running, so it may still answer other requests than the one that it fails. */
 export function hasLiveServer({ kind }: Fault): boolean {
   return kind === 'status' || kind === 'stalled';
 }

@@ -1,4 +1,4 @@
-/** Single questions to a server, each over a connection of its own. None of them rejects. */
+/** Single probes of a server, each over its own connection. These functions return a fault, and never reject. */
 import { once } from 'node:events';
 import { request, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
@@ -28,8 +28,9 @@ const HUNG: Fault = { kind: 'hung', reason: `it does not answer within ${PROBE_T
 const CLOSED: Fault = { kind: 'closed', reason: 'nothing listens on its port' };
 
 /**
- * The kernel accepts connections for a process that hangs, so a connection proves nothing. But only a server that runs
- * closes its side when the client has closed its own. That takes no request, and leaves no line in an access log.
+ * The kernel accepts connections even for a process that hangs, so a connection proves nothing. But only a running
+ * server closes its side when the client has closed its own. This probe needs no request, and leaves no line in an
+ * access log.
  */
 export async function probePort({ url, tls }: Address): Promise<Fault | undefined> {
   // A server may demand a client certificate that only the proxy has, so without `tls` there is no handshake.
@@ -57,9 +58,9 @@ export async function probeHttp({ url, tls }: Address, method: string, path: str
   const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
   try {
     const headers = { host: new URL(url).host, 'user-agent': 'headroom-check' };
-    const asked = request({ createConnection: () => socket, method, path, headers });
-    asked.on('error', () => {}).end();
-    const [{ statusCode = 0 }] = (await once(asked, 'response', { signal })) as [IncomingMessage];
+    const outgoing = request({ createConnection: () => socket, method, path, headers });
+    outgoing.on('error', () => {}).end();
+    const [{ statusCode = 0 }] = (await once(outgoing, 'response', { signal })) as [IncomingMessage];
     return statusCode;
   } catch (error) {
     return signal.aborted ? HUNG : faultOf(error as Error);
@@ -82,7 +83,7 @@ async function open(endpoint: Endpoint): Promise<Socket | Fault> {
 
 function faultOf(error: NodeJS.ErrnoException): Fault {
   const { code = '' } = error;
-  if (NETWORK_ERRORS.includes(code)) return { kind: 'unreachable', reason: 'its port is out of reach', code };
+  if (NETWORK_ERRORS.includes(code)) return { kind: 'unreachable', reason: 'its port cannot be reached', code };
   if (CLOSED_ERRORS.includes(code)) return { ...CLOSED, code };
   return { kind: 'status', reason: `it gives no HTTP answer (${reasonOf(error)})` };
 }

@@ -14,7 +14,7 @@ export interface RequestReadings {
   latency?: number;
   /** The mean number of requests in flight at the instances, all together. */
   concurrency?: number;
-  /** Requests that are held for want of an instance, at the moment of the sample. */
+  /** Requests that are waiting for an instance, at the moment of the sample. */
   waiting?: number;
   /** Open WebSockets and event streams, at the moment of the sample. They are no part of `concurrency`. */
   streams?: number;
@@ -49,11 +49,11 @@ export interface FleetState {
   standby?: 'elsewhere' | 'acquiring' | 'unreachable';
   /** It has been told to stop. Such a sample says nothing about demand. */
   stopped?: boolean;
-  /** Why it is not as asked, advice first. */
+  /** Why the fleet differs from what was requested. The text begins with advice. */
   warning?: string;
   /** Instances are ready and none has a new CPU reading: the payload repeats the last, or is 0. Decide nothing on it. */
   cpuStale?: boolean;
-  /** For display; deciding never needs it. */
+  /** This is only for display. No decision needs it. */
   instances: { id: string; state: InstanceState; cpu?: number; url?: string }[];
   /** Only behind a proxy or in simulation. */
   requests?: RequestReadings;
@@ -61,7 +61,7 @@ export interface FleetState {
   queue?: QueueReadings;
 }
 
-/** It also comes with no instance ready, and at once when work arrives at an empty fleet. */
+/** A sample is also sent when no instance is ready, and at once when work arrives at an empty fleet. */
 export interface FleetSample extends Message, RunMarks {
   /** Mean CPU % of the ready instances, against what each is allowed, and 0 with none. With `fleet.queue`, the backlog. */
   payload: number;
@@ -83,9 +83,15 @@ export interface Decision {
   /** Instances, ready plus booting, at the sample and as decided. A payload other than `to` was changed on the way. */
   from: number;
   to: number;
-  /** What it rested on: `cpu` (%) or `load` (the user's own), and the sample's figures of requests or of the queue. */
+  /**
+   * The readings behind the decision: `cpu` (%) or `load` (the user's own), and the sample's figures for requests or
+   * the queue.
+   */
   readings: { cpu?: number; load?: number } & Partial<RequestReadings & QueueReadings>;
-  /** The sample's CPU %, whose place in the payload the wanted count has taken. Absent when the payload was no CPU. */
+  /**
+   * The sample's CPU %, because the payload now holds the wanted count. It is absent if the payload was not a CPU
+   * reading.
+   */
   cpu?: number;
   /** A decider's thresholds, in CPU %. */
   upper?: number;

@@ -1,7 +1,7 @@
 import type { ClientRequest, IncomingMessage, InformationEvent } from 'node:http';
 import type { Socket } from 'node:net';
 import { isServerFailure } from '../health/fault';
-import type { Gateway } from './gateway';
+import type { ProxyContext } from './context';
 import type { RawHeaders } from './headers';
 import type { Reply } from './reply';
 import type { RequestHead } from './request-head';
@@ -52,13 +52,13 @@ export class Attempt {
     readonly target: Upstream,
     private readonly request: ClientRequest,
     private readonly owner: AttemptOwner,
-    private readonly gateway: Gateway,
+    private readonly context: ProxyContext,
     /** When the back end last sent something, or when the wait for it began. */
     public lastActivityAt: number,
   ) {
     target.unanswered++;
     target.traffic.requests++;
-    if (owner.isDemand) gateway.counters.changeInFlight(1, lastActivityAt);
+    if (owner.isDemand) context.counters.changeInFlight(1, lastActivityAt);
     request
       .on('response', (response) => this.onResponse(response))
       .on('information', (information) => this.onInformation(information))
@@ -86,15 +86,15 @@ export class Attempt {
 
   /** Releases the back end. Its connection is kept only if the request and the response have both passed completely. */
   end(now: number): void {
-    const { target, gateway, request } = this;
+    const { target, context, request } = this;
     this.ended = true;
     clearTimeout(this.bufferTimer);
     if (!this.committed) target.unanswered--;
     if (this.isStream) this.countStream(-1, now);
-    if (this.owner.isDemand) gateway.counters.changeInFlight(-1, now);
+    if (this.owner.isDemand) context.counters.changeInFlight(-1, now);
     if (this.response?.complete && request.writableEnded) this.response.resume();
     else request.destroy();
-    gateway.balancer.release(target);
+    context.balancer.release(target);
   }
 
   /** Called soon after the response's head has arrived. A small response is complete by then, and leaves in one write. */
@@ -125,7 +125,7 @@ export class Attempt {
   private onResponse(response: IncomingMessage): void {
     this.response = response.on('error', (error) => this.onError(error));
     this.head = response.statusCode === 101 ? undefined : forwardResponse(response);
-    if (this.head) this.gateway.writes.add(this);
+    if (this.head) this.context.writes.add(this);
     else this.fail(INVALID_RESPONSE);
   }
 
@@ -197,7 +197,7 @@ export class Attempt {
 
   /** An open stream keeps a back end in use, but does not count as load. */
   private countStream(change: number, now: number): void {
-    const { counters } = this.gateway;
+    const { counters } = this.context;
     this.target.streams += change;
     if (!this.owner.isDemand) return;
     counters.changeStreams(change);

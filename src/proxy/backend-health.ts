@@ -1,6 +1,6 @@
-/** Which back ends get requests: those that pass their checks, less those that are ejected for failing requests. */
+/** Decides which back ends get requests. They must pass their health checks, and must not be ejected. */
 import type { BackendFault, RouterEvent } from '../fleet/router';
-import { HealthChecker, type Pace } from '../health/checker';
+import { HealthChecker, type CheckFrequency } from '../health/checker';
 import { chooseEjected } from '../health/ejection';
 import { CHECKS_TO_FAIL, type Fault } from '../health/fault';
 import type { Upstream } from './upstream';
@@ -42,7 +42,7 @@ export class BackendHealth {
     this.review();
   }
 
-  /** Applies what checks and requests have shown, and tells of each change. */
+  /** Applies the results of checks and requests, and emits an event for each change. */
   review(): void {
     const healthy = [...this.routed].filter((target) => !this.checkFailureOf(target));
     const failing = healthy.filter(({ failures }) => failures.reason !== undefined);
@@ -71,7 +71,7 @@ export class BackendHealth {
     return failed && failed.count >= CHECKS_TO_FAIL ? (failed.fault.code ?? failed.fault.reason) : undefined;
   }
 
-  private checked(target: Upstream, fault: Fault | undefined): Pace {
+  private checked(target: Upstream, fault: Fault | undefined): CheckFrequency {
     // A back end that was down and is back starts with no record of failed requests.
     if (!fault && this.checkFailureOf(target)) target.failures.clear();
     if (fault) this.failedChecks.set(target, { count: (this.failedChecks.get(target)?.count ?? 0) + 1, fault });

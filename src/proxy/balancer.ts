@@ -5,7 +5,7 @@ import type { Counters } from './counters';
 import type { Refusal } from './own-answers';
 import type { StickyCookie } from './sticky';
 import { Upstream } from './upstream';
-import type { Absence, BackendStatistics, ProxySettings } from './types';
+import type { NoBackendReason, BackendStatistics, ProxySettings } from './types';
 
 /** A request that needs a back end. */
 export interface PendingRequest {
@@ -14,11 +14,11 @@ export interface PendingRequest {
   /** From its sticky cookie. */
   readonly stickyToken: string | undefined;
   assign(target: Upstream): void;
-  /** Without a refusal: every back end has failed it. */
-  unplaced(refusal?: Refusal): void;
+  /** Answers the request with an error. Without a `refusal`, the cause is that every back end has failed it. */
+  reject(refusal?: Refusal): void;
 }
 
-interface ProxyContext {
+interface BalancerContext {
   readonly settings: ProxySettings;
   readonly backendTls: ConnectionOptions;
   readonly sticky: StickyCookie | undefined;
@@ -27,23 +27,23 @@ interface ProxyContext {
 }
 
 /**
- * Round robin passes over a back end that has this many requests more than twice those of the least loaded. Equal back
- * ends seldom differ by as much, while one that has hung, or that queued a whole burst alone, soon does.
+ * Round robin skips a back end that has more than twice the requests of the least loaded back end, plus this many.
+ * Equal back ends seldom differ so much. A back end that hangs, or that has received a whole burst alone, soon does.
  */
 const OVERLOAD_MARGIN = 8;
 
-/** Chooses a back end for each request, and keeps those requests in line for which there is none. */
+/** Chooses a back end for each request. Requests wait in a queue while no back end is available. */
 export class Balancer {
-  absence: Absence = 'down';
+  noBackendReason: NoBackendReason = 'down';
   private readonly health = new BackendHealth((event) => this.context.emit(event));
   private readonly waiting = new Set<PendingRequest>();
   private routed: Upstream[] = [];
-  /** Left out of the routes, with requests still in flight. */
+  /** These back ends have left the routes, and still have requests in flight. */
   private readonly draining = new Set<Upstream>();
   private turn = 0;
   private bootSeenAt = -Infinity;
 
-  constructor(private readonly context: ProxyContext) {}
+  constructor(private readonly context: BalancerContext) {}
 
   get targets(): Upstream[] {
     return [...this.routed, ...this.draining];
@@ -67,11 +67,11 @@ export class Balancer {
     });
     this.health.route(this.routed);
     for (const target of this.draining) this.retireIfIdle(target);
-    this.admit();
+    this.assignWaiting();
     if (this.waiting.size && !backends.length) emit({ event: 'waiting' });
   }
 
-  /** Applies changed settings to the back ends and to those who wait. */
+  /** Applies changed settings to the back ends and to the waiting requests. */
   refresh(): void {
     this.route(this.routed.map(({ backend }) => backend));
   }
@@ -82,15 +82,15 @@ export class Balancer {
   }
 
   place(request: PendingRequest): void {
-    if (this.offer(request)) return;
+    if (this.tryAssign(request)) return;
     const { settings, counters, emit } = this.context;
     if (this.waiting.size < settings.maxWaiting) {
       counters.setWaiting(this.waiting.add(request).size);
       if (this.waiting.size === 1 && !this.routed.length) emit({ event: 'waiting' });
     } else {
-      request.unplaced({
+      request.reject({
         status: 503,
-        reason: `${this.shortage()}, and ${settings.maxWaiting} requests are waiting`,
+        reason: `${this.waitReason()}, and ${settings.maxWaiting} requests are waiting`,
       });
     }
   }
@@ -102,23 +102,23 @@ export class Balancer {
   /** Refuses a request that has waited for too long. The wait timeout runs only while no first back end is booting. */
   expire(request: PendingRequest, waitingSince: number, now: number): void {
     const { waitTimeout, bootWait } = this.context.settings;
-    const isExpected = this.absence === 'booting' || this.absence === 'recovering';
+    const isExpected = this.noBackendReason === 'booting' || this.noBackendReason === 'recovering';
     if (isExpected && !this.routed.length) this.bootSeenAt = now;
     const overTimeout = now - Math.max(waitingSince, this.bootSeenAt) > waitTimeout * 1000;
     const overBootWait = now - waitingSince > Math.max(bootWait, waitTimeout) * 1000;
-    if (overTimeout || overBootWait) request.unplaced({ status: 503, reason: this.shortage() });
+    if (overTimeout || overBootWait) request.reject({ status: 503, reason: this.waitReason() });
   }
 
   /** A request on this back end has ended. */
   release(target: Upstream): void {
     target.inFlight--;
     if (this.draining.size && this.draining.has(target)) this.retireIfIdle(target);
-    if (this.waiting.size) this.admit();
+    if (this.waiting.size) this.assignWaiting();
   }
 
   maintain(now: number): void {
     for (const target of this.routed) target.closeIdle(now);
-    this.admit();
+    this.assignWaiting();
   }
 
   statistics(seconds: number): BackendStatistics[] {
@@ -136,7 +136,7 @@ export class Balancer {
     });
   }
 
-  private shortage(): string {
+  private waitReason(): string {
     return this.routed.length ? 'every back end is busy' : 'no back end is ready';
   }
 
@@ -147,15 +147,15 @@ export class Balancer {
     for (const resolve of target.onDrained) resolve();
   }
 
-  /** One that waits for its own back end does not hold up those behind it. */
-  private admit(): void {
+  /** A request that waits for its sticky back end does not block the requests behind it. */
+  private assignWaiting(): void {
     for (const request of this.waiting) {
-      if (!this.offer(request) && !this.stickyTarget(request)) return;
+      if (!this.tryAssign(request) && !this.stickyTarget(request)) return;
     }
   }
 
   /** False if the request has to wait. */
-  private offer(request: PendingRequest): boolean {
+  private tryAssign(request: PendingRequest): boolean {
     if (!this.routed.length) return false;
     const candidates = this.candidates(request);
     const target = this.choose(candidates);
@@ -166,12 +166,12 @@ export class Balancer {
       target.inFlight++;
       request.assign(target);
     } else {
-      request.unplaced();
+      request.reject();
     }
     return true;
   }
 
-  /** Back ends that are out serve when all are: a poor chance is better than none. */
+  /** If all back ends are out of service, they are all tried, because the request would otherwise fail for certain. */
   private candidates(request: PendingRequest): Upstream[] {
     const own = this.stickyTarget(request);
     if (own) return [own];
@@ -188,7 +188,7 @@ export class Balancer {
     return target && this.health.isUsable(target) && !tried.includes(target) ? target : undefined;
   }
 
-  /** The best of those that have room, and of equals the next in turn. */
+  /** Chooses the best back end that is below its limit. Equal back ends are taken in turn. */
   private choose(candidates: Upstream[]): Upstream | undefined {
     const { balance, maxPerBackend = Infinity } = this.context.settings;
     const { length } = candidates;
@@ -212,5 +212,5 @@ export class Balancer {
 }
 
 function lowest(targets: Upstream[], measure: (target: Upstream) => number): number {
-  return targets.reduce((least, target) => Math.min(least, measure(target)), Infinity);
+  return targets.reduce((minimum, target) => Math.min(minimum, measure(target)), Infinity);
 }

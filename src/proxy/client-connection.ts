@@ -2,54 +2,60 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import { Exchange, type ClientSide } from './exchange';
-import type { Gateway } from './gateway';
+import type { ProxyContext } from './context';
 import { refusalAnswer, type Refusal } from './own-answers';
 import { Reply } from './reply';
-import { forwardRequest, type Peer, type RequestHead } from './request-head';
+import { forwardRequest, type ClientOrigin, type RequestHead } from './request-head';
 
-/** Above the 60 s of the usual load balancers, so that one in front is the first to close. */
+/** This is above the 60 s of the usual load balancers, so that a balancer in front closes an idle connection first. */
 const IDLE_MS = 75_000;
-/** After its last response a connection is read to its end: closing on unread bytes would reset it, and lose that response. */
+/**
+ * After its last response, a connection is read for up to this long. Closing it with unread bytes would reset it, and
+ * the client would lose that response.
+ */
 const LINGER_MS = 5000;
-/** Requests sent ahead of their turn. After this many are answered the connection closes, and the client sends the rest again. */
+/** After this many pipelined requests are answered, the connection closes, and the client sends the rest again. */
 const MAX_PIPELINED = 256;
-/** Node keeps every request that it has parsed, so a client that sends on regardless is cut off. One read holds fewer. */
+/**
+ * Node keeps every request that it has parsed, so a client that sends this many more is disconnected. One read from a
+ * socket holds fewer requests than this.
+ */
 const MAX_IGNORED = 4096;
 
 /** One client's connection. Node's server hands over pipelined requests all at once; here they are served in turn. */
 export class ClientConnection implements ClientSide {
-  readonly peer: Peer;
-  /** The first is being served. */
+  readonly clientOrigin: ClientOrigin;
+  /** The first exchange is being served, and the others wait. */
   private readonly queue: Exchange[] = [];
   /** The request that came last, whose body may still be coming. */
   private latest: IncomingMessage | undefined;
-  /** While it is set no request is taken. It runs when those in the queue have been answered. */
+  /** This runs when the requests in the queue have been answered. While it is set, no new request is accepted. */
   private afterQueue: (() => void) | undefined;
   private ignored = 0;
   private idleSince = performance.now();
-  /** When the client began the head that is awaited. Its first is awaited from the start. */
+  /** When the client began to send the next request's head. For the first request, this is when it connected. */
   private headSince: number | undefined = this.idleSince;
-  /** What had been read when the last request was over. Any more is the next one's head. */
+  /** The bytes that had been read when the last request ended. Further bytes belong to the next request's head. */
   private bytesBeforeHead: number | undefined;
 
-  /** `tcp` is the socket itself, or the one under its TLS. */
+  /** `tcp` is the TCP socket under a TLS socket. Without TLS, it is the same as `socket`. */
   constructor(
     readonly socket: Socket,
     private readonly tcp: Socket,
-    private readonly gateway: Gateway,
+    private readonly context: ProxyContext,
   ) {
     const { remoteAddress = '', localAddress = '', localPort } = socket;
-    this.peer = {
+    this.clientOrigin = {
       address: remoteAddress.replace(/^::ffff:(?=\d+\.)/, ''),
       scheme: socket instanceof TLSSocket ? 'https' : 'http',
       authority: `${localAddress.includes(':') ? `[${localAddress}]` : localAddress}:${localPort}`,
     };
     socket
       .on('drain', () => this.queue.at(0)?.resume())
-      // Node's server answers a client's end with its own, after which the connection cannot be reset.
+      // This must run before Node's server closes its own side, because the connection cannot be reset after that.
       .prependListener('end', () => this.ended())
       .on('error', () => {})
-      .on('close', () => this.abandonAll());
+      .on('close', () => this.cancelAll());
   }
 
   /** An upgrade comes without a `response`. What its client sends next is not read until the back end agrees. */
@@ -57,8 +63,8 @@ export class ClientConnection implements ClientSide {
     const head = this.accept(request, !response);
     if (!head) return void request.resume();
     const reply = new Reply(this.socket, head, response, this.advance);
-    const exchange = new Exchange(request, head, reply, this, this.gateway);
-    this.gateway.offered(exchange.isDemand);
+    const exchange = new Exchange(request, head, reply, this, this.context);
+    this.context.offered(exchange.isDemand);
     this.latest = request;
     if (this.queue.push(exchange) === 1) exchange.start();
   }
@@ -70,16 +76,16 @@ export class ClientConnection implements ClientSide {
     if (!this.queue.length) this.runAfterQueue();
   }
 
-  dismiss(refusal: Refusal, method = this.incoming?.method ?? 'GET'): void {
-    const { socket, queue, incoming, gateway } = this;
+  refuseAndClose(refusal: Refusal, method = this.incoming?.method ?? 'GET'): void {
+    const { socket, queue, incoming, context } = this;
     if (this.afterQueue || !socket.writable) return;
     const exchange = queue.at(-1)?.request === incoming ? queue.pop() : undefined;
     exchange?.cancel();
-    if (exchange?.committed) return this.cut();
+    if (exchange?.committed) return this.abort();
     if (incoming && !exchange) return this.whenIdle(() => socket.end());
 
-    if (!exchange) gateway.traffic.requests++;
-    gateway.traffic.errors++;
+    if (!exchange) context.traffic.requests++;
+    context.traffic.errors++;
     this.whenIdle(() => {
       const { head, body } = refusalAnswer(refusal);
       const reply = new Reply(socket, { method, http10: false, expects: false, lastOnConnection: true });
@@ -88,8 +94,8 @@ export class ClientConnection implements ClientSide {
     });
   }
 
-  /** Where only the end of the connection ends a response, an orderly close would pass it off as whole. */
-  cut(): void {
+  /** An HTTP/1.0 client or a tunnel would take a normal close for the proper end, so those get a reset. */
+  abort(): void {
     const head = this.queue.at(0)?.head;
     if ((head?.http10 || head?.upgrade) && this.socket.writable && !this.tcp.destroyed) this.tcp.resetAndDestroy();
     this.socket.destroy();
@@ -97,7 +103,7 @@ export class ClientConnection implements ClientSide {
 
   enforceTimeouts(now: number): void {
     const { socket } = this;
-    const { settings, closing } = this.gateway;
+    const { settings, closing } = this.context;
     if (this.queue.length) return this.queue[0].enforceTimeouts(now);
 
     let limitMs = closing && this.latest ? 0 : IDLE_MS;
@@ -115,9 +121,9 @@ export class ClientConnection implements ClientSide {
   }
 
   private enforceHeaderTimeout(now: number): void {
-    const { headerTimeout } = this.gateway.settings;
+    const { headerTimeout } = this.context.settings;
     if (now - (this.headSince ?? now) <= headerTimeout * 1000) return;
-    this.dismiss({ status: 408, reason: `the request's headers took over ${headerTimeout} s` });
+    this.refuseAndClose({ status: 408, reason: `the request's headers took over ${headerTimeout} s` });
   }
 
   private get incoming(): IncomingMessage | undefined {
@@ -128,12 +134,12 @@ export class ClientConnection implements ClientSide {
     const { socket } = this;
     if (this.queue.length >= MAX_PIPELINED) this.whenIdle(() => socket.end());
     if (this.afterQueue || !socket.writable) {
-      if (++this.ignored > MAX_IGNORED) this.cut();
+      if (++this.ignored > MAX_IGNORED) this.abort();
       return undefined;
     }
-    const head = forwardRequest(request, this.peer, upgrade, this.gateway.settings.trustForwarded);
+    const head = forwardRequest(request, this.clientOrigin, upgrade, this.context.settings.trustForwarded);
     if (!('status' in head)) return head;
-    this.dismiss(head, request.method);
+    this.refuseAndClose(head, request.method);
     return undefined;
   }
 
@@ -156,18 +162,18 @@ export class ClientConnection implements ClientSide {
     action?.();
   }
 
-  /** The client has closed its sending side, which cancels what it has asked for. A tunnel passes that on instead. */
+  /** The client has closed its sending side, which cancels its requests. A tunnel passes the close on instead. */
   private ended(): void {
     const first = this.queue.at(0);
     if (first?.tunnelling || first?.state === 'over') return;
-    if (first?.committed) this.cut();
+    if (first?.committed) this.abort();
     else this.socket.end();
-    this.abandonAll();
+    this.cancelAll();
   }
 
-  private abandonAll(): void {
+  private cancelAll(): void {
     const [first] = this.queue.splice(0) as (Exchange | undefined)[];
-    if (first?.state === 'active' && !first.tunnelling) this.gateway.aborted++;
+    if (first?.state === 'active' && !first.tunnelling) this.context.aborted++;
     first?.cancel();
   }
 }

@@ -47,7 +47,7 @@ export class Counters {
     this.slots[MILLISECONDS] += milliseconds;
   }
 
-  /** Brings `requestSeconds` up to `now`, from when there are `change` more requests in flight. */
+  /** Brings `requestSeconds` up to `now`, and then adds `change` to the requests in flight. */
   changeInFlight(change: number, now: number): void {
     this.slots[REQUEST_SECONDS] += (this.inFlight * (now - this.integratedUntil)) / 1000;
     this.integratedUntil = now;
@@ -62,7 +62,7 @@ export class Counters {
     this.slots[WAITING] = count;
   }
 
-  /** What a dead thread held is gone. */
+  /** Called when the thread has died, and its requests and streams with it. */
   clearOccupancy(): void {
     this.slots[WAITING] = this.slots[STREAMS] = 0;
   }

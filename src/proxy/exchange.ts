@@ -3,31 +3,31 @@ import type { Socket } from 'node:net';
 import { PROBE_TIMEOUT_MS } from '../health/probe';
 import { Attempt, type AttemptOwner } from './attempt';
 import type { PendingRequest } from './balancer';
-import type { Gateway } from './gateway';
+import type { ProxyContext } from './context';
 import type { RawHeaders } from './headers';
 import { isMonitorRequest } from './monitor-requests';
 import { asleepAnswer, finalRecipientAnswer, refusalAnswer, type OwnAnswer, type Refusal } from './own-answers';
 import type { Reply } from './reply';
-import type { Peer, RequestHead } from './request-head';
+import type { ClientOrigin, RequestHead } from './request-head';
 import type { ResponseHead } from './response-head';
 import type { Upstream } from './upstream';
 import { Tunnel } from './tunnel';
 import { Upload } from './upload';
 
-/** A request that kills back ends must not get to them all. */
+/** A request may be what crashes a back end, so it is sent to this many at most. */
 const MAX_SENDS = 3;
 
 /** The connection that an exchange came on. */
 export interface ClientSide {
   readonly socket: Socket;
-  readonly peer: Peer;
+  readonly clientOrigin: ClientOrigin;
   /** Refuses the request that is still coming in, and ends the connection. */
-  dismiss(refusal: Refusal): void;
-  /** Ends the connection so that the client cannot take what it has got for a whole response. */
-  cut(): void;
+  refuseAndClose(refusal: Refusal): void;
+  /** Ends the connection in a way that shows the client that its response is incomplete. */
+  abort(): void;
 }
 
-/** One request and its response, over as many back ends as it safely takes. */
+/** One request and its response. The request goes to another back end after a failure, if that is safe. */
 export class Exchange implements PendingRequest, AttemptOwner {
   state: 'queued' | 'active' | 'over' = 'queued';
   /** The client has seen some of the response. */
@@ -49,11 +49,11 @@ export class Exchange implements PendingRequest, AttemptOwner {
     readonly head: RequestHead,
     readonly reply: Reply,
     private readonly client: ClientSide,
-    private readonly gateway: Gateway,
+    private readonly context: ProxyContext,
   ) {
     this.upload = head.hasBody ? new Upload(request) : undefined;
-    this.stickyToken = gateway.sticky?.read(head.cookies);
-    this.isDemand = !isMonitorRequest(request, head.path, gateway.settings);
+    this.stickyToken = context.sticky?.read(head.cookies);
+    this.isDemand = !isMonitorRequest(request, head.path, context.settings);
   }
 
   get repeatable(): boolean {
@@ -64,38 +64,41 @@ export class Exchange implements PendingRequest, AttemptOwner {
     return this.openTunnel !== undefined;
   }
 
-  /** Its turn on the connection has come. */
+  /** The earlier requests on its connection have been answered. */
   start(now = this.arrivedAt): void {
     this.state = 'active';
     this.since = now;
-    this.gateway.writes.add(this);
+    this.context.writes.add(this);
   }
 
   /** By now a small body has usually arrived too, so it goes on together with the head, or is refused with it. */
   flush(): void {
     if (this.state !== 'active') return;
-    if (this.head.endsHere) this.answer(finalRecipientAnswer(this.request));
+    if (this.head.isFinalRecipient) this.answer(finalRecipientAnswer(this.request));
     else this.place();
   }
 
   assign(target: Upstream): void {
     const now = performance.now();
     const kind = this.failure ? 'retry' : this.head.idempotent && !this.upload ? 'repeatable' : 'unrepeatable';
-    this.attempt = new Attempt(target, target.request(this.head, kind, now), this, this.gateway, now);
+    this.attempt = new Attempt(target, target.request(this.head, kind, now), this, this.context, now);
   }
 
-  unplaced(refusal: Refusal = { status: 502, reason: `the back end failed (${this.failure})` }): void {
+  reject(refusal: Refusal = { status: 502, reason: `the back end failed (${this.failure})` }): void {
     this.refuse(refusal);
   }
 
   commit(head: ResponseHead, target: Upstream, now: number): void {
-    const { gateway } = this;
-    if (gateway.sticky && target.stickyToken !== this.stickyToken) {
-      head.headers.push('Set-Cookie', gateway.sticky.header(target.stickyToken, this.client.peer.scheme === 'https'));
+    const { context } = this;
+    if (context.sticky && target.stickyToken !== this.stickyToken) {
+      head.headers.push(
+        'Set-Cookie',
+        context.sticky.header(target.stickyToken, this.client.clientOrigin.scheme === 'https'),
+      );
     }
-    this.reply.begin(head, gateway.closing);
+    this.reply.begin(head, context.closing);
     this.committed = true;
-    gateway.answered(head.status, now - this.arrivedAt, this.isDemand);
+    context.answered(head.status, now - this.arrivedAt, this.isDemand);
     target.answered(head.status, now - this.arrivedAt);
   }
 
@@ -110,22 +113,22 @@ export class Exchange implements PendingRequest, AttemptOwner {
 
   /** Tries elsewhere if the back end got nothing, or the request may be repeated and the client has seen nothing. */
   attemptFailed(reason: string): void {
-    const { attempt, gateway } = this;
+    const { attempt, context } = this;
     if (!attempt) return;
     this.failure = reason;
     if (!attempt.metStaleConnection) {
       attempt.target.failed(reason, attempt.sent);
       this.tried.push(attempt.target);
     }
-    if (attempt.sent && (!this.repeatable || ++this.sends === MAX_SENDS)) return this.unplaced();
+    if (attempt.sent && (!this.repeatable || ++this.sends === MAX_SENDS)) return this.reject();
 
     this.upload?.suspend();
     this.endAttempt(performance.now());
-    gateway.retries++;
+    context.retries++;
     this.place();
   }
 
-  /** The client has room again. */
+  /** The client can take more data. */
   resume(): void {
     this.attempt?.resume();
   }
@@ -133,7 +136,7 @@ export class Exchange implements PendingRequest, AttemptOwner {
   /** Ends the exchange if the side that it waits for has been silent for too long. */
   enforceTimeouts(now: number): void {
     const { attempt, upload, openTunnel, client } = this;
-    const { settings, balancer } = this.gateway;
+    const { settings, balancer } = this.context;
     const lastActivityAt = Math.max(
       attempt?.lastActivityAt ?? this.since,
       upload?.lastActivityAt ?? 0,
@@ -142,7 +145,7 @@ export class Exchange implements PendingRequest, AttemptOwner {
     const silentFor = (seconds: number): boolean => now - lastActivityAt > seconds * 1000;
 
     if (this.state === 'over') {
-      if (silentFor(settings.clientTimeout)) client.cut();
+      if (silentFor(settings.clientTimeout)) client.abort();
     } else if (!attempt) {
       balancer.expire(this, this.since, now);
     } else if (!attempt.sent) {
@@ -162,9 +165,10 @@ export class Exchange implements PendingRequest, AttemptOwner {
 
   /** An uptime monitor's request does not wait for a first back end, since a request that waits wakes the fleet. */
   private place(): void {
-    const { balancer } = this.gateway;
+    const { balancer } = this.context;
     if (this.isDemand || balancer.hasBackends) balancer.place(this);
-    else if (balancer.absence === 'asleep' || balancer.absence === 'booting') this.answer(asleepAnswer());
+    else if (balancer.noBackendReason === 'asleep' || balancer.noBackendReason === 'booting')
+      this.answer(asleepAnswer());
     else this.refuse({ status: 503, reason: 'no back end is ready' });
   }
 
@@ -173,24 +177,24 @@ export class Exchange implements PendingRequest, AttemptOwner {
     return upload !== undefined && upload.awaitsClient && (upload.begun || !this.head.expects);
   }
 
-  /** Answers in the back end's place. Once a response has begun, only a cut connection can tell the client. */
+  /** Answers with an error of the proxy's own. If a response has already begun, it aborts the connection instead. */
   private refuse(refusal: Refusal): void {
-    if (!this.committed && this.upload && !this.request.complete) return this.client.dismiss(refusal);
-    if (!this.tunnelling) this.gateway.traffic.errors++;
+    if (!this.committed && this.upload && !this.request.complete) return this.client.refuseAndClose(refusal);
+    if (!this.tunnelling) this.context.traffic.errors++;
     if (!this.committed) return this.answer(refusalAnswer(refusal));
     this.cancel();
-    this.client.cut();
+    this.client.abort();
   }
 
   private answer({ head, body }: OwnAnswer): void {
     this.committed = true;
-    this.reply.begin(head, this.gateway.closing);
+    this.reply.begin(head, this.context.closing);
     this.complete(this.head.method === 'HEAD' ? undefined : body, [], performance.now());
   }
 
   private finish(now: number): void {
     this.state = 'over';
-    this.gateway.balancer.withdraw(this);
+    this.context.balancer.withdraw(this);
     this.upload?.discard();
     this.openTunnel?.close();
     this.endAttempt(now);

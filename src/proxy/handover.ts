@@ -1,39 +1,39 @@
-/** Keeps a proxy serving through a redeploy: the old node parks it, and the new node on that port takes it over. */
+/** Keeps a proxy serving through a redeploy. The old node hands it over to the new node that has the same port. */
 import { Handover } from '../runtime/handover';
 import { ReverseProxy, type GivenSettings } from './proxy';
 
 /** Longer than the 15 s that Node-RED gives the other nodes to close. */
-const PARKED_SECONDS = 20;
+const HANDOVER_SECONDS = 20;
 
-/** By port, or by the node's id where the port is any free one. */
-const parked = new Handover<number | string, { nodeId: string; proxy: ReverseProxy }>(
+/** The key is the port, or the node's id if the port is 0. */
+const handover = new Handover<number | string, { nodeId: string; proxy: ReverseProxy }>(
   ({ proxy }) => void proxy.close(),
 );
-const parkedKeys = new Set<number | string>();
+const handoverKeys = new Set<number | string>();
 
 export function claim(nodeId: string, settings: GivenSettings): ReverseProxy {
-  const proxy = parked.claim(settings.port || nodeId)?.proxy;
+  const proxy = handover.claim(settings.port || nodeId)?.proxy;
   proxy?.configure({ ...settings, started: settings.autoStart || proxy.settings.started });
   return proxy ?? new ReverseProxy(settings);
 }
 
-export function park(nodeId: string, port: number, proxy: ReverseProxy): void {
-  parked.leave(port || nodeId, { nodeId, proxy }, PARKED_SECONDS);
-  parkedKeys.add(port || nodeId);
+export function handOver(nodeId: string, port: number, proxy: ReverseProxy): void {
+  handover.leave(port || nodeId, { nodeId, proxy }, HANDOVER_SECONDS);
+  handoverKeys.add(port || nodeId);
 }
 
 /**
- * Closes the proxies that no node has taken over. A proxy whose node `awaitsCorrection` of a mistake in the settings goes
- * on serving the back ends that it had. No fleet checks those now, so the proxy does.
+ * Closes the proxies that no node has taken over. If a node could not start because of a mistake in the settings, its
+ * proxy goes on serving the back ends that it had. No fleet checks those back ends now, so the proxy does.
  */
 export function closeUnclaimed(awaitsCorrection: (nodeId: string) => boolean): void {
-  for (const key of parkedKeys) {
-    const left = parked.claim(key);
+  for (const key of handoverKeys) {
+    const left = handover.claim(key);
     if (left && awaitsCorrection(left.nodeId)) {
       left.proxy.route(left.proxy.backends.map((backend) => ({ ...backend, checkedByFleet: false })));
-      parked.leave(key, left);
+      handover.leave(key, left);
     } else {
-      parkedKeys.delete(key);
+      handoverKeys.delete(key);
       void left?.proxy.close();
     }
   }

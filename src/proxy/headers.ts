@@ -40,7 +40,7 @@ export function without(unwanted: RegExp, headers: RawHeaders): RawHeaders {
     .flat();
 }
 
-/** Trailers may not restate what frames or routes a message. */
+/** Leaves out the trailers that could change how a message is framed or routed. */
 export function forwardTrailers(trailers: RawHeaders): [name: string, value: string][] {
   const allowed = without(
     /^(content-length|transfer-encoding|host|upgrade|forwarded|x-forwarded-.*)$|\s|^$/i,
@@ -49,7 +49,7 @@ export function forwardTrailers(trailers: RawHeaders): [name: string, value: str
   return pairsOf(allowed).filter(([name]) => !HOP_BY_HOP.has(name.toLowerCase()));
 }
 
-/** A message's head, for where Node's server hands over a bare socket. A parser has refused line breaks in all its parts. */
+/** A message's head as text, for writing straight to a socket. Node's parser has refused line breaks in all its parts. */
 export function headText(startLine: string, headers: RawHeaders): string {
   return [startLine, ...pairsOf(headers).map(([name, value]) => `${name}: ${value}`), '', ''].join('\r\n');
 }

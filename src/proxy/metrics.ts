@@ -16,13 +16,17 @@ export function metricsOf(proxy: ReverseProxy): Metric[] {
     },
     { name: 'proxy_served_total', help: 'Requests that a back end has answered below 500.', value: served },
     { name: 'proxy_failed_total', help: 'Requests that a back end has answered with 5xx.', value: failed },
-    { name: 'proxy_response_seconds_total', help: 'The response times of those served.', value: milliseconds / 1000 },
+    {
+      name: 'proxy_response_seconds_total',
+      help: 'The sum of the response times of the served requests.',
+      value: milliseconds / 1000,
+    },
     {
       name: 'proxy_in_flight_seconds_total',
       help: 'Time that requests have spent at back ends. Its rate is the concurrency.',
       value: requestSeconds,
     },
-    { name: 'proxy_waiting', help: 'Requests that are held for want of a back end.', value: waiting },
+    { name: 'proxy_waiting', help: 'Requests that are waiting for a back end.', value: waiting },
     { name: 'proxy_streams', help: 'Open WebSockets and event streams.', value: streams },
     {
       name: 'proxy_backend_up',

@@ -8,7 +8,7 @@ export function isMonitorRequest(
   { monitorPaths, monitorAgents }: Pick<ProxySettings, 'monitorPaths' | 'monitorAgents'>,
 ): boolean {
   if (!monitorPaths.length && !monitorAgents.length) return false;
-  // The proxy may answer 200 in the service's place, which must never confirm a request that changes something.
+  // The proxy may answer a monitor with 200 itself, and must never confirm a request that changes something.
   if (!['GET', 'HEAD', 'OPTIONS'].includes(request.method ?? '')) return false;
   const [path] = target.split('?', 1);
   const agent = request.headers['user-agent']?.toLowerCase() ?? '';

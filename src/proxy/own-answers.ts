@@ -1,4 +1,4 @@
-/** The responses that the proxy gives in a back end's place. */
+/** The responses that the proxy makes itself. */
 import { STATUS_CODES, type IncomingMessage } from 'node:http';
 import { headText, without } from './headers';
 import type { ResponseHead } from './response-head';
@@ -29,8 +29,8 @@ export function asleepAnswer(): OwnAnswer {
 /** For an OPTIONS or a TRACE whose Max-Forwards has run out (RFC 9110 §7.6.2, §9.3.8). */
 export function finalRecipientAnswer({ method, url, httpVersion, rawHeaders }: IncomingMessage): OwnAnswer {
   if (method !== 'TRACE') return ownAnswer(200, 'text/plain', '');
-  const harmless = without(/cookie|authorization/i, rawHeaders);
-  return ownAnswer(200, 'message/http', headText(`TRACE ${url} HTTP/${httpVersion}`, harmless));
+  const withoutCredentials = without(/cookie|authorization/i, rawHeaders);
+  return ownAnswer(200, 'message/http', headText(`TRACE ${url} HTTP/${httpVersion}`, withoutCredentials));
 }
 
 export function refusalOfParseError(code: string, maxHeaderBytes: number): Refusal {

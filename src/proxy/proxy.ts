@@ -6,19 +6,22 @@ import { backoffSeconds, type Backoff } from '../runtime/backoff';
 import { join } from '../runtime/listeners';
 import { Thread, type ParametersOf } from '../runtime/thread';
 import { Counters } from './counters';
-import type { Absence, ProxyEvent, ProxyService, ProxySettings, Statistics, WorkerData } from './types';
+import type { NoBackendReason, ProxyEvent, ProxyService, ProxySettings, Statistics, WorkerData } from './types';
 
 /** How long requests in flight may go on after the proxy has closed. */
 const GRACE_SECONDS = 30;
 const RESTART: Backoff = { first: 0.1, longest: 10 };
 const HEARTBEAT_MS = 250;
 /**
- * A thread that misses this many heartbeats, 10 s of them, is restarted. They are counted rather than timed, so that a
- * pause of Node-RED's own thread, or of the machine, is not held against it.
+ * A thread that misses this many heartbeats (10 s) is restarted. Heartbeats are counted and not timed, so that a pause
+ * of Node-RED's own thread, or of the machine, causes no restart.
  */
 const MAX_MISSED_HEARTBEATS = 40;
 
-/** Room for requests to die young. With half of it the proxy is a tenth slower, and four times it gains little. */
+/**
+ * With this much young heap, a request's objects are freed before they are moved to the old heap. This is the size that
+ * Node 20 gives its main thread.
+ */
 const YOUNG_GENERATION_MB = 48;
 
 /** The address at which a server that listens on all of them is reached from this machine. */
@@ -45,14 +48,14 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
   /** The back ends that are failing, by id. */
   readonly faults = new Map<string, BackendFault>();
   /** Asked while there is no back end. */
-  absence: () => Absence = () => 'down';
+  noBackendReason: () => NoBackendReason = () => 'down';
 
   private readonly counters = new Counters();
   private readonly listenersOfRouter = new Set<(event: RouterEvent) => void>();
   private readonly thread = new Thread<ProxyService, ProxyEvent>(require.resolve('./worker'), {
     data: () => this.workerData(),
     resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
-    onEvent: (event) => this.hear(event),
+    onEvent: (event) => this.onThreadEvent(event),
     onCrash: (reason) => this.restartLater(reason),
   });
   private readonly watchdog = setInterval(() => this.watch(), HEARTBEAT_MS).unref();
@@ -77,19 +80,19 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
   configure(changes: Partial<ProxySettings>): void {
     this.settings = { ...this.settings, ...changes };
     if (!this.settings.started) this.url = undefined;
-    if (!this.closed) void this.tell('configure', [this.settings]);
+    if (!this.closed) void this.callThread('configure', [this.settings]);
   }
 
   route(backends: Backend[]): void {
     this.backends = backends.map((backend) => ({ ...backend }));
     const routed = new Set(backends.map(({ id }) => id));
     for (const id of this.faults.keys()) if (!routed.has(id)) this.faults.delete(id);
-    void this.tell('route', [this.backends, this.currentAbsence()]);
+    void this.callThread('route', [this.backends, this.currentNoBackendReason()]);
     this.emit('backends');
   }
 
   drained(id: string): Promise<void> {
-    return this.tell('drained', [id]);
+    return this.callThread('drained', [id]);
   }
 
   totals(): TrafficTotals {
@@ -105,7 +108,7 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
   }
 
   closeIdle(id: string): void {
-    void this.tell('closeIdle', [id]);
+    void this.callThread('closeIdle', [id]);
   }
 
   onEvent(listener: (event: RouterEvent) => void): () => void {
@@ -118,23 +121,23 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
     this.closed = true;
     this.url = undefined;
     clearTimeout(this.restart);
-    await this.tell('close', []);
-    void this.tell('finished', [GRACE_SECONDS]).then(() => {
+    await this.callThread('close', []);
+    void this.callThread('finished', [GRACE_SECONDS]).then(() => {
       clearInterval(this.watchdog);
       return this.thread.terminate();
     });
   }
 
-  /** A thread that has died holds no request, and its successor starts with all that it was told. */
-  private async tell<Name extends keyof ProxyService>(
+  /** Errors are ignored. A thread that has died holds no request, and the next thread starts with the current settings. */
+  private async callThread<Name extends keyof ProxyService>(
     method: Name,
     given: ParametersOf<ProxyService[Name]>,
   ): Promise<void> {
     if (this.thread.running) await this.thread.call(method, given).catch(() => {});
   }
 
-  private currentAbsence(): Absence {
-    return this.backends.length ? 'down' : this.absence();
+  private currentNoBackendReason(): NoBackendReason {
+    return this.backends.length ? 'down' : this.noBackendReason();
   }
 
   private workerData(): WorkerData {
@@ -157,7 +160,7 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
 
   private heartbeat(): void {
     this.missedHeartbeats = 1;
-    this.thread.call('heartbeat', [this.currentAbsence()]).then(
+    this.thread.call('heartbeat', [this.currentNoBackendReason()]).then(
       (outcomes) => {
         this.missedHeartbeats = 0;
         this.latestOutcomes = outcomes;
@@ -171,13 +174,13 @@ export class ReverseProxy extends EventEmitter<Events> implements Router {
     this.faults.clear();
     this.counters.clearOccupancy();
     if (this.closed) return;
-    const ranWell = performance.now() - this.startedAt > RESTART.longest * 1000;
-    this.crashesInARow = ranWell ? 1 : this.crashesInARow + 1;
+    const ranLong = performance.now() - this.startedAt > RESTART.longest * 1000;
+    this.crashesInARow = ranLong ? 1 : this.crashesInARow + 1;
     this.restart = setTimeout(() => this.start(), backoffSeconds(this.crashesInARow, RESTART) * 1000).unref();
     this.emit('failed', `the proxy's thread stopped and is being restarted: ${cause}`);
   }
 
-  private hear(event: ProxyEvent): void {
+  private onThreadEvent(event: ProxyEvent): void {
     if (this.closed) return;
     switch (event.event) {
       case 'listening': {

@@ -3,8 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import { connectionOptions, isHopByHop, type RawHeaders } from './headers';
 import type { Refusal } from './own-answers';
 
-/** A client's connection, as the back ends are told of it. */
-export interface Peer {
+/** What the back ends are told about a client's connection. */
+export interface ClientOrigin {
   address: string;
   scheme: 'http' | 'https';
   /** The proxy's own host and port, for an HTTP/1.0 request that names none. */
@@ -23,10 +23,10 @@ export interface RequestHead {
   http10: boolean;
   /** The client's connection ends after the response. */
   lastOnConnection: boolean;
-  /** Sending it twice does what sending it once does. */
+  /** Sending the request twice has the same effect as sending it once. */
   idempotent: boolean;
-  /** Its Max-Forwards has run out, so it is the proxy's to answer. */
-  endsHere: boolean;
+  /** Its Max-Forwards is 0, so the proxy answers it. */
+  isFinalRecipient: boolean;
   cookies: string;
 }
 
@@ -52,10 +52,10 @@ class SortedHeaders {
   via = '';
   forwardedFor = '';
   maxForwards: number | undefined;
-  /** What a proxy in front of this one says of the first request. */
+  /** The Forwarded and X-Forwarded headers that a proxy in front of this one has set. */
   origin: RawHeaders | undefined;
-  /** Node 20's parser lets names through that are empty or hold a space, which another might read differently. */
-  misnamed = false;
+  /** Node 20's parser accepts header names that are empty or hold a space. A back end might read those differently. */
+  hasInvalidName = false;
 
   constructor(headers: RawHeaders, method: string) {
     this.options = connectionOptions(headers);
@@ -103,7 +103,7 @@ class SortedHeaders {
       case 'cookie':
         this.cookies += `; ${value}`;
     }
-    if (!name || name.includes(' ')) this.misnamed = true;
+    if (!name || name.includes(' ')) this.hasInvalidName = true;
     else if (!isHopByHop(lowerCaseName, this.options)) this.passed.push(name, value);
   }
 }
@@ -123,7 +123,7 @@ export function mayUpgrade(request: IncomingMessage): boolean {
 
 export function forwardRequest(
   request: IncomingMessage,
-  peer: Peer,
+  clientOrigin: ClientOrigin,
   upgrade: boolean,
   trustForwarded: boolean,
 ): RequestHead | Refusal {
@@ -133,9 +133,9 @@ export function forwardRequest(
   if (refusal) return refusal;
 
   let { url: path = '' } = request;
-  let host = sorted.host ?? peer.authority;
+  let host = sorted.host ?? clientOrigin.authority;
   if (path[0] !== '/' && path !== '*') {
-    // A full URL names the Host. It never reaches a back end, which might take it for an order to fetch that URL.
+    // A full URL gives the Host. A back end gets only the path, because it might otherwise fetch that URL.
     const url = ABSOLUTE_TARGET.exec(path);
     if (!url) return { status: 400, reason: 'the target must be a path' };
     [host, path] = [url[1], `/${url[2]}`];
@@ -150,9 +150,17 @@ export function forwardRequest(
   else if (!coding && !USUALLY_BODILESS.has(method)) headers.push('Content-Length', '0');
   if (maxForwards) headers.push('Max-Forwards', String(maxForwards - 1));
   headers.push('Via', listed(sorted.via, `${httpVersion} headroom`));
-  headers.push('X-Forwarded-For', listed(sorted.forwardedFor, peer.address));
+  headers.push('X-Forwarded-For', listed(sorted.forwardedFor, clientOrigin.address));
   if (trustForwarded && sorted.origin) headers.push(...sorted.origin);
-  else headers.push('X-Forwarded-Proto', peer.scheme, 'X-Forwarded-Host', host, 'X-Forwarded-Port', portOf(host, peer));
+  else
+    headers.push(
+      'X-Forwarded-Proto',
+      clientOrigin.scheme,
+      'X-Forwarded-Host',
+      host,
+      'X-Forwarded-Port',
+      portOf(host, clientOrigin),
+    );
 
   const http10 = httpVersion === '1.0';
   const wantsClose = options.includes('close') || (http10 && !options.includes('keep-alive'));
@@ -168,23 +176,23 @@ export function forwardRequest(
     http10,
     lastOnConnection: wantsClose || offersUpgrade,
     idempotent: IDEMPOTENT.has(method),
-    endsHere: maxForwards === 0,
+    isFinalRecipient: maxForwards === 0,
     cookies: sorted.cookies,
   };
 }
 
 function refusalOf({ httpVersion, url = '' }: IncomingMessage, sorted: SortedHeaders): Refusal | undefined {
-  const { hosts, coding, length, misnamed } = sorted;
+  const { hosts, coding, length, hasInvalidName } = sorted;
   const http10 = httpVersion === '1.0';
   if (!http10 && httpVersion !== '1.1') return { status: 505, reason: 'the proxy speaks HTTP/1.0 and HTTP/1.1' };
   if (hosts > 1 || (!hosts && !http10)) return { status: 400, reason: 'a request needs one Host header' };
   if (coding !== undefined && (http10 || coding !== 'chunked' || length !== undefined)) {
     return { status: 400, reason: 'unknown Transfer-Encoding' };
   }
-  if (misnamed || INVALID_IN_TARGET.test(url)) return { status: 400, reason: 'the request is not valid HTTP' };
+  if (hasInvalidName || INVALID_IN_TARGET.test(url)) return { status: 400, reason: 'the request is not valid HTTP' };
   return undefined;
 }
 
-function portOf(host: string, { scheme }: Peer): string {
+function portOf(host: string, { scheme }: ClientOrigin): string {
   return /:(\d+)$/.exec(host)?.[1] ?? (scheme === 'https' ? '443' : '80');
 }

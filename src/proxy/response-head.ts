@@ -15,7 +15,7 @@ export interface ResponseHead {
   trailer?: string;
 }
 
-/** `undefined` for a response that cannot be passed on. How it is framed is left to whoever writes it. */
+/** Returns `undefined` for a response that cannot be passed on. `Reply` adds the headers for the framing. */
 export function forwardResponse(
   response: Pick<IncomingMessage, 'statusCode' | 'statusMessage' | 'rawHeaders'>,
 ): ResponseHead | undefined {
@@ -48,7 +48,7 @@ export function forwardResponse(
     if (!isHopByHop(name, options)) headers.push(received[i], value);
   }
 
-  // The length comes last: after it, Node would take a Content-Disposition for UTF-8 and spoil its bytes.
+  // The length comes last. Node would re-encode a Content-Disposition that follows it, and damage the file name.
   if (length !== undefined) {
     headers.push('Content-Length', length);
     head.length = Number(length);

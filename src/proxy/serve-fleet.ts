@@ -7,9 +7,9 @@ export function serveFleet(proxy: ReverseProxy, fleet: Fleet): () => void {
   const unlisten = fleet.onEvent(({ event }) => {
     if (event === 'failed' || event === 'ready') lastBootFailed = event === 'failed';
   });
-  proxy.absence = () => {
+  proxy.noBackendReason = () => {
     const { booting, unhealthy, min } = fleet.state();
-    // An instance that has been asked for may take a while to show, but none comes soon after a failure.
+    // An instance that was requested may not be listed yet. After a failed start, the next start is delayed.
     if (booting > 0 || (fleet.wanted > 0 && !lastBootFailed))
       return unhealthy || lastBootFailed ? 'recovering' : 'booting';
     return fleet.started && min === 0 && fleet.wanted === 0 ? 'asleep' : 'down';
@@ -19,6 +19,6 @@ export function serveFleet(proxy: ReverseProxy, fleet: Fleet): () => void {
   return () => {
     detach();
     unlisten();
-    proxy.absence = () => 'down';
+    proxy.noBackendReason = () => 'down';
   };
 }

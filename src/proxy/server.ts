@@ -1,9 +1,9 @@
-/** Node's HTTP server, with all that it hears passed to the clients' connections. */
+/** Creates Node's HTTP server, and passes its events to each client's `ClientConnection`. */
 import http, { type IncomingMessage, type ServerResponse } from 'node:http';
 import https from 'node:https';
 import type { Socket } from 'node:net';
 import { ClientConnection } from './client-connection';
-import type { Gateway } from './gateway';
+import type { ProxyContext } from './context';
 import { headText, without } from './headers';
 import { refusalOfParseError } from './own-answers';
 import { hasBody, mayUpgrade } from './request-head';
@@ -11,9 +11,9 @@ import { hasBody, mayUpgrade } from './request-head';
 /** From this release Node reads the body of an upgrade itself, so such a request has to stay an ordinary one. */
 const READS_UPGRADE_BODY = parseInt(process.versions.node) >= 25;
 
-/** It never listens: it is given each connection by the event `connection`. */
-export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnection>): http.Server {
-  const { tls, headerTimeout, maxHeaderBytes } = gateway.settings;
+/** This server never listens. It is given each connection through the event `connection`. */
+export function createServer(context: ProxyContext, clients: Map<Socket, ClientConnection>): http.Server {
+  const { tls, headerTimeout, maxHeaderBytes } = context.settings;
   const options = {
     maxHeaderSize: maxHeaderBytes,
     requireHostHeader: false,
@@ -27,18 +27,18 @@ export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnec
     ? https.createServer({ ...tls, ...options, handshakeTimeout: Math.ceil(headerTimeout * 1000) })
     : http.createServer(options);
   const connectionEvent = tls ? 'secureConnection' : 'connection';
-  const tcpUnder = tls ? trackTcpSockets(server) : (socket: Socket) => socket;
-  // Node drops headers beyond its count without a word. Their size is limited anyway.
+  const tcpSocketOf = tls ? trackTcpSockets(server) : (socket: Socket) => socket;
+  // Node would silently drop the headers beyond this count. Their total size is limited anyway.
   server.maxHeadersCount = 0;
 
   const onConnection = (socket: Socket): void => {
     if (clients.has(socket)) return;
-    const { maxConnections } = gateway.settings;
-    const client = new ClientConnection(socket, tcpUnder(socket), gateway);
+    const { maxConnections } = context.settings;
+    const client = new ClientConnection(socket, tcpSocketOf(socket), context);
     clients.set(socket, client);
     socket.on('close', () => clients.delete(socket));
     if (clients.size <= maxConnections) return;
-    client.dismiss({ status: 503, reason: `the proxy is at its limit of ${maxConnections} connections` });
+    client.refuseAndClose({ status: 503, reason: `the proxy is at its limit of ${maxConnections} connections` });
   };
 
   const onRequest = (request: IncomingMessage, response: ServerResponse): void =>
@@ -48,7 +48,8 @@ export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnec
     const client = clients.get(socket);
     socket.unshift(early);
     if (mayUpgrade(request)) return client?.request(request);
-    // The offer is declined by giving the server the connection anew, beginning with this request less its offer.
+    // To decline the upgrade, the server is given the connection again, starting with this request without its Upgrade
+    // header.
     client?.whenIdle(() => {
       const { method, url, httpVersion, rawHeaders } = request;
       socket.unshift(headText(`${method} ${url} HTTP/${httpVersion}`, without(/^upgrade\s*$/i, rawHeaders)), 'latin1');
@@ -60,8 +61,8 @@ export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnec
     const client = clients.get(socket);
     const refusable = code.startsWith('HPE_') && !socket.readableEnded;
     if (!client) socket.destroy();
-    else if (refusable) client.dismiss(refusalOfParseError(code, maxHeaderBytes));
-    else client.cut();
+    else if (refusable) client.refuseAndClose(refusalOfParseError(code, maxHeaderBytes));
+    else client.abort();
   };
 
   return server
@@ -72,7 +73,7 @@ export function createServer(gateway: Gateway, clients: Map<Socket, ClientConnec
     .on('upgrade', onUpgrade)
     .on('clientError', onClientError)
     .on('connect', (_, socket: Socket) => {
-      clients.get(socket)?.dismiss({ status: 501, reason: 'the proxy does not pass this method on' });
+      clients.get(socket)?.refuseAndClose({ status: 501, reason: 'the proxy does not pass this method on' });
     });
 }
 

@@ -11,7 +11,7 @@ export interface ProxySettings {
   port: number;
   balance: 'round-robin' | 'least-connections';
   sticky: 'none' | 'cookie';
-  /** What the sticky cookie's values are made from. */
+  /** The key from which the values of the sticky cookie are made. */
   stickySecret: string;
   interval: number;
   /** The certificate shown to clients. Without one they speak plain HTTP. */
@@ -34,10 +34,10 @@ export interface ProxySettings {
 }
 
 /**
- * Why a proxy has no back end. `asleep`: its fleet wants none. `booting`: a first one is on its way. `recovering`: one is
- * on its way after a failure. `down`: none is to be expected.
+ * Why a proxy has no back end. `asleep`: its fleet wants no instance. `booting`: the first instance is starting.
+ * `recovering`: an instance is starting after a failure. `down`: no instance is expected.
  */
-export type Absence = 'asleep' | 'booting' | 'recovering' | 'down';
+export type NoBackendReason = 'asleep' | 'booting' | 'recovering' | 'down';
 
 /** Milliseconds from a request's head to its response's. */
 export type Latency = Record<'mean' | 'p50' | 'p90' | 'p99' | 'max', number>;
@@ -78,11 +78,11 @@ export interface WorkerData {
 /** Calls take effect in the order in which they are made, so a `drained` always sees the `route` before it. */
 export interface ProxyService {
   configure(settings: ProxySettings): void;
-  route(backends: Backend[], absence: Absence): void;
+  route(backends: Backend[], noBackendReason: NoBackendReason): void;
   closeIdle(id: string): void;
   drained(id: string): Promise<void>;
   /** Shows that the thread answers. */
-  heartbeat(absence: Absence): Map<string, Outcomes>;
+  heartbeat(noBackendReason: NoBackendReason): Map<string, Outcomes>;
   /** Frees the port. */
   close(): void;
   /** Resolves when the last client has gone, or has been cut off after `graceSeconds`. */

@@ -23,11 +23,11 @@ export type RequestKind = keyof typeof MAX_IDLE_MS;
 
 /** A back end as the proxy knows it: its connections, its load and how it has answered. */
 export class Upstream {
-  /** Requests in flight, of which some are open streams, and some have had no answer yet. */
+  /** All requests in flight. `streams` and `unanswered` count some of these. */
   inFlight = 0;
   streams = 0;
   unanswered = 0;
-  /** What a sticky cookie holds for it. */
+  /** The value of the sticky cookie for this back end. */
   stickyToken = '';
   readonly failures = new RequestFailures();
   readonly traffic = new TrafficRecorder();
@@ -38,7 +38,7 @@ export class Upstream {
   private endpoint: Endpoint;
   private pools: Partial<Record<RequestKind, ConnectionPool>> = {};
 
-  /** `onFailingChanged` is called when it begins or ceases to deserve ejection. */
+  /** `onFailingChanged` is called when its failed requests begin to justify an ejection, and when they no longer do. */
   constructor(
     public backend: Backend,
     private tls: ConnectionOptions,

@@ -149,7 +149,7 @@ describe('on moto', () => {
       const group = await newGroup({ DesiredCapacity: 3 });
       const ids = await idsIn(group);
       const fleet = await fleetOf(t, group, { port: await freePort(), bootTimeout: 1 });
-      await fleet.status(/^Look into i-.*nothing listens/);
+      await fleet.status(/^Check i-.*nothing listens/);
       await sleep(11_000);
       assert.deepEqual([await idsIn(group), fleet.events('draining')], [ids, []]);
     });
@@ -161,7 +161,7 @@ describe('on moto', () => {
       const fleet = await fleetOf(t, group, { role: 'worker' });
       await fleet.status(/^3 ready$/);
       await fleet.send(1);
-      await fleet.status(/^Lift the scale-in protection to go down to 1.* 2 ready$/);
+      await fleet.status(/^Turn off scale-in protection, .* go down to 1.* 2 ready$/);
       await fleet.send('stop');
       await fleet.status(/go down to 0/);
       assert.deepEqual(await idsIn(group), InstanceIds);

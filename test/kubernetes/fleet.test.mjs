@@ -84,7 +84,7 @@ describe('with metrics', { concurrency: 5 }, () => {
 
   test('healthy pods whose port Node-RED cannot reach stay, also behind a proxy', async (t) => {
     const { deployment, pods, fleet } = await running(t, 2, IMPATIENT, { proxy: true });
-    await fleet.status(/^Look into.*nothing listens/);
+    await fleet.status(/^Check .* still not ready.*nothing listens/);
     await sleep(WATCH_MS);
     assert.deepEqual(await deployment.settled(2), pods);
   });
@@ -93,7 +93,7 @@ describe('with metrics', { concurrency: 5 }, () => {
     const { deployment, fleet } = await running(t, 6, IMPATIENT);
     await fleet.status(/^6 ready$/);
     await deployment.rollOut('bad');
-    await fleet.status(/^Look into .* still not ready.* 5 ready/, 180);
+    await fleet.status(/^Check .* still not ready.* 5 ready/, 180);
     await sleep(WATCH_MS);
     assert.deepEqual([await deployment.replicas(), (await deployment.pods()).filter(isReady).length], [6, 5]);
     await deployment.rollOut('better');

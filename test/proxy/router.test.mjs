@@ -39,7 +39,7 @@ describe('the proxy as a router', { concurrency: true }, () => {
 
   test('a request that meets no back end is told of once, and held past the wait timeout through a boot', async (t) => {
     const proxy = await startProxy(t, [], { waitTimeout: 2 });
-    proxy.absence = () => 'booting';
+    proxy.noBackendReason = () => 'booting';
     const answers = Promise.all([call(proxy.url), call(proxy.url, { method: 'POST', body: 'x'.repeat(200_000) })]);
     await until(() => proxy.occupancy().waiting === 2);
     await sleep(2500);
@@ -57,12 +57,12 @@ describe('the proxy as a router', { concurrency: true }, () => {
 
   test('a boot that fails or never ends does not hold requests for ever', async (t) => {
     const proxy = await startProxy(t, [], { waitTimeout: 0.5 });
-    proxy.absence = () => 'booting';
+    proxy.noBackendReason = () => 'booting';
     const answer = call(proxy.url);
     await heard(proxy, 'waiting');
-    proxy.absence = () => 'down';
+    proxy.noBackendReason = () => 'down';
     assert.equal((await answer).status, 503);
-    proxy.absence = () => 'booting';
+    proxy.noBackendReason = () => 'booting';
     proxy.configure({ bootWait: 1 });
     assert.equal((await call(proxy.url)).status, 503);
   });
@@ -132,7 +132,7 @@ describe('the proxy as a router', { concurrency: true }, () => {
       ['/', { headers: { 'user-agent': 'Mozilla/5.0 (UptimeRobot/2.0)' } }],
     ];
     assert.deepEqual(await statuses(...monitors), [503, 503, 503]);
-    proxy.absence = () => 'asleep';
+    proxy.noBackendReason = () => 'asleep';
     proxy.route([]);
     await proxy.drained('none');
     assert.deepEqual(await statuses(...monitors), [200, 200, 200]);

@@ -8,7 +8,7 @@ export const signal = () => AbortSignal.timeout(120_000);
 export const listed = async (provider) => (await provider.list(signal())).instances;
 
 export async function dispose(provider) {
-  await provider.dissolve?.();
+  await provider.removeAll?.();
   await provider.close();
 }
 

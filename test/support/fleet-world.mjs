@@ -182,7 +182,7 @@ export class World {
     const answers = (count) => ({ served: count * (1 - errorRate), failed: count * errorRate });
     if (!fault && rollout.isCompared(member)) rollout.count(member, 'probes', answers(1));
     this.supervisor.checked(member, fault, this.now);
-    if (member.state === 'ready' && instance && !member.withheld)
+    if (member.state === 'ready' && instance && !member.keptFromTraffic)
       rollout.count(member, 'traffic', answers(this.requestRate));
   }
 

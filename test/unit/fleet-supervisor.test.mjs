@@ -103,7 +103,7 @@ describe('it does no harm', () => {
     const world = new World('aws', {}, 4);
     for (const id of ['i3', 'i4']) world.instances.get(id).protected = true;
     assert.deepEqual(world.run(5).command(1).run(60).ids, ['i3', 'i4']);
-    assert.match(world.warning, /^Lift the scale-in protection/);
+    assert.match(world.warning, /^Turn off scale-in protection/);
     assert.throws(() => world.supervisor.replace('i3'), /protection of i3/);
   });
 
@@ -233,8 +233,8 @@ describe('it rolls out safely', () => {
 
   for (const [program, reason] of [
     ['crashing', /is gone/],
-    ['erring', /100 % errors, the old 0 %/],
-    ['flaky', /20 % errors, the old 0 %/],
+    ['erring', /100 % errors, and the old has 0 %/],
+    ['flaky', /20 % errors, and the old has 0 %/],
     ['deaf', /not ready after/],
   ]) {
     test(`a version that is ${program} stops the rollout, and the old one goes on serving and scaling`, () => {

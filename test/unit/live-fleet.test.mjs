@@ -216,22 +216,22 @@ test('a fleet whose provider turns out to be somewhere else stops, and removes n
   await steady(1);
 });
 
-test('the state of 0.1.0 opens, that of another place is not taken, and damage is refused', async () => {
+test('the state of 0.1.0 opens, that of another Deployment is not taken, and damage is refused', () => {
   const place = { provider: 'kubernetes', deployment: 'web', group: '', namespace: 'shop', context: '', region: '' };
-  const restored = await restoreFleet({ version: 1, of: 'kubernetes,web,', started: true, bootSeconds: 12 }, place);
+  const restored = restoreFleet({ version: 1, of: 'kubernetes,web,', started: true, bootSeconds: 12 }, place);
   assert.deepEqual([restored.started, restored.bootSeconds], [true, 12]);
 
   const stored = JSON.parse(JSON.stringify(storedForm(restored, place)));
-  assert.equal((await restoreFleet(stored, place)).started, true);
+  assert.equal(restoreFleet(stored, place).started, true);
   for (const setting of ['namespace', 'context', 'region', 'deployment']) {
-    assert.equal(await restoreFleet(stored, { ...place, [setting]: 'other' }), undefined);
+    assert.equal(restoreFleet(stored, { ...place, [setting]: 'other' }), undefined);
   }
   for (const damage of [{ checkpoint: undefined }, { bootSeconds: 'soon' }, { version: 9 }]) {
-    await assert.rejects(restoreFleet({ ...stored, ...damage }, place));
+    assert.throws(() => restoreFleet({ ...stored, ...damage }, place));
   }
 });
 
-test('saved versions are encrypted, and another secret loses only them', async () => {
+test('saved versions are encrypted, and another secret loses only them', () => {
   const place = { provider: 'process' };
   const versions = { proven: [{ id: 'a', launch: { env: { TOKEN: 'hunter2' } } }], servedSeconds: 0 };
   const stored = storedForm(
@@ -240,9 +240,9 @@ test('saved versions are encrypted, and another secret loses only them', async (
     'one',
   );
   assert.doesNotMatch(JSON.stringify(stored) + atob(stored.sealedVersions), /hunter2/);
-  assert.deepEqual((await restoreFleet(stored, place, 'one')).checkpoint.versions, versions);
+  assert.deepEqual(restoreFleet(stored, place, 'one').checkpoint.versions, versions);
   const warnings = [];
-  const { started, checkpoint } = await restoreFleet(stored, place, 'two', (text) => warnings.push(text));
+  const { started, checkpoint } = restoreFleet(stored, place, 'two', (text) => warnings.push(text));
   assert.deepEqual([started, checkpoint.versions, warnings.length], [true, undefined, 1]);
 });
 

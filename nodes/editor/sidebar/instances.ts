@@ -9,7 +9,7 @@ interface InstanceList {
   warning?: string;
 }
 
-const MOST_SHOWN = 100;
+const MAX_SHOWN = 100;
 
 export class InstancesSection extends NodeSection<InstanceList> {
   constructor(id: string) {
@@ -26,7 +26,7 @@ export class InstancesSection extends NodeSection<InstanceList> {
 
     // In a large fleet, those that are not ready must be among those shown.
     const ordered = instances.toSorted((a, b) => Number(a.state === 'ready') - Number(b.state === 'ready'));
-    const shown = instances.length > MOST_SHOWN ? ordered.slice(0, MOST_SHOWN) : instances;
+    const shown = instances.length > MAX_SHOWN ? ordered.slice(0, MAX_SHOWN) : instances;
     const heading = $('<tr>').append(['instance', 'state', 'CPU', 'age'].map((title) => $('<th>').text(title)));
     $('<table>').append(heading, shown.flatMap(rowsOf)).appendTo(this.body);
     if (shown.length < instances.length) this.note(`And ${instances.length - shown.length} more.`);

@@ -2,7 +2,7 @@
 import type { Adjustment } from '../types';
 import type { LastTarget } from './desired-count';
 
-/** The change at a fleet's first listing, in which it has `found` so many instances and `wanted` so many. */
+/** Describes the change at a fleet's first listing, from the `found` number of instances to the `wanted` number. */
 export function adjustmentAtStart(
   found: number,
   wanted: number,

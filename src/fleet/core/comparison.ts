@@ -2,11 +2,11 @@
 import { brief } from '../../values';
 import { compareErrors, errorRate, MIN_DIFFERENCE, MIN_ERRORS, type Answers } from './error-rates';
 
-/** Users' requests through the proxy, or the fleet's own requests for `/`, which are there when no user is. */
+/** `traffic` is users' requests through the proxy. `probes` is the fleet's own requests for `/`, which need no users. */
 export type AnswerSource = 'traffic' | 'probes';
 export type Side = 'next' | 'previous';
 
-/** Users' requests are judged in batches of this many, so that a long good past does not hide a failure. */
+/** Users' requests are counted in batches of this size, so that many earlier successes do not hide a new failure. */
 const BATCH_SIZE = 20;
 
 const none = (): Answers => ({ served: 0, failed: 0 });
@@ -59,6 +59,6 @@ export class Comparison {
       ({ next, previous }) => compareErrors(next, previous) === confidence && (!onlyIfMostFail || mostFail(next)),
     );
     const percent = (answers: Answers): string => `${brief(100 * errorRate(answers))} %`;
-    return evidence && `it answers ${percent(evidence.next)} errors, the old ${percent(evidence.previous)}`;
+    return evidence && `it has ${percent(evidence.next)} errors, and the old has ${percent(evidence.previous)}`;
   }
 }

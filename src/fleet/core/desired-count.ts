@@ -2,7 +2,7 @@ import { clamp } from '../../values';
 import type { Limits } from '../limits';
 import type { Cause } from '../types';
 
-/** Where the fleet had got to before a redeploy or a restart. */
+/** The fleet's counts before a redeploy or a restart. */
 export interface LastTarget {
   wanted: number;
   /** The instances that it had. */
@@ -16,14 +16,14 @@ export interface LastTarget {
  * someone else has already removed them.
  */
 export class DesiredCount {
-  /** Why that many. */
+  /** The reason for the wanted count. */
   reason: string | undefined;
   /** Someone else has scaled it to 0, which is how a service is turned off. */
   paused = false;
   stopping = false;
   private count: number | undefined;
-  /** The count that it was found at, while that is above Max. */
-  private ceiling = 0;
+  /** The number of instances that the fleet has found, while that number is above Max. */
+  private countAboveMax = 0;
   private adopted = false;
   private commanded = false;
   private earlyIncrement = 0;
@@ -36,10 +36,14 @@ export class DesiredCount {
 
   get wanted(): number {
     if (this.paused || this.stopping) return 0;
-    return clamp((this.count ?? 0) + this.earlyIncrement, this.limits.min, Math.max(this.limits.max, this.ceiling));
+    return clamp(
+      (this.count ?? 0) + this.earlyIncrement,
+      this.limits.min,
+      Math.max(this.limits.max, this.countAboveMax),
+    );
   }
 
-  /** It may run an instance, though it wants none. */
+  /** The fleet may run an instance for a trial, even if the wanted count is 0. */
   get mayWake(): boolean {
     return !this.paused && !this.stopping && this.limits.max > 0;
   }
@@ -53,16 +57,16 @@ export class DesiredCount {
     return this.wanted > this.max;
   }
 
-  /** Takes over what the first listing shows. `leaveEmpty`: with no past, an empty fleet counts as turned off. */
+  /** Takes the count from the first listing. `leaveEmpty` says when an empty fleet counts as turned off by someone else. */
   adopt(found: number, last: LastTarget | undefined, leaveEmpty: 'always' | 'if emptied' | 'never'): void {
     const wasEmptied = last ? last.paused || last.count > 0 : leaveEmpty === 'always' && this.limits.min > 0;
     this.paused = found === 0 && leaveEmpty !== 'never' && wasEmptied && !this.commanded;
 
-    // With nothing changed meanwhile it carries on, or the spare of a rollout would stay for good.
+    // If nothing has changed, the earlier wanted count applies. Otherwise the spare of a rollout would stay for ever.
     const inherited = last?.count === found ? last.wanted : found;
     const maxWasLowered = !!last && this.max < last.max;
     this.count = (this.count ?? inherited) + this.earlyIncrement;
-    this.ceiling = maxWasLowered ? 0 : Math.min(found, this.count);
+    this.countAboveMax = maxWasLowered ? 0 : Math.min(found, this.count);
     this.earlyIncrement = 0;
     this.adopted = true;
     this.applyLimits();
@@ -73,13 +77,13 @@ export class DesiredCount {
     const { wanted } = this;
     this.paused = !grown && count === 0 && (wanted > 0 || this.paused);
     this.count = grown ? Math.max(wanted, count) : Math.min(wanted, count);
-    this.ceiling = grown ? this.count : Math.min(this.ceiling, count);
+    this.countAboveMax = grown ? this.count : Math.min(this.countAboveMax, count);
     this.applyLimits();
   }
 
-  /** Above Max, an instance that has gone is not made up for. */
-  lowerCeiling(count: number): void {
-    this.ceiling = Math.min(this.ceiling, count);
+  /** While the fleet is above Max, an instance that disappears is not replaced. */
+  lowerCountAboveMax(count: number): void {
+    this.countAboveMax = Math.min(this.countAboveMax, count);
     this.applyLimits();
   }
 
@@ -107,13 +111,13 @@ export class DesiredCount {
     this.reason = 'the fleet was stopped';
   }
 
-  /** A count that a limit has moved stays there when the limit goes: only a decision takes it back. */
+  /** If a limit has changed the count, the count stays the same when the limit ends. Only a decision changes it back. */
   applyLimits(): void {
     if (!this.adopted || this.count === undefined || this.paused || this.stopping) return;
-    if (this.ceiling <= this.max) this.ceiling = 0;
+    if (this.countAboveMax <= this.max) this.countAboveMax = 0;
     const { wanted, count } = this;
     if (wanted !== count) this.reason = wanted > count ? `the minimum is ${wanted}` : `the maximum is ${wanted}`;
     this.count = wanted;
-    this.ceiling = wanted > this.max ? wanted : 0;
+    this.countAboveMax = wanted > this.max ? wanted : 0;
   }
 }

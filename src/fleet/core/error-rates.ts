@@ -3,13 +3,13 @@ import type { Outcomes } from '../../health/fault';
 
 export type Answers = Pick<Outcomes, 'served' | 'failed'>;
 
-/** In standard errors. The test is repeated throughout a rollout, so it takes far more than one test would to say worse. */
+/** In standard errors. The test is repeated throughout a rollout, so the threshold is far higher than for a single test. */
 const WORSE_Z = 3.5;
 /** In standard errors: 95 % for one test. A trial goes on while the new version looks this much worse. */
 const DOUBTFUL_Z = 1.645;
 /** The normal approximation is useless for fewer errors. */
 export const MIN_ERRORS = 3;
-/** Under heavy traffic any difference is significant; one of less than a request in a hundred stops nothing. */
+/** Under heavy traffic any difference is significant, so a difference below one percentage point is ignored. */
 export const MIN_DIFFERENCE = 0.01;
 
 export function errorRate({ served, failed }: Answers): number {

@@ -7,7 +7,7 @@ const BACKOFF = { first: 1, longest: 300 };
 export class FailureStreak {
   count = 0;
   lastAt = -Infinity;
-  /** Of the last, while there is a streak. */
+  /** The reason for the last failure, until the streak is cleared. */
   reason: string | undefined;
 
   /** Failures at one time, as of instances that were started together, count once. */

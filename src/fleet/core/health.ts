@@ -1,15 +1,15 @@
 /** What health checks say of one instance, and of the fleet. */
 import { CHECKS_TO_FAIL, hasLiveServer } from '../../health/fault';
 import type { InstanceState } from '../../messages';
-import { isReady, type Finding, type Member } from './member';
+import { isReady, type CheckFailure, type Member } from './member';
 
 /** Records a check, with the fault that it has `found` if any, and returns the state that follows. */
-export function recordCheck(member: Member, found: Finding | undefined, now: number): InstanceState {
+export function recordCheck(member: Member, found: CheckFailure | undefined, now: number): InstanceState {
   const fault = found?.advice ? undefined : found;
-  member.excusedFault = fault ? undefined : found;
+  member.toleratedFault = fault ? undefined : found;
   const { checks = 0, firstAt = now } = member.fault ?? {};
   member.fault = fault && { ...fault, checks: checks + 1, firstAt, lastAt: now };
-  member.examined = true;
+  member.wasChecked = true;
   if (!fault) return 'ready';
 
   const isCertain = fault.kind === 'down' || checks + 1 >= CHECKS_TO_FAIL;
@@ -23,19 +23,19 @@ export function isSharedFailure(members: Member[]): boolean {
 }
 
 /**
- * For how long checks have shown it to be unhealthy, not counting the time up to `excusedUntil`. Instances come back from
- * a shared failure one by one, and the last must not be charged with all of it.
+ * For how long the instance has been unhealthy, not counting the time before `ignoredUntil`. Instances recover from a
+ * shared failure one by one, and the time of that failure must not count against the last of them.
  */
-export function secondsUnhealthy({ state, fault }: Member, excusedUntil = -Infinity): number {
-  return state === 'unhealthy' && fault ? fault.lastAt - Math.max(fault.firstAt, excusedUntil) : 0;
+export function secondsUnhealthy({ state, fault }: Member, ignoredUntil = -Infinity): number {
+  return state === 'unhealthy' && fault ? fault.lastAt - Math.max(fault.firstAt, ignoredUntil) : 0;
 }
 
-/** A health path that fails for what may be a shared cause leaves an instance able to answer something, which beats nothing. */
+/** The instances that get requests. If most or all instances are unhealthy, this includes those whose server still runs. */
 export function routable(members: Member[]): Member[] {
   const failOpen = isSharedFailure(members) || !members.some(isReady);
   return members.filter(
     (member) =>
-      (isReady(member) && !member.withheld) ||
+      (isReady(member) && !member.keptFromTraffic) ||
       (failOpen && member.state === 'unhealthy' && member.fault && hasLiveServer(member.fault)),
   );
 }

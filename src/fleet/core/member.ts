@@ -4,8 +4,8 @@ import type { InstanceState } from '../../messages';
 import type { CpuReading, Instance, Version } from '../providers/types';
 
 /** What a health check has found. */
-export interface Finding extends Fault {
-  /** The instance is not at fault, and passes. This is what the user should do about the cause. */
+export interface CheckFailure extends Fault {
+  /** If this is set, the instance passes because it is not the cause. The text says what the user should do. */
   advice?: string;
 }
 
@@ -17,10 +17,10 @@ export interface Member extends Instance {
   bornAt: number;
   /** `requested` by the fleet since it last started, `found` in its first listing, or `appeared` in a later one. */
   origin: 'requested' | 'found' | 'appeared';
-  /** The fleet has started it, and so may judge it. */
+  /** The fleet has started it, and so may replace it when it fails. */
   own: boolean;
-  /** A health check of it has ended, either way. */
-  examined: boolean;
+  /** At least one health check of it has ended, with any result. */
+  wasChecked: boolean;
   /** It has been ready at some time. */
   booted: boolean;
   /** It was ready when it was found, so its CPU is not that of a start-up. */
@@ -29,14 +29,14 @@ export interface Member extends Instance {
   proven: boolean;
   /** The latest of the checks that it has failed in a row, with their number and when the first and the last ended. */
   fault?: Fault & { checks: number; firstAt: number; lastAt: number };
-  /** What its last check has found wrong, where the instance is not at fault. */
-  excusedFault?: Finding;
-  /** Why it is to give way to a replacement. */
+  /** The failure of its last check, if the instance is not the cause. */
+  toleratedFault?: CheckFailure;
+  /** Why it is to be replaced. */
   replaceReason?: string;
   /** Why it has failed its trial. */
   rejectReason?: string;
   /** It is ready, but gets no requests, since its version has failed every probe. */
-  withheld?: boolean;
+  keptFromTraffic?: boolean;
   /** Whether this worker has a job, if the broker tells of jobs. `possible`: some job's worker is not known. */
   job?: 'held' | 'possible' | 'none';
   reading?: CpuReading;

@@ -1,6 +1,6 @@
 /**
- * From what is observed to what must be done. A ready instance is retired only if as many others are ready as are wanted,
- * or it has failed its trial. Any other is retired as failed only if the fleet has started it.
+ * Decides which instances to create and which to retire. A ready instance is retired only if enough others are ready,
+ * or if it has failed its trial. An instance is retired as failed only if the fleet has started it.
  */
 import { hasLiveServer } from '../../health/fault';
 import { briefSeconds } from '../../values';
@@ -13,22 +13,22 @@ import type { Stage } from './versions';
 export interface Fallback {
   version: Version;
   stage: Stage;
-  /** The new version is in doubt, and an instance of the proven one is to run beside it. */
-  needsControl: boolean;
+  /** The new version is suspect, so one instance of the proven version runs beside it as a baseline. */
+  needsBaseline: boolean;
 }
 
 export interface Observed {
   now: number;
   members: Member[];
   wanted: number;
-  /** Why that many, or why one is missing. */
+  /** The reason for the wanted count, or for a missing instance. */
   reason: string | undefined;
   max: number;
   bootTimeout: number;
   healthTimeout: number;
   /** The last time at which most instances were failing together. */
   sharedFailureAt: number;
-  /** Instances are elsewhere, so one that is out of reach may be well. */
+  /** The instances run on other machines, so an instance that cannot be reached may still be healthy. */
   remote: boolean;
   fallback?: Fallback;
 }
@@ -56,7 +56,7 @@ export function reconcile(observed: Observed): Actions {
   const staying = members.filter(isStaying);
   const workingVersions = new Set(staying.filter(isReady).map(({ version }) => version));
   const anyReady = workingVersions.size > 0;
-  if (fallback?.stage === 'trial' || fallback?.needsControl) workingVersions.add(fallback.version.id);
+  if (fallback?.stage === 'trial' || fallback?.needsBaseline) workingVersions.add(fallback.version.id);
   const retire: Retirement[] = [];
   const current: Member[] = [];
   const superseded: Member[] = [];
@@ -65,7 +65,7 @@ export function reconcile(observed: Observed): Actions {
     const failure = member.protected ? undefined : failureOf(member, observed, anyReady);
     if (failure) retire.push({ id: member.id, reason: failure, failed: true });
     else if (!isSuperseded(member, observed)) current.push(member);
-    else if (isDispensable(member, workingVersions)) retire.push(replaced(member));
+    else if (canGoAtOnce(member, workingVersions)) retire.push(replaced(member));
     else superseded.push(member);
   }
 
@@ -73,17 +73,17 @@ export function reconcile(observed: Observed): Actions {
   const kept = current.filter((member) => !surplus.has(member));
   for (const { id } of surplus) retire.push({ id, reason, failed: false });
 
-  const outgoing = makingWay(superseded, kept, observed);
+  const outgoing = replacedAmong(superseded, kept, observed);
   for (const member of outgoing) {
     retire.push(kept.some(({ proven }) => proven) ? replaced(member) : { id: member.id, reason, failed: false });
   }
 
   const create = creations(observed, kept, superseded.length - outgoing.size);
-  // Instances that crash at once are always being created, so the control does not wait for its turn.
-  return { retire, create: retire.length ? create : [...create, ...control(observed, create)] };
+  // The baseline does not wait for other creations to end, because they never end if new instances crash at once.
+  return { retire, create: retire.length ? create : [...create, ...baseline(observed, create)] };
 }
 
-/** It is to give way: to a new version, to the old one after a rollout has stopped, or to a replacement of its own. */
+/** The instance is to be replaced: by a new version, by the old version after a failed rollout, or by a fresh instance. */
 export function isSuperseded(member: Member, { fallback }: Pick<Observed, 'fallback'>): boolean {
   if (member.replaceReason) return true;
   return member.own && (fallback?.stage === 'stopped' ? member.version !== fallback.version.id : !!member.outdated);
@@ -94,54 +94,58 @@ function failureOf(member: Member, observed: Observed, anyReady: boolean): strin
   const { own, booted, bornAt, fault, rejectReason } = member;
   if (!own) return undefined;
   if (rejectReason) return rejectReason;
-  // With none in reach, the fault may as well lie in the network.
+  // If no instance can be reached, the fault may be in the network.
   if (!fault || (remote && !anyReady && fault.kind === 'unreachable')) return undefined;
   if (!booted && now - bornAt > bootTimeout)
     return `it was not ready after ${briefSeconds(bootTimeout)}: ${fault.reason}`;
   if (secondsUnhealthy(member, sharedFailureAt) < healthTimeout) return undefined;
-  // The last one whose server runs stays until another does better.
+  // The last instance whose server runs is kept until another instance is ready.
   if (hasLiveServer(fault) && !anyReady) return undefined;
   return `it was unhealthy for ${briefSeconds(healthTimeout)}: ${fault.reason}`;
 }
 
 /** A superseded instance need not wait for its replacement if neither it nor its version has ever been seen to work. */
-function isDispensable(member: Member, workingVersions: Set<string | undefined>): boolean {
+function canGoAtOnce(member: Member, workingVersions: Set<string | undefined>): boolean {
   const { booted, fault, version, replaceReason } = member;
   if (booted || member.protected || !fault || fault.kind === 'hung') return false;
   return !!replaceReason || !workingVersions.has(version);
 }
 
 /**
- * With 3 wanted, 3 old and 1 new, nothing goes until the new one is proven; then 2 old are enough. One that does not serve
- * waits for its own replacement only, and not for every unhealthy instance to recover.
+ * Chooses the superseded instances that can be retired now. For example, with 3 wanted, 3 old and 1 new, one old
+ * instance goes when the new instance is proven. An instance that does not serve waits only for its own replacement,
+ * and not for all unhealthy instances to recover.
  */
-function makingWay(superseded: Member[], current: Member[], observed: Observed): Set<Member> {
+function replacedAmong(superseded: Member[], current: Member[], observed: Observed): Set<Member> {
   const proven = current.filter((member) => isReady(member) && member.proven).length;
   const unhealthy = current.filter(({ state }) => state === 'unhealthy').length;
   const unneeded = superseded.length - (observed.wanted - proven);
   const notServing = superseded.filter((member) => !isReady(member)).length;
   const count = Math.max(unneeded, Math.min(notServing, unneeded + unhealthy));
   const outgoing = firstToGo(superseded, count, replacingOrder(observed));
-  const control = controlAmong(superseded, observed);
-  if (control) outgoing.delete(control);
+  const baseline = baselineAmong(superseded, observed);
+  if (baseline) outgoing.delete(baseline);
   return outgoing;
 }
 
-/** A control that is not ready yet must be given its time, or it would be started and removed without end. */
-function controlAmong(superseded: Member[], { fallback, wanted }: Observed): Member | undefined {
-  if (!fallback?.needsControl || !wanted) return undefined;
+/** A baseline that is not ready yet is kept. Otherwise it would be started and removed again and again. */
+function baselineAmong(superseded: Member[], { fallback, wanted }: Observed): Member | undefined {
+  if (!fallback?.needsBaseline || !wanted) return undefined;
   const proven = superseded.filter(({ version, replaceReason }) => version === fallback.version.id && !replaceReason);
   return proven.some(isReady) ? undefined : proven[0];
 }
 
-function replaced({ id, replaceReason = 'another version takes its place' }: Member): Retirement {
+function replaced({ id, replaceReason = 'another version replaces it' }: Member): Retirement {
   return { id, reason: replaceReason, failed: false };
 }
 
-/** Lower ranks go first; a later rank settles a tie. */
+/** Instances with lower ranks are removed first. Each further rank decides a tie. */
 type Ranking = (member: Member) => number[];
 
-/** Those that do not serve, then the idle. Beside superseded instances, those on trial are worth less than the proven. */
+/**
+ * Instances that do not serve go first, and then idle instances. In a rollout, instances on trial go before proven
+ * instances.
+ */
 function leavingOrder(replacing: boolean): Ranking {
   return (member) => [
     Number(isReady(member)),
@@ -165,7 +169,10 @@ function replacingOrder({ fallback }: Observed): Ranking {
   ];
 }
 
-/** A protected instance that does not serve must not cost a ready one its place, so it uses up a turn. */
+/**
+ * A protected instance that is not ready counts as one of those chosen, so that no ready instance is removed instead of
+ * it.
+ */
 function firstToGo(members: Member[], count: number, ranking: Ranking): Set<Member> {
   if (count <= 0) return new Set();
   const ranked = members
@@ -176,7 +183,7 @@ function firstToGo(members: Member[], count: number, ranking: Ranking): Set<Memb
   return new Set(chosen.filter((member) => !member.protected));
 }
 
-/** While some are superseded there is one spare, above Max if need be. Those that drain take up room too. */
+/** While instances are being replaced, there is one spare, even above Max. Draining instances count towards Max. */
 function creations(observed: Observed, current: Member[], superseded: number): Creation[] {
   const { members, wanted, max, fallback } = observed;
   const spare = superseded > 0 && current.length < wanted ? 1 : 0;
@@ -196,11 +203,13 @@ function creations(observed: Observed, current: Member[], superseded: number): C
   ].filter((creation) => creation.count > 0);
 }
 
-/** A control is the fleet's one spare, so there is none while another instance waits for its replacement. */
-function control({ members, max, fallback }: Observed, others: Creation[]): Creation[] {
+/** The baseline uses the fleet's only spare, so it is not started while another instance waits for its replacement. */
+function baseline({ members, max, fallback }: Observed, others: Creation[]): Creation[] {
   const size = others.reduce((total, { count }) => total + count, members.length);
-  if (!fallback?.needsControl || size > max || others.some(({ version }) => version)) return [];
+  if (!fallback?.needsBaseline || size > max || others.some(({ version }) => version)) return [];
   const { version } = fallback;
   if (members.some((member) => member.version === version.id || member.replaceReason)) return [];
-  return [{ count: 1, version, reason: 'the new version is in doubt, and the old one is started for comparison' }];
+  return [
+    { count: 1, version, reason: 'the new version may be failing, so the old version is started for comparison' },
+  ];
 }

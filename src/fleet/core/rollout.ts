@@ -1,7 +1,7 @@
 /**
- * Judges a new version against the proven one. `reconcile` does the replacing. Errors alone reject no version, since a
- * database that is down causes them too. A version is rejected when the proven one does better at the same time, so in
- * doubt the fleet runs one instance of the proven version as a control.
+ * Compares a new version with the proven version. `reconcile` replaces the instances. Errors alone do not reject a
+ * version, because a database that is down causes errors too. A version is rejected when the proven version does better
+ * at the same time. So while a version is suspect, the fleet runs one instance of the proven version as a baseline.
  */
 import { hasLiveServer } from '../../health/fault';
 import { Comparison, type AnswerSource } from './comparison';
@@ -11,10 +11,13 @@ import { isReady, isStaying, versionOf, type Member } from './member';
 import type { Fallback } from './reconcile';
 import { Versions, type VersionRecord } from './versions';
 
-/** A version that looks worse for this long, on too little traffic to be sure, is rejected. Any other doubt ends then. */
-const MAX_DOUBT_SECONDS = 120;
-/** After a doubt that a control has not settled, the next control waits this long, so an outage starts few of them. */
-const CONTROL_PAUSE_SECONDS = 600;
+/**
+ * A version that looks worse for this long, with too little traffic to be sure, is rejected. Any other suspicion ends
+ * then.
+ */
+const MAX_SUSPECT_SECONDS = 120;
+/** If a baseline has decided nothing, the next baseline waits this long, so that a long outage starts few of them. */
+const BASELINE_PAUSE_SECONDS = 600;
 /** Two steady health checks. The instances of both versions have noticed by then that a shared outage is over. */
 const SETTLING_SECONDS = 6;
 /** Failures that are further apart than this, with an instance ready in between, are taken to have separate causes. */
@@ -23,13 +26,13 @@ const RELATED_FAILURE_SECONDS = 600;
 export class Rollout {
   private readonly versions: Versions;
   private readonly comparison = new Comparison();
-  private doubtfulSince: number | undefined;
-  private controlReadySince: number | undefined;
-  private nextControlAt = -Infinity;
+  private suspectSince: number | undefined;
+  private baselineReadySince: number | undefined;
+  private nextBaselineAt = -Infinity;
   private firstFailureAt = Infinity;
   private lastFailure: { at: number; isRepeated: boolean } | undefined;
-  /** An instance has failed beside a control. That counts if the control is still well a moment later. */
-  private failureBesideControl: { at: number; reason: string } | undefined;
+  /** An instance has failed while a baseline was running. That counts if the baseline is still healthy a moment later. */
+  private failureBesideBaseline: { at: number; reason: string } | undefined;
   private reviewedAt: number | undefined;
   private stoppedAt = -Infinity;
   private readonly changes: string[] = [];
@@ -43,7 +46,7 @@ export class Rollout {
 
   get fallback(): Fallback | undefined {
     const { fallback: version, stage } = this.versions;
-    return version && stage && { version, stage, needsControl: this.doubtfulSince !== undefined };
+    return version && stage && { version, stage, needsBaseline: this.suspectSince !== undefined };
   }
 
   /** Why the rollout has stopped, if it has. */
@@ -64,7 +67,7 @@ export class Rollout {
     this.versions.setCurrent(version);
   }
 
-  /** It is of a new version, from which the fleet can still go back. */
+  /** The instance runs a new version, and the fleet can still go back to the proven version. */
   isCandidate({ own, outdated }: Member): boolean {
     const { stage } = this.versions;
     return own && !outdated && (stage === 'trial' || stage === 'serving');
@@ -74,18 +77,19 @@ export class Rollout {
     return version !== undefined && version === this.versions.fallback?.id;
   }
 
-  /** Whether the fleet is to ask it for `/`, to compare the versions. */
+  /** Whether the fleet sends `GET /` to this instance, to compare the versions. */
   isCompared(member: Member): boolean {
-    const isComparing = this.versions.stage === 'trial' || this.doubtfulSince !== undefined;
+    const isComparing = this.versions.stage === 'trial' || this.suspectSince !== undefined;
     return isComparing && (this.isOfFallback(member) || (this.isCandidate(member) && !member.proven));
   }
 
-  /** Adds an instance's answers since its last. */
+  /** Adds the answers that an instance has given since the last call. */
   count(member: Member, source: AnswerSource, answers: Answers): void {
     if (this.isOfFallback(member)) return this.comparison.add(source, 'previous', answers);
     if (!this.isCandidate(member)) return;
     this.comparison.add(source, 'next', answers);
-    if (source === 'probes') member.withheld = this.versions.stage === 'trial' && this.comparison.failsEveryProbe;
+    if (source === 'probes')
+      member.keptFromTraffic = this.versions.stage === 'trial' && this.comparison.failsEveryProbe;
   }
 
   /** Rejects a version that does worse, and marks what has passed its trial. `inDemand`: the fleet is not asleep. */
@@ -98,15 +102,15 @@ export class Rollout {
     if (oldest?.outdated) this.adoptIfFirst(oldest);
     const isServing = own.some((member) => isReady(member) && !member.outdated);
     if (isServing && now - (this.lastFailure?.at ?? now) > RELATED_FAILURE_SECONDS) this.forgetFailures();
-    this.judge(own, inDemand, now);
+    this.evaluate(own, inDemand, now);
 
     for (const member of members.filter(isReady)) {
-      const isInDoubt = this.doubtfulSince !== undefined && this.isCandidate(member);
+      const isSuspect = this.suspectSince !== undefined && this.isCandidate(member);
       const hasLasted = !member.fault && !member.rejectReason && now - member.since >= this.options.trialSeconds;
-      // After the trial a doubt concerns every instance. That also keeps the control from being replaced.
-      if (isInDoubt && versions.stage === 'serving') member.proven = false;
-      member.proven ||= hasLasted && !isInDoubt;
-      member.withheld &&= !member.proven;
+      // After the trial, a suspicion applies to every instance. That also keeps the baseline from being replaced.
+      if (isSuspect && versions.stage === 'serving') member.proven = false;
+      member.proven ||= hasLasted && !isSuspect;
+      member.keptFromTraffic &&= !member.proven;
     }
 
     const serving = own.find((member) => isReady(member) && member.proven && !member.outdated);
@@ -122,15 +126,19 @@ export class Rollout {
     this.reviewedAt = now;
   }
 
-  /** A first version that is ready, and gives way before its trial is over, is still better than no fallback. */
+  /**
+   * The first version counts as proven if it is ready when it is replaced, even before its trial ends. Otherwise there
+   * would be no version to go back to.
+   */
   adoptIfFirst(member: Member): void {
     const version = versionOf(member);
     if (version && member.own && isReady(member) && !this.versions.anyProven) this.versions.prove(version);
   }
 
   /**
-   * On trial, one failure rejects a version. After that it takes two: of an instance, and of one started after that. For an
-   * established version, those two only raise a doubt, and it is rejected if it fails again beside a control.
+   * During the trial, one failure rejects a version. After the trial it takes two: an instance fails, and then an
+   * instance that was started later fails too. For an established version, those two failures only make it suspect, and
+   * it is rejected if it fails again while a baseline works.
    */
   failed(member: Member, reason: string, now: number): void {
     if (!this.isCandidate(member)) return;
@@ -142,15 +150,15 @@ export class Rollout {
     const failedAt = member.booted ? (member.fault?.firstAt ?? now) : now;
     this.firstFailureAt = Math.min(this.firstFailureAt, failedAt);
     this.lastFailure = { at: now, isRepeated };
-    if (isRepeated && now - (this.controlReadySince ?? now) >= SETTLING_SECONDS)
-      this.failureBesideControl ??= { at: now, reason };
+    if (isRepeated && now - (this.baselineReadySince ?? now) >= SETTLING_SECONDS)
+      this.failureBesideBaseline ??= { at: now, reason };
   }
 
   stop(reason: string, now: number): void {
     this.versions.reject(reason);
-    this.changes.push(`the new version has failed, so the fleet keeps to the old one: ${reason}`);
+    this.changes.push(`the new version has failed, so the fleet runs the old version: ${reason}`);
     this.stoppedAt = now;
-    this.doubtfulSince = undefined;
+    this.suspectSince = undefined;
     this.forgetFailures();
   }
 
@@ -163,50 +171,53 @@ export class Rollout {
     if (!this.rejection) return;
     this.versions.retry();
     this.comparison.clear();
-    this.nextControlAt = -Infinity;
+    this.nextBaselineAt = -Infinity;
   }
 
   private forgetFailures(): void {
     this.firstFailureAt = Infinity;
-    this.lastFailure = this.failureBesideControl = undefined;
+    this.lastFailure = this.failureBesideBaseline = undefined;
   }
 
-  private judge(own: Member[], inDemand: boolean, now: number): void {
+  private evaluate(own: Member[], inDemand: boolean, now: number): void {
     const candidates = own.filter((member) => this.isCandidate(member));
-    const hasControl = own.some(
-      (member) => this.isOfFallback(member) && isReady(member) && !member.fault && !member.excusedFault,
+    const hasBaseline = own.some(
+      (member) => this.isOfFallback(member) && isReady(member) && !member.fault && !member.toleratedFault,
     );
     // Only answers from the same time can be compared.
-    if (hasControl && this.controlReadySince === undefined) this.comparison.clear();
-    this.controlReadySince = hasControl ? (this.controlReadySince ?? now) : undefined;
-    const comparedSeconds = now - (this.controlReadySince ?? now);
-    if (!hasControl) this.failureBesideControl = undefined;
-    const failure = this.failureBesideControl;
+    if (hasBaseline && this.baselineReadySince === undefined) this.comparison.clear();
+    this.baselineReadySince = hasBaseline ? (this.baselineReadySince ?? now) : undefined;
+    const comparedSeconds = now - (this.baselineReadySince ?? now);
+    if (!hasBaseline) this.failureBesideBaseline = undefined;
+    const failure = this.failureBesideBaseline;
     if (failure && now - failure.at >= SETTLING_SECONDS) return this.stop(failure.reason, now);
 
     const isDown = this.isDown(candidates, inDemand && !own.some(isReady), now);
-    const isSettling = this.doubtfulSince !== undefined && hasControl && comparedSeconds < SETTLING_SECONDS;
-    const isInDoubt =
+    const isSettling = this.suspectSince !== undefined && hasBaseline && comparedSeconds < SETTLING_SECONDS;
+    const isSuspect =
       (inDemand && this.keepsFailing(candidates, now)) ||
       (candidates.length > 0 && (isSettling || this.looksBad(isDown, now)));
-    this.doubtfulSince = isInDoubt ? (this.doubtfulSince ?? now) : undefined;
-    const doubtSeconds = now - Math.max(this.doubtfulSince ?? now, this.controlReadySince ?? -Infinity);
-    const isOverdue = doubtSeconds > MAX_DOUBT_SECONDS;
+    this.suspectSince = isSuspect ? (this.suspectSince ?? now) : undefined;
+    const suspectSeconds = now - Math.max(this.suspectSince ?? now, this.baselineReadySince ?? -Infinity);
+    const isOverdue = suspectSeconds > MAX_SUSPECT_SECONDS;
 
     const reason =
       this.excessErrors('worse') ??
       (isOverdue ? this.excessErrors('doubtful') : undefined) ??
       (isDown && comparedSeconds >= SETTLING_SECONDS ? this.lastingFault(candidates) : undefined);
-    if (reason && candidates.length) this.blame(candidates, reason, now);
+    if (reason && candidates.length) this.rejectOrReplace(candidates, reason, now);
     else if (isOverdue) {
-      this.doubtfulSince = undefined;
-      this.nextControlAt = now + CONTROL_PAUSE_SECONDS;
+      this.suspectSince = undefined;
+      this.nextBaselineAt = now + BASELINE_PAUSE_SECONDS;
     }
-    if (this.versions.stage === 'serving' && !isInDoubt) this.comparison.forgetGoodBatch();
+    if (this.versions.stage === 'serving' && !isSuspect) this.comparison.forgetGoodBatch();
   }
 
-  /** The control is a fresh instance, so an established version is rejected only if its fresh instances do worse too. */
-  private blame(candidates: Member[], reason: string, now: number): void {
+  /**
+   * The baseline is a fresh instance, so an established version is rejected only if its own fresh instances do worse
+   * too.
+   */
+  private rejectOrReplace(candidates: Member[], reason: string, now: number): void {
     for (const member of candidates) if (!member.proven) member.rejectReason = reason;
     const anyFresh = candidates.some(({ bornAt }) => bornAt >= this.firstFailureAt);
     if (anyFresh || !this.versions.isEstablished) return this.stop(reason, now);
@@ -216,25 +227,25 @@ export class Rollout {
 
   private keepsFailing(candidates: Member[], now: number): boolean {
     const { lastFailure } = this;
-    return !!lastFailure?.isRepeated && (now - lastFailure.at < MAX_DOUBT_SECONDS || !candidates.some(isReady));
+    return !!lastFailure?.isRepeated && (now - lastFailure.at < MAX_SUSPECT_SECONDS || !candidates.some(isReady));
   }
 
   private looksBad(isDown: boolean, now: number): boolean {
     const { comparison } = this;
     const isOnTrial = this.versions.stage === 'trial';
     if (isOnTrial && this.excessErrors('doubtful')) return true;
-    if (now < this.nextControlAt) return false;
+    if (now < this.nextBaselineAt) return false;
     if (isOnTrial) return isDown || comparison.hasUncomparedErrors;
-    return isDown || (comparison.failsMostRequests ?? this.doubtfulSince !== undefined);
+    return isDown || (comparison.failsMostRequests ?? this.suspectSince !== undefined);
   }
 
   /** After the trial, only a version that fails most requests is rejected: going back is a risk too. */
   private excessErrors(confidence: 'worse' | 'doubtful'): string | undefined {
     if (this.versions.stage === 'trial') return this.comparison.excessErrors(confidence, false);
-    return this.doubtfulSince === undefined ? undefined : this.comparison.excessErrors(confidence, true);
+    return this.suspectSince === undefined ? undefined : this.comparison.excessErrors(confidence, true);
   }
 
-  /** No instance of the new version is ready, and that is neither an ordinary boot nor one instance's own trouble. */
+  /** No instance of the new version is ready, and the cause is not a normal boot or the failure of a single instance. */
   private isDown(candidates: Member[], isAwaited: boolean, now: number): boolean {
     if (candidates.some(isReady)) return false;
     const isUrgent = isAwaited && this.versions.stage === 'trial';

@@ -4,7 +4,7 @@ import type { Member } from './member';
 /** What a listing has changed. */
 export interface RosterChanges {
   admitted: { member: Member; reason: string | undefined }[];
-  /** They have gone without being removed. */
+  /** These instances have disappeared, and the fleet did not remove them. */
   lost: Member[];
   /** By how many instances someone else has changed the count. */
   resizedBy: number;
@@ -23,12 +23,15 @@ interface Request {
   certain: boolean;
 }
 
-/** A cloud's listing can drop an instance for a moment. This many are known again if they come back. */
+/**
+ * A cloud's listing can leave out an instance for a moment. This many missing instances are recognised if they come
+ * back.
+ */
 const MAX_MISSED = 1000;
 
 /** A fleet's instances, kept in line with what the provider lists. */
 export class Roster {
-  /** The provider has been heard from. */
+  /** The provider has given its first listing. */
   listed = false;
   private readonly members = new Map<string, Member>();
   private readonly missed = new Map<string, Member>();
@@ -56,7 +59,7 @@ export class Roster {
     this.members.delete(id);
   }
 
-  /** The next listing is to show this many more. */
+  /** Records that the next listing should show `count` more instances. */
   expect(count: number, request: Request): void {
     this.requests.push(...Array<Request>(count).fill(request));
   }
@@ -64,10 +67,11 @@ export class Roster {
   update(instances: Instance[], now: number): RosterChanges {
     const { keepsCount } = this.traits;
     const requests = this.requests.splice(0);
-    const least = this.members.size + requests.filter(({ certain }) => certain).length;
-    const most = this.members.size + requests.length;
+    const minExpected = this.members.size + requests.filter(({ certain }) => certain).length;
+    const maxExpected = this.members.size + requests.length;
 
-    // One that drains has left the listing of any other provider, and is forgotten once its removal is through.
+    // A provider that keeps no count does not list a draining instance. That instance is kept here until its removal
+    // has ended.
     const ids = new Set(instances.map(({ id }) => id));
     const missing = this.all().filter(({ id, state }) => !ids.has(id) && (keepsCount || state !== 'draining'));
     const placeholders = missing.filter(({ provisional, state }) => provisional && state !== 'draining');
@@ -75,7 +79,7 @@ export class Roster {
     for (const member of missing) this.miss(member);
 
     const admitted: RosterChanges['admitted'] = [];
-    let strangers = 0;
+    let unrequested = 0;
     for (const instance of instances) {
       let member = this.members.get(instance.id);
       if (member?.state === 'draining') continue;
@@ -85,7 +89,7 @@ export class Roster {
         const request = earlier ? undefined : requests.shift();
         member = this.admit(instance, now, earlier, request);
         if (!earlier?.provisional) admitted.push({ member, reason: request?.reason });
-        if (!earlier && !request) strangers++;
+        if (!earlier && !request) unrequested++;
       }
       if (!instance.ended) continue;
       this.members.delete(member.id);
@@ -93,8 +97,8 @@ export class Roster {
     }
 
     this.listed = true;
-    const recounted = Math.max(0, instances.length - most) + Math.min(0, instances.length - least);
-    return { admitted, lost, resizedBy: keepsCount ? recounted : strangers };
+    const recounted = Math.max(0, instances.length - maxExpected) + Math.min(0, instances.length - minExpected);
+    return { admitted, lost, resizedBy: keepsCount ? recounted : unrequested };
   }
 
   private miss(member: Member): void {
@@ -118,7 +122,7 @@ export class Roster {
       bornAt: earlier?.bornAt ?? request?.at ?? now - ageSeconds,
       origin: earlier?.origin ?? (request ? 'requested' : this.listed ? 'appeared' : 'found'),
       own: healedBy === 'fleet' ? !foreign : healedBy === 'shared' && isRequested,
-      examined: false,
+      wasChecked: false,
       booted: earlier?.booted ?? wasKnown(this.known.booted),
       proven: false,
     };

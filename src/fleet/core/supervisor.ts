@@ -1,4 +1,4 @@
-/** All that a fleet knows and decides, with no I/O and no clock: it is told what happens, and asked what to do. */
+/** A fleet's state and decisions, with no I/O and no clock. The control loop reports what happens, and asks what to do. */
 import type { Fault } from '../../health/fault';
 import type { InstanceState } from '../../messages';
 import type { Limits } from '../limits';
@@ -7,7 +7,7 @@ import type { Adjustment, Cause, FleetEvent } from '../types';
 import { adjustmentAtStart } from './adjustments';
 import { FailureStreak } from './failure-streak';
 import { isSharedFailure, recordCheck, secondsUnhealthy } from './health';
-import { isReady, isStaying, type Finding, type Member } from './member';
+import { isReady, isStaying, type CheckFailure, type Member } from './member';
 import { isSuperseded, reconcile, type Actions, type Creation, type Retirement } from './reconcile';
 import { Rollout } from './rollout';
 import { Roster, type KnownIds } from './roster';
@@ -26,7 +26,7 @@ export interface SupervisorOptions {
   shadow: boolean;
 }
 
-/** What a supervisor leaves to the next. */
+/** The state that a supervisor passes to its successor after a redeploy or a restart. */
 export interface Checkpoint extends KnownIds {
   target?: LastTarget;
   versions?: VersionRecord;
@@ -37,12 +37,15 @@ export type SupervisorEvent = Omit<FleetEvent, 'timestamp'> & { bootSeconds?: nu
 
 /** An instance that ends after living this many seconds has not failed to start, and is replaced at once. */
 const STABLE_SECONDS = 60;
-/** After a shared failure of this many seconds a spare is tried. If that works, the cause was in the instances after all. */
+/**
+ * After a shared failure of this many seconds, one spare instance is started. If the spare works, the cause was in the
+ * instances.
+ */
 const SHARED_FAILURE_HOLD_SECONDS = 300;
 /** After this many failed starts in a row, the proven version is no better than the rejected one, which is tried again. */
 const MAX_FALLBACK_FAILURES = 3;
 
-const SPARE_WORKS = 'a new instance works where it does not';
+const SPARE_WORKS = 'it fails, and a new instance works';
 const NOT_RUNNING: Fault = { kind: 'down', reason: 'its provider does not report it as running' };
 
 export class Supervisor {
@@ -51,7 +54,7 @@ export class Supervisor {
   readonly rollout: Rollout;
   readonly failedStarts = new FailureStreak();
   readonly failedRemovals = new FailureStreak();
-  /** What has happened, until it is taken. */
+  /** The live fleet takes the events out of this list. */
   readonly events: SupervisorEvent[] = [];
   readonly adjustments: Adjustment[] = [];
   conflict: string | undefined;
@@ -69,9 +72,9 @@ export class Supervisor {
     this.rollout = new Rollout(options, last.versions);
   }
 
-  /** It knows what runs, and which of that is ready. */
-  get informed(): boolean {
-    return this.roster.listed && this.roster.all().every(({ origin, examined }) => examined || origin !== 'found');
+  /** The supervisor knows which instances run, and which of them are ready. */
+  get synced(): boolean {
+    return this.roster.listed && this.roster.all().every(({ origin, wasChecked }) => wasChecked || origin !== 'found');
   }
 
   checkpoint(): Checkpoint {
@@ -85,16 +88,19 @@ export class Supervisor {
 
   /** Whether its readiness is learned from a probe, rather than from the listing. */
   needsProbe({ state, running, url, selfChecked }: Member): boolean {
-    const isOurConcern = this.options.traits.healedBy !== 'provider' || this.routed;
-    return state !== 'draining' && running && !!url && !selfChecked && isOurConcern;
+    const isProbedByFleet = this.options.traits.healedBy !== 'provider' || this.routed;
+    return state !== 'draining' && running && !!url && !selfChecked && isProbedByFleet;
   }
 
-  /** With instances failing together or none seen ready, a low load says nothing, and a decision for fewer is not followed. */
+  /**
+   * A decision for fewer instances is ignored while most are failing or none is ready, because a low load then means
+   * nothing.
+   */
   resize(count: number, cause: Cause): void {
     const staying = this.roster.all().filter(isStaying);
-    const isBlind =
+    const lacksReadings =
       !staying.some(isReady) && staying.some(({ own, booted, origin }) => booted || !own || origin === 'found');
-    if (cause.by === 'decision' && count < this.target.wanted && (isBlind || isSharedFailure(staying))) return;
+    if (cause.by === 'decision' && count < this.target.wanted && (lacksReadings || isSharedFailure(staying))) return;
     this.target.resize(count, cause);
   }
 
@@ -106,7 +112,7 @@ export class Supervisor {
 
   replace(id: string): void {
     const member = this.roster.get(id);
-    if (member?.protected) throw new Error(`Lift the scale-in protection of ${id} to replace it`);
+    if (member?.protected) throw new Error(`Turn off the scale-in protection of ${id} to replace it`);
     if (member) member.replaceReason = 'a message asked to replace it';
   }
 
@@ -119,7 +125,7 @@ export class Supervisor {
     this.rollout.setCurrent(version);
 
     for (const { member, reason } of admitted) {
-      member.booted ||= this.isOfLongStanding(member, now);
+      member.booted ||= this.isOldAndUnknown(member, now);
       if (member.origin !== 'found' || !member.running) this.events.push({ event: 'booting', id: member.id, reason });
     }
     const isExpected = this.options.shadow || healedBy === 'provider' || (keepsCount && resizedBy < 0);
@@ -135,7 +141,7 @@ export class Supervisor {
     const { wanted: from } = target;
     if (isFirst) target.adopt(staying.length, this.last.target, leaveEmpty);
     else if (resizedBy) target.follow(resizedBy > 0 && !keepsCount ? current.length : staying.length, resizedBy > 0);
-    else target.lowerCeiling(staying.length);
+    else target.lowerCountAboveMax(staying.length);
 
     const { wanted: to, reason } = target;
     if (isFirst && !target.wasCommanded) this.adjust(adjustmentAtStart(staying.length, to, reason, this.last.target));
@@ -143,9 +149,9 @@ export class Supervisor {
   }
 
   /** A health check has ended, with the fault that it has `found` if any. */
-  checked(member: Member, found: Finding | undefined, now: number): void {
+  checked(member: Member, found: CheckFailure | undefined, now: number): void {
     if (this.roster.get(member.id) !== member || !isStaying(member)) return;
-    const foundReady = member.origin === 'found' && !member.examined;
+    const foundReady = member.origin === 'found' && !member.wasChecked;
     const state = recordCheck(member, found, now);
     if (state === member.state) return;
 
@@ -164,7 +170,7 @@ export class Supervisor {
 
   /** What to do now. The instances to retire are marked as draining, unless their removal `isDeferred`. */
   plan(now: number, isDeferred: (member: Member) => boolean = () => false): Actions {
-    if (this.options.shadow || this.conflict || !this.informed) return { retire: [], create: [] };
+    if (this.options.shadow || this.conflict || !this.synced) return { retire: [], create: [] };
     const members = this.roster.all();
     this.review(members, now);
 
@@ -191,7 +197,7 @@ export class Supervisor {
     return { retire: [...retire, ...next.retire], create: next.create };
   }
 
-  /** The provider was asked `at` that time, and has answered `now`. */
+  /** A call to create instances has ended. It began at the time `at`, and `cause` is its error if it failed. */
   created({ count, version, reason }: Creation, at: number, now: number, cause?: string): void {
     this.roster.expect(count, { at, reason, certain: cause === undefined });
     if (cause === undefined) return;
@@ -220,8 +226,11 @@ export class Supervisor {
     this.failedRemovals.add(error, now);
   }
 
-  /** With no record of an old instance, one failed check must not be taken for a boot that has never ended. */
-  private isOfLongStanding({ id, own, origin, bornAt }: Member, now: number): boolean {
+  /**
+   * An old instance with no saved record is assumed to have booted. Otherwise one failed check would look like a boot
+   * timeout.
+   */
+  private isOldAndUnknown({ id, own, origin, bornAt }: Member, now: number): boolean {
     return own && origin === 'found' && !this.last.own.includes(id) && now - bornAt > this.options.bootTimeout;
   }
 
@@ -246,14 +255,15 @@ export class Supervisor {
       isReady(member) && member.bornAt > failedStarts.lastAt && now - member.since > STABLE_SECONDS;
     if (members.some(hasRecovered)) failedStarts.clear();
 
-    // Whether instances that fail together, or one that has no peer, are at fault shows only when a spare does better.
+    // When instances fail together, or a single instance fails, only a spare can show whether the cause is in the
+    // instances.
     const isShared = isSharedFailure(members);
     if (isShared) this.sharedFailureAt = now;
     else if (members.some(isReady)) return;
     const holdSeconds = isShared ? SHARED_FAILURE_HOLD_SECONDS : this.options.healthTimeout;
     const overdue = members.find((member) => member.own && secondsUnhealthy(member) > holdSeconds);
     const isTrying =
-      this.rollout.fallback?.needsControl || members.some((member) => isStaying(member) && member.replaceReason);
+      this.rollout.fallback?.needsBaseline || members.some((member) => isStaying(member) && member.replaceReason);
     if (overdue && !overdue.protected && !isTrying) overdue.replaceReason = SPARE_WORKS;
   }
 

@@ -62,7 +62,7 @@ export class Versions {
     return { proven, rejected, servedSeconds: servedSeconds - (servedSeconds % RECORDED_STEP_SECONDS) };
   }
 
-  /** The settings stand for this version. Only an edit of them ends a rejection, and a mere redeploy does not. */
+  /** Sets the version of the current settings. An edit of the settings ends a rejection, but a redeploy alone does not. */
   setCurrent(id: string | undefined): void {
     this.current = id;
     if (this.rejected?.id !== id) this.rejected = undefined;
@@ -75,7 +75,7 @@ export class Versions {
     this.servedSeconds = 0;
   }
 
-  /** The current version has served for so much longer. */
+  /** Adds to the time for which the current version has served. */
   serve(seconds: number): void {
     if (this.stage === 'serving') this.servedSeconds = Math.min(this.servedSeconds + seconds, ESTABLISHED_SECONDS);
   }

@@ -83,7 +83,7 @@ export class AwsProvider implements ProviderService {
     const instance = instances.find((other) => (isProvisional(id) ? other.provisional : other.id === id));
     if (!instance || instances.length !== this.capacity) return;
     // AWS itself terminates a protected instance when asked to.
-    if (instance.protected) throw new Error(`Lift the scale-in protection of ${id} to remove it`);
+    if (instance.protected) throw new Error(`Turn off the scale-in protection of ${id} to remove it`);
     if (instances.length <= (group.MinSize ?? 0)) {
       throw new Error(`Set the group's own minimum size to 0: it is ${group.MinSize}`);
     }

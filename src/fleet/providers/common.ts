@@ -6,18 +6,18 @@ import { monotonicSeconds } from '../clock';
 import type { Instance } from './types';
 
 /** Node-RED gives a node 15 s to close. */
-export const DISSOLVE_GRACE_SECONDS = 10;
+export const REMOVE_ALL_GRACE_SECONDS = 10;
 /** The longest that a cloud is expected to list an instance after its grace, in seconds. */
 const LISTING_LAG_SECONDS = 300;
 
-/** A loopback port that is free now, and not promised to an instance that has yet to listen. */
-export async function freePort(promised: ReadonlySet<string | undefined>): Promise<number> {
+/** Finds a loopback port that is free now, and is not reserved for an instance that is still starting. */
+export async function freePort(reserved: ReadonlySet<string | undefined>): Promise<number> {
   for (;;) {
     const server = createServer().listen(0, '127.0.0.1');
     await once(server, 'listening');
     const { port } = server.address() as AddressInfo;
     await once(server.close(), 'close');
-    if (!promised.has(urlOf('127.0.0.1', port))) return port;
+    if (!reserved.has(urlOf('127.0.0.1', port))) return port;
   }
 }
 
@@ -25,12 +25,15 @@ export function urlOf(host: string, port: number): string {
   return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
-/** Tells instances that were made with other settings. */
+/** A hash of the settings, which shows whether an instance was made with other settings. */
 export function fingerprint(settings: object): string {
   return createHash('sha256').update(JSON.stringify(settings)).digest('hex').slice(0, 16);
 }
 
-/** For a service that keeps a count itself: exactly `desired` instances, the first of these or else provisional ones. */
+/**
+ * Returns exactly `desired` instances, for a provider that keeps a count. Missing instances are filled in as
+ * provisional.
+ */
 export function fillTo(desired: number, instances: Instance[]): Instance[] {
   return Array.from(
     { length: desired },

@@ -4,7 +4,7 @@ import { reasonOf, shorten } from '../../values';
 interface Call {
   query?: Record<string, unknown>;
   body?: object;
-  /** Statuses that are no error, and give no result. */
+  /** These statuses do not count as errors, and give no result. */
   allow?: number[];
 }
 
@@ -22,7 +22,7 @@ export class DockerApi {
     return (text ? JSON.parse(text) : undefined) as Result;
   }
 
-  /** The body of a GET that goes on for as long as there is something to tell. */
+  /** Opens a GET whose body is a stream, such as a log. */
   async stream(path: string, query: Call['query']): Promise<AsyncIterable<Buffer>> {
     return (await this.request('GET', (await this.versionPrefix()) + path, { query }))!;
   }

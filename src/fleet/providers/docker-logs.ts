@@ -6,7 +6,10 @@ import type { InstanceOutput } from './instance-output';
 const HEADER_BYTES = 8;
 const STDERR = 2;
 
-/** Follows a container's log, from `tail` lines back until it stops. Resolves with its most telling error line. */
+/**
+ * Follows a container's log, from `tail` lines back until it stops. Resolves with the line that best explains a
+ * failure.
+ */
 export async function followLog(
   api: DockerApi,
   id: string,

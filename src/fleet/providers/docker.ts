@@ -3,7 +3,7 @@ import { monotonicSeconds } from '../clock';
 import { CpuCounters, type CpuCounter } from '../cpu-counters';
 import { LAST_LINES } from '../output-log';
 import type { OutputLine } from '../types';
-import { DISSOLVE_GRACE_SECONDS, freePort, urlOf } from './common';
+import { REMOVE_ALL_GRACE_SECONDS, freePort, urlOf } from './common';
 import { DockerApi } from './docker-api';
 import { addressOf, copyOf, idOf, instanceOf, LABEL, specificationOf, versionOf, withPort } from './docker-container';
 import type { Container, ContainerOptions, Inspection, Specification } from './docker-container';
@@ -69,10 +69,10 @@ export class DockerProvider implements ProviderService {
     await api.ensureImage(specification.Image);
 
     const needsFreePort = !!specification.Labels[LABEL.port] && specification.HostConfig.NetworkMode === 'host';
-    const promised = new Set((await this.owned()).map(addressOf));
+    const reserved = new Set((await this.owned()).map(addressOf));
     for (let made = 0; made < count; made++) {
-      const port = needsFreePort ? await freePort(promised) : undefined;
-      if (port) promised.add(urlOf('127.0.0.1', port));
+      const port = needsFreePort ? await freePort(reserved) : undefined;
+      if (port) reserved.add(urlOf('127.0.0.1', port));
       const body = port ? withPort(specification, port) : specification;
       const id = await this.createContainer(body);
       try {
@@ -102,9 +102,9 @@ export class DockerProvider implements ProviderService {
     return this.counters.measure(ids);
   }
 
-  async dissolve(): Promise<void> {
+  async removeAll(): Promise<void> {
     const started = (await this.owned()).filter(({ Labels }) => Labels[LABEL.version]);
-    await Promise.all(started.map((container) => this.remove(idOf(container), DISSOLVE_GRACE_SECONDS)));
+    await Promise.all(started.map((container) => this.remove(idOf(container), REMOVE_ALL_GRACE_SECONDS)));
   }
 
   private async createContainer(specification: Specification): Promise<string> {
@@ -121,7 +121,7 @@ export class DockerProvider implements ProviderService {
     }
   }
 
-  /** One that names no installation belongs to whichever fleet has its label. */
+  /** A container that names no installation belongs to any fleet that has its label. */
   private async owned(): Promise<Container[]> {
     const { owner, installation } = this.options;
     const filters = JSON.stringify({ label: [`${LABEL.owner}=${owner}`] });

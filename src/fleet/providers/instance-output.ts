@@ -8,7 +8,7 @@ type Line = Omit<OutputLine, 'id'>;
 /** In lines, for one instance. The burst is enough for a talkative start-up. */
 const RATE = { perSecond: 20, burst: 200 };
 const FLUSH_MS = 100;
-/** In characters. Of a flood only the end is looked at, so it costs little however large it is. */
+/** In characters. Only the end of a larger output is read, so that a flood of output costs little. */
 const MAX_BUFFER_LENGTH = 64 * 1024;
 const MAX_LINE_LENGTH = 1000;
 
@@ -31,7 +31,7 @@ export function redactor(
   return (line) => withoutSecrets(line).replace(/:\/\/\S{1,500}@/g, '://');
 }
 
-/** Turns what an instance prints into lines, within a rate. Of too many, the newest are kept. */
+/** Splits an instance's output into lines, and limits their rate. If there are too many lines, the newest are kept. */
 export class InstanceOutput {
   private readonly buffers = { stdout: '', stderr: '' };
   private readonly bucket = new TokenBucket(RATE);
@@ -57,7 +57,7 @@ export class InstanceOutput {
     this.timer ??= setTimeout(() => this.flush(), FLUSH_MS).unref();
   }
 
-  /** Sends the last lines whatever the rate, and returns the most telling one of the error stream. */
+  /** Sends the last lines without the rate limit, and returns the line of stderr that best explains a failure. */
   end(): string | undefined {
     clearTimeout(this.timer);
     this.buffers.stdout += '\n';

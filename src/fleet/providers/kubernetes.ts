@@ -74,7 +74,7 @@ export class KubernetesProvider implements ProviderService {
     if (replicas !== undefined) await this.scaleTo(replicas + count);
   }
 
-  /** The pod's own `terminationGracePeriodSeconds` is its grace. */
+  /** The pod's own `terminationGracePeriodSeconds` decides how long it may take to end. */
   async remove(id: string): Promise<void> {
     const replicas = await this.replicasIfUnchanged();
     if (!replicas || !(isProvisional(id) || this.pods.has(id))) return;
@@ -103,7 +103,7 @@ export class KubernetesProvider implements ProviderService {
     });
   }
 
-  /** The count, unless someone else has changed it since the last listing. The fleet then decides anew. */
+  /** Returns the count, unless someone else has changed it since the last listing. In that case the fleet decides again. */
   private async replicasIfUnchanged(): Promise<number | undefined> {
     const replicas = (await this.readScale()).spec?.replicas ?? 0;
     return replicas === this.replicas ? replicas : undefined;
@@ -125,12 +125,12 @@ export class KubernetesProvider implements ProviderService {
     const { autoscaling, namespace } = this.connection;
     const { deployment } = this.options;
     const { items } = await this.explained(autoscaling.listNamespacedHorizontalPodAutoscaler({ namespace }));
-    const rival = items.find(
+    const autoscaler = items.find(
       ({ spec }) => spec?.scaleTargetRef.kind === 'Deployment' && spec.scaleTargetRef.name === deployment,
     );
     return (
-      rival &&
-      `Turn on Dry run, or delete the HorizontalPodAutoscaler ${rival.metadata?.name}: it also scales ${deployment}`
+      autoscaler &&
+      `Turn on Dry run, or delete the HorizontalPodAutoscaler ${autoscaler.metadata?.name}: it also scales ${deployment}`
     );
   }
 

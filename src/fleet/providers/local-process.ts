@@ -97,7 +97,7 @@ export class LocalProcess {
     this.killed = true;
   }
 
-  /** The guard keeps the group's id from being used again until the group is killed. */
+  /** The guard process keeps the group's id from being used again until the group is killed. */
   private signal(signal: NodeJS.Signals): void {
     try {
       if (this.pid && !this.killed) process.kill(-this.pid, signal);

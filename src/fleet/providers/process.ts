@@ -3,7 +3,7 @@ import { Handover } from '../../runtime/handover';
 import { monotonicSeconds } from '../clock';
 import { CpuCounters, type CpuCounter } from '../cpu-counters';
 import type { OutputLine } from '../types';
-import { DISSOLVE_GRACE_SECONDS, fingerprint, freePort, urlOf } from './common';
+import { REMOVE_ALL_GRACE_SECONDS, fingerprint, freePort, urlOf } from './common';
 import { LocalProcess, type Launch } from './local-process';
 import { pidsByLocalPort } from './process-sockets';
 import { cpuSeconds, groupsByPid, suspendedGroups } from './process-table';
@@ -29,7 +29,7 @@ interface Child {
   startedAt: number;
 }
 
-/** What one provider leaves to the next in a redeploy. */
+/** The processes that a provider hands over to its successor in a redeploy. */
 interface ProcessSet {
   children: Map<string, Child>;
   /** Those that have been asked to end, and still run. */
@@ -49,7 +49,7 @@ const handover = new Handover<string, { set: ProcessSet; options: ProcessOptions
   else void endAll(left.set);
 });
 /** The addresses of every fleet's processes, some of which have yet to listen. */
-const promisedUrls = new Set<string>();
+const reservedUrls = new Set<string>();
 
 /** Runs a command once for each instance, on this machine. */
 export class ProcessProvider implements Provider {
@@ -100,7 +100,7 @@ export class ProcessProvider implements Provider {
     for (let started = 0; started < count; started++) {
       // Starting a process holds the event loop for some milliseconds, so each gets a turn of its own.
       await nextTurn();
-      const port = options.http ? await freePort(promisedUrls) : undefined;
+      const port = options.http ? await freePort(reservedUrls) : undefined;
       signal.throwIfAborted();
       const id = `process-${++set.lastNumber}`;
       const env = port ? { ...options.env, PORT: String(port) } : options.env;
@@ -108,8 +108,8 @@ export class ProcessProvider implements Provider {
       const process = new LocalProcess({ ...options, env }, (line) => set.listener?.({ id, ...line }));
       set.children.set(id, { process, url, version, startedAt: monotonicSeconds() });
       if (!url) continue;
-      promisedUrls.add(url);
-      void process.gone.then(() => promisedUrls.delete(url));
+      reservedUrls.add(url);
+      void process.gone.then(() => reservedUrls.delete(url));
     }
   }
 
@@ -133,7 +133,7 @@ export class ProcessProvider implements Provider {
     this.set.listener = listener;
   }
 
-  dissolve(): Promise<void> {
+  removeAll(): Promise<void> {
     return endAll(this.set);
   }
 
@@ -171,5 +171,7 @@ async function end({ children, leaving }: ProcessSet, id: string, graceSeconds: 
 }
 
 async function endAll(set: ProcessSet): Promise<void> {
-  await Promise.all([...set.children.keys(), ...set.leaving.keys()].map((id) => end(set, id, DISSOLVE_GRACE_SECONDS)));
+  await Promise.all(
+    [...set.children.keys(), ...set.leaving.keys()].map((id) => end(set, id, REMOVE_ALL_GRACE_SECONDS)),
+  );
 }

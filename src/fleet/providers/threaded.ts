@@ -46,7 +46,7 @@ export class ThreadedProvider implements Provider {
     this.listener = listener;
   }
 
-  async dissolve(): Promise<void> {
+  async removeAll(): Promise<void> {
     if (this.traits.healedBy === 'fleet') await this.thread.call('dissolve', []);
   }
 

@@ -16,8 +16,8 @@ export interface ProviderTraits {
 }
 
 /**
- * A place where instances run. It shows and touches only the instances of its own fleet. Limits, health checks,
- * time-outs, back-off and draining are the fleet's work. A call that fails rejects with the cause.
+ * The system on which instances run. A provider lists and changes only the instances of its own fleet. The fleet
+ * handles limits, health checks, timeouts, back-off and draining. A call that fails rejects with the cause.
  */
 export interface Provider {
   readonly traits: ProviderTraits;
@@ -40,7 +40,7 @@ export interface Provider {
   /** Hands on what the instances print, bounded in rate and without secrets. */
   onOutput?(listener: (output: OutputLine) => void): void;
   /** Removes the instances that exist for this fleet alone, since it was deleted or no node uses it. */
-  dissolve?(): Promise<void>;
+  removeAll?(): Promise<void>;
   /** Lets go of connections and timers. Instances keep running. */
   close(): Promise<void>;
 }
@@ -61,7 +61,7 @@ export interface Listing {
   conflict?: string;
   /** The id of the version of the current settings, where the fleet has versions. */
   version?: string;
-  /** Something that the provider has had to give up, for the log. */
+  /** A feature that the provider cannot offer here. This goes to the log. */
   notice?: string;
 }
 
@@ -86,7 +86,7 @@ export interface Instance {
   foreign?: boolean;
   /** Its owner forbids its removal. */
   protected?: boolean;
-  /** It is working, so others go before it. It is absent if the provider does not know. */
+  /** It is working on a job, so idle instances are removed first. This is absent if the provider does not know. */
   busy?: boolean;
   ageSeconds?: number;
   /** Why it has ended by itself. Such an instance is listed once at most. */
@@ -107,5 +107,5 @@ export interface ProviderService {
   create(count: number, version: Version | undefined): Promise<void>;
   remove(id: string, graceSeconds: number): Promise<void>;
   measure(ids: string[]): Promise<CpuReading[]>;
-  dissolve?(): Promise<void>;
+  removeAll?(): Promise<void>;
 }

@@ -115,7 +115,7 @@ describe('a fleet', { concurrency: true }, () => {
       await until(() => fleet.events('removed').length, 'the rollout', 90);
       writeFileSync(OUTAGE_FILE, '');
       await fleet.status(/^Correct the new version; rollout stopped.* 1 ready$/, 120);
-      assert.equal(fleet.events('booting').filter(({ reason }) => /in doubt/.test(reason)).length, 1);
+      assert.equal(fleet.events('booting').filter(({ reason }) => /may be failing/.test(reason)).length, 1);
     });
 
     test('does not take its failing health path for a wrong setting', async (t) => {

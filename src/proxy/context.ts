@@ -7,7 +7,7 @@ import type { ProxyEvent, ProxySettings, Statistics } from './types';
 import { WriteBatch } from './write-batch';
 
 /** What all connections share: the settings, the back ends and the counts. */
-export class Gateway {
+export class ProxyContext {
   readonly balancer = new Balancer(this);
   readonly traffic = new TrafficRecorder();
   readonly writes = new WriteBatch();
@@ -15,7 +15,7 @@ export class Gateway {
   sticky: StickyCookie | undefined;
   retries = 0;
   aborted = 0;
-  /** No connection is kept for another request. */
+  /** The port is closed, and each connection ends after its response. */
   closing = false;
   private measuredSince = performance.now();
 

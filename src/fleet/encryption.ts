@@ -4,16 +4,16 @@ import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:
 const IV_BYTES = 12;
 const TAG_BYTES = 16;
 
-export function seal(value: unknown, secret: string): string {
+export function encrypt(value: unknown, secret: string): string {
   const iv = randomBytes(IV_BYTES);
   const cipher = createCipheriv('aes-256-gcm', keyOf(secret), iv);
   const text = Buffer.concat([cipher.update(JSON.stringify(value)), cipher.final()]);
   return Buffer.concat([iv, cipher.getAuthTag(), text]).toString('base64');
 }
 
-/** Throws if the secret is another, or the text was changed. */
-export function unseal(sealed: string, secret: string): unknown {
-  const bytes = Buffer.from(sealed, 'base64');
+/** Throws if the secret is wrong, or the text was changed. */
+export function decrypt(encrypted: string, secret: string): unknown {
+  const bytes = Buffer.from(encrypted, 'base64');
   const decipher = createDecipheriv('aes-256-gcm', keyOf(secret), bytes.subarray(0, IV_BYTES));
   decipher.setAuthTag(bytes.subarray(IV_BYTES, IV_BYTES + TAG_BYTES));
   return JSON.parse(

@@ -1,8 +1,8 @@
-/** What a live fleet has been told by messages, and has yet to pass on to a supervisor that may act. */
+/** Commands that a live fleet has received, and cannot pass to a supervisor yet because it may not act. */
 import type { Supervisor } from './core/supervisor';
 import type { Cause } from './types';
 
-export class PendingOrders {
+export class PendingCommands {
   private start = false;
   private count: { count: number; cause: Cause } | undefined;
 
