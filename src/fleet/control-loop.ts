@@ -128,6 +128,7 @@ export class ControlLoop {
     const { supervisor, provider } = this;
     return this.inTurn(async () => {
       const draining = supervisor.roster.all().filter((member) => !isStaying(member));
+      const askedAt = monotonicSeconds();
       const listing = await this.calls.within(CALL_SECONDS, (signal) =>
         provider.list(signal, supervisor.options.shadow),
       );
@@ -140,7 +141,7 @@ export class ControlLoop {
       const removed = new Set(draining.filter(({ id }) => !supervisor.roster.get(id)).map(({ id }) => id));
       const instances = listing.instances.filter(({ id }) => !removed.has(id));
       supervisor.routed = this.routers.present;
-      supervisor.listed({ ...listing, instances }, monotonicSeconds());
+      supervisor.listed({ ...listing, instances }, monotonicSeconds(), askedAt);
       this.checks.update();
     });
   }

@@ -1,7 +1,7 @@
 /** What was done to a fleet: when, from how many instances to how many, why, and on what readings. */
 import * as v from 'valibot';
 import type { Message } from '../messages';
-import { inSlices } from '../runtime/slices';
+import { parseInSlices } from '../runtime/parse-in-slices';
 import type { State } from '../runtime/state-file';
 import { isRecord, shorten } from '../values';
 import { isTime } from '../messages/time';
@@ -34,9 +34,7 @@ export class DecisionHistory {
   constructor(private records: DecisionRecord[] = []) {}
 
   static async restore(saved: unknown): Promise<DecisionHistory> {
-    const records: DecisionRecord[] = [];
-    for await (const entry of inSlices(v.parse(savedHistory, saved).entries)) records.push(v.parse(savedRecord, entry));
-    return new DecisionHistory(records);
+    return new DecisionHistory(await parseInSlices(savedRecord, v.parse(savedHistory, saved).entries));
   }
 
   get count(): number {

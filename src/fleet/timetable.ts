@@ -17,7 +17,7 @@ const DAY_GROUPS: [RegExp, string][] = [
   [/\bweekends?\b/g, 'sat-sun'],
   [/\b(daily|every ?day)\b/g, 'mon-sun'],
 ];
-const LIMIT = /\b(min(?:imum)?|at minExpected|max(?:imum)?|at maxExpected)\s*[:=]?\s*(\d+)(?![.:]?\d)/g;
+const LIMIT = /\b(min(?:imum)?|at least|max(?:imum)?|at most)\s*[:=]?\s*(\d+)(?![.:]?\d)/g;
 const TIME = String.raw`(\d{1,2})(?:[:.]([0-5]\d))?\s*(am|pm)?`;
 const HOURS = new RegExp(`(?<![\\d:.])${TIME}-${TIME}(?![:.]?\\d)`);
 const EXAMPLE = 'weekdays 8 to 18, at least 5';
@@ -69,8 +69,7 @@ function readRule(line: string): Rule {
   for (const [words, range] of DAY_GROUPS) rest = rest.replace(words, range);
 
   const limits: Partial<Limits> = {};
-  for (const [, word, count] of rest.matchAll(LIMIT))
-    limits[/min|minExpected/.test(word) ? 'min' : 'max'] = Number(count);
+  for (const [, word, count] of rest.matchAll(LIMIT)) limits[/min|least/.test(word) ? 'min' : 'max'] = Number(count);
   if (!Object.keys(limits).length) refuse('it has no "at least" or "at most" with a whole number');
   if ((limits.min ?? 0) > (limits.max ?? Infinity)) refuse('its minimum is above its maximum');
   rest = rest.replace(LIMIT, '');

@@ -173,7 +173,8 @@ describe('a fleet of processes', { concurrency: true }, () => {
   });
 
   test('gives a sample at once when a request meets it empty, and serves that request', async (t) => {
-    const fleet = await deployFleet(t, { command, min: 0 }, { proxy: true, monitor: { interval: 3600 } });
+    const parts = { proxy: { waitTimeout: 90 }, monitor: { interval: 3600 } };
+    const fleet = await deployFleet(t, { command, min: 0 }, parts);
     await fleet.status(/^0 ready$/);
     const sampled = fleet.sample();
     const answer = fetch(fleet.url);

@@ -22,7 +22,7 @@ export function scenariosIn(red) {
         return red.deploy([...flows.values()].flat(), { type: 'nodes' });
       }));
 
-  /** `parts`: the `allocator`'s and the `monitor`'s settings, whether there is a `proxy`, and a `policy` between the two. */
+  /** `parts`: the `allocator`'s and the `monitor`'s settings, `true` or settings for a `proxy`, and a `policy` between the two. */
   return async function deployFleet(t, settings, { allocator, monitor, proxy = false, policy } = {}) {
     const port = await freePort();
     const id = (part) => `${part}-${port}`;
@@ -36,7 +36,7 @@ export function scenariosIn(red) {
         ...monitor,
       }),
       ...(policy ? [{ id: id('policy'), ...policy, wires: [[id('allocator')]] }] : []),
-      ...(proxy ? [node('proxy', 'headroom-proxy', [[]], { port })] : []),
+      ...(proxy ? [node('proxy', 'headroom-proxy', [[]], { port, ...proxy })] : []),
     ];
     flows.set(port, flow);
     t.after(() => flows.delete(port) && deploy());

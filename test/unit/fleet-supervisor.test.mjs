@@ -14,7 +14,7 @@ describe('it does no harm', () => {
     test(`${kind}: 14 instances found under a Max of 10 are held, until the user says otherwise`, () => {
       const world = new World(kind, {}, 14).run(5).decide(10).run(600).decide(3).redeploy().run(600);
       assert.equal(world.instances.size, 14);
-      assert.match(world.warning, /^Raise Max.*14 instances, above Max 10/);
+      assert.match(world.warning, /^Raise Max.*14 instances, and Max is 10/);
       assert.equal(world.command(12).run(10).decide(5).run(10).instances.size, 12);
       assert.equal(world.redeploy({ max: 12 }).run(5).warning, undefined);
       assert.equal(world.decide(5).run(10).instances.size, 5);

@@ -4,11 +4,23 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { LiveFleet } from '#src/fleet/live-fleet';
+import { ProcessProvider } from '#src/fleet/providers/process';
 import { freshState, restoreFleet, storedForm } from '#src/fleet/saved-state';
 import { thisHost } from '#src/fleet/this-host';
 import { Random } from '#src/lab/random';
 import { scratchFolder } from '#support/install';
 import { sleep, until } from '#support/wait';
+
+const DEFAULTS = {
+  min: 1,
+  max: 5,
+  autoStart: true,
+  drainSeconds: 30,
+  bootTimeout: 600,
+  healthTimeout: 20,
+  trialSeconds: 15,
+  warmupSeconds: 0,
+};
 
 function start(t, options, running = []) {
   const cloud = {
@@ -31,16 +43,7 @@ function start(t, options, running = []) {
     measure: (ids) => reach().then(() => cloud.readings.filter(({ id }) => ids.includes(id))),
     close: async () => {},
   });
-  const defaults = {
-    min: 1,
-    max: 5,
-    drainSeconds: 30,
-    bootTimeout: 600,
-    healthTimeout: 20,
-    trialSeconds: 15,
-    warmupSeconds: 0,
-  };
-  const fleet = new LiveFleet(cloud, { ...defaults, autoStart: true, ...options }, () => {});
+  const fleet = new LiveFleet(cloud, { ...DEFAULTS, ...options }, () => {});
   const events = [];
   fleet.onEvent((event) => events.push(event));
   fleet.use('active');
@@ -287,4 +290,32 @@ test("in a container, this host's CPU is read against the container's limit", as
     const { payload } = await host.sample();
     assert.ok(payload > 0 && payload <= 51, `${payload}`);
   }
+});
+
+test('a worker that has exited while the event loop was blocked does not pass its trial', async (t) => {
+  const run = (command, saved = freshState()) => {
+    const provider = new ProcessProvider({ owner: 'blocked', command, env: {}, http: false, allowance: 100 });
+    const options = { ...DEFAULTS, trialSeconds: 1 };
+    const running = { fleet: new LiveFleet(provider, options, (state) => (running.saved = state)), events: [] };
+    running.fleet.restore(saved);
+    running.fleet.onEvent((event) => running.events.push(`${event.id} ${event.event}`));
+    running.fleet.use('active');
+    return running;
+  };
+  const first = run('exec sleep 600');
+  await until(() => first.saved?.checkpoint.versions?.proven.length);
+  await first.fleet.close(false);
+
+  const { fleet, events } = run('exec sleep 601', first.saved);
+  t.after(() => fleet.close(true));
+  fleet.onEvent(({ id, event }) => {
+    if (id !== 'process-2' || event !== 'ready') return;
+    // The fleet's own timer then runs next, before Node has looked for signals.
+    setTimeout(() => {
+      process.kill(fleet.provider.set.children.get(id).process.pid, 'SIGKILL');
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+    });
+  });
+  await until(() => events.includes('process-2 failed'));
+  assert.ok(!events.includes('process-1 draining'), events.join());
 });

@@ -47,6 +47,13 @@ export const isReady = ({ state }: Member): boolean => state === 'ready';
 /** It counts towards the fleet's size. */
 export const isStaying = ({ state }: Member): boolean => state !== 'draining';
 
+/** An instance that ends after living this many seconds has not failed to start, and is replaced at once. */
+export const STABLE_SECONDS = 60;
+
+export function isYoung({ booted, bornAt }: Member, now: number): boolean {
+  return !booted || now - bornAt < STABLE_SECONDS;
+}
+
 export function versionOf({ version, launch }: Member): Version | undefined {
   return version !== undefined && launch ? { id: version, launch } : undefined;
 }

@@ -34,6 +34,8 @@ export class Rollout {
   /** An instance has failed while a baseline was running. That counts if the baseline is still healthy a moment later. */
   private failureBesideBaseline: { at: number; reason: string } | undefined;
   private reviewedAt: number | undefined;
+  /** A trial counts only the time up to the last listing, because an instance may have exited since then. */
+  private observedAt = -Infinity;
   private stoppedAt = -Infinity;
   private readonly changes: string[] = [];
 
@@ -63,7 +65,9 @@ export class Rollout {
     return this.changes.splice(0);
   }
 
-  setCurrent(version: string | undefined): void {
+  /** The provider has given a listing, which was requested at `askedAt`. `version` is that of the current settings. */
+  listed(version: string | undefined, askedAt: number): void {
+    this.observedAt = askedAt;
     this.versions.setCurrent(version);
   }
 
@@ -106,7 +110,8 @@ export class Rollout {
 
     for (const member of members.filter(isReady)) {
       const isSuspect = this.suspectSince !== undefined && this.isCandidate(member);
-      const hasLasted = !member.fault && !member.rejectReason && now - member.since >= this.options.trialSeconds;
+      const observedSeconds = Math.max(0, this.observedAt - member.since);
+      const hasLasted = !member.fault && !member.rejectReason && observedSeconds >= this.options.trialSeconds;
       // After the trial, a suspicion applies to every instance. That also keeps the baseline from being replaced.
       if (isSuspect && versions.stage === 'serving') member.proven = false;
       member.proven ||= hasLasted && !isSuspect;

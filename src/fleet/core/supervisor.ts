@@ -7,7 +7,7 @@ import type { Adjustment, Cause, FleetEvent } from '../types';
 import { adjustmentAtStart } from './adjustments';
 import { FailureStreak } from './failure-streak';
 import { isSharedFailure, recordCheck, secondsUnhealthy } from './health';
-import { isReady, isStaying, type CheckFailure, type Member } from './member';
+import { isReady, isStaying, isYoung, STABLE_SECONDS, type CheckFailure, type Member } from './member';
 import { isSuperseded, reconcile, type Actions, type Creation, type Retirement } from './reconcile';
 import { Rollout } from './rollout';
 import { Roster, type KnownIds } from './roster';
@@ -35,8 +35,6 @@ export interface Checkpoint extends KnownIds {
 /** `bootSeconds` comes with the `ready` of an instance whose whole boot was seen. */
 export type SupervisorEvent = Omit<FleetEvent, 'timestamp'> & { bootSeconds?: number };
 
-/** An instance that ends after living this many seconds has not failed to start, and is replaced at once. */
-const STABLE_SECONDS = 60;
 /**
  * After a shared failure of this many seconds, one spare instance is started. If the spare works, the cause was in the
  * instances.
@@ -116,13 +114,13 @@ export class Supervisor {
     if (member) member.replaceReason = 'a message asked to replace it';
   }
 
-  listed({ instances, conflict, version }: Listing, now: number): void {
+  listed({ instances, conflict, version }: Listing, now: number, askedAt = now): void {
     const { roster, target } = this;
     const { healedBy, keepsCount } = this.options.traits;
     const isFirst = !roster.listed;
     const { admitted, lost, resizedBy } = roster.update(instances, now);
     this.conflict = this.options.shadow ? undefined : conflict;
-    this.rollout.setCurrent(version);
+    this.rollout.listed(version, askedAt);
 
     for (const { member, reason } of admitted) {
       member.booted ||= this.isOldAndUnknown(member, now);
@@ -298,8 +296,4 @@ export class Supervisor {
     const isWantedVersion = !isSuperseded(member, rollout) || (rollout.isOfFallback(member) && !member.replaceReason);
     if (member.own && isYoung(member, now) && isWantedVersion) this.failedStarts.add(reason, now);
   }
-}
-
-function isYoung({ booted, bornAt }: Member, now: number): boolean {
-  return !booted || now - bornAt < STABLE_SECONDS;
 }

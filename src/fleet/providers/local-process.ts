@@ -33,6 +33,8 @@ export interface Launch {
 export class LocalProcess {
   /** Also the id of its process group. */
   readonly pid: number | undefined;
+  /** This is set a moment before `ended`, which also needs the last of the output. */
+  hasExited = false;
   /** Why it has ended, once it has. */
   ended: string | undefined;
   readonly gone: Promise<void>;
@@ -65,6 +67,7 @@ export class LocalProcess {
     // What the command started may still be finishing its work, and holds the output open until it has.
     const outputClosed = Promise.allSettled(this.streams.map((stream) => once(stream, 'close')));
     this.gone = exited.then(async (how) => {
+      this.hasExited = true;
       if (!this.stopping) this.kill();
       const timeout = setTimeout(() => this.stopping || this.closeOutput(), LAST_OUTPUT_MS);
       await outputClosed;

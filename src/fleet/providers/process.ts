@@ -70,8 +70,11 @@ export class ProcessProvider implements Provider {
     this.set = handover.claim(owner)?.set ?? { children: new Map(), leaving: new Map(), lastNumber: 0 };
   }
 
-  list(): Promise<Listing> {
+  async list(): Promise<Listing> {
     const { children } = this.set;
+    // After the event loop was blocked, Node needs one turn to notice the processes that have exited meanwhile.
+    await nextTurn();
+    await Promise.all([...children.values()].flatMap(({ process }) => (process.hasExited ? [process.gone] : [])));
     void this.findSuspendedWorkers();
     const now = monotonicSeconds();
     const instances = [...children].map(([id, { process, url, version, startedAt }]) => {
@@ -90,7 +93,7 @@ export class ProcessProvider implements Provider {
         ageSeconds: now - startedAt,
       };
     });
-    return Promise.resolve({ instances, version: this.version.id });
+    return { instances, version: this.version.id };
   }
 
   async create(count: number, wantedVersion: Version | undefined, signal: AbortSignal): Promise<void> {

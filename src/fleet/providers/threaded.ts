@@ -47,7 +47,7 @@ export class ThreadedProvider implements Provider {
   }
 
   async removeAll(): Promise<void> {
-    if (this.traits.healedBy === 'fleet') await this.thread.call('dissolve', []);
+    if (this.traits.healedBy === 'fleet') await this.thread.call('removeAll', []);
   }
 
   close(): Promise<void> {
