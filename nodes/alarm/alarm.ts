@@ -14,7 +14,7 @@ import { loadList, saveList } from './saved';
 import { EventSender } from './sender';
 import { alarmSettings } from './settings';
 
-/** How often time without samples is looked at. The list is sent and saved no more often, however many alarms change. */
+/** How often the node checks for silence. The list is also sent and saved at most this often. */
 const TICK_MS = 250;
 /** About how many numbers are saved for a topic. Large state is saved less often. */
 const VALUES_PER_TOPIC = 400;

@@ -1,4 +1,4 @@
-/** What an alarm node shows of itself: its status, its metrics and its answer to the sidebar. */
+/** An alarm node's status, its metrics, and its answer to the sidebar. */
 import type { AlarmList } from '../../src/alarm/alarm-list';
 import { ALARM_EVENTS, ALARM_KINDS, ALARM_STATES, type AlarmOverview, type AlarmRow } from '../../src/messages/alarm';
 import type { Labels, Metric } from '../../src/runtime/metrics';

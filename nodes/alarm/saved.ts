@@ -1,4 +1,4 @@
-/** An alarm node's list and history. They are saved at each change, apart from the much larger state that it has learned. */
+/** An alarm node's list and history. They are saved at each change, separately from the much larger learned state. */
 import * as v from 'valibot';
 import { listEntrySchema, type AlarmList, type ListEntry } from '../../src/alarm/alarm-list';
 import { parseInSlices } from '../../src/runtime/parse-in-slices';

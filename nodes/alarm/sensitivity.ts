@@ -3,7 +3,7 @@ import { choice } from '../kit/settings';
 
 export const sensitivitySetting = choice<Sensitivity>({
   label: 'Sensitivity',
-  help: 'How far a value must be outside all that the sensor has shown before it is unusual. High gives more alarms.',
+  help: 'How easily a value counts as unusual. High gives more alarms, and Low gives fewer.',
   choices: { low: 'Low', normal: 'Normal', high: 'High' },
   default: 'normal',
 });

@@ -24,7 +24,7 @@ export const alarmSettings = {
   }),
   limits: object({
     label: 'Limits by topic',
-    help: 'For each topic or MQTT pattern, its own high, low, deadband, delay and silentAfter, and switches such as "unusual": false.',
+    help: 'Separate settings for each topic or MQTT pattern. An entry can set high, low, deadband, delay and silentAfter, and can turn off a kind of alarm, as in "unusual": false.',
     placeholder: '{ "freezer-2": { "high": -15 }, "+/humidity": { "high": 70 } }',
     multiline: true,
   }),
@@ -44,7 +44,11 @@ export const alarmSettings = {
   predicted: flag({ label: 'Predicted', help: 'Raise an alarm when msg.forecast crosses a limit.', ...on }),
   silent: flag({ label: 'Silent', help: 'Raise an alarm when a topic stops sending values.', ...on }),
   stuck: flag({ label: 'Stuck', help: 'Raise an alarm when a topic repeats one value for unusually long.', ...on }),
-  unusual: flag({ label: 'Unusual', help: 'Raise an alarm when a topic behaves as it has not before.', ...on }),
+  unusual: flag({
+    label: 'Unusual',
+    help: 'Raise an alarm when a topic does something that it has not done before.',
+    ...on,
+  }),
   sensitivity: {
     ...sensitivitySetting,
     help: `${sensitivitySetting.help} After a forecast node, that node's Sensitivity applies.`,

@@ -5,9 +5,9 @@ import { brief } from '../../src/values';
 import type { Status } from '../kit/status';
 import { progress, readiness } from './controller-status';
 
-/** Samples in a row that no command came before. The first sample has none, and a delay on the way can add another. */
+/** The output is not wired if this many samples in a row followed no command. The first sample never follows one. */
 const MAX_UNCOMMANDED = 2;
-/** Samples have stopped when none comes for this many times the last gap, plus these seconds for a busy process. */
+/** Samples have stopped if none comes for `gaps` times the last interval, plus `seconds` for a busy process. */
 const SILENCE = { gaps: 3, seconds: 5 };
 
 const SERVICE_FAULTS: Partial<Record<ServiceState, string>> = {
@@ -16,7 +16,7 @@ const SERVICE_FAULTS: Partial<Record<ServiceState, string>> = {
   failing: 'most calls fail or are parked: see the consumer',
 };
 
-/** Green only while samples come from a connected consumer that takes the node's commands. */
+/** The status is green only while a connected consumer sends samples and obeys the node's commands. */
 export class AdaptiveStatus {
   private uncommanded = 0;
   private silence: NodeJS.Timeout | undefined;
@@ -43,10 +43,10 @@ export class AdaptiveStatus {
     else if (this.uncommanded) status.waiting('waiting for the consumer to take a command');
     else if (consumer?.connected === false) status.waiting('the consumer is not connected to its broker');
     else if (fault) status.waiting(fault);
-    else if (held) status.waiting(`held at ${prefetch}: ${held}`);
+    else if (held) status.waiting(`the prefetch stays at ${prefetch}: ${held}`);
     else if (control) status.ok(() => progress(control, prefetch));
     else if (!service) status.ok(() => `${brief(value)}/s → ${prefetch}`);
-    else if (service === 'slow') status.ok(`${prefetch} at once: more slows it down`);
+    else if (service === 'slow') status.ok(`${prefetch} calls at once, because more make the service slow`);
     else if (consumer?.limitedByKey) status.ok(() => `up to ${brief(rateLimit ?? 0)}/s; each key has its own limit`);
     else if (!quota) status.ok(() => `no limit met, up to ${brief(rateLimit ?? 0)}/s`);
     else status.ok(() => `it accepts ${brief(quota.value)}${quota.kind === 'rate' ? '/s' : ' at once'}`);

@@ -33,20 +33,32 @@ export const adaptive = defineNode({
   settings: {
     goal: choice({
       label: 'Goal',
-      help: 'What the consumer should be held at.',
+      help: 'How fast the consumer should take messages.',
       choices: { rate: 'A set rate', throughput: 'Full throughput', accepted: 'As fast as the service accepts' },
       default: 'rate',
     }),
     setpoint: number({
       label: 'Setpoint',
-      help: 'The rate to hold. 0 pauses the consumer.',
+      help: 'The rate to keep. A rate of 0 pauses the consumer.',
       unit: 'messages/s',
       placeholder: 'from msg.setpoint',
       min: 0,
       when: { goal: ['rate'] },
     }),
-    min: number({ ...prefetch, label: 'Min prefetch', help: 'The lowest that it sends.', default: 1, min: 1 }),
-    max: number({ ...prefetch, label: 'Max prefetch', help: 'The highest that it sends.', default: 1000, min: 'min' }),
+    min: number({
+      ...prefetch,
+      label: 'Min prefetch',
+      help: 'The lowest prefetch that the node sends.',
+      default: 1,
+      min: 1,
+    }),
+    max: number({
+      ...prefetch,
+      label: 'Max prefetch',
+      help: 'The highest prefetch that the node sends.',
+      default: 1000,
+      min: 'min',
+    }),
   },
   async start(options, host) {
     const controller = new Adaptive(options);
@@ -67,10 +79,14 @@ export const adaptive = defineNode({
 
     host.metrics(() => [
       ...controllerMetrics(controller.setpoint, { ...last, output: last.prefetch }),
-      { name: 'controller_rate_limit', help: 'The pace, in messages a second.', value: last.rateLimit ?? undefined },
+      {
+        name: 'controller_rate_limit',
+        help: 'The rate limit, in messages a second.',
+        value: last.rateLimit ?? undefined,
+      },
       {
         name: 'controller_quota',
-        help: 'What the service has been found to accept: calls a second, or calls at once.',
+        help: 'The limit that was found for the service, in calls a second or in calls at once.',
         value: controller.quota && [[{ kind: controller.quota.kind }, controller.quota.value]],
       },
     ]);

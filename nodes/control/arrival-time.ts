@@ -1,4 +1,4 @@
-/** The present time in milliseconds since 1970, on a clock that is never set. */
+/** The present time in milliseconds since 1970. It does not jump when the system clock is changed. */
 export function arrivalTime(): number {
   return performance.timeOrigin + performance.now();
 }

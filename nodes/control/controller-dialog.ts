@@ -1,11 +1,11 @@
-/** Tells a controller's dialog which setpoint and gains are in force, where messages have replaced the entered ones. */
+/** Tells a controller's dialog which setpoint and gains are in use, because messages can replace the entered values. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Commands } from '../../src/control/commands';
 import type { Controller } from '../../src/control/controller';
 import { GAIN_NAMES } from '../../src/control/input';
 import type { Host } from '../kit/define';
 
-/** `null` means that the entered values are in force everywhere. */
+/** A query gives `null` if every topic uses the entered values. */
 export function answerDialog(controller: Controller, entered: Commands, host: Host, reverted: () => void): void {
   const groups: Record<string, string[]> = {
     setpoint: ['setpoint'],

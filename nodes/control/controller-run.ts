@@ -66,13 +66,13 @@ class ControllerRun implements Behaviour {
     if (measurement && msg.timestamp != null) this.clockOffsets.set(topic, time - now);
     if (input.tuner) this.standBy(topic, input.tuner);
     for (const action of actions) {
-      if (!measurement && !unreadable) this.experiments.get(action.topic)?.hear({ ...input, topic: action.topic });
+      if (!measurement && !unreadable) this.experiments.get(action.topic)?.onCommand({ ...input, topic: action.topic });
       this.perform(action, send, (measurement || unreadable) && !input.tuner ? msg : undefined);
     }
     this.status.show((this.latestTopic = topic));
     this.warnOfMistakes(input, actions);
 
-    // What rides on every measurement would wear out a memory card, and is saved by the minute.
+    // A value that comes with every reading is saved only once a minute, to protect a memory card.
     if (controller.revision !== revision) this.memory.saveSoon();
     else if (!measurement?.consumer || this.options.timeBase === 'seconds' || input.setpoint !== undefined)
       this.memory.saveLater();
@@ -83,7 +83,7 @@ class ControllerRun implements Behaviour {
     this.lastMessages.close();
     this.timers.stop();
     await this.memory.close();
-    // A tuner that this deploy has closed too is gone by now, and sends its low output when it starts again.
+    // If this deploy has also closed the tuner, the tuner sends its low output when it starts again.
     for (const experiment of this.experiments.values()) experiment.end('a deploy');
   }
 
@@ -95,14 +95,15 @@ class ControllerRun implements Behaviour {
     this.status.show(this.latestTopic);
   }
 
-  /** The output for a `reading` goes out in that message. */
+  /** Carries out an action. If a `reading` caused it, the output is sent in that message. */
   private perform(action: TopicAction, send: Send, reading?: Message): void {
     const { controller, host } = this;
     const { topic, output, control, fault } = action;
     const dueAt = controller.dueAt(topic);
     const hadFailed = this.status.hasFailed(topic);
     if (output !== undefined) {
-      if (control?.measured == null) this.experiments.get(topic)?.end(control ? 'a dead sensor' : 'manual mode', true);
+      if (control?.measured == null)
+        this.experiments.get(topic)?.end(control ? 'a failed sensor' : 'manual mode', true);
       const msg = reading ? Object.assign(reading, { payload: output, control }) : this.messageOf(action);
       if (dueAt < Infinity && !msg.consumer) msg.validFor = Math.ceil(Math.max(0, dueAt - performance.now()) / 1000);
       send(msg);
@@ -112,12 +113,12 @@ class ControllerRun implements Behaviour {
     if (!controller.has(topic)) this.clockOffsets.delete(topic);
 
     const hasResumed = hadFailed && !this.status.hasFailed(topic) && control?.measured != null;
-    if (hasResumed) host.log(about(topic, 'Good readings have returned, and control has resumed'));
+    if (hasResumed) host.log(about(topic, 'Valid readings have returned, and control has resumed'));
     if (fault) reportFault(host, topic, fault);
     if (fault || hasResumed) this.memory.saveSoon();
   }
 
-  /** A command's own topic would make the output a command to the next node, so the message is a new one. */
+  /** Makes a new message. A command's message cannot be reused, because its topic would also command the next node. */
   private messageOf({ topic, output, control }: TopicAction): Message {
     const offset = this.clockOffsets.get(topic);
     const timestamp = control && offset !== undefined && { timestamp: Math.round(performance.now() + offset) };

@@ -3,16 +3,16 @@ import { choice, flag, number, type Settings } from '../kit/settings';
 
 export const setpoint = number({
   label: 'Setpoint',
-  help: 'The value to hold the measurement at: messages per second, for a consumer.',
+  help: 'The value that the reading should have. For a consumer, it is in messages per second.',
   placeholder: 'from msg.setpoint',
 });
 
-/** With `onProcess`, a controller that is dragged in gets the range of a real plant. */
+/** With `onProcess`, a controller from the palette starts with the range 0 to 100. */
 export function outputSettings(onProcess: boolean): Settings {
   return {
     min: number({
       label: 'Min output',
-      help: 'The lowest output. A consumer is never sent less than 1.',
+      help: 'The lowest output. A consumer never gets less than 1.',
       default: 1,
       initial: onProcess ? 0 : undefined,
     }),
@@ -25,20 +25,21 @@ export function outputSettings(onProcess: boolean): Settings {
     }),
     rounding: choice({
       label: 'Rounding',
-      help: 'Applies to what is sent; the controller keeps the fraction.',
+      help: 'How the output is rounded before it is sent. The controller calculates with the exact value.',
       choices: { nearest: 'To the nearest whole number', down: 'Down', up: 'Up', none: 'None' },
       default: 'nearest',
       initial: onProcess ? 'none' : undefined,
+      advanced: true,
     }),
     manualOutput: number({
       label: 'Manual output',
-      help: 'The output in manual mode, which `enable` 0 begins.',
+      help: 'The output in manual mode. Send `enable` 0 to start that mode.',
       placeholder: '0, within the limits',
       advanced: true,
     }),
     initial: number({
       label: 'Initial output',
-      help: 'The output taken to be in force before the very first sample, and after a reset.',
+      help: 'The output that the controller starts from, before its first reading and after a reset.',
       placeholder: "the sample's prefetch, else Min output",
       advanced: true,
     }),
@@ -48,32 +49,39 @@ export function outputSettings(onProcess: boolean): Settings {
 export const safetySettings = {
   sensorTimeout: number({
     label: 'Sensor timeout',
-    help: "After this long without a believable reading, the safe output is sent. It does not apply to a consumer's samples.",
+    help: "If no valid reading arrives for this long, the node sends the safe output. This does not apply to a consumer's samples.",
     unit: 's',
     placeholder: 'automatic',
     above: 0,
   }),
   safeOutput: number({
     label: 'Safe output',
-    help: 'Sent when the sensor is dead, when Node-RED stops, and when the node is disabled or deleted.',
+    help: 'The node sends this output when the sensor fails, when Node-RED stops, and when you disable or delete the node.',
     placeholder: 'Min output',
+    advanced: true,
   }),
-  validMin: number({ label: 'Valid range from', help: 'A lower reading is not believed.', placeholder: 'no limit' }),
+  validMin: number({
+    label: 'Valid range from',
+    help: 'A lower reading is invalid.',
+    placeholder: 'no limit',
+    advanced: true,
+  }),
   validMax: number({
     label: 'Valid range to',
-    help: 'A higher reading is not believed.',
+    help: 'A higher reading is invalid.',
     placeholder: 'no limit',
     above: 'validMin',
+    advanced: true,
   }),
   checkJumps: flag({
     label: 'Check jumps',
-    help: 'A reading that jumps far and then stays fixed is not believed. Turn this off for a signal that really does so.',
+    help: 'A reading that jumps far and then stays fixed counts as invalid. Turn this off if your signal really behaves like that.',
     default: true,
     advanced: true,
   }),
   stallTime: number({
     label: 'Stall time',
-    help: 'A stall is reported when the output has been at its limit for this long and the reading has not come nearer to the setpoint.',
+    help: 'The node reports a stall if the output has been at its limit for this long and the reading has not come closer to the setpoint.',
     unit: 's',
     // A room that warms by 1 °C an hour moves a sensor with steps of 0.5 °C once in this time.
     default: 1800,
@@ -82,7 +90,7 @@ export const safetySettings = {
   }),
   stopOnStall: flag({
     label: 'Stop on stall',
-    help: 'A stall also sends the safe output. Leave this off for a plant that may be too weak, such as a boiler in winter.',
+    help: 'Send the safe output at a stall. Leave this off for a heater that may be too weak, such as a boiler in winter.',
     advanced: true,
   }),
 };

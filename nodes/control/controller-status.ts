@@ -1,4 +1,4 @@
-/** What a controller shows of its loops: in its status, in its metrics, and in its dialog. */
+/** The status and the metrics of a controller's loops. */
 import type { Commands } from '../../src/control/commands';
 import type { Controller, TopicAction } from '../../src/control/controller';
 import type { Control } from '../../src/messages';
@@ -18,7 +18,7 @@ export function readiness(setpoint: number | undefined): string {
   return setpoint === undefined ? 'waiting for a setpoint' : `setpoint ${brief(setpoint)}, waiting for a sample`;
 }
 
-/** A text about one topic, and about `others` that are in the same trouble. */
+/** Puts the topic before a text. `others` is the number of further topics that have the same problem. */
 export function about(topic: string, text: string, others = 0): string {
   const name = [shorten(topic, MAX_TOPIC_LENGTH), others && `and ${others} more`].filter(Boolean).join(' ');
   return name ? `${name}: ${text}` : text;
@@ -28,12 +28,12 @@ export function topicOf(topic: string): { topic?: string } {
   return topic ? { topic } : {};
 }
 
-/** A law that takes gains has none but zeros, and so cannot move. */
+/** Whether the controller needs gains and all of them are 0, so that its output cannot change. */
 export function isUntuned({ kp, ki, kd }: Commands, takesGains: boolean): boolean {
   return takesGains && !kp && !ki && !kd;
 }
 
-/** Shows the loop that is worst off, and otherwise the one that acted last. */
+/** Shows a loop that has failed or stalled. If there is none, it shows the loop that acted last. */
 export class ControllerStatus {
   /** By topic, the last action that had an output. */
   private readonly sent = new Map<string, TopicAction>();
@@ -63,19 +63,20 @@ export class ControllerStatus {
 
   show(latest: string): void {
     const { controller, status } = this;
-    const troubled = this.failed.size ? this.failed : this.stalled;
-    const [topic = controller.has(latest) ? latest : controller.topics[0]] = troubled;
+    const faulty = this.failed.size ? this.failed : this.stalled;
+    const [topic = controller.has(latest) ? latest : controller.topics[0]] = faulty;
     const condition = controller.conditionOf(topic)!;
     const commands = controller.commandsOf(topic);
     const { output, control, held } = this.sent.get(topic) ?? {};
     const named = (text: string): string =>
-      controller.size > 1 ? about(topic, text, Math.max(0, troubled.size - 1)) : text;
+      controller.size > 1 ? about(topic, text, Math.max(0, faulty.size - 1)) : text;
 
     if (condition.kind === 'failed') status.error(named(condition.text));
     else if (condition.kind === 'stalled') status.waiting(named(condition.text));
     else if (condition.kind === 'skipping') status.waiting(named(`skipped a reading: ${condition.text}`));
     else if (condition.kind === 'tuning') status.waiting(named('the tuner is in charge'));
-    else if (condition.kind === 'probing') status.waiting(named(`the reading stands still: trying ${brief(output!)}`));
+    else if (condition.kind === 'probing')
+      status.waiting(named(`the sensor is silent: testing it with output ${brief(output!)}`));
     else if (condition.kind === 'manual' && condition.failure)
       status.error(named(`${condition.failure}, in manual mode`));
     else if (condition.kind === 'manual')
@@ -83,7 +84,7 @@ export class ControllerStatus {
     else if (isUntuned(commands, this.takesGains)) status.waiting(named(NO_GAINS));
     else if (condition.kind === 'waiting' || control?.measured == null)
       status.waiting(named(readiness(commands.setpoint)));
-    else if (held) status.waiting(named(`holding ${brief(output!)}: ${held}`));
+    else if (held) status.waiting(named(`the output stays at ${brief(output!)}: ${held}`));
     else status.ok(() => named(progress({ ...control, setpoint: commands.setpoint ?? control.setpoint }, output!)));
   }
 
@@ -99,7 +100,7 @@ export class ControllerStatus {
         { name: 'controller_manual', help: '1 in manual mode.', value: Number(manual === true) },
         {
           name: 'controller_safe',
-          help: '1 while the safe output is in force.',
+          help: '1 while the safe output is in use.',
           value: Number(this.failed.has(topic) && !manual),
         },
       ];

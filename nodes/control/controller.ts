@@ -1,4 +1,4 @@
-/** Makes a node of a control law. */
+/** Makes a node from a control law. */
 import type { ControllerOptions } from '../../src/control/controller';
 import type { Law } from '../../src/control/law';
 import { defineNode, type FlowNode } from '../kit/define';
@@ -11,7 +11,7 @@ interface ControllerKind<S extends Settings> {
   name: string;
   summary: string;
   settings: S;
-  /** When it is dragged in, it gets the range of a prefetch and not that of a real plant. */
+  /** A node from the palette starts with the range of a prefetch, instead of 0 to 100. */
   forConsumer?: boolean;
   law(options: Options<S>): Law;
 }

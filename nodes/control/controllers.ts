@@ -7,23 +7,40 @@ import { perSample, perSecond, type TermsOf } from '../../src/control/pid-terms'
 import { choice, flag, number, type Options } from '../kit/settings';
 import { defineController } from './controller';
 
-const bandField = { label: 'Band', help: 'How far to either side of the setpoint counts as on target.', min: 0 };
+const bandField = {
+  label: 'Band',
+  help: 'A reading that is within this distance of the setpoint counts as close enough.',
+  min: 0,
+};
 const band = number({ ...bandField, placeholder: '5 % of the setpoint' });
 
 const gains = {
   timeBase: choice({
     label: 'Gains are in',
-    help: 'In seconds, the rate of the samples does not matter, and a new setpoint does not kick the derivative.',
-    choices: { seconds: 'Seconds, for a real plant', samples: 'Samples, as in the thesis' },
+    help: 'Gains in seconds work at any sample rate. Gains in samples are right for one sampling interval only.',
+    choices: { seconds: 'Seconds, for a real process', samples: 'Samples, as in the thesis' },
     default: 'samples',
     initial: 'seconds',
+    advanced: true,
   }),
-  kp: number({ label: 'Kp', help: 'Output for each unit of error.', default: 0 }),
-  ki: number({ label: 'Ki', help: 'Output added in each second or sample, for each unit of error.', default: 0 }),
-  kd: number({ label: 'Kd', help: 'Output for each unit of change in a second or sample.', default: 0 }),
+  kp: number({
+    label: 'Kp',
+    help: 'The proportional gain. It is the output for each unit of error. A tuner node can find all three gains.',
+    default: 0,
+  }),
+  ki: number({
+    label: 'Ki',
+    help: 'The integral gain. For each unit of error, the output grows by this much in each second or sample.',
+    default: 0,
+  }),
+  kd: number({
+    label: 'Kd',
+    help: 'The derivative gain. It is the output for each unit of change in a second or sample.',
+    default: 0,
+  }),
   setpointWeight: number({
     label: 'Setpoint weight',
-    help: 'The share of a change of the setpoint that Kp acts on. At 0 the output does not step at all.',
+    help: 'How strongly Kp reacts to a new setpoint. With 0, a new setpoint does not make the output jump.',
     default: 1,
     min: 0,
     max: 1,
@@ -46,13 +63,13 @@ const antiWindup = flag({
 export const controllers = [
   defineController({
     name: 'onoff',
-    summary: 'Switches to its highest output below the setpoint, and to its lowest above it.',
+    summary: 'Sends its highest output while the reading is below the setpoint, and otherwise its lowest output.',
     settings: {},
     law: () => onOff,
   }),
   defineController({
     name: 'onoff-deadzone',
-    summary: 'An On/Off controller that rests at its lowest output near the setpoint.',
+    summary: 'An On/Off controller that sends its lowest output near the setpoint.',
     settings: { band },
     law: ({ band }) => onOffDeadzone(band),
   }),
@@ -64,7 +81,7 @@ export const controllers = [
   }),
   defineController({
     name: 'pid',
-    summary: 'Sets its output from the error, the sum of the errors, and the change of the error.',
+    summary: 'A PID controller. It holds a temperature, a level or another reading at a setpoint.',
     settings: { ...gains, antiWindup },
     law: (options) => pid(options.antiWindup, termsOf(options)),
   }),
@@ -76,7 +93,7 @@ export const controllers = [
   }),
   defineController({
     name: 'pid-error-square',
-    summary: 'A PID controller that pushes harder the further it is from the setpoint.',
+    summary: 'A PID controller that reacts more strongly the further the reading is from the setpoint.',
     settings: { ...gains, antiWindup },
     law: (options) => pidErrorSquare(options.antiWindup, termsOf(options)),
   }),
@@ -88,12 +105,13 @@ export const controllers = [
   }),
   defineController({
     name: 'astar',
-    summary: 'Steps its output by one while the measurement nears the setpoint, and doubles or halves it otherwise.',
+    summary:
+      'Changes its output by one while the reading moves towards the setpoint. Otherwise it doubles or halves the output.',
     settings: {
       band: number({ ...bandField, default: 0 }),
       shutoff: number({
         label: 'Shutoff',
-        help: 'At or below this measurement the output drops to its lowest.',
+        help: 'If the reading is at or below this value, the node sends its lowest output.',
         placeholder: 'none',
         advanced: true,
       }),
@@ -103,7 +121,8 @@ export const controllers = [
   }),
   defineController({
     name: 'hpa',
-    summary: "Scales its output by setpoint over measurement, as Kubernetes' Horizontal Pod Autoscaler does.",
+    summary:
+      "Multiplies its output by the setpoint divided by the reading, as Kubernetes' Horizontal Pod Autoscaler does.",
     settings: {},
     forConsumer: true,
     law: () => hpa,

@@ -1,11 +1,11 @@
-/** The way back from a controller to the tuner before it, against the direction of the wire. */
+/** Lets a controller call the tuner before it. A message cannot do this, because the wire goes the other way. */
 import type { ControllerInput } from '../../src/control/input';
 
 export interface Experiment {
-  /** The controller watches the sensor from now on. `onEnd` tells it when it is in charge again. */
+  /** Tells the tuner that the controller now checks the sensor. `onEnd` is called when the experiment ends. */
   watch(onEnd: () => void): void;
-  /** The controller has got this command, which may end the experiment. */
-  hear(command: ControllerInput): void;
+  /** Passes on a command that the controller has received. The command may end the experiment. */
+  onCommand(command: ControllerInput): void;
   /** Ends the experiment. With `keepOutput` the tuner sends nothing, because the controller sets the output. */
   end(cause: string, keepOutput?: boolean): void;
 }

@@ -1,11 +1,11 @@
-/** What a controller keeps over a deploy and a restart: what it was sent, and each loop's operating point and sensor. */
+/** What a controller keeps through a deploy and a restart: its commands, and the state of each loop and sensor. */
 import * as v from 'valibot';
 import { withoutUndefined, type Commands } from '../../src/control/commands';
 import { Controller, type ControllerOptions, type TopicState } from '../../src/control/controller';
 import { GAIN_NAMES } from '../../src/control/input';
 import type { Law } from '../../src/control/law';
 import { takeoverFrom } from '../../src/control/loop';
-import { SensorWatch } from '../../src/control/safety/sensor-watch';
+import { SensorMonitor } from '../../src/control/safety/sensor-monitor';
 import { parseInSlices } from '../../src/runtime/parse-in-slices';
 import type { Host } from '../kit/define';
 import { isContinued, RunMemory, timeoutSchema } from './run-memory';
@@ -23,7 +23,7 @@ const commandsSchema = v.partial(
   v.object({ ...numbers('setpoint', 'kp', 'ki', 'kd', 'manualOutput', 'sensorTimeout'), manual: v.boolean() }),
 );
 
-/** The settings that the saved state stands in for. Once the user has edited one of those, the edit wins. */
+/** The settings at the time of the save. If the user has edited a setting since, the edit replaces the saved command. */
 const enteredSchema = v.object({
   gains: gainsSchema,
   timeBase: v.string(),
@@ -77,7 +77,7 @@ const stateSchema = v.variant('version', [
     process: v.optional(v.string()),
     entered: enteredSchema,
     shared: commandsSchema,
-    borrowed: v.optional(v.object({ topic: v.string(), commands: commandsSchema })),
+    provisional: v.optional(v.object({ topic: v.string(), commands: commandsSchema })),
     entries: v.array(v.unknown()),
   }),
 ]);
@@ -106,7 +106,7 @@ export async function restoreController(
   for (const { loop } of saved?.entries ?? []) {
     if (!loop?.operatingPoint) continue;
     if (edited('initial', 'timeBase')) loop.operatingPoint = undefined;
-    // An integral from within other limits could lie beyond these.
+    // The saved integral may lie outside the new limits.
     else if (edited('min', 'max')) loop.operatingPoint = takeoverFrom(loop.operatingPoint.output, options);
   }
   const controller = new Controller(
@@ -133,7 +133,7 @@ async function parseState(raw: unknown): Promise<Restored> {
   if (state.version === 2) return { ...state, entries: await parseInSlices(topicSchema, state.entries) };
   // Version 1 had one loop. The first topic takes it over, and its commands hold for all topics.
   const { entered, gains, setpoint, manual, manualOutput, operatingPoint } = state;
-  const sensor = { ...new SensorWatch({}, 0).state, exists: true };
+  const sensor = { ...new SensorMonitor({}, 0).state, exists: true };
   return {
     entered,
     shared: withoutUndefined({ ...gains, setpoint, manual, manualOutput }),

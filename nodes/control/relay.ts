@@ -30,28 +30,35 @@ const stateSchema = v.object({
 
 export const relay = defineNode({
   type: 'headroom-relay',
-  summary: "Turns a controller's output from 0 to 100 into on and off, over a cycle.",
+  summary:
+    'Switches a heater or valve on and off, so that it is on for the percentage of time that a controller asks for.',
   input: 'a level from 0 to 100',
   outputs: ['true or false'],
   settings: {
     cycle: number({
       label: 'Cycle',
-      help: 'One on and one off take this long. The state is also sent again at least this often.',
+      help: 'The length of one on period and one off period together. The relay also repeats its state at least this often.',
       unit: 's',
       default: 60,
       min: 0.05,
     }),
-    minOn: number({ label: 'Min on time', help: 'It stays on for at least this long.', unit: 's', default: 0, min: 0 }),
+    minOn: number({
+      label: 'Min on time',
+      help: 'The relay stays on for at least this long.',
+      unit: 's',
+      default: 0,
+      min: 0,
+    }),
     minOff: number({
       label: 'Min off time',
-      help: 'It stays off for at least this long.',
+      help: 'The relay stays off for at least this long.',
       unit: 's',
       default: 0,
       min: 0,
     }),
     inputTimeout: number({
       label: 'Input timeout',
-      help: 'After this long without an input, it goes off.',
+      help: 'The relay goes off if no input arrives for this long.',
       unit: 's',
       placeholder: 'automatic',
       above: 0,
@@ -106,7 +113,7 @@ export const relay = defineNode({
         if (lastMessages.isOver) return;
         const topic = readName(msg.topic, 'msg.topic');
         const isNew = !relay.stateOf(topic);
-        // A controller passes on a reset that rides on a measurement. That one is not meant for the relay.
+        // A controller passes on a `reset` that came with a reading. That reset is not meant for the relay.
         const isCommand = isReset(msg) && !isMeasurement(msg.payload);
         perform(
           isCommand ? relay.remove(topic ? [topic] : relay.topics) : relay.take(topic, inputOf(msg), performance.now()),

@@ -1,4 +1,4 @@
-/** Saved state that holds times of the monotonic clock. Those times count only if the node has run on through a deploy. */
+/** Saves state that contains times of the monotonic clock. Those times are valid after a deploy, but not after a restart. */
 import { randomUUID } from 'node:crypto';
 import * as v from 'valibot';
 import type { State } from '../../src/runtime/state-file';
@@ -53,7 +53,7 @@ export class RunMemory {
     void this.memory.save(this.takeState());
   }
 
-  /** The node has left its plant in the safe state, so its next run is no continuation of this one. */
+  /** The node has sent its safe output, so its next run must start as after a restart. */
   noteLeaving(): void {
     [this.process, this.changed] = [undefined, true];
   }

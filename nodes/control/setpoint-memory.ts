@@ -5,12 +5,12 @@ import type { Host } from '../kit/define';
 const stateSchema = v.object({ version: v.literal(1), entered: v.optional(v.number()), sent: v.optional(v.number()) });
 
 export interface SetpointMemory {
-  /** Keeps a command's setpoint. One that rides on a sample comes again with the next, and leaves none to keep. */
+  /** Saves the setpoint of a command. A setpoint that comes with a sample is not saved, because the next sample repeats it. */
   note(input: ControllerInput): void;
   close(): Promise<void>;
 }
 
-/** Gives `holder` the setpoint that it was sent before a deploy or a restart, unless the entered one has been edited. */
+/** Restores the setpoint that `holder` received before a deploy or a restart, unless the user has edited the setting. */
 export async function rememberSetpoint(holder: { setpoint: number | undefined }, host: Host): Promise<SetpointMemory> {
   const entered = holder.setpoint;
   const memory = host.memory(undefined, 'setpoint');

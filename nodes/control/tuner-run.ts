@@ -37,7 +37,7 @@ export async function runTuner(options: Options, host: Host): Promise<Behaviour>
   const session = new TuningSession(options, threadedDesigner, setpoints);
   const setpointMemory = onProcess ? await rememberSetpoint(session, host) : undefined;
   await flowsStarted();
-  // A partial deploy or a crash has ended the experiment, and the tuner could send nothing then.
+  // A partial deploy or a crash ended the experiment, and the tuner could not send its low output at that time.
   if (saved?.driving !== undefined) host.send([{ ...topicOf(saved.driving), payload: options.low }, null]);
   const run = new TunerRun(session, setpointMemory, options, host);
   if (saved) run.save();
@@ -78,11 +78,11 @@ class TunerRun implements Behaviour {
     const input = readSensorInput(msg);
     // Once the topic has had a sensor, the controller counts its bad readings and reports them.
     if (input.unreadable && !session.hasSensor(input.topic)) throw new Error(input.unreadable);
-    this.hear(input);
-    const isAdmitted = session.admit(input, performance.now());
+    this.onCommand(input);
+    const isForExperiment = session.route(input, performance.now());
     this.setpointMemory?.note(input);
     if (input.setpoint !== undefined && !input.measurement) this.save();
-    return isAdmitted ? this.take(input, msg, send) : send([null, msg]);
+    return isForExperiment ? this.take(input, msg, send) : send([null, msg]);
   }
 
   close(): Promise<void> | undefined {
@@ -106,14 +106,14 @@ class TunerRun implements Behaviour {
         this.watchers.add(onEnd);
         this.session.leaveSensorToController();
       },
-      hear: (command) => this.hear(command),
+      onCommand: (command) => this.onCommand(command),
       end: (cause, keepOutput) => this.end(cause, keepOutput),
     });
   }
 
   private take(input: ControllerInput, msg: Message, send: Send): void | Promise<void> {
     const { session, host } = this;
-    const { topic, setpoint } = session.subject!;
+    const { topic, setpoint } = session.target!;
     const { timestamp, consumer, payload } = msg;
     const turn = this.stoppingOnError(msg, () =>
       session.take(input, performance.now(), this.clocks.timeOf(msg, arrivalTime())),
@@ -129,7 +129,7 @@ class TunerRun implements Behaviour {
 
     this.noteDriving(topic);
     if ('progress' in turn) return host.status.ok(turn.progress);
-    host.status.ok('working out the gains');
+    host.status.ok('calculating the gains');
     const experiment = experiments.get(host.id);
     const release = (): void => {
       if (experiments.get(host.id) === experiment) this.stop(msg, true);
@@ -146,11 +146,11 @@ class TunerRun implements Behaviour {
     }
   }
 
-  private handOver({ gains, tuning, unfit }: Tuned, topic: string, msg: Message, send: Send): void {
+  private handOver({ gains, tuning, instability }: Tuned, topic: string, msg: Message, send: Send): void {
     const described = `kp ${brief(gains.kp)}, ki ${brief(gains.ki)}, kd ${brief(gains.kd)}`;
-    if (unfit) {
+    if (instability) {
       msg.tuning = { ...tuning, gains };
-      throw new Error(`unstable gains were not applied: ${described} ${unfit}`);
+      throw new Error(`unstable gains were not applied: ${described} ${instability}`);
     }
     this.host.status.ok(described);
     send([null, { ...topicOf(topic), gains, tuning }]);
@@ -160,13 +160,13 @@ class TunerRun implements Behaviour {
     const { session } = this;
     const failure = session.failureAt(performance.now());
     if (!failure) return this.timer.wakeBy(session.deadline);
-    const { topic } = session.subject!;
+    const { topic } = session.target!;
     this.stop();
-    reportFault(this.host, topic, `${failure}, so the experiment is given up`);
+    reportFault(this.host, topic, `${failure}, so the experiment has ended`);
   }
 
-  private hear(command: ControllerInput): void {
-    const cause = this.session.objection(command);
+  private onCommand(command: ControllerInput): void {
+    const cause = this.session.reasonToEnd(command);
     if (cause) this.end(cause);
   }
 
@@ -183,16 +183,16 @@ class TunerRun implements Behaviour {
     if (last && !keepOutput) this.host.send([{ ...last, timestamp }, null]);
   }
 
-  /** The saved state still names the plant, in case this message does not reach it. */
+  /** Ends the experiment at a deploy or a stop. `driving` stays saved, in case the last message does not reach the plant. */
   private interrupt(): Message[] {
     const last = this.finish();
     if (last.length) this.host.warn('Send start again: a deploy or a restart has ended the experiment');
     return this.options.plant === 'process' ? last : [];
   }
 
-  /** Returns the message to leave the plant with, if it needs one. */
+  /** Ends the experiment, and returns the last message for the plant, if the plant needs one. */
   private finish(): Message[] {
-    const topic = this.session.subject?.topic ?? '';
+    const topic = this.session.target?.topic ?? '';
     const output = this.session.stop();
     experiments.delete(this.host.id);
     for (const onEnd of this.watchers) onEnd();
@@ -207,7 +207,7 @@ class TunerRun implements Behaviour {
   }
 }
 
-/** The payload `start`, or an inject node's timestamp with no command beside it. */
+/** Whether the payload is `start`, or is an inject node's timestamp in a message without commands. */
 function isStart(msg: Message): boolean {
   const commands = [msg.reset, msg.setpoint, msg.gains, msg.enable, msg.disabled_op, msg.max_interval];
   return msg.payload === 'start' || (isClock(msg.payload) && commands.every((command) => command === undefined));

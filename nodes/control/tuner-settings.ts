@@ -5,27 +5,36 @@ const onProcess = only(
   {
     setpoint: number({
       label: 'Setpoint',
-      help: 'The measurement swings around this value. Choose the one that the PID will hold.',
+      help: 'The reading swings around this value during the experiment. Enter the same setpoint as in the PID.',
       placeholder: 'from msg.setpoint',
     }),
-    low: number({ label: 'Low output', help: 'Also sent when the experiment is given up.', default: 0 }),
-    high: number({ label: 'High output', help: 'A lower one gives smaller swings.', default: 100, above: 'low' }),
+    low: number({
+      label: 'Low output',
+      help: 'The output for off. The tuner also sends it when the experiment ends early.',
+      default: 0,
+    }),
+    high: number({
+      label: 'High output',
+      help: 'The output for on. A lower value gives smaller swings.',
+      default: 100,
+      above: 'low',
+    }),
     effect: choice({
       label: 'More output',
-      help: 'What it does to the measurement.',
-      choices: { raises: 'Raises it, as a heater does', lowers: 'Lowers it, as a cooler does' },
+      help: 'What a higher output does to the reading.',
+      choices: { raises: 'Raises the reading, as a heater does', lowers: 'Lowers the reading, as a cooler does' },
       default: 'raises',
     }),
     band: number({
       label: 'Band',
-      help: 'How far past the setpoint the output switches.',
-      placeholder: 'clear of the noise',
+      help: 'The output switches when the reading is this far past the setpoint.',
+      placeholder: 'just above the noise',
       min: 0,
       advanced: true,
     }),
     timeLimit: number({
       label: 'Time limit',
-      help: 'The experiment is given up when one swing, or the way to the setpoint, takes longer.',
+      help: 'The experiment ends if one swing, or the first approach to the setpoint, takes longer than this.',
       unit: 's',
       default: 14_400,
       above: 0,
@@ -39,26 +48,27 @@ const onConsumer = only(
   {
     experiment: choice({
       label: 'Experiment',
-      help: 'The staircase takes longer, and also finds a steeper step above prefetch 2.',
+      help: 'Climbing takes longer, but it also measures the prefetches above 2.',
       choices: { alternation: 'Alternate prefetch 1 and 2', staircase: 'Climb from prefetch 1' },
       default: 'alternation',
       when: { method: ['amigo', 'cohen-coon', 'ziegler-nichols'] },
     }),
     samples: number({
       label: 'Length',
-      help: 'Samples at each prefetch.',
+      help: 'How many samples the tuner takes at each prefetch.',
       unit: 'samples',
-      placeholder: '10, or 30 on the staircase',
+      placeholder: '10, or 30 when climbing',
       integer: true,
       min: 2,
       max: 10_000,
+      advanced: true,
     }),
   },
 );
 
 export const tunerSettings = {
   plant: choice({
-    label: 'Plant',
+    label: 'Tune for',
     help: 'What the PID controls.',
     choices: { process: 'A process, such as a heater', consumer: "A consumer's prefetch" },
     default: 'consumer',
@@ -66,7 +76,7 @@ export const tunerSettings = {
   }),
   method: choice({
     label: 'Method',
-    help: 'AMIGO is the most cautious. Ziegler-Nichols is for a process, and Root Locus for a consumer.',
+    help: 'The rule that calculates the gains. AMIGO is the most cautious. Ziegler-Nichols is for a process, and Root Locus for a consumer.',
     choices: {
       amigo: 'AMIGO',
       'cohen-coon': 'Cohen-Coon',
@@ -77,11 +87,16 @@ export const tunerSettings = {
   }),
   form: choice({
     label: 'Terms',
-    help: 'AMIGO and Root Locus have no rule for P alone.',
+    help: 'Which gains to find. Choose PI for a noisy sensor. AMIGO and Root Locus cannot give P alone.',
     choices: { pid: 'PID', pi: 'PI', p: 'P' },
     default: 'pid',
+    advanced: true,
   }),
   ...onProcess,
   ...onConsumer,
-  autoStart: flag({ label: 'Tune on deploy', help: 'Begin at the first sample. Otherwise wait for `start`.' }),
+  autoStart: flag({
+    label: 'Tune on deploy',
+    help: 'Start the experiment at the first reading. Otherwise the tuner waits for `start`.',
+    advanced: true,
+  }),
 };

@@ -29,7 +29,7 @@ export const aging = defineNode({
     property: propertySetting,
     weight: number({
       label: 'Weight',
-      help: 'The share of the newest value. Lower is smoother and slower; 1 smooths nothing.',
+      help: 'How much the newest value counts. A lower weight gives a smoother and slower result. A weight of 1 does not smooth at all.',
       default: 0.5,
       above: 0,
       max: 1,
@@ -58,7 +58,7 @@ export const aging = defineNode({
       memory.changed = true;
       if (isGap(raw) || isOnlyCommand(msg, raw, now)) {
         showCommand({ marks }, host);
-        return topics.obey(marks);
+        return topics.applyReset(marks);
       }
       const value = readValue(raw, `msg.${property}`, now);
       const series = topics.seriesFor(marks, now);

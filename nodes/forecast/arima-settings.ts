@@ -4,7 +4,7 @@ import { storeSetting } from '../kit/common';
 import { flag, number, text, type Options } from '../kit/settings';
 import { propertySetting } from './series';
 
-/** Three whole numbers apart by commas or spaces, with or without brackets. */
+/** Matches three whole numbers that are separated by commas or spaces, with or without brackets. */
 const orderPattern = (outer: string, middle: string): string =>
   `[(\\[]?\\s*(${outer})[,\\s]+${middle}[,\\s]+(${outer})\\s*[)\\]]?`;
 
@@ -12,7 +12,7 @@ export const settings = {
   property: propertySetting,
   horizon: number({
     label: 'Horizon',
-    help: 'How far ahead to forecast. For scaling, the boot time divided by the sampling interval.',
+    help: 'How far ahead to forecast. For scaling, enter the boot time divided by the sampling interval.',
     unit: 'samples',
     default: 15,
     integer: true,
@@ -21,7 +21,7 @@ export const settings = {
   }),
   warmup: number({
     label: 'Warm-up',
-    help: 'The first forecast comes with this sample, or later if the order or season needs more.',
+    help: 'How many samples the node collects before its first forecast. Some orders and seasons need more.',
     unit: 'samples',
     default: 8,
     integer: true,
@@ -29,7 +29,7 @@ export const settings = {
   }),
   order: text({
     label: 'Order',
-    help: 'auto chooses p, d and q afresh for each sample. Or fix them, as in 1,1,0.',
+    help: 'With auto, the node chooses p, d and q for each sample. You can also enter them, as in 1,1,0.',
     default: 'auto',
     format: {
       pattern: `auto|${orderPattern('1?\\d|2[0-4]', '[0-2]')}`,
@@ -38,7 +38,7 @@ export const settings = {
   }),
   season: number({
     label: 'Season',
-    help: 'The length of a repeating cycle: 24 for hourly samples with a daily pattern.',
+    help: 'The length of a repeating cycle. Enter 24 for hourly samples with a daily pattern.',
     unit: 'samples',
     placeholder: 'none',
     integer: true,
@@ -47,14 +47,14 @@ export const settings = {
   }),
   seasonalOrder: text({
     label: 'Seasonal order',
-    help: 'P, D and Q, used when there is a season.',
+    help: 'P, D and Q. They are used only if there is a season.',
     default: '0,1,1',
     format: { pattern: orderPattern('[0-2]', '[01]'), name: 'P,D,Q such as 0,1,1, with P and Q up to 2 and D up to 1' },
     advanced: true,
   }),
   drift: flag({
     label: 'Drift',
-    help: 'Gives a fixed order with one difference a straight trend. The automatic order decides this itself.',
+    help: 'Add a straight trend to an order that you have entered with one difference. The automatic order decides this by itself.',
     advanced: true,
   }),
   history: number({
@@ -69,7 +69,7 @@ export const settings = {
   }),
   interval: number({
     label: 'Interval',
-    help: 'The time between samples, for the timestamp of the forecast.',
+    help: 'The time between samples. It is used for the timestamp of the forecast.',
     unit: 's',
     placeholder: 'learned from the samples',
     above: 0,

@@ -10,7 +10,7 @@ import type { Send } from '../kit/red';
 import { methodOf, settings } from './arima-settings';
 import { about, forEachPart, keepTopics, readInput, seriesIn, SeriesMemory, showCommand, showKept } from './series';
 
-/** Over all topics. With a long history limit, this allows fewer of them. */
+/** The most values that all topics together may store. So a long history limit allows fewer topics. */
 const MAX_VALUES = 10_000_000;
 
 export const arima = defineNode({
@@ -36,12 +36,12 @@ export const arima = defineNode({
     let warned = false;
 
     const show = (topic: string, forecast: ArimaForecast | null, samples?: number): void => {
-      const standIn = forecast?.fallback && `try another order: no stable fit, so ${forecast.fallback} stands in`;
-      if (standIn && !warned) host.warn(about(topic, standIn));
-      warned ||= Boolean(standIn);
+      const fallback = forecast?.fallback && `try another order: no stable fit, so ${forecast.fallback} is used`;
+      if (fallback && !warned) host.warn(about(topic, fallback));
+      warned ||= Boolean(fallback);
       const warmup = samples === undefined ? 'the fleet is changing' : `warm-up ${samples}/${all.warmup}`;
       if (requests.behind) host.status.waiting(() => `falling behind: ${requests.waiting} waiting`);
-      else if (!forecast || standIn) host.status.waiting(about(topic, standIn ?? warmup));
+      else if (!forecast || fallback) host.status.waiting(about(topic, fallback ?? warmup));
       else host.status.ok(() => about(topic, summaryOf(forecast)));
     };
 
@@ -59,7 +59,7 @@ export const arima = defineNode({
         try {
           show(marks.topic, (forecast = await pending.forecast), pending.samples);
         } catch (error) {
-          // The loop behind this node still needs its sample.
+          // The nodes after this one still need the sample.
           host.report(error, msg);
           forecast = null;
         }

@@ -20,15 +20,14 @@ import {
 
 export const forecast = defineNode({
   type: 'headroom-forecast',
-  summary:
-    'Forecasts any sensor, finding its interval and cycles by itself; tells what is unusual, and when a limit is reached.',
+  summary: 'Forecasts any sensor. It also tells you when a limit will be reached, and whether a value is unusual.',
   input: 'a sample, or an array',
   outputs: ['the message, with msg.forecast'],
   settings: {
     property: propertySetting,
     horizon: number({
       label: 'Horizon',
-      help: 'How far ahead to forecast, and to look for the limit: 360 is six hours of one sample a minute.',
+      help: 'How far ahead to forecast. With one sample a minute, 360 is six hours.',
       unit: 'samples',
       default: 15,
       integer: true,
@@ -37,12 +36,12 @@ export const forecast = defineNode({
     }),
     limit: number({
       label: 'Limit',
-      help: 'msg.forecast.reaches is the time at which the forecast first comes to this value, from either side.',
+      help: 'The node tells you in msg.forecast.reaches when the forecast reaches this value, from above or from below.',
       placeholder: 'none',
     }),
     min: number({
       label: 'Min',
-      help: 'No forecast goes below this value. Without it, the node keeps to the bounds that a series has shown.',
+      help: 'No forecast goes below this value. If it is empty, the node learns where the series stops.',
       placeholder: 'learned',
     }),
     max: number({
@@ -51,7 +50,7 @@ export const forecast = defineNode({
       placeholder: 'learned',
       above: 'min',
     }),
-    sensitivity: sensitivitySetting,
+    sensitivity: { ...sensitivitySetting, advanced: true },
     store: storeSetting,
   },
 

@@ -1,4 +1,4 @@
-/** What the forecasting nodes share: where the value is read, and series that outlive the node. */
+/** What the forecasting nodes share: reading the value from a message, and saving the series. */
 import * as v from 'valibot';
 import { entrySchema, marksOf, MAX_TOPICS, Topics, type SeriesInput } from '../../src/forecast/topics';
 import { isCommand, type Message } from '../../src/messages';
@@ -17,7 +17,7 @@ import { text } from '../kit/settings';
 const VERSION = 1;
 /** Large state is saved less often than each minute, so that a gateway's memory card takes about 1 GB a day at most. */
 const SAVED_VALUES_PER_SECOND = 600;
-/** But a power cut never costs more than this. */
+/** The longest time between two saves, which is the most that a power cut can lose. */
 const MAX_UNSAVED_SECONDS = 1800;
 
 const stateSchema = v.object({ version: v.literal(VERSION), property: v.string(), entries: v.array(v.unknown()) });
@@ -28,7 +28,7 @@ export const propertySetting = text({
   default: 'payload',
 });
 
-/** One part for each series in the message. A command beside an object that is no measurement has one part. */
+/** Gives one part for each series in the message. A command whose payload has no numeric field gives one empty part. */
 export function seriesIn(msg: Message, property: string, host: Host): SeriesPart[] {
   const raw = host.property(msg, property);
   const hasNoValue = isCommand(msg, null) && hasFields(raw) && !fieldsOf(raw, `msg.${property}`).length;
@@ -55,13 +55,14 @@ export function readInput({ msg, raw, parent }: SeriesPart, property: string): S
   return { marks, now, past, observation: { value, time: stamp ?? now, stamped: stamp !== undefined } };
 }
 
-/** A reset, or a command that is meant for a node further on, with no value beside it. */
+/** Whether the message is a reset or a command for a later node, and has no value. */
 export function isOnlyCommand(msg: Message, raw: unknown, now: number): boolean {
   return isCommand(msg, null) && (parseNumber(raw) === undefined || isBlank(raw, now));
 }
 
 export function showCommand({ marks, past }: Pick<SeriesInput, 'marks' | 'past'>, host: Host): void {
-  if (past || marks.reset) host.status.idle(about(marks.topic, past ? `given ${past.values.length} values` : 'reset'));
+  if (past || marks.reset)
+    host.status.idle(about(marks.topic, past ? `loaded ${past.values.length} past values` : 'reset'));
 }
 
 export function showKept(count: number, host: Host): void {
@@ -73,7 +74,7 @@ export function about(topic: string, status: string): string {
   return topic ? `${status} · ${topic}` : status;
 }
 
-/** The saved series of one node. Those of another property are dropped. */
+/** The saved series of one node. They are dropped if the Property setting has changed. */
 export class SeriesMemory {
   /** To be set whenever a series changes. */
   changed = false;
@@ -93,7 +94,7 @@ export class SeriesMemory {
     });
   }
 
-  /** The function returned saves once more, and stops. `size` is about how many values there are. */
+  /** Saves regularly. The returned function saves once more and stops. `size` gives the approximate number of values. */
   keepSaving(entries: () => State['entries'], size: () => number): () => Promise<void> {
     let savedAt = performance.now();
     let closing = false;

@@ -45,13 +45,13 @@ const eventSchema = v.object({
 });
 
 const alarmSchema = v.object({
-  /** The latest raising, whether or not it was sent. */
+  /** The latest `raised` event, even if it was not sent because the alarm was shelved. */
   raised: eventSchema,
   active: v.boolean(),
   acknowledged: v.boolean(),
-  /** While it is shelved: the date at which it returns, and the clearing that is still to be sent. */
+  /** For a shelved alarm: the date at which it returns, and the `cleared` event that must be sent then. */
   until: v.optional(finite),
-  owed: v.optional(eventSchema),
+  pendingClear: v.optional(eventSchema),
   /** A `raised` event was sent, and no `cleared` event after it. */
   announced: v.boolean(),
 });
@@ -80,7 +80,7 @@ export class AlarmList {
     }
   }
 
-  /** It rises with each change of the list or the history. */
+  /** A counter that rises with each change of the list or the history. */
   get revision(): number {
     return this.changes;
   }
@@ -90,9 +90,9 @@ export class AlarmList {
     const known = this.byTopic.get(topic)?.get(kind);
     if (active === !!known?.active) return;
     const since = active || !known ? change.since : known.raised.since;
-    const facts = Object.entries({ limit, expected, reaches }).filter(([, fact]) => fact !== undefined);
+    const details = Object.entries({ limit, expected, reaches }).filter(([, detail]) => detail !== undefined);
     const text = sentenceOf(topic, change);
-    const event = { topic, kind, since, time, text, value, ...Object.fromEntries(facts) };
+    const event = { topic, kind, since, time, text, value, ...Object.fromEntries(details) };
     this.changes++;
     if (active) this.raise(known, { event: 'raised', ...event });
     else if (known) this.clear(known, { event: 'cleared', ...event });
@@ -111,7 +111,7 @@ export class AlarmList {
   shelve(selection: AlarmSelection, seconds: number, { time, now }: Clock): void {
     const alarms = this.select(selection);
     if (!alarms.length)
-      throw new Error('There is no such alarm to shelve: msg.topic and msg.kind must name a listed one');
+      throw new Error('There is no such alarm to shelve: msg.topic and msg.kind must name an alarm in the list');
     for (const alarm of alarms) {
       if (!seconds) {
         this.unshelve(alarm, time);
@@ -124,12 +124,12 @@ export class AlarmList {
     }
   }
 
-  /** Brings back the alarms whose time on the shelf is up. */
+  /** Returns the shelved alarms to the list when their time is up. */
   wait({ time, now }: Clock): void {
     for (const [alarm, due] of this.shelved) if (now >= due) this.unshelve(alarm, time);
   }
 
-  /** Takes the alarms off the list. Those that were announced are cleared first. */
+  /** Removes the alarms from the list. If a `raised` event was sent for an alarm, a `cleared` event is sent too. */
   forget(selection: AlarmSelection, { time }: Clock): void {
     for (const alarm of this.select(selection)) {
       this.remove(alarm);
@@ -154,7 +154,7 @@ export class AlarmList {
     return this.select({ topic }).flatMap(({ active, raised }) => (active ? [raised] : []));
   }
 
-  /** What needs attention comes first, and within a state the newest. */
+  /** The rows are sorted by state, with unacknowledged alarms first. Within a state, the newest alarm comes first. */
   rows(): AlarmRow[] {
     const rank = ({ state }: AlarmRow): number => ALARM_STATES.indexOf(state);
     return this.select({})
@@ -179,17 +179,17 @@ export class AlarmList {
 
   private clear(alarm: Alarm, cleared: TopicEvent): void {
     alarm.active = false;
-    if (this.shelved.has(alarm)) return void (alarm.owed ??= cleared);
+    if (this.shelved.has(alarm)) return void (alarm.pendingClear ??= cleared);
     if (alarm.acknowledged) this.remove(alarm);
     this.announce(alarm, cleared);
   }
 
   private unshelve(alarm: Alarm, time: number): void {
     if (!this.shelved.delete(alarm)) return;
-    const { owed } = alarm;
-    Object.assign(alarm, { until: undefined, owed: undefined, acknowledged: false });
+    const { pendingClear } = alarm;
+    Object.assign(alarm, { until: undefined, pendingClear: undefined, acknowledged: false });
     if (!alarm.active) this.remove(alarm);
-    if (owed && alarm.announced) this.announce(alarm, owed);
+    if (pendingClear && alarm.announced) this.announce(alarm, pendingClear);
     if (alarm.active) this.announce(alarm, { ...alarm.raised, time });
   }
 

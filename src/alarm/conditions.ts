@@ -4,7 +4,7 @@ import { ALARM_KINDS, type AlarmKind } from '../messages/alarm';
 import { finite } from '../schemas';
 import { hasLasted, type Span } from './spans';
 
-const factsSchema = v.object({
+const detailsSchema = v.object({
   /** The time of the sample that showed it. */
   time: finite,
   value: finite,
@@ -14,14 +14,14 @@ const factsSchema = v.object({
   /** How long the sensor has been silent or stuck. */
   lastedMs: v.optional(finite),
 });
-export type Facts = v.InferOutput<typeof factsSchema>;
+export type AlarmDetails = v.InferOutput<typeof detailsSchema>;
 
-export interface Change extends Facts {
+export interface Change extends AlarmDetails {
   kind: AlarmKind;
   active: boolean;
   /** When the change began. */
   since: number;
-  /** It is about a whole device, and the value is that of one field. */
+  /** The change concerns a whole device. The value is then the value of one of its fields. */
   isDevice?: boolean;
 }
 
@@ -29,7 +29,7 @@ export const pendingSchema = v.object({
   kind: v.picklist(ALARM_KINDS),
   active: v.boolean(),
   since: finite,
-  facts: factsSchema,
+  details: detailsSchema,
   lasted: v.object({ samples: finite, ms: finite }),
   delay: v.object({ samples: finite, ms: finite }),
 });
@@ -38,15 +38,15 @@ export type Pending = v.InferOutput<typeof pendingSchema>;
 export const AT_ONCE: Span = { samples: 0, ms: 0 };
 
 export class Conditions {
-  private readonly active: Map<AlarmKind, Facts>;
+  private readonly active: Map<AlarmKind, AlarmDetails>;
   private readonly pending = new Map<AlarmKind, Pending>();
 
   constructor(
-    active: (Facts & { kind: AlarmKind })[],
+    active: (AlarmDetails & { kind: AlarmKind })[],
     pending: Pending[],
     private readonly report: (change: Change) => void,
   ) {
-    this.active = new Map(active.map((facts) => [facts.kind, facts]));
+    this.active = new Map(active.map((details) => [details.kind, details]));
     for (const entry of pending) if (entry.active !== this.isActive(entry.kind)) this.pending.set(entry.kind, entry);
   }
 
@@ -54,48 +54,51 @@ export class Conditions {
     return this.active.has(kind);
   }
 
-  /** The facts with which an active alarm was raised. */
-  raisedWith(kind: AlarmKind): Facts | undefined {
+  /** The details with which an active alarm was raised. */
+  raisedWith(kind: AlarmKind): AlarmDetails | undefined {
     return this.active.get(kind);
   }
 
-  /** Nothing speaks for a change, so one that was under way starts again. */
+  /** The sample confirms the present state, so a pending change is cancelled. */
   keep(kind: AlarmKind): void {
     this.pending.delete(kind);
   }
 
-  /** A sample speaks for the opposite of the present state. */
-  change(kind: AlarmKind, facts: Facts, delay: Span): void {
-    const { since, lasted } = this.pending.get(kind) ?? { since: facts.time, lasted: { samples: 0, ms: 0 } };
-    const entry = { kind, active: !this.isActive(kind), since, facts, lasted, delay };
+  /** The sample shows the opposite of the present state. The state changes when this has lasted for the delay. */
+  change(kind: AlarmKind, details: AlarmDetails, delay: Span): void {
+    const { since, lasted } = this.pending.get(kind) ?? { since: details.time, lasted: { samples: 0, ms: 0 } };
+    const entry = { kind, active: !this.isActive(kind), since, details, lasted, delay };
     lasted.samples++;
-    if (hasLasted(lasted, delay)) this.complete(entry, facts.time);
+    if (hasLasted(lasted, delay)) this.complete(entry, details.time);
     else this.pending.set(kind, entry);
   }
 
-  /** The time from one sample to the next has passed. Call `settle` for the changes that the next sample contradicts. */
+  /**
+   * Adds the time between two samples to the pending changes. Then call `settle` for the changes that the new sample
+   * contradicts.
+   */
   advance(elapsedMs: number): void {
     if (this.pending.size) for (const { lasted } of this.pending.values()) lasted.ms += elapsedMs;
   }
 
   /**
-   * A value holds until the next sample, since many sensors report only a change. So a change is complete if its delay
-   * has passed in the time between samples, of which `waitedMs` have not been counted by `advance` yet.
+   * A value applies until the next sample, because many sensors report only on change. So a change is complete if its
+   * delay has passed between two samples. `waitedMs` is the part of that time that `advance` has not counted yet.
    */
   settle(kind: AlarmKind, waitedMs = 0): void {
     const entry = this.pending.get(kind);
     if (!entry || entry.lasted.samples < entry.delay.samples || entry.lasted.ms + waitedMs <= entry.delay.ms) return;
-    this.complete(entry, Math.max(entry.facts.time, entry.since + entry.delay.ms));
+    this.complete(entry, Math.max(entry.details.time, entry.since + entry.delay.ms));
   }
 
   state(): Pending[] {
     return [...this.pending.values()].map((entry) => ({ ...entry, lasted: { ...entry.lasted } }));
   }
 
-  private complete({ kind, active, since, facts }: Pending, time: number): void {
+  private complete({ kind, active, since, details }: Pending, time: number): void {
     this.pending.delete(kind);
-    if (active) this.active.set(kind, facts);
+    if (active) this.active.set(kind, details);
     else this.active.delete(kind);
-    this.report({ ...facts, kind, active, since: since - (active ? (facts.lastedMs ?? 0) : 0), time });
+    this.report({ ...details, kind, active, since: since - (active ? (details.lastedMs ?? 0) : 0), time });
   }
 }

@@ -1,4 +1,7 @@
-/** Recognises a counter, such as an energy meter, one sample at a time. A counter is judged by its rate. */
+/**
+ * Recognizes a counter, such as an energy meter, one sample at a time, and gives its rate. The rule is stricter than the
+ * forecast's rule for a counter, because the detector forgets all its ranges whenever the answer changes.
+ */
 import * as v from 'valibot';
 import { HOUR_MS } from '../messages/time';
 import { finite } from '../schemas';
@@ -24,45 +27,45 @@ export const counterSchema = v.object({
 export type CounterState = v.InferOutput<typeof counterSchema>;
 
 export class Counter {
-  private readonly own: CounterState;
+  private readonly data: CounterState;
 
   constructor(
     saved: CounterState = { isCounter: false, rises: 0, falls: 0, rate: 0, windowMs: 0, roseFrom: null, last: null },
   ) {
-    this.own = { ...saved };
+    this.data = { ...saved };
   }
 
   get isCounter(): boolean {
-    return this.own.isCounter;
+    return this.data.isCounter;
   }
 
   /** Gives the rise per hour. There is none at a reset, at a dropout to 0, and for a sample that comes late. */
   add(time: number, value: number): number | undefined {
-    const { own } = this;
-    const { last } = own;
+    const { data } = this;
+    const { last } = data;
     if (value === 0 || (last && time < last.time)) return undefined;
-    own.last = { time, value };
+    data.last = { time, value };
     if (!last) return undefined;
 
-    // A meter whose last digit wavers, as in 2.8, 2.9, 2.8, has taken a rise back and has not fallen.
-    const hasFallen = value < last.value && value !== own.roseFrom;
-    if (hasFallen) own.falls++;
-    else own.rises += Math.sign(value - last.value);
-    if (value !== last.value) own.roseFrom = value > last.value ? last.value : null;
-    own.isCounter = own.rises >= RISES_PER_FALL[own.isCounter ? 'leave' : 'enter'] * Math.max(1, own.falls);
+    // A meter whose last digit flickers, as in 2.8, 2.9, 2.8, has not fallen. It has only undone a rise.
+    const hasFallen = value < last.value && value !== data.roseFrom;
+    if (hasFallen) data.falls++;
+    else data.rises += Math.sign(value - last.value);
+    if (value !== last.value) data.roseFrom = value > last.value ? last.value : null;
+    data.isCounter = data.rises >= RISES_PER_FALL[data.isCounter ? 'leave' : 'enter'] * Math.max(1, data.falls);
     if (hasFallen) return undefined;
     const elapsed = time - last.time;
-    own.windowMs = Math.min(own.windowMs + elapsed, RATE_WINDOW_MS);
-    return (own.rate += (HOUR_MS * (value - last.value) - own.rate * elapsed) / Math.max(elapsed, own.windowMs, 1));
+    data.windowMs = Math.min(data.windowMs + elapsed, RATE_WINDOW_MS);
+    return (data.rate += (HOUR_MS * (value - last.value) - data.rate * elapsed) / Math.max(elapsed, data.windowMs, 1));
   }
 
   /** What the counter would show if it had risen by this much per hour during the window of its rate. */
   valueAtRate(perHour: number): number {
-    const { last, rate, windowMs } = this.own;
+    const { last, rate, windowMs } = this.data;
     return Math.max(0, (last?.value ?? 0) + ((perHour - rate) * windowMs) / HOUR_MS);
   }
 
   state(): CounterState {
-    return { ...this.own };
+    return { ...this.data };
   }
 }

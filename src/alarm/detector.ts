@@ -1,18 +1,18 @@
 /**
  * Scores how unusual each sample of a series is, at a constant cost for each sample.
  *
- * It watches five signals: the value; its difference from earlier days, from earlier weeks and from the recent level; and
- * a level that spikes hardly move. They are averaged over several spans, so that both a spike and a small lasting change
- * stand out. A sample is unusual when an average leaves the range in which it has been so far, by more than an allowance:
+ * It watches five signals: the value, its differences from earlier days, earlier weeks and the recent level, and a robust
+ * level that spikes hardly move. Each is averaged over several spans, so that both a spike and a small lasting change are
+ * found. A sample is unusual when an average leaves its range so far by more than an allowance:
  *
  *     allowance = margin × (1 + evidence / crossings) × width of the range + the sensor's resolution
  *     ratio     = distance outside the range / allowance
  *     score     = ratio / (1 + ratio)
  *
- * `crossings` counts how often the value has crossed its mean. A noisy series shows its whole range in a few hours. A room
- * crosses its mean twice a day, and needs weeks to show its range. Neither the sample rate nor the age tells these apart.
+ * `crossings` counts how often the value has crossed its mean, which measures how well the range is known. A noisy series
+ * shows its whole range in a few hours. A room crosses its mean twice a day, and needs weeks to show its range.
  *
- * It does not see a change of rhythm that stays inside every range, nor an incident soon after a larger one.
+ * It does not find a change of rhythm that stays inside every range. It also misses an incident soon after a larger one.
  */
 import * as v from 'valibot';
 import { DAY_MS, HOUR_MS } from '../messages/time';
@@ -36,9 +36,9 @@ export const TUNING = {
 };
 
 /**
- * Spans are in samples. A difference is judged once two days, or one week, have been compared with its baseline. It has a
- * symmetric range, so that the end of a long incident is not a second incident. The robust level has a narrow range, and
- * with a single margin it gave more false alarms on NAB.
+ * Spans are in samples. A difference is used only after `afterDays`, when its range is known. Its range is symmetric, so
+ * that the end of a long incident is not a second incident. The robust level has a narrow range, so it gets two margins.
+ * With one margin it gave more false alarms on NAB.
  */
 const SIGNALS = [
   { signal: 'value', spans: [1, 6, 36], afterDays: 0, symmetric: false, margins: 1 },
@@ -57,15 +57,21 @@ const WEEK = { periodMs: 7 * DAY_MS, slots: 168, memory: 6 };
 /** The recent level and the mean follow about this many samples: eight hours and a week, at one in five minutes. */
 const LEVEL_SAMPLES = 100;
 const MEAN_SAMPLES = 2000;
-/** The robust level follows about `samples` samples; 2 to 20 scored alike on NAB. Its pull is bounded by the mean distance. */
+/**
+ * The robust level follows about `samples` samples; 2 to 20 scored alike on NAB. `spreadSamples` averages its distance
+ * from the values.
+ */
 const ROBUST = { samples: 5, spreadSamples: 200 };
 /** A block lasts at least as long as 24 samples of NAB do, so that a fast sensor's drift is seen too. */
 const BLOCK_MS = 2 * HOUR_MS;
-/** In widths of the range. It bounds the margin, and what one block adds, so that one wild reading hides little. */
+/**
+ * The largest margin, and the most that one block can add to a range, in widths of the range. So one wrong reading hides
+ * little.
+ */
 const MAX_WIDTHS = 3;
-/** Any time of the first day is new. Only a series that swings about its mean is judged then, with this margin. */
+/** On the first day, every time of day is new. So only a series that often crosses its mean is checked, with this margin. */
 const FIRST_DAY = { crossings: 30, margin: 1 };
-/** A sensor that has never changed is taken to resolve this share of its value. */
+/** The resolution that is assumed for a sensor that has never changed, as a share of its value. */
 const ASSUMED_RESOLUTION = 0.05;
 
 /** The score above which a sample is unusual: at three times the allowance, at the allowance, and at half of it. */
@@ -123,7 +129,7 @@ export class AnomalyDetector {
     return this.counter.isCounter ? this.counter.valueAtRate(this.usual) : this.usual;
   }
 
-  /** Gives a score from 0 to 1. It is 0 for a sample within all that has been seen, and for a gap (`NaN`). */
+  /** Gives a score from 0 to 1. The score is 0 for a sample inside all ranges, and for a gap (`NaN`). */
   observe(time: number, value: number): number {
     if (!Number.isFinite(value)) return 0;
     const wasCounter = this.counter.isCounter;
@@ -132,9 +138,9 @@ export class AnomalyDetector {
     const signal = this.counter.isCounter ? rate : value;
     if (signal === undefined) return 0;
 
-    const ratio = this.judge(time, signal);
+    const ratio = this.evaluate(time, signal);
     this.learn(time, signal);
-    // An incident that joined the profiles would make the same time of the next day look unusual.
+    // An incident is kept out of the profiles. Otherwise the same time on the next day would look unusual.
     if (ratio <= 1) {
       this.day.add(signal);
       this.week.add(signal);
@@ -160,7 +166,7 @@ export class AnomalyDetector {
   }
 
   /** The largest ratio of any average's excess to its allowance. */
-  private judge(time: number, value: number): number {
+  private evaluate(time: number, value: number): number {
     const { count, mean, resolution, ageMs } = this.summary;
     const level = count ? this.summary.level : value;
     const daily = this.day.moveTo(time, ageMs);
@@ -170,7 +176,7 @@ export class AnomalyDetector {
       fromDay: value - daily,
       fromWeek: value - this.week.moveTo(time, ageMs),
       fromLevel: value - level,
-      robustLevel: this.followRobustly(value),
+      robustLevel: this.updateRobustLevel(value),
     };
     const margin = this.margin();
     const step = resolution || ASSUMED_RESOLUTION * Math.abs(mean);
@@ -187,8 +193,8 @@ export class AnomalyDetector {
     return largest;
   }
 
-  /** A sample pulls this level no harder than an ordinary sample does. So spikes do not hide a lasting change. */
-  private followRobustly(value: number): number {
+  /** Updates the robust level. A spike moves it no more than an ordinary sample does, so spikes do not hide a lasting change. */
+  private updateRobustLevel(value: number): number {
     const { summary } = this;
     if (!summary.count) summary.robustLevel = value;
     const distance = value - summary.robustLevel;
@@ -196,7 +202,7 @@ export class AnomalyDetector {
     return (summary.robustLevel += clamp(distance, -summary.spread, summary.spread) / ROBUST.samples);
   }
 
-  /** It is 0 while the series cannot be judged. */
+  /** The margin is 0 while too little is known to check the series. */
   private margin(): number {
     const { crossings, resolution, mean, ageMs } = this.summary;
     const margin = Math.min(MAX_WIDTHS, this.tuning.margin * (1 + this.tuning.evidence / crossings));
@@ -210,7 +216,7 @@ export class AnomalyDetector {
     const { summary, tuning } = this;
     if (summary.count++) {
       const elapsed = Math.max(0, time - summary.time);
-      // An outage or a wrong date is no experience, so one gap at most doubles the age.
+      // The detector learns nothing during an outage or from a wrong date, so one gap at most doubles the age.
       summary.ageMs += Math.min(elapsed, Math.max(HOUR_MS, summary.ageMs));
       summary.blockMs += elapsed;
       const step = Math.abs(signal - summary.value);

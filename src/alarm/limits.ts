@@ -1,4 +1,4 @@
-/** The limits that hold for each topic. */
+/** The limits that apply to each topic. */
 import { describe, isRecord, parseNumber, shorten } from '../values';
 import type { Sensitivity } from './detector';
 

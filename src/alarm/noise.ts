@@ -1,4 +1,4 @@
-/** How far a sensor swings to and fro within an hour. The deadband is learned from this. */
+/** Measures how far a sensor swings up and down within an hour. The deadband is learned from this. */
 import * as v from 'valibot';
 import { median } from '../forecast/statistics';
 import { HOUR_MS } from '../messages/time';
@@ -9,20 +9,23 @@ import { forAge, hasLasted } from './spans';
 const BLOCK = { samples: 12, ms: HOUR_MS };
 /** The swing is the median of this many blocks, so that an incident does not count as noise. */
 const BLOCKS = 7;
-/** A block with fewer changes of direction holds a trend, a step or one excursion, and no noise. */
+/** A block with fewer changes of direction shows a trend, a step or one spike, and not noise. */
 const MIN_TURNS = 3;
 /** The deadband in swings. For white noise at a sample a minute, this is about six standard deviations. */
 const DEADBAND_SWINGS = 1.5;
-/** A swing covers at most this share of the way to the sensor's furthest value, so that a load that switches can clear. */
+/**
+ * The deadband is at most this share of the distance to the sensor's furthest value. So the alarm of an on/off load can
+ * clear.
+ */
 const MAX_SHARE = 0.75;
 /**
- * Noise from sample to sample is always covered. It is measured by second differences, which a trend or a cycle hardly
- * has. For white noise, `factor` times their median is about six standard deviations too.
+ * The deadband always covers the noise between samples. That noise is measured by second differences, which a trend or a
+ * cycle hardly affects. For white noise, `factor` times their median is about six standard deviations.
  */
 const STEPS = { factor: 3.6, min: 12, recent: 48 };
 /** A sensor whose range is at least this many of its smallest steps is taken to flicker by one such step. */
 const COARSE_STEPS = 3;
-/** In steps. It absorbs the rounding of decimal values. */
+/** The tolerance for the rounding of decimal values, in steps. */
 const ROUNDING = 0.01;
 
 const blockSchema = v.object({
@@ -45,31 +48,31 @@ export const noiseSchema = v.object({
   steps: v.array(finite),
   /** The smallest step so far, or 0 if there has been none. */
   resolution: finite,
-  /** It has had no more than two values. */
+  /** The sensor has had at most two different values. */
   isSwitch: v.boolean(),
 });
 export type NoiseState = v.InferOutput<typeof noiseSchema>;
 
 export class Noise {
-  private readonly own: NoiseState;
+  private readonly data: NoiseState;
 
   constructor(first: number, saved?: NoiseState) {
     const unknown = { swings: [], steps: [], direction: 0, resolution: 0, isSwitch: true };
-    this.own = copyOf(saved ?? { ...unknown, block: blockAt(first), lowest: first, highest: first });
+    this.data = copyOf(saved ?? { ...unknown, block: blockAt(first), lowest: first, highest: first });
   }
 
   add(value: number, previous: number, elapsedMs: number, ageMs: number): void {
-    const { own } = this;
-    const { block } = own;
-    const direction = Math.sign(value - previous) || own.direction;
-    if (direction === -own.direction && direction) block.turns++;
-    own.direction = direction;
+    const { data } = this;
+    const { block } = data;
+    const direction = Math.sign(value - previous) || data.direction;
+    if (direction === -data.direction && direction) block.turns++;
+    data.direction = direction;
     const step = Math.abs(value - previous);
-    if (own.steps.push(value - previous) > STEPS.recent) own.steps.shift();
-    if (step) own.resolution = Math.min(step, own.resolution || step);
-    own.isSwitch &&= own.lowest === own.highest || value === own.lowest || value === own.highest;
-    own.lowest = Math.min(own.lowest, value);
-    own.highest = Math.max(own.highest, value);
+    if (data.steps.push(value - previous) > STEPS.recent) data.steps.shift();
+    if (step) data.resolution = Math.min(step, data.resolution || step);
+    data.isSwitch &&= data.lowest === data.highest || value === data.lowest || value === data.highest;
+    data.lowest = Math.min(data.lowest, value);
+    data.highest = Math.max(data.highest, value);
     block.low = Math.min(block.low, value);
     block.high = Math.max(block.high, value);
     block.rise = Math.max(block.rise, value - block.low);
@@ -77,25 +80,25 @@ export class Noise {
     block.samples++;
     block.ms += elapsedMs;
     if (!hasLasted(block, forAge(BLOCK, ageMs))) return;
-    if (own.swings.push(swingOf(block)) > BLOCKS) own.swings.shift();
-    own.block = blockAt(value);
+    if (data.swings.push(swingOf(block)) > BLOCKS) data.swings.shift();
+    data.block = blockAt(value);
   }
 
   /** For a high limit `side` is 1, and for a low limit it is -1. */
   deadband(limit: number, side: number): number {
-    const { swings, block, lowest, highest } = this.own;
+    const { swings, block, lowest, highest } = this.data;
     const swing = swings.length ? median(swings) : swingOf(block);
     const room = Math.max(0, side > 0 ? limit - lowest : highest - limit);
     return Math.max(Math.min(DEADBAND_SWINGS * swing, MAX_SHARE * room), this.flicker());
   }
 
   state(): NoiseState {
-    return copyOf(this.own);
+    return copyOf(this.data);
   }
 
   /** How far the value moves from one sample to the next by chance. */
   private flicker(): number {
-    const { steps, resolution, lowest, highest, isSwitch } = this.own;
+    const { steps, resolution, lowest, highest, isSwitch } = this.data;
     if (isSwitch || steps.length < STEPS.min) return 0;
     const bend = median(steps.slice(1).map((step, at) => Math.abs(step - steps[at])));
     const oneStep = (1 - ROUNDING) * resolution;

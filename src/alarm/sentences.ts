@@ -59,7 +59,7 @@ function cleared({ kind, value, limit, isDevice }: Change): string {
   }
 }
 
-/** Short, but with enough digits to stay on its side of `other`: 100.004 is above 100. */
+/** Writes the value with few digits, but with enough to stay on its side of `other`. For example, 100.004 stays above 100. */
 function numberText(value: number, other = value): string {
   const wholeDigits = Math.abs(value).toFixed(0).length;
   for (let digits = Math.max(MIN_DIGITS, wholeDigits); digits < MAX_DIGITS; digits++) {

@@ -7,14 +7,14 @@ import { UsualMaximum, usualMaximumSchema } from './usual-maximum';
 
 /** The spacing is the median of the last `recent` gaps, and is known after `min` gaps. */
 const GAPS = { recent: 7, min: 3 };
-/** In spacings. One sample alone does not last this long, even if the next sample is a little late. */
+/** The delay, in spacings. A single sample does not last this long, even if the next sample is a little late. */
 const DELAY_SPACINGS = 1.5;
-/** A slower sensor has no delay, since its next sample would come too late. Faster samples are a burst, not a rhythm. */
+/** Only these spacings get a delay. A slower sensor's alarm would come too late, and faster samples are only a burst. */
 const DELAYED_SPACING_MS = { min: 20, max: 600_000 };
 /** A sensor is silent after `factor` times its usual longest gap, and no sooner than a network takes to come back. */
 const SILENT = { factor: 5, minMs: 60_000, minGaps: 7 };
 
-/** A sensor whose gaps differ by this factor reports changes, as a door does. Its pauses are known only after two nights. */
+/** A sensor whose gaps differ by this factor reports only on change, as a door does. Its pauses are known after two nights. */
 const IRREGULAR = { factor: 3, learningMs: 2 * DAY_MS };
 
 export const spacingSchema = v.object({ gaps: v.array(finite), longest: usualMaximumSchema });

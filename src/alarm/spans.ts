@@ -21,7 +21,7 @@ export function incidentOver(ageMs: number): Span {
   return forAge({ samples: 12, ms: HOUR_MS }, ageMs);
 }
 
-/** The factor by which something fades over `elapsedMs`. An outage is no evidence, so it counts for a day at most. */
+/** The factor by which a value decays over `elapsedMs`. A longer gap counts as one day, because an outage shows nothing. */
 export function fadingOver(elapsedMs: number, halfLifeDays: number): number {
   return 0.5 ** (Math.min(1, elapsedMs / DAY_MS) / halfLifeDays);
 }

@@ -1,14 +1,14 @@
 /** One topic's unusual alarm. An incident that a high, low or stuck alarm reports is not also reported as unusual. */
-import type { Outlook, Sample } from '../messages/alarm';
+import type { ForecastInfo, Sample } from '../messages/alarm';
 import { hasLasted, incidentOver, type Span } from './spans';
-import { AT_ONCE, type Conditions, type Facts } from './conditions';
+import { AT_ONCE, type Conditions, type AlarmDetails } from './conditions';
 import { AnomalyDetector, isUnusual, type DetectorState } from './detector';
 import type { Limits } from './limits';
 
 /** The deadband of the score: an incident goes on while the score is above this. On NAB, 0 to 0.25 scored alike. */
-export const LINGERING_SCORE = 0.1;
+export const CLEARING_SCORE = 0.1;
 
-interface Situation {
+interface SampleContext {
   elapsedMs: number;
   ageMs: number;
   /** The value is outside a limit, whose alarm may still be waiting for its delay. */
@@ -17,11 +17,11 @@ interface Situation {
   isReported: boolean;
 }
 
-export class Unusual {
-  /** There is none while a forecast node judges the samples. */
+export class UnusualAlarm {
+  /** It is absent while a forecast node scores the samples. */
   private detector: AnomalyDetector | undefined;
-  /** An unusual sample that waits to see whether a high or low alarm follows. */
-  private heldBack: Facts | undefined;
+  /** An unusual sample whose alarm is postponed, because a high or low alarm may follow. */
+  private postponed: AlarmDetails | undefined;
   /** The time since the last sign of a reported incident. Averages stay unusual for a while after the value is back. */
   private sinceReported: Span | undefined;
 
@@ -33,25 +33,25 @@ export class Unusual {
     this.detector = saved && new AnomalyDetector(saved);
   }
 
-  check(sample: Sample, { elapsedMs, ageMs, isOutside, isReported }: Situation): void {
+  check(sample: Sample, { elapsedMs, ageMs, isOutside, isReported }: SampleContext): void {
     const { conditions, sinceReported } = this;
-    const { unusual = false, score = 0, expected } = this.limits.unusual ? this.judge(sample) : {};
-    const lingers = unusual || score > LINGERING_SCORE;
+    const { unusual = false, score = 0, expected } = this.limits.unusual ? this.evaluate(sample) : {};
+    const continues = unusual || score > CLEARING_SCORE;
     const { time, value } = sample;
-    if (isReported || (lingers && sinceReported)) this.sinceReported = { samples: 0, ms: 0 };
+    if (isReported || (continues && sinceReported)) this.sinceReported = { samples: 0, ms: 0 };
     else if (sinceReported) {
       const lasted = { samples: sinceReported.samples + 1, ms: sinceReported.ms + elapsedMs };
       this.sinceReported = hasLasted(lasted, incidentOver(ageMs)) ? undefined : lasted;
     }
 
-    const facts = this.heldBack ?? (unusual ? { time, value, expected } : undefined);
-    this.heldBack = undefined;
+    const details = this.postponed ?? (unusual ? { time, value, expected } : undefined);
+    this.postponed = undefined;
     if (conditions.isActive('unusual')) {
-      if (lingers) conditions.keep('unusual');
+      if (continues) conditions.keep('unusual');
       else conditions.change('unusual', { time, value }, incidentOver(ageMs));
-    } else if (facts && !this.sinceReported) {
-      if (isOutside) this.heldBack = facts;
-      else conditions.change('unusual', facts, AT_ONCE);
+    } else if (details && !this.sinceReported) {
+      if (isOutside) this.postponed = details;
+      else conditions.change('unusual', details, AT_ONCE);
     }
   }
 
@@ -59,8 +59,8 @@ export class Unusual {
     return this.detector?.state();
   }
 
-  private judge({ time, value, outlook }: Sample): Outlook {
-    if (outlook?.unusual !== undefined) return outlook;
+  private evaluate({ time, value, forecast }: Sample): ForecastInfo {
+    if (forecast?.unusual !== undefined) return forecast;
     this.detector ??= new AnomalyDetector();
     const score = this.detector.observe(time, value);
     return { unusual: isUnusual(score, this.limits.sensitivity), score, expected: this.detector.expected };

@@ -1,4 +1,4 @@
-/** How long a sensor's pauses usually are at most. */
+/** The longest pause that is usual for a sensor. */
 import * as v from 'valibot';
 import { finite } from '../schemas';
 import { fadingOver } from './spans';
@@ -9,31 +9,31 @@ const HALF_LIFE_DAYS = 14;
 export const usualMaximumSchema = v.object({ count: finite, largest: finite, second: finite });
 export type UsualMaximumState = v.InferOutput<typeof usualMaximumSchema>;
 
-/** It is the second largest value. So one outage teaches nothing, and a pause that has come twice is normal. */
+/** The usual maximum is the second largest value. So one outage is ignored, and a pause that has come twice is normal. */
 export class UsualMaximum {
-  private readonly own: UsualMaximumState;
+  private readonly data: UsualMaximumState;
 
   constructor(saved: UsualMaximumState = { count: 0, largest: 0, second: 0 }) {
-    this.own = { ...saved };
+    this.data = { ...saved };
   }
 
   get value(): number {
-    return this.own.second;
+    return this.data.second;
   }
 
   get count(): number {
-    return this.own.count;
+    return this.data.count;
   }
 
   add(value: number, elapsedMs: number): void {
-    const { own } = this;
+    const { data } = this;
     const fading = fadingOver(elapsedMs, HALF_LIFE_DAYS);
-    own.second = Math.max(fading * own.second, Math.min(fading * own.largest, value));
-    own.largest = Math.max(fading * own.largest, value);
-    own.count++;
+    data.second = Math.max(fading * data.second, Math.min(fading * data.largest, value));
+    data.largest = Math.max(fading * data.largest, value);
+    data.count++;
   }
 
   state(): UsualMaximumState {
-    return { ...this.own };
+    return { ...this.data };
   }
 }

@@ -1,7 +1,7 @@
 import type { Control } from '../messages';
 import { clamp } from '../values';
 import { AcceptedLimit, type Quota, type ServiceState } from './accepted/accepted-limit';
-import { obstacle, type ControllerInput, type Measurement } from './input';
+import { whyRateCannotRise, type ControllerInput, type Measurement } from './input';
 import { KneeSearch } from './knee-search';
 import { NO_SETPOINT } from './loop';
 import { PacedWindow } from './paced-window';
@@ -12,9 +12,9 @@ export interface AdaptiveOptions extends PrefetchRange {
   setpoint?: number;
 }
 
-/** What a consumer is told, and what goes with it. */
+/** The limits for a consumer, and the details for the status. */
 export interface Pacing {
-  /** Absent where the consumer's own is to stand. */
+  /** It is absent if the consumer should keep its own prefetch. */
   prefetch?: number;
   rateLimit: number | null;
   /** Seconds until the next sample is wanted. */
@@ -25,7 +25,7 @@ export interface Pacing {
   service?: ServiceState;
 }
 
-/** A rate counts as reached from this share of it. */
+/** A rate counts as reached when the measured rate is at least this share of it. */
 const ON_TARGET = 0.95;
 
 const NO_RESULTS = "wire a RabbitMQ consumer's second output here: this goal learns from the results in its samples";
@@ -54,7 +54,7 @@ export class Adaptive {
     this.accepted = new AcceptedLimit(quota);
   }
 
-  /** What a consumer that has just started is to run at. There is none without a setpoint, and it then waits. */
+  /** The limits for a consumer that has just started. Without a setpoint there are none, and the consumer waits. */
   opening(): Pacing | undefined {
     const { setpoint, sent } = this;
     if (this.options.goal === 'accepted') return this.limitCalls();
@@ -118,7 +118,7 @@ export class Adaptive {
     return { prefetch: this.limit(prefetch), rateLimit: null, held: stuck };
   }
 
-  /** A larger window releases more at once, which is no work done. Taken for that, it would flood a stalled service. */
+  /** Measures finished messages, not released ones. A larger prefetch releases more messages even if the service is stuck. */
   private throughputOf(measurement: Measurement, time: number): { throughput: Throughput; stuck?: string } {
     const { before } = this;
     const { value: released, consumer } = measurement;
@@ -128,7 +128,7 @@ export class Adaptive {
     const seconds = before ? (time - before.time) / 1000 : 0;
     const growth = before && seconds > 0 ? (inFlight - before.inFlight) / seconds : 0;
     const rate = Math.min(released - growth, 2 * released);
-    const stuck = obstacle(measurement) ?? (rate > 0.1 * released ? undefined : 'nothing is getting through');
+    const stuck = whyRateCannotRise(measurement) ?? (rate > 0.1 * released ? undefined : 'nothing is getting through');
     return { throughput: { rate, prefetch: Math.max(1, prefetch), latency: latency / 1000 }, stuck };
   }
 

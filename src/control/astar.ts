@@ -8,8 +8,8 @@ import type { Law } from './law';
  *     y > r + band     u = u₁ − 1 if y fell, else u₁ / 2
  *     otherwise        u = u₁
  *
- * It needs no gains. It ignores the size of the error, so without a band it halves on the least overshoot and never
- * settles. An output of zero or less cannot be doubled or halved, and moves by 1.
+ * It needs no gains. It ignores the size of the error, so without a band any overshoot halves the output, and the output
+ * never settles. An output of zero or less cannot be doubled or halved, so it moves by 1.
  */
 export function astar(band: number, shutoff = -Infinity): Law<{ measured: number }> {
   return ({ measured, error, previous, min }, memory) => {

@@ -1,4 +1,4 @@
-/** The settings that messages can change, and which of them are in force for each topic. */
+/** The settings that messages can change, and the values that apply to each topic. */
 import type { Gains } from './law';
 
 /** A setting that was not given is absent, never `undefined`. */
@@ -10,37 +10,37 @@ export interface Commands extends Partial<Gains> {
 }
 
 export interface SharedCommands {
-  /** Sent to all topics. */
+  /** The commands that were sent to all topics. */
   shared: Commands;
   /**
-   * Sent, while there was one loop, with a topic that is not the sensor's, such as that of a slider. That loop follows
-   * them, until such a topic turns out to have a sensor of its own.
+   * The commands that came with an unknown topic, such as a slider's, while there was only one loop. That loop obeys them
+   * until a reading shows that the unknown topic has its own sensor.
    */
-  borrowed?: { topic: string; commands: Commands };
+  provisional?: { topic: string; commands: Commands };
 }
 
 export function withoutUndefined(commands: Commands): Commands {
   return Object.fromEntries(Object.entries(commands).filter(([, value]) => value !== undefined));
 }
 
-/** For each setting, a topic's own command comes first, then a borrowed one, then a shared one, then the entered value. */
-export class CommandBook {
+/** The order of priority is: a topic's own command, a provisional command, a shared command, and the entered value. */
+export class CommandStore {
   private shared: Commands;
-  private borrowed: SharedCommands['borrowed'];
+  private provisional: SharedCommands['provisional'];
 
   constructor(
     private readonly entered: Commands,
     saved: SharedCommands = { shared: {} },
     private readonly own = new Map<string, Commands>(),
   ) {
-    [this.shared, this.borrowed] = [saved.shared, saved.borrowed];
+    [this.shared, this.provisional] = [saved.shared, saved.provisional];
   }
 
   get state(): SharedCommands {
-    return { shared: this.shared, borrowed: this.borrowed };
+    return { shared: this.shared, provisional: this.provisional };
   }
 
-  /** The topics that have commands of their own, the least recently commanded first. */
+  /** The topics that have their own commands. The topic with the oldest command comes first. */
   get topics(): IterableIterator<string> {
     return this.own.keys();
   }
@@ -53,9 +53,9 @@ export class CommandBook {
     return this.own.get(topic);
   }
 
-  inForce(topic: string, withBorrowed = true): Commands {
-    const borrowed = withBorrowed && this.borrowed?.topic === topic ? this.borrowed.commands : undefined;
-    return { ...this.entered, ...this.shared, ...borrowed, ...this.own.get(topic) };
+  effectiveFor(topic: string, withProvisional = true): Commands {
+    const provisional = withProvisional && this.provisional?.topic === topic ? this.provisional.commands : undefined;
+    return { ...this.entered, ...this.shared, ...provisional, ...this.own.get(topic) };
   }
 
   setFor(topic: string, commands: Commands): void {
@@ -69,16 +69,16 @@ export class CommandBook {
     this.shared = { ...this.shared, ...commands };
   }
 
-  lendTo(topic: string, commands: Commands): void {
-    const before = this.borrowed?.topic === topic ? this.borrowed.commands : undefined;
-    this.borrowed = { topic, commands: { ...before, ...commands } };
+  setProvisional(topic: string, commands: Commands): void {
+    const before = this.provisional?.topic === topic ? this.provisional.commands : undefined;
+    this.provisional = { topic, commands: { ...before, ...commands } };
   }
 
   /** The topic has sent its first reading. With `takesOver`, it continues the loop that had no topic. */
-  introduce(topic: string, takesOver: boolean): void {
-    if (this.own.has(topic)) this.borrowed = undefined;
+  addTopic(topic: string, takesOver: boolean): void {
+    if (this.own.has(topic)) this.provisional = undefined;
     if (!takesOver) return;
-    this.borrowed &&= { ...this.borrowed, topic };
+    this.provisional &&= { ...this.provisional, topic };
     this.setFor(topic, { ...this.own.get(''), ...this.own.get(topic) });
     this.own.delete('');
   }
@@ -89,7 +89,7 @@ export class CommandBook {
     const others = (commands: Commands): Commands =>
       Object.fromEntries(Object.entries(commands).filter(([name]) => !names.includes(name)));
     this.shared = others(this.shared);
-    this.borrowed &&= { ...this.borrowed, commands: others(this.borrowed.commands) };
+    this.provisional &&= { ...this.provisional, commands: others(this.provisional.commands) };
     for (const [topic, commands] of this.own) {
       const kept = others(commands);
       if (Object.keys(kept).length) this.own.set(topic, kept);

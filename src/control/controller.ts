@@ -1,5 +1,5 @@
-/** A controller: one safe loop for each topic, and the way of each command to the loops that it is meant for. */
-import { CommandBook, withoutUndefined, type Commands, type SharedCommands } from './commands';
+/** A controller has one safe loop for each topic, and passes each command to the loops that it is meant for. */
+import { CommandStore, withoutUndefined, type Commands, type SharedCommands } from './commands';
 import type { ControllerInput } from './input';
 import type { Gains, Law } from './law';
 import { MAX_TOPICS, tooManyTopics } from './topics';
@@ -23,11 +23,11 @@ export interface TopicAction extends Action {
 }
 
 /**
- * There is always a loop. Until a reading comes it has no topic, and the first topic takes it over. `now` is monotonic
- * and `time` is the sample's own, both in milliseconds.
+ * There is always at least one loop. Before the first reading that loop has no topic, and the first topic takes it over.
+ * `now` is monotonic and `time` is the sample's own time. Both are in milliseconds.
  */
 export class Controller {
-  private readonly book: CommandBook;
+  private readonly commandStore: CommandStore;
   private readonly loops = new Map<string, SafeLoop>();
   private changes = 0;
   private hasReadWithoutTopic = false;
@@ -44,7 +44,7 @@ export class Controller {
       if (commands) own.set(topic, commands);
       if (loop) this.open(topic, now, { state: loop, continued: saved!.continued });
     }
-    this.book = new CommandBook(
+    this.commandStore = new CommandStore(
       withoutUndefined({ setpoint, kp, ki, kd, manualOutput, sensorTimeout }),
       saved?.state,
       own,
@@ -54,10 +54,10 @@ export class Controller {
 
   /** The entries are made as they are read. */
   get state(): ControllerState {
-    return { ...this.book.state, entries: this.entries() };
+    return { ...this.commandStore.state, entries: this.entries() };
   }
 
-  /** It rises with each change that should outlive a crash: a command, a change of mode, and a new sensor. */
+  /** A counter that rises with each change that should survive a crash: a command, a change of mode, or a new sensor. */
   get revision(): number {
     return this.changes;
   }
@@ -75,7 +75,7 @@ export class Controller {
   }
 
   commandsOf(topic: string): Commands {
-    return this.book.inForce(topic);
+    return this.commandStore.effectiveFor(topic);
   }
 
   conditionOf(topic: string): Condition | undefined {
@@ -87,12 +87,12 @@ export class Controller {
     return this.loops.get(topic)?.dueAt(this.commandsOf(topic)) ?? Infinity;
   }
 
-  /** An action, which may be empty, for each loop that the message concerns. A reading's own action is the last. */
+  /** Returns an action, which may be empty, for each loop that the message concerns. The reading's own action comes last. */
   take(input: ControllerInput, now: number, time: number): TopicAction[] {
-    return input.measurement || input.unreadable ? this.read(input, now, time) : this.obey(input, now);
+    return input.measurement || input.unreadable ? this.read(input, now, time) : this.applyCommand(input, now);
   }
 
-  /** What is to be done because time has passed. */
+  /** Returns the actions of the topics whose deadline has passed. */
   check(now: number, topics = this.topics): TopicAction[] {
     const due = topics.filter((topic) => this.dueAt(topic) <= now);
     return due.map((topic) => ({ topic, ...this.loops.get(topic)!.check(this.commandsOf(topic), now) }));
@@ -109,25 +109,25 @@ export class Controller {
 
   /** These settings go back to their entered values. */
   revert(names: string[]): void {
-    this.book.revert(names);
+    this.commandStore.revert(names);
   }
 
   private read(input: ControllerInput, now: number, time: number): TopicAction[] {
     const { topic } = input;
     const isNew = !this.loops.has(topic);
-    // Stray text on another topic is no sign of a plant, unless the user has said that every topic has a sensor.
+    // Text on a new topic does not open a loop, unless a timeout is set, which means that every topic has a sensor.
     if (isNew && input.unreadable && this.commandsOf(topic).sensorTimeout === undefined) return [];
-    const others = isNew ? this.introduce(topic, now) : [];
+    const others = isNew ? this.addTopic(topic, now) : [];
     this.hasReadWithoutTopic ||= !topic;
 
     const loop = this.loops.get(topic)!;
     const [wasManual, wasLearning] = [this.commandsOf(topic).manual === true, loop.isLearning];
     this.setFor(topic, this.commandsIn(input));
     const commands = this.commandsOf(topic);
-    // At a topic's first reading, a borrowed setpoint may still belong to a room that has not reported yet.
-    if (isNew) commands.setpoint = this.book.inForce(topic, false).setpoint ?? commands.setpoint;
+    // At a topic's first reading, a provisional setpoint may still belong to a room that has not reported yet.
+    if (isNew) commands.setpoint = this.commandStore.effectiveFor(topic, false).setpoint ?? commands.setpoint;
     if (input.reset) loop.reset();
-    loop.obey(input, commands);
+    loop.applyCommand(input, commands);
     const action = loop.read(input, commands, now, time);
     if (wasManual !== (commands.manual === true) || (wasLearning && input.measurement && !input.measurement.consumer))
       this.changes++;
@@ -135,15 +135,15 @@ export class Controller {
   }
 
   /** Opens the topic's loop. It returns an empty action for each other loop that this removes or may change. */
-  private introduce(topic: string, now: number): TopicAction[] {
+  private addTopic(topic: string, now: number): TopicAction[] {
     const unnamed = this.loops.size === 1 && !this.hasReadWithoutTopic ? this.loops.get('') : undefined;
     const isFull = this.loops.size >= MAX_TOPICS;
-    const replaced = unnamed ? '' : isFull ? this.topics.find((other) => this.loops.get(other)!.isGivenUp) : undefined;
+    const replaced = unnamed ? '' : isFull ? this.topics.find((other) => this.loops.get(other)!.hasFailed) : undefined;
     if (isFull && replaced === undefined) throw tooManyTopics();
 
-    const affected = [replaced, this.book.state.borrowed?.topic].filter((other) => other !== undefined);
+    const affected = [replaced, this.commandStore.state.provisional?.topic].filter((other) => other !== undefined);
     if (replaced !== undefined) this.loops.delete(replaced);
-    this.book.introduce(topic, unnamed !== undefined);
+    this.commandStore.addTopic(topic, unnamed !== undefined);
     this.open(
       topic,
       now,
@@ -152,34 +152,34 @@ export class Controller {
     return affected.map((other) => ({ topic: other }));
   }
 
-  private obey(input: ControllerInput, now: number): TopicAction[] {
+  private applyCommand(input: ControllerInput, now: number): TopicAction[] {
     const { topic } = input;
     const commands = this.commandsIn(input);
     this.changes++;
-    const isLent = topic !== '' && !this.loops.has(topic) && this.loops.size === 1;
-    const topics = !topic || isLent ? this.topics : this.loops.has(topic) ? [topic] : [];
+    const isProvisional = topic !== '' && !this.loops.has(topic) && this.loops.size === 1;
+    const topics = !topic || isProvisional ? this.topics : this.loops.has(topic) ? [topic] : [];
     if (topic) this.setFor(topic, commands);
-    else this.book.setForAll(commands);
-    if (isLent) this.book.lendTo(topics[0], commands);
+    else this.commandStore.setForAll(commands);
+    if (isProvisional) this.commandStore.setProvisional(topics[0], commands);
 
     return topics.map((each) => {
       if (input.reset) this.reset(each, now);
-      return { topic: each, ...this.loops.get(each)?.obey(input, this.commandsOf(each)) };
+      return { topic: each, ...this.loops.get(each)?.applyCommand(input, this.commandsOf(each)) };
     });
   }
 
-  /** A loop whose sensor has been given up is removed, which is the way to be rid of a topic that is no longer used. */
+  /** A loop whose sensor has failed is removed. This is how a user removes a topic that is no longer used. */
   private reset(topic: string, now: number): void {
     const loop = this.loops.get(topic)!;
-    if (!loop.isGivenUp || this.commandsOf(topic).manual) return loop.reset();
+    if (!loop.hasFailed || this.commandsOf(topic).manual) return loop.reset();
     if (this.loops.size === 1) this.open(topic, now);
     else this.loops.delete(topic);
   }
 
   private setFor(topic: string, commands: Commands): void {
-    this.book.setFor(topic, commands);
-    if (this.book.size <= 2 * MAX_TOPICS) return;
-    for (const oldest of this.book.topics) if (!this.loops.has(oldest)) return this.book.drop(oldest);
+    this.commandStore.setFor(topic, commands);
+    if (this.commandStore.size <= 2 * MAX_TOPICS) return;
+    for (const oldest of this.commandStore.topics) if (!this.loops.has(oldest)) return this.commandStore.drop(oldest);
   }
 
   private open(topic: string, now: number, saved?: Saved<SafeLoopState>): void {
@@ -201,8 +201,8 @@ export class Controller {
   }
 
   private *entries(): Generator<TopicState> {
-    for (const topic of new Set([...this.loops.keys(), ...this.book.topics])) {
-      yield { topic, commands: this.book.ownOf(topic), loop: this.loops.get(topic)?.state };
+    for (const topic of new Set([...this.loops.keys(), ...this.commandStore.topics])) {
+      yield { topic, commands: this.commandStore.ownOf(topic), loop: this.loops.get(topic)?.state };
     }
   }
 }

@@ -5,9 +5,9 @@ import type { Law } from './law';
  *
  *     u = u₁ × r / y
  *
- * It needs no gains, and arrives in one step when the measurement is proportional to the output. On a plant that
- * flattens it creeps, and it passes noise straight on. A ratio cannot leave zero, so a measurement of zero or less
- * doubles the output, and an output of zero or less starts again from 1.
+ * It needs no gains. It reaches the setpoint in one step if the measurement is proportional to the output. It is slow on a
+ * plant that saturates, and it does not filter noise. A ratio cannot leave zero. So a measurement of zero or less doubles
+ * the output, and an output of zero or less starts again from 1.
  */
 export const hpa: Law = ({ applied, setpoint, measured, error }) => {
   if (applied <= 0) return error > 0 ? 1 : applied;

@@ -16,7 +16,7 @@ export interface Measurement {
   };
 }
 
-/** What a tuner says of its gains. */
+/** What a tuner sends together with its gains. */
 export interface GainsOrigin {
   timeBase: TimeBase;
   /** Seconds between the experiment's samples. */
@@ -38,17 +38,17 @@ export interface ControllerInput {
   sensorTimeout?: number;
   /** Absent from a command. */
   measurement?: Measurement;
-  /** In place of the measurement: why the payload is none. */
+  /** Why the payload is not a measurement. It is present instead of `measurement`. */
   unreadable?: string;
-  /** The id of the tuner that is in charge of the plant, and passes this reading on only to have it watched. */
+  /** The id of the tuner that controls the plant. The tuner passes this reading on only so that the sensor is checked. */
   tuner?: string;
 }
 
 const MIN_TIMEOUT_SECONDS = 0.001;
 export const GAIN_NAMES = ['kp', 'ki', 'kd'];
-/** Each of these comes as a property, or as the topic of its value. All but the first are node-red-contrib-pid's. */
+/** A command is a message property, or a topic with its value in the payload. The last three are from node-red-contrib-pid. */
 const COMMANDS = ['setpoint', 'enable', 'disabled_op', 'max_interval'];
-/** The other topics of node-red-contrib-pid, whose payloads are no measurements. */
+/** The other topics of node-red-contrib-pid. Their payloads are not measurements. */
 const FOREIGN_TOPICS = ['prop_band', 't_integral', 't_derivative', 'smooth_factor', 'integral_default'];
 
 /** It throws if the message is neither a command nor a measurement. */
@@ -58,7 +58,7 @@ export function readInput(msg: Message): ControllerInput {
   return input;
 }
 
-/** For a node that watches its sensor, to which a payload that is no number is a reading too. */
+/** Reads the input of a node that checks its sensor. A payload that is not a number counts as an invalid reading. */
 export function readSensorInput(msg: Message): ControllerInput {
   if (msg.amqp !== undefined) {
     throw new Error(
@@ -102,9 +102,9 @@ export function readSensorInput(msg: Message): ControllerInput {
   return input;
 }
 
-/** Why a higher prefetch would not raise this measurement, if it would not. */
-export function obstacle({ value, consumer }: Measurement): string | undefined {
-  if (consumer?.starved) return 'the queue ran dry';
+/** Returns the reason why a higher prefetch would not raise this measurement, if there is such a reason. */
+export function whyRateCannotRise({ value, consumer }: Measurement): string | undefined {
+  if (consumer?.starved) return 'the queue is empty';
   return consumer && value === 0 ? 'nothing is getting through' : undefined;
 }
 

@@ -4,81 +4,83 @@ import type { Throughput, PrefetchRange } from './window';
 type Direction = 'up' | 'down';
 
 const STEP = Math.SQRT2;
-/** A step up must gain this share of the rate, and a step down may lose this share. */
-const WORTH = { up: 0.02, down: 0.015 };
-/** Probes of one direction that are averaged. */
-const KEPT = 8;
-/** Probes up between probes down: while the answer is in doubt, and once a step down is known to lose. */
+/** A step up must raise the rate by the share `up`. A step down may lower the rate by the share `down`. */
+const RATE_CHANGE = { up: 0.02, down: 0.015 };
+/** How many probes in the same direction are averaged. */
+const PROBES_AVERAGED = 8;
+/** How many probes go up between two probes down. There are more once a step down is known to lower the rate. */
 const PAUSE = { unsure: 1, sure: 16 };
 
 /**
- * Finds the smallest prefetch that gives full throughput, and follows it. It alternates a sample at its home with one a
- * step of √2 away, and moves when the mean effect of that step stands out from the noise. Probing up costs no
- * throughput and is frequent; probing down does, and is rare unless the rate at home changes.
+ * Finds the smallest prefetch that gives full throughput, and follows it. It alternates between a sample at the base
+ * prefetch and a probe that is higher or lower by a factor of √2. It moves the base when the mean effect of a probe is
+ * larger than the noise. A probe up costs no throughput, so it is frequent. A probe down is rare unless the rate changes.
  */
 export class KneeSearch {
-  private home: { prefetch: number; rate: number } | undefined;
+  private base: { prefetch: number; rate: number } | undefined;
   private probe: Direction | undefined;
-  /** The mean logarithm of probe rate over home rate. */
+  /** The mean logarithm of the probe's rate divided by the base rate. */
   private effects = freshEffects();
-  /** The mean absolute logarithm of one home rate over the one before. */
+  /** The mean absolute logarithm of the ratio of two successive base rates. */
   private noise = { size: 0.02, count: 1 };
   private sinceDown = 0;
-  /** Clear moves in a row. From the second on, it strides by a factor of 2. */
+  /** The number of clear moves in a row. After the second, the step is a factor of 2. */
   private streak = 0;
 
   constructor(private readonly limits: PrefetchRange) {}
 
-  /** Drops a probe whose sample tells nothing, and returns the prefetch to wait at. */
+  /** Cancels a probe whose sample cannot be used, and returns the prefetch to wait at. */
   retreat(prefetch: number): number {
     this.probe = undefined;
-    return Math.min(prefetch, this.home?.prefetch ?? prefetch);
+    return Math.min(prefetch, this.base?.prefetch ?? prefetch);
   }
 
   next({ rate, prefetch }: Throughput): number {
-    const { home, probe } = this;
-    if (!home || !probe || prefetch === home.prefetch) return this.atHome(prefetch, rate);
-    const change = Math.log(rate / home.rate);
+    const { base, probe } = this;
+    if (!base || !probe || prefetch === base.prefetch) return this.atBase(prefetch, rate);
+    const change = Math.log(rate / base.rate);
     const effect = this.effects[probe];
     // An effect far from the earlier ones means that the service has changed.
     if (this.exceedsNoise(change - effect.mean)) effect.count = 0;
-    effect.count = Math.min(effect.count + 1, KEPT);
+    effect.count = Math.min(effect.count + 1, PROBES_AVERAGED);
     effect.mean += (change - effect.mean) / effect.count;
-    const doubt = this.doubt(effect.count);
+    const uncertainty = this.uncertainty(effect.count);
     const moves =
-      probe === 'up' ? effect.mean > WORTH.up + doubt : effect.mean > -WORTH.down + (effect.count < 4 ? doubt / 2 : 0);
+      probe === 'up'
+        ? effect.mean > RATE_CHANGE.up + uncertainty
+        : effect.mean > -RATE_CHANGE.down + (effect.count < 4 ? uncertainty / 2 : 0);
     if (!moves) {
-      // That a long stride failed says nothing of a short one.
+      // A large step has failed, but a small step may still help.
       if (this.streak > 1) this.effects = freshEffects();
       this.streak = 0;
       this.probe = undefined;
-      return home.prefetch;
+      return base.prefetch;
     }
-    this.home = { prefetch, rate };
+    this.base = { prefetch, rate };
     this.effects = freshEffects();
-    const clear = probe === 'down' || change > 0.8 * Math.log(prefetch / home.prefetch);
+    const clear = probe === 'down' || change > 0.8 * Math.log(prefetch / base.prefetch);
     this.streak = clear ? this.streak + 1 : 0;
     return this.step(probe, this.streak > 1 ? 2 : STEP);
   }
 
-  private atHome(prefetch: number, rate: number): number {
-    const { home, noise } = this;
-    const change = home?.prefetch === prefetch ? Math.abs(Math.log(rate / home.rate)) : undefined;
+  private atBase(prefetch: number, rate: number): number {
+    const { base, noise } = this;
+    const change = base?.prefetch === prefetch ? Math.abs(Math.log(rate / base.rate)) : undefined;
     if (change === undefined || this.exceedsNoise(change)) this.effects = freshEffects();
     if (change !== undefined) {
       const size = Math.min(change, Math.max(0.1, 3 * noise.size));
       noise.size += (size - noise.size) / (noise.count = Math.min(noise.count + 1, 16));
     }
-    this.home = { prefetch, rate };
+    this.base = { prefetch, rate };
     this.streak = 0;
     const { mean, count } = this.effects.down;
-    const loses = count > 0 && mean < -WORTH.down - 2 * this.doubt(count);
+    const loses = count > 0 && mean < -RATE_CHANGE.down - 2 * this.uncertainty(count);
     const due = this.sinceDown >= (loses ? PAUSE.sure : PAUSE.unsure);
     return this.step(due && prefetch > this.limits.min ? 'down' : 'up', STEP);
   }
 
   private step(direction: Direction, factor: number): number {
-    const { prefetch } = this.home!;
+    const { prefetch } = this.base!;
     this.probe = direction;
     this.sinceDown = direction === 'up' ? this.sinceDown + 1 : 0;
     const wanted =
@@ -88,7 +90,7 @@ export class KneeSearch {
     return clamp(wanted, this.limits.min, this.limits.max);
   }
 
-  private doubt(count: number): number {
+  private uncertainty(count: number): number {
     return (1.25 * this.noise.size) / Math.sqrt(count);
   }
 

@@ -11,7 +11,7 @@ export interface Gains {
 /** The unit of time in `ki` and `kd`. */
 export type TimeBase = 'seconds' | 'samples';
 
-/** One sample as a law sees it. A subscript counts samples back, and Δt is `seconds`. */
+/** The input of a law for one sample. In formulas, u₁ is the output one sample earlier, and Δt is `seconds`. */
 export interface LawInput extends Control, Gap {
   /** u₁: the last output, within the limits but not rounded. */
   previous: number;
@@ -20,17 +20,17 @@ export interface LawInput extends Control, Gap {
   min: number;
   max: number;
   gains: Gains;
-  /** Something else has set the output until now, and the law is to carry on from u₁ without a jump. */
+  /** Something else has set the output until now. The law must continue from u₁ without a jump. */
   takingOver: boolean;
 }
 
 /**
- * A control law gives the next output; the loop limits and rounds it. What the law must remember it writes into
- * `memory`, a flat record that starts empty. The loop discards those writes when it overrules the law.
+ * A control law gives the next output, which the loop then limits and rounds. The law keeps its state in `memory`, a flat
+ * record that starts empty. The loop discards changes to that record when it does not use the law's output.
  */
 export type Law<Memory = object> = (input: LawInput, memory: Partial<Memory>) => number;
 
-/** Whether the error is within `band` of zero. Without one it is 5 % of the setpoint, which suits any unit. */
+/** Whether the error is within `band` of zero. The default band is 5 % of the setpoint, which suits any unit. */
 export function inBand({ error, setpoint }: LawInput, band: number | undefined): boolean {
   return Math.abs(error) < (band ?? 0.05 * Math.abs(setpoint));
 }

@@ -1,6 +1,6 @@
 import type { Control } from '../messages';
 import { clamp } from '../values';
-import { obstacle, type Measurement } from './input';
+import { whyRateCannotRise, type Measurement } from './input';
 import type { Gains, Law, TimeBase } from './law';
 import { SampleSpacing } from './sample-spacing';
 
@@ -16,7 +16,7 @@ export interface LoopOptions extends Partial<Gains> {
 
 export interface LoopOutput {
   output: number;
-  /** Since the sample before, by the samples' own clock. */
+  /** The time since the previous sample, by the samples' own timestamps. */
   seconds: number;
   /** Why the output was kept from rising. */
   held?: string;
@@ -25,7 +25,7 @@ export interface LoopOutput {
 /** All that a loop has learned of its plant. */
 export interface OperatingPoint {
   output: number;
-  /** The law's. */
+  /** The state of the law. */
   memory: Record<string, number>;
   takingOver: boolean;
 }
@@ -51,12 +51,12 @@ export class Loop {
     return this.point ? powerOf(this.point.output, this.options.min, this.options.max) : 0;
   }
 
-  /** `time` is in milliseconds. In seconds, a sample that is older than the last leaves the output as it is. */
+  /** `time` is in milliseconds. With gains in seconds, a sample that is older than the previous one changes nothing. */
   step(measurement: Measurement, control: Control, gains: Gains, time: number): LoopOutput {
     const { timeBase, initial, kp } = this.options;
     const onConsumer = measurement.consumer !== undefined;
     const { min, max } = this.range(onConsumer);
-    // A PID adds its terms to where it began, so one whose range spans zero begins there, not at full reverse.
+    // A PID adds its terms to its first output. If its range includes zero, it starts at zero and not at full reverse.
     const rest = kp === undefined ? min : clamp(0, min, max);
     const previous = this.point?.output ?? initial ?? measurement.consumer?.prefetch ?? rest;
     const applied = this.limited(previous, onConsumer);
@@ -71,19 +71,19 @@ export class Loop {
     const memory = { ...before.memory };
     const { takingOver } = before;
     const wanted = this.law({ ...control, previous, applied, min, max, gains, ...lawGap, takingOver }, memory);
-    const held = wanted > previous ? obstacle(measurement) : undefined;
+    const held = wanted > previous ? whyRateCannotRise(measurement) : undefined;
     const next = clamp(held ? previous : wanted, min, max);
     this.point = held ? { ...before, output: next } : { output: next, memory, takingOver: false };
     return { output: this.limited(next, onConsumer), seconds, held };
   }
 
-  /** The law is to take over from this output without a jump. */
-  carryOnFrom(output: number): void {
+  /** Makes the law continue from this output without a jump. */
+  continueFrom(output: number): void {
     this.point = takeoverFrom(output, this.options);
     this.interrupt();
   }
 
-  /** The law has not been in charge. The time until its next sample adds nothing to the integral. */
+  /** The law has not set the output for a while. The time until its next sample adds nothing to the integral. */
   interrupt(): void {
     this.spacing = new SampleSpacing();
   }

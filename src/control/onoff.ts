@@ -3,14 +3,14 @@ import { inBand, type Law } from './law';
 /**
  *     u = max if e > 0, else min
  *
- * It needs no tuning and reacts in one sample, but never settles: only the mean of the measurement nears the setpoint.
+ * It needs no tuning and reacts in one sample, but it never settles. Only the mean measurement is near the setpoint.
  */
 export const onOff: Law = ({ error, min, max }) => (error > 0 ? max : min);
 
 /**
  *     u = min if |e| < band, else as On/Off
  *
- * It rests near the setpoint. A plant that needs effort to stay there, as a consumer does, drops out of the band at once.
+ * A plant that needs power to stay at the setpoint, as a consumer does, leaves the band again at once.
  */
 export function onOffDeadzone(band?: number): Law {
   return (input, memory) => (inBand(input, band) ? input.min : onOff(input, memory));

@@ -1,13 +1,13 @@
 import { clamp } from '../values';
 import type { Throughput, PrefetchRange } from './window';
 
-/** Lets the work become this many times slower within one sample, at no loss of rate. */
+/** The work may become this many times slower within one sample, and the rate is still reached. */
 const HEADROOM = 2.5;
-/** Seconds allowed for the trip to the broker and for late timers: at least, and at most. */
+/** The bounds of the time that is allowed for the trip to the broker and for late timers, in seconds. */
 const TRANSIT = { min: 0.02, max: 0.5 };
 /** Seconds of latency assumed until one is measured. The window then holds a second of deliveries. */
 const FIRST_LATENCY = 0.4;
-/** Samples between tries at a larger window that has not helped. */
+/** How many samples pass before a larger window is tried again, after it has not helped. */
 const REST = { first: 4, longest: 64 };
 
 /**
@@ -15,13 +15,13 @@ const REST = { first: 4, longest: 64 };
  *
  *     u = r × (2.5 × latency + transit) + 1
  *
- * A full downstream service also shows a rising latency, and the formula would flood it. So while the rate falls short
- * the window at most doubles, and a raise that does not lift the rate is taken back.
+ * An overloaded service also shows a rising latency, and the formula would overload it further. So while the rate is too
+ * low, the window at most doubles, and an increase that does not raise the rate is undone.
  */
 export class PacedWindow {
   private latency = FIRST_LATENCY;
   private transit = TRANSIT.min;
-  /** Where the last raise started from, until its effect is known. */
+  /** The state before the last increase. It is kept until the effect of that increase is known. */
   private trial: { from: Throughput; transit: number } | undefined;
   private ceiling = Infinity;
   private rest = 0;
@@ -50,7 +50,7 @@ export class PacedWindow {
     }
   }
 
-  /** Whether the rate is short, and a larger window has been found not to help. */
+  /** Whether the rate is too low and a larger window has not helped. */
   get full(): boolean {
     return this.rest > 0;
   }

@@ -24,7 +24,7 @@ const FILTER = 8;
 /**
  *     e,   e,   e − e₁
  *
- * The thesis's form. Its gains belong to one sampling interval, and a new setpoint kicks the derivative.
+ * This is the thesis's form. Its gains suit one sampling interval only, and a new setpoint causes a derivative kick.
  */
 export const perSample: TermsOf = ({ error, takingOver }, memory) => {
   const before = takingOver ? error : (memory.error ?? 0);
@@ -35,9 +35,9 @@ export const perSample: TermsOf = ({ error, takingOver }, memory) => {
 /**
  *     e,   e·Δt,   −dy/dt, through a low-pass filter of time constant kd / (8·kp)
  *
- * The derivative is of the measurement, so a new setpoint does not reach it. The filter bounds what noise adds to the
- * output at 8·kp times the noise, however fast the samples come. With a `setpointWeight` below 1, the proportional
- * term sees only that share of a change of the setpoint, and leaves the rest to the integral.
+ * The derivative uses the measurement, so a new setpoint does not affect it. The filter limits the noise in the output to
+ * 8·kp times the noise of the measurement, at any sample rate. With a `setpointWeight` below 1, the proportional term gets
+ * only that share of a change of the setpoint. The integral does the rest.
  */
 export function perSecond(setpointWeight = 1): TermsOf {
   return ({ error, measured, setpoint, seconds, afterBreak, gains: { kp, ki, kd } }, memory) => {

@@ -4,9 +4,9 @@ import { inBand, type Law } from './law';
 import { perSample, type TermsMemory, type TermsOf } from './pid-terms';
 
 interface Positional extends TermsMemory {
-  /** The output at rest: where the loop began. */
+  /** The output at which the loop began. */
   bias: number;
-  /** What takes up the step of a takeover or a retuning. */
+  /** An offset that cancels the jump at a takeover or at new gains. This is known as bumpless transfer. */
   transfer: number;
   /** Σ ki·ΔI rather than Σ ΔI, so that a new ki does not rescale the past. */
   integral: number;
@@ -15,14 +15,15 @@ interface Positional extends TermsMemory {
   kp: number;
 }
 
-/** With no integral to work it off, a transfer would be a lasting error. It then fades by this factor in each sample. */
+/** Without an integral, a transfer would cause a lasting error. So it is then multiplied by this factor at each sample. */
 const TRANSFER_FADING = 0.9;
 
 /**
  *     u = bias + transfer + weight(e) × (kp·P + Σ ki·ΔI + kd·D)
  *
- * With anti-windup the integral grows only until the output reaches a limit, so the output leaves the limit as soon as
- * the error turns. A new kp would step the output by its change × P₁, and a takeover by kp·P; the transfer takes that up.
+ * With anti-windup, the integral grows only until the output reaches a limit. So the output leaves the limit as soon as
+ * the error changes sign. A new kp would make the output jump by Δkp × P₁, and a takeover by kp·P. The transfer cancels
+ * that jump.
  */
 function positional(antiWindup: boolean, termsOf: TermsOf, weight: (error: number) => number): Law<Positional> {
   return (input, memory) => {
@@ -37,7 +38,7 @@ function positional(antiWindup: boolean, termsOf: TermsOf, weight: (error: numbe
     if (!ki) transfer *= TRANSFER_FADING;
     const retuning = (kp1 - kp) * weighted;
     if (takingOver) transfer = -terms;
-    // In the thesis's form a retuning lasts. In seconds, a P₁ from before a break says nothing of the step.
+    // In the thesis's form, the offset for new gains is permanent. In seconds, a P₁ from before an outage is too old to use.
     else if (termsOf === perSample) bias += retuning;
     else if (!afterBreak) transfer += retuning;
 
@@ -53,16 +54,17 @@ function positional(antiWindup: boolean, termsOf: TermsOf, weight: (error: numbe
 /**
  *     u = kp·P + Σ ki·ΔI + kd·D
  *
- * The integral removes a lasting error. The gains suit one slope of the plant: where it is steeper the loop rings.
+ * The integral removes a lasting error. The gains suit one slope of the plant. Where the plant is steeper, the loop
+ * oscillates.
  */
 export function pid(antiWindup: boolean, termsOf = perSample): Law<Positional> {
   return positional(antiWindup, termsOf, () => 1);
 }
 
 /**
- *     u = u₁ if |e| < band, and the integral rests; else as PID
+ *     u = u₁ if |e| < band, and the integral does not change; else as PID
  *
- * It stops hunting between two whole numbers, at the price of a lasting error as wide as the band.
+ * The output does not alternate between two whole numbers, but an error as large as the band can remain.
  */
 export function pidDeadzone(antiWindup: boolean, band?: number, termsOf = perSample): Law<Positional> {
   const outside = pid(antiWindup, termsOf);
@@ -77,7 +79,7 @@ export function pidDeadzone(antiWindup: boolean, band?: number, termsOf = perSam
 /**
  *     u = |e| × PID
  *
- * Gentle near the setpoint and hard far from it. With a PID's gains and errors in the thousands it acts like On/Off.
+ * It reacts weakly near the setpoint and strongly far from it. With a PID's gains and large errors, it acts like On/Off.
  */
 export function pidErrorSquare(antiWindup: boolean, termsOf = perSample): Law<Positional> {
   return positional(antiWindup, termsOf, Math.abs);
@@ -86,7 +88,8 @@ export function pidErrorSquare(antiWindup: boolean, termsOf = perSample): Law<Po
 /**
  *     u = u₁ + kp·(P − P₁) + ki·ΔI + kd·(D − D₁)
  *
- * The change of a PID's output. It has no sum to wind up or rescale, but what a limit cuts off a step is lost for good.
+ * This is the change of a PID's output. It has no sum, so it has no windup. The part of a step that exceeds a limit is
+ * lost.
  */
 export function pidIncremental(termsOf = perSample): Law<TermsMemory & { proportional: number; derivative: number }> {
   return (input, memory) => {

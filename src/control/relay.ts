@@ -5,9 +5,9 @@ import { MAX_TOPICS, tooManyTopics } from './topics';
 
 /** A pulse or a pause lasts at least this share of the cycle, so that a level of 0.01 does not make the relay chatter. */
 const MIN_PULSE_SHARE = 0.01;
-/** The relay waits so much longer than a controller, whose safe output then arrives first. */
+/** The relay waits this much longer than a controller, so that the controller's safe output arrives first. */
 const GRACE_SECONDS = 5;
-/** Until its spacing is known, a source may be silent for two cycles, and at least so long. */
+/** Until the input's interval is known, the timeout is two cycles, and at least this long. */
 const MIN_FIRST_TIMEOUT_SECONDS = 40;
 
 /** All are in seconds. */
@@ -38,23 +38,23 @@ export interface SwitchState {
 
 export interface SwitchAction {
   topic: string;
-  /** The state to send, if it is time for that. */
+  /** The state to send. It is absent if nothing has to be sent now. */
   on?: boolean;
   /** A fault that has just begun. */
   fault?: string;
 }
 
 /**
- * One switch. It is on for level × period, and off for the rest. The period is the cycle, stretched as far as the
- * minimum times need: at 10 % with a Min on time of 60 s, it is on for 60 s and off for 540 s. The mean is so always
- * the level, and a new level counts at once.
+ * One switch. It is on for level × period, and off for the rest of the period. The period is the cycle, or longer if the
+ * minimum times need that. At 10 % with a Min on time of 60 s, it is on for 60 s and off for 540 s. So the mean is always
+ * the level. A new level applies at once.
  */
 class Switch {
   private readonly current: Omit<SwitchState, 'timeout'>;
   private readonly timeout: InputTimeout;
   private sentAt = -Infinity;
 
-  /** After a restart it is off, and it is not known for how long. */
+  /** After a restart the switch is off. It is not known for how long, so Min off time starts again. */
   constructor(
     private readonly options: RelayOptions,
     topic: string,
@@ -82,7 +82,7 @@ class Switch {
 
   set({ level, validFor }: RelayInput, now: number): void {
     Object.assign(this.current, { level: clamp(level, 0, 100), validFor, failure: undefined });
-    this.timeout.heard(now);
+    this.timeout.recordMessage(now);
   }
 
   check(now: number): SwitchAction {
@@ -140,7 +140,7 @@ export class Relay {
     return [...this.switches.keys()];
   }
 
-  /** What is worth keeping. A topic that is off and gets no input is not, unless it has a fault to show. */
+  /** The switches to save. A switch that is off and gets no input is left out, unless it has a fault to show. */
   stateAt(now: number): SwitchState[] {
     return [...this.switches.values()]
       .filter((each) => !each.isUnused(now) || each.state.failure)
@@ -167,7 +167,7 @@ export class Relay {
     return [...replaced, target.check(now)];
   }
 
-  /** What is to be done because time has passed. */
+  /** Returns the actions of the topics whose deadline has passed. */
   check(now: number, topics = this.topics): SwitchAction[] {
     return topics.filter((topic) => this.dueAt(topic) <= now).map((topic) => this.switches.get(topic)!.check(now));
   }

@@ -1,4 +1,4 @@
-/** A silence of more than this many usual gaps, and of more than this many seconds, is an outage of the sensor. */
+/** A gap is an outage of the sensor if it is longer than `gaps` usual gaps and longer than `seconds`. */
 const OUTAGE = { gaps: 20, seconds: 5 };
 /** The usual gap is the longest recent one. It fades by this factor with each sample. */
 const FADING = 0.9;
@@ -6,9 +6,9 @@ const FADING = 0.9;
 const MAX_LATE_SAMPLES = 2;
 
 export interface Gap {
-  /** Since the last sample. An outage counts as one usual gap, since nothing is known of the error during it. */
+  /** The time since the last sample. An outage counts as one usual gap, because the error during the outage is unknown. */
   seconds: number;
-  /** The sample is the first, or the first after an outage or a change of the clock: no slope leads to it. */
+  /** This is the first sample, or the first after an outage or a change of the clock. So no slope can be calculated. */
   afterBreak: boolean;
 }
 
@@ -19,8 +19,8 @@ export class SampleSpacing {
   private late = 0;
 
   /**
-   * The gap before the sample of this `time`, in milliseconds, or `undefined` if a newer one has come before it. A gap of
-   * up to `harmless` seconds is never an outage.
+   * Returns the gap before a sample, or `undefined` if a newer sample has already come. `time` is in milliseconds. A gap
+   * of up to `harmless` seconds is never an outage.
    */
   gapAt(time: number, harmless = 0): Gap | undefined {
     const { last, usual } = this;
@@ -35,7 +35,7 @@ export class SampleSpacing {
       if (seconds) this.usual = Math.max(seconds, FADING * usual);
       return { seconds, afterBreak: false };
     }
-    // The sensor may have slowed down for good. One outage must not make the next look usual, though.
+    // The sensor may have become slower permanently. But one outage must not make the next outage look normal.
     this.usual = Math.max(OUTAGE.gaps * usual, OUTAGE.seconds);
     return { seconds: usual, afterBreak: true };
   }

@@ -1,6 +1,6 @@
 /** What the goals `rate` and `throughput` of the adaptive controller share. */
 
-/** A consumer's sample, from which something can be learned. */
+/** What is learned from one sample of a consumer. */
 export interface Throughput {
   /** Messages finished per second, and the prefetch that gave it. */
   rate: number;

@@ -7,8 +7,8 @@ export type CrossingSide = 'above' | 'below';
 const ROUNDING = 1e-9;
 
 /**
- * The time of the first value at or past `limit`, or `null`. Only the forecast's `trustedSteps` count. The move must
- * also be beyond chance: within those steps, the whole band must leave the forecast's first value towards the limit.
+ * The time of the first value at or past `limit`, or `null`. Only the forecast's `trustedSteps` count. The move must also
+ * be significant: at one of those steps, the whole band must be closer to the limit than the forecast's first value is.
  */
 export function crossingOf(
   forecast: Forecast & { trustedSteps?: number },

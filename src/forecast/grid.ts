@@ -2,18 +2,18 @@
 import type { SampleColumns } from '../messages/series';
 import { mean, median, sorted } from './statistics';
 
-/** The usual wait is chosen among this many of the latest, and its jitter is measured on this many. */
+/** A wait is the time between two samples. The usual wait and its jitter are measured on this many of the latest waits. */
 const WAITS_COMPARED = 2000;
 const WAITS_MEASURED = 100;
 /** Among fewer waits, the long ones may be outages. */
 const MIN_WAITS_FOR_BURSTS = 8;
 /** Waits are alike if they are less than this many times apart. */
 const ALIKE_RATIO = 1.55;
-/** The rate has been changed after this many waits in a row that are unlike the usual one, if that is a new record. */
+/** The sample rate has changed after this many unusual waits in a row, if no earlier run was nearly as long. */
 const MIN_NEW_RATE_WAITS = 50;
 /** Below this, the time between arrivals says more about the delivery of messages than about the sampling. */
 const MIN_ARRIVAL_INTERVAL_MS = 500;
-/** How far the slots move towards each sample: enough to follow a drifting clock, too little to follow its jitter. */
+/** How far the slots move towards each sample. This follows a drifting clock, but not its jitter. */
 const PHASE_GAIN = 0.1;
 const ROUND_INTERVALS_MS = [1000, 60_000, 3_600_000]
   .flatMap((unit) => [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 24, 30].map((count) => count * unit))
@@ -43,9 +43,9 @@ export class Grid {
   }
 
   /**
-   * How many slots after the last sample's this one's is: 0 for the same. A sample that is not `stamped` bears its time
-   * of arrival; it has a slot of its own, since a burst of such samples is a series being played back. Only a sensor
-   * that has long been reporting at uneven times is placed by its arrivals.
+   * Returns how many slots this sample lies after the previous one, or 0 for the same slot. A sample that is not `stamped`
+   * has its time of arrival. It gets its own slot, because a burst of such samples is a series that is being played back.
+   * Arrival times are used only for a sensor that has reported at uneven times for a long while.
    */
   advance(time: number, stamped: boolean): number {
     const { interval, phase } = this;
@@ -60,7 +60,7 @@ export class Grid {
     }
     const steps = Math.max(0, Math.round((time - phase) / interval));
     const slot = phase + steps * interval;
-    // Uneven samples would push the slots about, until a day no longer had the same number of them.
+    // Uneven samples would move the slots so much that days would have different numbers of slots.
     if (steps) this.phase = slot + (time - slot) * Math.max(this.regular ? PHASE_GAIN : 0, 1 / ++this.placed);
     return steps;
   }
@@ -113,29 +113,32 @@ function atPresentRate(waits: number[]): number[] {
   return latest >= Math.max(MIN_NEW_RATE_WAITS, 2 * Math.max(...earlier)) ? waits.slice(0, latest) : waits;
 }
 
-/** The mean of the usual waits, in which jitter cancels; or a round interval that is as near as that is sure. */
+/** The mean of the usual waits, in which jitter cancels. A round interval is preferred if it is within the error of that mean. */
 function exactInterval(waits: number[], usual: number): number {
   const alike = waits.filter((wait) => isAlike(wait, usual));
   const latest = alike.slice(0, WAITS_MEASURED);
   // A wait that a burst has cut short lies outside the jitter of the others.
   const middle = sorted(latest)[(latest.length - 1) >> 1];
   const reach = Math.max(middle / 50, 5 * median(latest.map((wait) => Math.abs(wait - middle))));
-  // Wider jitter has lost more short waits than long ones, so their mean is no surer for being taken over more.
+  // With wide jitter, the filter drops more short waits than long waits. So more waits do not make the mean more exact.
   const measured = isAlike(middle - reach, middle) ? alike : latest;
   const single = measured.filter((wait) => Math.abs(wait - middle) <= reach);
   const interval = mean(single);
   const jitter = mean(single.map((wait) => Math.abs(wait - interval)));
-  const doubt = (4 * jitter) / Math.sqrt(single.length);
+  const standardErrors = (4 * jitter) / Math.sqrt(single.length);
   const distance = (other: number): number => Math.abs(other - interval);
   const round = ROUND_INTERVALS_MS.reduce((best, other) => (distance(other) < distance(best) ? other : best));
-  return distance(round) <= doubt ? round : interval;
+  return distance(round) <= standardErrors ? round : interval;
 }
 
 export interface Slotting {
-  /** Samples after this time bear their time of arrival. */
+  /** Samples after this time have their time of arrival, and no timestamp of their own. */
   stampedUntil: number;
   maxSlots: number;
-  /** Cycles in slots. A gap longer than all that came before it is cut by whole cycles, or else ends that past. */
+  /**
+   * Cycles in slots. A gap that is longer than the series so far is shortened by whole cycles. Without a cycle, the series
+   * starts again.
+   */
   cycles?: number[];
 }
 

@@ -7,7 +7,7 @@ import { HOUR_MS } from '../messages/time';
 import { isRecord, parseNumber } from '../values';
 
 export const MAX_TOPICS = 10_000;
-/** At the limit, a topic that has been silent this long gives up its place. */
+/** When there are too many topics, a topic that has been silent for this long is removed. */
 const STALE_MS = HOUR_MS;
 
 /** What a message says about the series it belongs to. */
@@ -26,9 +26,9 @@ export interface SeriesMarks {
 export interface SeriesInput {
   marks: SeriesMarks;
   now: number;
-  /** Is forecast at once, and belongs to no series. `time` is that of its last value, if it has no times. */
+  /** An array is forecast at once, and belongs to no series. If it has no times, `time` is the time of its last value. */
   array?: SampleColumns & { time: number };
-  /** Takes the place of the topic's series. */
+  /** A history, which replaces the topic's series. */
   past?: SampleColumns;
   observation?: Observation;
 }
@@ -53,7 +53,7 @@ export function entrySchema<Series>(
   });
 }
 
-/** Whether a saved series ends at its time of arrival in seconds, which version 0.2.0 took for milliseconds. */
+/** Whether a saved series has its times in seconds. Version 0.2.0 saved such times as if they were milliseconds. */
 export function isInSeconds(latest: number | undefined, seen: number): boolean {
   return latest !== undefined && isPresentTime(1000 * latest, seen);
 }
@@ -71,7 +71,7 @@ export function marksOf(msg: Message, parent?: string): SeriesMarks {
 }
 
 export class Topics<Series> {
-  /** The topic heard from longest ago comes first. */
+  /** The topic with the oldest last sample comes first. */
   readonly entries: Map<string, TopicEntry<Series>>;
 
   constructor(
@@ -82,8 +82,8 @@ export class Topics<Series> {
     this.entries = new Map(saved.slice(-limit));
   }
 
-  /** Carries out a message's `reset`, if it has one: for its topic with that topic's fields, or for all when it has none. */
-  obey({ reset, topic }: SeriesMarks): void {
+  /** Applies a message's `reset` to its topic and that topic's fields. Without a topic, it clears all series. */
+  applyReset({ reset, topic }: SeriesMarks): void {
     if (!reset) return;
     for (const [own, { parent }] of this.entries) {
       if (!topic || own === topic || parent === topic) this.entries.delete(own);
@@ -91,12 +91,12 @@ export class Topics<Series> {
   }
 
   /**
-   * The series in which to record a sample. There is none while the fleet changes, as in the paper's cycle: CPU then
-   * follows the fleet rather than the load, so what came before says nothing about what comes after.
+   * Returns the series in which to record a sample. As in the Proliot paper, there is none while the fleet changes, and
+   * the series starts again afterwards. The CPU load of the old fleet says nothing about the CPU load of the new fleet.
    */
   seriesFor(marks: SeriesMarks, now: number): Series | undefined {
     const { topic, run, ready, parent } = marks;
-    this.obey(marks);
+    this.applyReset(marks);
     const old = this.entries.get(topic);
     this.entries.delete(topic);
     if (marks.changing) return undefined;

@@ -54,14 +54,14 @@ export interface AlarmOverview {
   history: (AlarmEvent & { topic: string })[];
 }
 
-/** The alarms that a command is for. What is absent stands for all. */
+/** The alarms that a command applies to. An absent field matches all alarms. */
 export interface AlarmSelection {
   topic?: string;
   kind?: AlarmKind;
 }
 
-/** What an alarm uses of `msg.forecast`, which may come from `forecast`, `arima` or the user's own node. */
-export interface Outlook {
+/** The parts of `msg.forecast` that an alarm uses. They may come from `forecast`, `arima` or the user's own node. */
+export interface ForecastInfo {
   path?: Forecast & { trustedSteps?: number };
   unusual?: boolean;
   score?: number;
@@ -73,7 +73,7 @@ export interface Outlook {
 export interface Sample {
   time: number;
   value: number;
-  outlook?: Outlook;
+  forecast?: ForecastInfo;
   /** The topic of the whole message, if this sample is one of its fields. */
   device?: string;
 }
@@ -92,7 +92,7 @@ export function readShelveSeconds(raw: unknown): number {
   throw new Error(`msg.shelve must be from 0 to ${MAX_SHELVE_SECONDS} seconds (30 days), but is ${describe(raw)}`);
 }
 
-export function outlookOf(forecast: Record<string, unknown>): Outlook {
+export function forecastInfoOf(forecast: Record<string, unknown>): ForecastInfo {
   const { values, lower, upper, interval, timestamp, unusual, reaches } = forecast;
   const hasPath = [values, lower, upper].every(Array.isArray) && typeof interval === 'number' && isTime(timestamp);
   return {
@@ -105,7 +105,7 @@ export function outlookOf(forecast: Record<string, unknown>): Outlook {
   };
 }
 
-/** The sample that a forecast was made after. */
+/** The sample for which the forecast was made. */
 export function observedIn({ observed }: Record<string, unknown>): { value: number; time: number } | undefined {
   if (!isRecord(observed) || !isTime(observed.timestamp)) return undefined;
   const value = parseNumber(observed.value);

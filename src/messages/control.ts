@@ -4,8 +4,8 @@ export interface Control {
   error: number;
 }
 
-/** In `msg.control` when no believable reading stands behind the output. A chart draws it as a gap. */
-export interface BlindControl {
+/** The form of `msg.control` when there is no valid reading. A chart draws it as a gap. */
+export interface ControlWithoutReading {
   setpoint: number | undefined;
   measured: null;
   error: null;

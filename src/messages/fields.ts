@@ -12,7 +12,7 @@ export interface SeriesPart {
   parent?: string;
 }
 
-/** A message about one series is its own only part. A field's part has the field's value in its payload. */
+/** A message about one series gives one part. For an object, each part has one field's value in its payload. */
 export function partsOf(msg: Message, raw: unknown, where: string, now: number): SeriesPart[] {
   const parent = readName(msg.topic, 'msg.topic');
   const { history } = msg;

@@ -13,11 +13,11 @@ export interface Forecast {
 
 export interface ArimaForecast extends Forecast {
   order: { p: number; d: number; q: number };
-  /** Says which model stood in, when the one asked for has no stable fit. */
+  /** Names the model that was used instead, if the requested model has no stable fit. */
   fallback?: string;
   /** The effect of one unit of each regressor. It is absent while they are not used. */
   coefficients?: Record<string, number>;
-  /** The coefficients are those of an earlier sample, because samples are outrunning the fits. */
+  /** The model of an earlier sample was used, because samples arrive faster than models can be fitted. */
   reused?: true;
 }
 
@@ -33,7 +33,7 @@ export interface SeasonalForecast extends Forecast {
   /** How unusual this sample is, from 0 to 1, and whether that is above the threshold of the node's Sensitivity. */
   score: number;
   unusual: boolean;
-  /** How many of the first `values` rest on enough evidence to predict a crossing. */
+  /** How many of the first `values` have enough evidence to predict that a limit is reached. */
   trustedSteps: number;
   /** The topic of the whole message, if this series is one of its fields. */
   parentTopic?: string;

@@ -9,12 +9,12 @@ export type * from './forecast';
 export type * from './message';
 export { timeOf, TopicClocks } from './time';
 
-/** As in the core nodes, any `msg.reset` counts, except one that says no. */
+/** As in the core nodes, any value of `msg.reset` is a reset, except `false`. */
 export function isReset(msg: Message): boolean {
   return msg.reset !== undefined && msg.reset !== false;
 }
 
-/** What `adaptive` tells its consumer before any sample. It measures nothing, so it is neither drawn nor scored. */
+/** Whether this is the rate that `adaptive` sends before any sample. It has no measurement, so it is not drawn or scored. */
 export function isOpeningPace({ rateLimit, consumer, control, measured }: Message): boolean {
   return rateLimit !== undefined && (consumer ?? control ?? measured) === undefined;
 }

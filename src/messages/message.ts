@@ -9,9 +9,9 @@ export interface RunMarks {
   run?: string;
   /** Describes what is played. Runs under the same load compete for the best score. */
   load?: string;
-  /** Set on a run's first sample, where that bears no `reset`. */
+  /** It is set on a run's first sample, if that sample has no `reset`. */
   first?: boolean;
-  /** Set on the samples that come before a run's load proper. They are not scored. */
+  /** It is set on the samples that come before a run's real load. They are not scored. */
   warmup?: boolean;
   /** Set on a run's last sample. */
   complete?: boolean;

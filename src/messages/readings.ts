@@ -1,4 +1,4 @@
-/** The one way to find the series in a message: a number is one series, and an object is one for each numeric field. */
+/** Finds the series in a message. A number is one series, and an object has one series for each numeric field. */
 import { describe, isRecord, parseNumber } from '../values';
 import type { Message } from './message';
 import { DAY_MS, parseTime, stampOf } from './time';
@@ -7,7 +7,7 @@ import { DAY_MS, parseTime, stampOf } from './time';
 export const MAX_VALUE = 1e100;
 /** A value this near to the present time in milliseconds is taken for an inject node's default payload. */
 const CLOCK_TOLERANCE_MS = DAY_MS;
-/** Above what one device reports. A three-phase meter has about 80 fields, in two levels. */
+/** This is more than one device reports. A three-phase meter has about 80 fields, in two levels. */
 const MAX_FIELDS = 200;
 const MAX_DEPTH = 4;
 const MAX_NAME_LENGTH = 1000;
@@ -26,7 +26,7 @@ export interface Reading {
   time?: number;
 }
 
-/** The readings in `raw`, which stood at `where` in the message. A gap, such as "unavailable", gives no reading. */
+/** The readings in `raw`. `where` names its place in the message, for errors. A gap, such as "unavailable", gives no reading. */
 export function readingsOf(msg: Message, raw: unknown, where: string, now: number): Reading[] {
   const topic = readName(msg.topic, 'msg.topic');
   if (isGap(raw)) return [];
@@ -76,7 +76,7 @@ export function isGap(raw: unknown): boolean {
   return typeof raw === 'string' && GAP.test(raw);
 }
 
-/** With `now`, the present time is refused. */
+/** If `now` is given, a value near the present time is refused. */
 export function readValue(raw: unknown, where: string, now?: number): number {
   const value = parseNumber(raw);
   if (value === undefined) throw new Error(`${where} must be a number, but is ${describe(raw)}`);

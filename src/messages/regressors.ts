@@ -6,7 +6,7 @@ import { describe, isRecord } from '../values';
 import type { Message } from './message';
 import { readSeries } from './series';
 
-/** More of them leave too few rows for each in what the `arima` package can take. */
+/** The `arima` package takes a limited number of values. With more regressors, each would get too few rows. */
 const MAX_REGRESSORS = 8;
 
 export interface Regressor {
@@ -38,7 +38,7 @@ export function readRegressors({ regressors }: Message, past: unknown[] = []): R
     if (all.some(isRecord)) throw new Error(`${where} must be a number or an array of numbers`);
     // Rows with times are put in order, and a regressor's values must move with them.
     const rows = past.map((row, at) => (isTimed ? isRecord(row) && { ...row, value: all[at] } : all[at]));
-    // A leading number lets the rest be all gaps, as when the sensor of a regressor is away.
+    // `readSeries` refuses an array that has only gaps, so a number is put first and removed again.
     const coming = readSeries([0, ...all.slice(past.length)], where).values.subarray(1);
     return { name, past: readSeries(isTimed ? rows.filter(Boolean) : rows, where).values, coming: [...coming] };
   });

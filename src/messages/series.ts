@@ -19,7 +19,7 @@ export interface Observation {
   stamped: boolean;
 }
 
-/** Whether there is nothing in `raw` to record, as in a message that only resets a series or brings its past. */
+/** Whether `raw` has no value to record, as in a message that only resets a series or brings its history. */
 export function isBlank(raw: unknown, now: number): boolean {
   return raw == null || raw === '' || isPresentTime(parseNumber(raw), now);
 }

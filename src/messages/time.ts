@@ -11,7 +11,7 @@ const MAX_TIME_MS = 8.64e15;
 const PLAUSIBLE = { from: Date.UTC(1990, 0), to: Date.UTC(2100, 0) };
 /** Seconds, microseconds and nanoseconds. */
 const UNITS_PER_SECOND = [1, 1e6, 1e9];
-/** As many as a node has topics. */
+/** This is the largest number of topics that any node accepts. */
 const MAX_CLOCKS = 10_000;
 
 /** Whether this is a number of milliseconds that can be written as a date. */
@@ -43,9 +43,9 @@ export function timeOf(msg: Message, now: number): number {
 }
 
 /**
- * `time`, in the unit that continues a series whose last time was `latest`. A clock that counts milliseconds from 0,
- * such as a device's uptime, looks like Unix seconds from its eighth day to its forty-eighth. A device that has learned
- * the date does not continue such a series, since its clock has leapt.
+ * Returns `time` in the unit that continues a series whose last time was `latest`. A clock that counts milliseconds from
+ * 0, such as a device's uptime, looks like Unix seconds from its eighth to its forty-eighth day. If the device has learned
+ * the real date, its clock has jumped, and the time is not changed.
  */
 export function continuing(latest: number | undefined, time: number): number {
   const count = time / 1000;
@@ -91,7 +91,10 @@ function fromDateOrText(raw: unknown): number {
   return fromUnixTime(typeof raw === 'bigint' ? Number(raw) : (parseNumber(raw) ?? NaN));
 }
 
-/** A number that is no plausible date in any unit, such as a simulation's clock that starts at 0, is in milliseconds. */
+/**
+ * A number that is not a plausible date in any unit is read as milliseconds. An example is a simulation's clock that
+ * starts at 0.
+ */
 function fromUnixTime(count: number): number {
   for (const perSecond of UNITS_PER_SECOND) {
     const time = (count / perSecond) * 1000;

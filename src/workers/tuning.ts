@@ -6,7 +6,7 @@ function inThread<Result>(use: (thread: Thread<Designs>) => Promise<Result>): Pr
   return withThread(require.resolve('./tuning-worker'), use);
 }
 
-/** Designs in a thread that ends with the design, so mathjs neither holds up the flows nor stays in memory. */
+/** Each calculation runs in its own thread, so mathjs does not block the flows and does not stay in memory. */
 export const threadedDesigner: Designer = {
   prefetch: (...parameters) => inThread((thread) => thread.call('prefetch', parameters)),
   process: (...parameters) => inThread((thread) => thread.call('process', parameters)),

@@ -3,7 +3,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { AnomalyDetector, isUnusual, TUNING } from '#src/alarm/detector';
-import { LINGERING_SCORE } from '#src/alarm/unusual';
+import { CLEARING_SCORE } from '#src/alarm/unusual';
 import { Plant } from '#support/alarms';
 import { print, withLoopDelay } from '#support/bench';
 import { normalise, readLabelled, readSamples, scoreSeries } from '#support/nab';
@@ -34,7 +34,7 @@ function detect({ times, values }, tuning, sensitivity = 'normal') {
     const score = detector.observe(times[row], values[row]);
     const isActive = row - lastSign <= QUIET_SAMPLES;
     const isRaised = !isActive && isUnusual(score, sensitivity);
-    if (isRaised || (isActive && score > LINGERING_SCORE)) lastSign = row;
+    if (isRaised || (isActive && score > CLEARING_SCORE)) lastSign = row;
     return isRaised;
   });
 }

@@ -102,6 +102,7 @@ test("the tuner's dialog offers only what can work", async () => {
   await openDialog(page, idOf(queue, 'tuner'));
   assert.deepEqual(await offered('method'), ['amigo', 'cohen-coon', 'root-locus']);
   assert.deepEqual(await offered('form'), ['pid', 'pi']);
+  await page.click('.red-ui-tray summary');
   await field('method').selectOption('cohen-coon');
   await field('form').selectOption('p');
   await field('method').selectOption('root-locus');

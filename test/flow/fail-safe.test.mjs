@@ -142,7 +142,7 @@ test("the PID's timeout holds during tuning, and other topics go on", async () =
   assert.deepEqual(sent.sort(), ['bath 100', 'bath 55', 'hall 55', 'hall 55']);
   await red.send('chooser', { topic: 'bath', max_interval: 0.1 });
   assert.equal((await arrival(3, 'heaters')).topic, 'bath');
-  await red.status('chooser', /a dead sensor ended the experiment/);
+  await red.status('chooser', /a failed sensor ended the experiment/);
 });
 
 test('Heat three rooms: a broken sensor switches off its own room only', async () => {

@@ -169,7 +169,7 @@ test('after a crash of its thread, the node says so and goes on from its last sa
   await red.status('crashing', /1 series kept/);
   await red.evaluate(() => globalThis.forecastWorker.terminate());
   assert.equal(Math.round((await last('crashing', { payload: 21 })).forecast.value), 36);
-  await until(() => /Going on from the last save/.test(red.log), 'the warning');
+  await until(() => /continues from its last save/.test(red.log), 'the warning');
 });
 
 test('bytes are forecast, and the clock and bad input are refused by name', async () => {

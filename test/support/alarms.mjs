@@ -16,11 +16,15 @@ export class Plant {
     this.#start([], []);
   }
 
-  /** Sends the values `seconds` apart, as they would arrive live. `outlookOf` gives a sample's forecast. */
-  play(values, { seconds = 60, topic = 'sensor', outlookOf } = {}) {
+  /** Sends the values `seconds` apart, as they would arrive live. `forecastInfoOf` gives a sample's forecast. */
+  play(values, { seconds = 60, topic = 'sensor', forecastInfoOf } = {}) {
     for (const [index, value] of values.entries()) {
       this.wait(seconds);
-      this.monitor.observe(topic, { time: this.clock.time, value, outlook: outlookOf?.(value, index) }, this.clock.now);
+      this.monitor.observe(
+        topic,
+        { time: this.clock.time, value, forecast: forecastInfoOf?.(value, index) },
+        this.clock.now,
+      );
     }
     return this;
   }

@@ -226,10 +226,10 @@ const sloping = (plant, slopeAt) => (value, index) => {
 test('a forecast that crosses a limit is one alarm, which the limit alarm ends', () => {
   const plant = new Plant({ low: 10, ...LIMITS_ONLY });
   const { normal } = randomOf(1);
-  const outlookOf = sloping(plant, () => -0.5 + 0.1 * normal());
+  const forecastInfoOf = sloping(plant, () => -0.5 + 0.1 * normal());
   plant.play(
     over(180, (step) => 90 - step / 2),
-    { outlookOf },
+    { forecastInfoOf },
   );
   assert.match(
     plant.events[0].text,
@@ -240,16 +240,16 @@ test('a forecast that crosses a limit is one alarm, which the limit alarm ends',
 
 test('a predicted alarm clears when the forecast turns away', () => {
   const plant = new Plant({ high: 30, ...LIMITS_ONLY });
-  plant.play(repeat(25, 100), { outlookOf: sloping(plant, (index) => (index < 10 ? 1 : 0)) });
+  plant.play(repeat(25, 100), { forecastInfoOf: sloping(plant, (index) => (index < 10 ? 1 : 0)) });
   assert.deepEqual(plant.take(), ['predicted raised', 'predicted cleared']);
 });
 
 test("the forecast node's own limit gives a predicted alarm, which says when the limit was reached", () => {
   const plant = new Plant(LIMITS_ONLY);
-  const outlookOf = (value) => ({ limit: 0, reaches: value > 0 ? plant.clock.time + value * 60_000 : undefined });
+  const forecastInfoOf = (value) => ({ limit: 0, reaches: value > 0 ? plant.clock.time + value * 60_000 : undefined });
   plant.play(
     over(50, (step) => 20 - step),
-    { outlookOf },
+    { forecastInfoOf },
   );
   assert.match(plant.events[0].text, /at 20, and is forecast to reach its limit of 0 in about 20 min/);
   assert.match(plant.events[1].text, /has reached its limit of 0 as forecast/);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { SeriesBank } from '#src/forecast/seasonal/bank';
+import { SeriesStore } from '#src/forecast/seasonal/series-store';
 import { Calibration } from '#src/forecast/seasonal/calibration';
 import { marksOf } from '#src/forecast/topics';
 import { readSeries } from '#src/messages/series';
@@ -14,18 +14,18 @@ const marks = marksOf({});
 const steps = (length, valueAt) => Array.from({ length }, (_, step) => valueAt(step));
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const error = (forecast, truthAt) => mean(forecast.values.map((value, step) => Math.abs(value - truthAt(step))));
-const below = (value, most, what = '') => assert.ok(value < most, `${what} ${value} is not below ${most}`);
-const bankOf = (settings) => new SeriesBank({ horizon: 24, clockChanges, sensitivity: 'normal', ...settings });
+const below = (value, max, what = '') => assert.ok(value < max, `${what} ${value} is not below ${max}`);
+const storeOf = (settings) => new SeriesStore({ horizon: 24, clockChanges, sensitivity: 'normal', ...settings });
 const atOnce = (array, settings) =>
-  bankOf(settings).answer({ marks, now: 0, array: { ...readSeries(array, 'array'), time: 0 } });
+  storeOf(settings).answer({ marks, now: 0, array: { ...readSeries(array, 'array'), time: 0 } });
 
 /** The forecast after each sample. Plain numbers come an hour apart. */
 function stream(samples, settings) {
-  const bank = bankOf(settings);
+  const store = storeOf(settings);
   return samples.map((sample, step) => {
     const { value, timestamp: time } =
       typeof sample === 'number' ? { value: sample, timestamp: START + step * HOUR } : sample;
-    return bank.answer({ marks, now: 0, observation: { value, time, stamped: true } });
+    return store.answer({ marks, now: 0, observation: { value, time, stamped: true } });
   });
 }
 
@@ -130,22 +130,22 @@ test('a series goes on after a wrong date, a clock set back, a long silence and 
 });
 
 test('after a history with no times, the interval is that of the first arrivals', () => {
-  const bank = bankOf();
-  bank.answer({ marks, now: 0, past: readSeries(noisy(daily, 600), 'past') });
+  const store = storeOf();
+  store.answer({ marks, now: 0, past: readSeries(noisy(daily, 600), 'past') });
   const arrivals = steps(3, (step) => ({ value: daily(600 + step), time: START + step * MINUTE, stamped: false }));
   assert.deepEqual(
-    arrivals.map((observation) => bank.answer({ marks, now: 0, observation }).interval),
+    arrivals.map((observation) => store.answer({ marks, now: 0, observation }).interval),
     [10, 60, 60],
   );
 });
 
 test('a history with no times is fitted once, though the interval is still being measured', () => {
-  const bank = bankOf();
+  const store = storeOf();
   const values = noisy(daily, 620);
-  bank.answer({ marks, now: 0, past: readSeries(values.slice(0, 600), 'past') });
+  store.answer({ marks, now: 0, past: readSeries(values.slice(0, 600), 'past') });
   const models = values.slice(600).map((value, step) => {
-    bank.answer({ marks, now: 0, observation: { value, time: START + step * 1000, stamped: false } });
-    return bank.topics.entries.get('').series.series.fit.model;
+    store.answer({ marks, now: 0, observation: { value, time: START + step * 1000, stamped: false } });
+    return store.topics.entries.get('').series.series.fit.model;
   });
   assert.equal(new Set(models).size, 1);
 });
@@ -306,10 +306,10 @@ test('any samples at any times give a whole, finite, ordered forecast', () => {
 });
 
 test('topics share a bounded number of samples, silent ones included', () => {
-  const bank = bankOf();
+  const store = storeOf();
   const past = readSeries(Array(60_000).fill(1), 'past');
-  for (let topic = 0; topic < 300; topic++) bank.answer({ marks: marksOf({ topic }), now: 0, past });
-  const kept = [...bank.topics.entries.values()].map(({ series }) => series.state.values.length);
+  for (let topic = 0; topic < 300; topic++) store.answer({ marks: marksOf({ topic }), now: 0, past });
+  const kept = [...store.topics.entries.values()].map(({ series }) => series.state.values.length);
   below(mean(kept) * kept.length, 5.6e6);
   assert.ok(Math.min(...kept) > 14_000);
 });

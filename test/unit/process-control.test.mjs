@@ -256,7 +256,7 @@ test('every combination that the dialog offers gives gains that work, and those 
       });
       assert.equal(
         await onConsumer.then(
-          ({ unfit }) => !unfit,
+          ({ instability }) => !instability,
           () => false,
         ),
         canWork('consumer', method, form),
@@ -278,11 +278,11 @@ test('a plant that cannot be tuned is given up, with what to change', async () =
   await assert.rejects(tune(plantOf({ gain: -0.3 })), /change More output/);
   await assert.rejects(
     tune(plantOf({ gain: 0, noise: 0.1 }), { timeLimit: 600 }),
-    /check that output 1 drives the plant/,
+    /check that output 1 drives the process/,
   );
   await assert.rejects(tune(plantOf({ gain: 0, noise: 1 }), { setpoint: 20, band: 0.5 }), /hardly follows the output/);
   await assert.rejects(
     tune(plantOf({}), {}, (value) => ({ value, consumer: {} })),
-    /set Plant/,
+    /set "Tune for"/,
   );
 });

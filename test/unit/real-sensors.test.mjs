@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { Grid } from '#src/forecast/grid';
-import { SeriesBank } from '#src/forecast/seasonal/bank';
+import { SeriesStore } from '#src/forecast/seasonal/series-store';
 import { FitBudget } from '#src/forecast/seasonal/fit-budget';
 import { marksOf } from '#src/forecast/topics';
 import { readSeries } from '#src/messages/series';
@@ -15,13 +15,13 @@ const DAY = 48;
 const STEP_MS = 86_400_000 / DAY;
 const marks = marksOf({});
 const steps = (length, valueAt) => Array.from({ length }, (_, step) => valueAt(step));
-const bankOf = (settings) =>
-  new SeriesBank({ horizon: 12, clockChanges: () => [], sensitivity: 'normal', ...settings });
+const storeOf = (settings) =>
+  new SeriesStore({ horizon: 12, clockChanges: () => [], sensitivity: 'normal', ...settings });
 
 function stream(values, settings) {
-  const bank = bankOf(settings);
+  const store = storeOf(settings);
   const observations = values.map((value, step) => ({ value, time: START + step * STEP_MS, stamped: true }));
-  return observations.map((observation) => bank.answer({ marks, now: 0, observation }));
+  return observations.map((observation) => store.answer({ marks, now: 0, observation }));
 }
 
 /** Each forecast from the sample `from` on is within `tolerance` of the truth. */
@@ -196,7 +196,7 @@ test('a day need not be a whole number of samples', () => {
     const { normal } = randomOf(7);
     const times = steps(Math.round((5.1 * 86_400) / seconds), (step) => START + 1000 * seconds * step);
     const rows = times.map((timestamp) => ({ timestamp, value: truthAt(timestamp) + 0.05 * normal() }));
-    const { values } = bankOf({ horizon: 72 }).answer({ marks, now: 0, array: readSeries(rows, 'rows') });
+    const { values } = storeOf({ horizon: 72 }).answer({ marks, now: 0, array: readSeries(rows, 'rows') });
     const errors = values.map((value, step) => Math.abs(value - truthAt(times.at(-1) + 1000 * seconds * (step + 1))));
     return errors.reduce((sum, error) => sum + error) / errors.length;
   };

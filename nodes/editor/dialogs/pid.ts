@@ -1,4 +1,4 @@
-/** The dialogs of the nine controllers show the setpoint and the gains that are in force. */
+/** The dialogs of the nine controllers show the setpoint and the gains that are in use. */
 import { brief, parseNumber } from '../../../src/values';
 import { extend } from '../extensions';
 import type { Form } from '../form';
@@ -10,7 +10,7 @@ type Values = Record<string, number | undefined>;
 interface Group {
   query: 'setpoint' | 'gains';
   names: string[];
-  /** What the note says when the fields show the values in force, and what it says before a list of them. */
+  /** The note's text when the fields show the values in use, and its text before a list of those values. */
   filled: string;
   listed: string;
 }
@@ -24,14 +24,14 @@ type InForce = Partial<Record<Group['query'], Values>> & {
 const SETPOINT: Group = {
   query: 'setpoint',
   names: ['setpoint'],
-  filled: 'This setpoint came by message, and is in force. Done writes it into the flow. ',
-  listed: 'Messages have set what is in force',
+  filled: 'This setpoint came by message, and is in use. Press Done to save it in the flow. ',
+  listed: 'Messages have changed the setpoint',
 };
 const GAINS: Group = {
   query: 'gains',
   names: ['kp', 'ki', 'kd'],
-  filled: 'These gains were tuned, and are in force. Done writes them into the flow. ',
-  listed: 'These values of Kp, Ki and Kd are in force',
+  filled: 'These gains were tuned, and are in use. Press Done to save them in the flow. ',
+  listed: 'These values of Kp, Ki and Kd are in use',
 };
 const MAX_LISTED_TOPICS = 12;
 
@@ -71,7 +71,7 @@ async function showInForce(id: string, form: Form, { query, names, filled, liste
   if (!inForce) return;
   const { [query]: values, entered, topics = [{ topic: '', values: values! }] } = inForce;
 
-  // A field keeps a variable, and what the user has typed since the deploy. An empty gain is 0.
+  // A field is not overwritten if it holds a variable, or if the user has edited it since the deploy. An empty gain is 0.
   const shown = form.read();
   const isAsDeployed = names.every(
     (name) => entered[name] !== undefined && parseNumber(shown[name] || 0) === entered[name],

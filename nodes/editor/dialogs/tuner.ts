@@ -1,7 +1,7 @@
 import { canWork, type PidForm as Terms, type TuningMethod, type TunedPlant } from '../../../src/control/tuning/rules';
 import { extend } from '../extensions';
 
-/** Leaves only the options that `works`, and moves the choice to the first of them if it has to. */
+/** Hides the options that `works` rejects. If the selected option is hidden, it selects the first visible option. */
 function offer(select: JQuery, works: (value: string) => boolean): void {
   const options = select.find('option').toArray();
   // A ${VARIABLE} has its value only at run time.

@@ -3,17 +3,20 @@ import { LatencyGuard } from './latency-guard';
 import { Limit, MIN_ACCEPTED_SHARE } from './limit';
 import { Lockout } from './lockout';
 import { RateSearch } from './rate-search';
-import { StrayRefusals } from './stray-refusals';
+import { BackgroundRefusals } from './background-refusals';
 
-/** Seconds to the next sample: as a rule, and while calls are being refused. */
+/** The seconds until the next sample. Samples are more frequent while calls are being refused. */
 const SAMPLE_SECONDS = { usual: 0.25, refusing: 0.05 };
 /** The running means are over this many calls, or this many seconds if that is more. */
 const MEAN = { calls: 10, seconds: 0.75 };
-/** A refusal is crowded from this many calls in flight above the mean. Under a rate quota, one in six is so by chance. */
-const CROWDED_EXCESS = 0.7;
-/** Rounds that a cut for latency holds. The probe and the measurement after it take about as long again. */
+/**
+ * A refusal points to a concurrency limit if this many more calls than the mean were in flight. Under a rate quota, one
+ * refusal in six looks like that by chance.
+ */
+const CONCURRENCY_EXCESS = 0.7;
+/** How many rounds a limit is kept after latency has lowered it. The probe and the measurement after it take about as long. */
 const SLOW_HOLD_ROUNDS = 8;
-/** Seconds of calls that the prefetch has room for beyond its own, for the trip to the broker and late timers. */
+/** The prefetch has room for this many extra seconds of calls, to allow for the trip to the broker and for late timers. */
 const TRANSIT_SECONDS = 0.1;
 
 /** What a service has been found to accept: calls a second, counted over `window` seconds, or calls in flight. */
@@ -33,15 +36,16 @@ export interface CallLimits {
 }
 
 /**
- * Calls a service as fast as it accepts, under two limits that rise until they are cut. A refusal with more calls than
- * usual in flight cuts the limit on those, and so does a rise in latency. Any other refusal cuts the rate.
+ * Calls a service as fast as it accepts. There is a limit on the rate and a limit on the calls in flight, and each rises
+ * until it is cut. A rise in latency, or a refusal with more calls than usual in flight, cuts the second limit. Any other
+ * refusal cuts the rate.
  */
 export class AcceptedLimit {
   private readonly byRate = new RateSearch();
   private inFlight: { limit: Limit; cause: 'refusals' | 'latency' } | undefined;
   private readonly guard = new LatencyGuard();
   private readonly lockout = new Lockout();
-  private readonly strays = new StrayRefusals();
+  private readonly background = new BackgroundRefusals();
   private readonly usual = { latency: 0, concurrency: 1, acceptedShare: 1 };
   private prefetch = 1;
   private last: CallInterval | undefined;
@@ -59,17 +63,17 @@ export class AcceptedLimit {
   }
 
   get limits(): CallLimits {
-    const { byRate, inFlight, guard, lockout, strays, last } = this;
+    const { byRate, inFlight, guard, lockout, background, last } = this;
     return {
       concurrency: guard.isReady ? Math.floor(inFlight?.limit.value ?? this.prefetch) : 1,
-      rate: Math.min(strays.pace * byRate.rate, lockout.maxRate),
+      rate: Math.min(background.pace * byRate.rate, lockout.maxRate),
       nextSample: last?.refused && !lockout.isLong ? SAMPLE_SECONDS.refusing : SAMPLE_SECONDS.usual,
       state: this.state,
     };
   }
 
   observe(interval: CallInterval): void {
-    const { byRate, lockout, strays } = this;
+    const { byRate, lockout, background } = this;
     const wasLockedOut = lockout.isActive;
     this.guard.noteLateSample(interval.seconds - this.limits.nextSample);
     this.last = interval;
@@ -77,13 +81,13 @@ export class AcceptedLimit {
     const ended = lockout.observe(interval, this.usual.latency);
     if (ended) byRate.reopen(ended);
 
-    if (strays.isOnTrial) {
-      strays.learn(interval, byRate.rate);
-      return byRate.doubt();
+    if (background.isTesting) {
+      background.learn(interval, byRate.rate);
+      return byRate.probeNow();
     }
-    if (!wasLockedOut && (this.inFlight?.limit ?? byRate).isHolding) strays.learn(interval, byRate.rate);
+    if (!wasLockedOut && (this.inFlight?.limit ?? byRate).isHolding) background.learn(interval, byRate.rate);
     byRate.count(interval, this.usual.latency);
-    if (strays.areExceeded(interval, byRate.rate)) this.cut(interval);
+    if (background.areExceeded(interval, byRate.rate)) this.cut(interval);
     else if (!wasLockedOut) this.advance(interval);
     this.followLatency(interval);
     this.fitPrefetch();
@@ -97,12 +101,12 @@ export class AcceptedLimit {
   }
 
   private cut({ refused, refusedConcurrency = 0, concurrency }: CallInterval): void {
-    if (refusedConcurrency >= Math.max(this.usual.concurrency, concurrency) + CROWDED_EXCESS) {
+    if (refusedConcurrency >= Math.max(this.usual.concurrency, concurrency) + CONCURRENCY_EXCESS) {
       const limit = Math.min(this.inFlight?.limit.value ?? Infinity, refusedConcurrency - 1);
       this.cutInFlight(limit, 'refusals', refused);
     } else {
       this.inFlight = undefined;
-      this.byRate.cut(refused, this.strays.share);
+      this.byRate.cut(refused, this.background.share);
     }
   }
 

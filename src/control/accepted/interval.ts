@@ -6,14 +6,14 @@ export interface CallInterval {
   accepted: number;
   refused: number;
   failed: number;
-  /** Of the accepted calls: their mean latency and its standard deviation, and the mean calls in flight as each began. */
+  /** For the accepted calls: the mean latency, its standard deviation, and the mean number of calls in flight at their start. */
   latency: number;
   deviation: number;
   concurrency: number;
   /** The fewest calls in flight at which one was refused, that one included. */
   refusedConcurrency?: number;
   retryAfter?: number;
-  /** The queue ran dry, so the service may have had room for more. */
+  /** The queue was empty, so the service might have accepted more calls. */
   starved: boolean;
   /** The consumer has found the service down, and sends it only probes. */
   down: boolean;
@@ -22,7 +22,7 @@ export interface CallInterval {
 /** Each step of a search lasts this many seconds at least, which evens out late timers. */
 const MIN_ROUND_SECONDS = 0.5;
 
-/** The seconds after which a new limit has shown its effect: the calls made under it have come back. */
+/** A round is the time after which a new limit has shown its effect, because the calls under that limit have ended. */
 export function roundSeconds(latency: number): number {
   return Math.max(MIN_ROUND_SECONDS, 1.5 * latency);
 }

@@ -1,15 +1,15 @@
 import { clamp } from '../../values';
 import { roundSeconds, type CallInterval } from './interval';
 
-/** Latency over the unloaded one: what a cut aims at, and from where the service is congested. The mean is about 1.2. */
-const STRETCH = { aim: 1.15, congested: 1.3 };
-/** Latency that is put down to this process: some seconds for timers, and the turns of the event loop that a call takes. */
+/** Ratios of latency to unloaded latency. A cut aims at `aim`, and the service is congested above `congested`. */
+const LATENCY_RATIO = { aim: 1.15, congested: 1.3 };
+/** The latency that this process may cause itself: some time for timers, and the turns of the event loop that a call takes. */
 const SLACK = { seconds: 0.005, turns: 5 };
 /** The lateness of samples is a running mean over this many of them. */
 const LATENESS_SAMPLES = 10;
-/** A batch has this many calls at least. It lasts one round if its mean is known to this share, or else this many. */
+/** A batch has at least `calls` calls. It lasts one round if its mean is known to `precision`, and otherwise `rounds` rounds. */
 const BATCH = { calls: 4, precision: 0.08, rounds: 4 };
-/** The unloaded latency is measured at this share of the calls that the service can work on, where none has to wait. */
+/** The unloaded latency is measured at this share of the service's capacity, so that no call has to wait. */
 const MEASURING_SHARE = 0.75;
 
 interface Batch {
@@ -34,7 +34,7 @@ export class LatencyGuard {
   /** The congested batch that has led to the present measurement. */
   private cause: (Batch & { isRepeat: boolean }) | undefined;
 
-  /** Until it has a first latency, calls must go one at a time. */
+  /** Whether a first latency has been measured. Until then, calls must go one at a time. */
   get isReady(): boolean {
     return this.unloaded < Infinity;
   }
@@ -49,19 +49,20 @@ export class LatencyGuard {
 
   /** Returns a new limit on the calls in flight, which may be `Infinity`, or nothing if the present `limit` can stay. */
   observe(interval: CallInterval, limit: number): number | undefined {
-    // Such calls were made before the last cut.
+    // Calls with a higher concurrency than the limit were made before the last cut.
     const batch = interval.concurrency > limit ? undefined : this.gather(interval);
     if (!batch) return undefined;
     const { latency, standardError } = batch;
     const { cause } = this;
     const slack = SLACK.seconds + SLACK.turns * this.lateness;
-    const isCongested = latency - 2 * standardError > STRETCH.congested * this.unloaded + slack;
+    const isCongested = latency - 2 * standardError > LATENCY_RATIO.congested * this.unloaded + slack;
     this.cause = undefined;
 
-    // The first cause may lie across the slow-down and ask for too small a cut, so a congested measurement is repeated.
+    // The first congested batch may include calls from before the congestion, and so cut too little. So it is measured
+    // twice.
     if (cause && (!isCongested || cause.isRepeat)) {
       this.unloaded = latency + standardError;
-      const useful = callsAt(STRETCH.aim * latency + slack / 2, cause);
+      const useful = callsAt(LATENCY_RATIO.aim * latency + slack / 2, cause);
       return isCongested && useful >= cause.concurrency ? Infinity : useful;
     }
     this.unloaded = Math.min(this.unloaded, latency + 2 * standardError);

@@ -1,30 +1,30 @@
 import type { CallInterval } from './interval';
 
-/** The share of calls that probes may get refused. It leaves half of the 2 % aimed at for changes of the quota. */
+/** The share of all calls that may be refused because of probes. The aim is 2 %, and changes of the quota need the rest. */
 const REFUSAL_BUDGET = 0.007;
-/** A hold outlasts a window of one second. The longest is how late the end of an old, low quota may be seen. */
+/** A hold is longer than a window of one second. The maximum is the longest delay before a raised quota is noticed. */
 const HOLD_SECONDS = { min: 2, max: 60 };
-/** No hold outlasts both of these. More refusals than they pay for came from a change of the limit, not from a probe. */
+/** A hold ends when it has reached both of these. If it has more refusals than its budget allows, the limit has changed. */
 const LONG_HOLD = { seconds: 12, calls: 250 };
 /** A hold lasts at most this share of the limit's age. So a limit that lasted 6 s is gone within 10 s of its end. */
 const AGE_SHARE = 0.5;
 /** A limit that differs by this factor from the last one is a new limit. Repeated measures differ by less. */
 const NEW_LIMIT_FACTOR = 1.2;
-/** A probe that passes this many times the limit has shown that it is gone. A burst allowance lets about 2 pass. */
+/** The limit is gone when a probe reaches this many times its value. A burst allowance lets a probe reach about 2. */
 const GONE_FACTOR = 3;
-/** The raise in each round of a probe, as a share. It starts small, since a limit has seldom moved, and then doubles. */
+/** The increase in each round of a probe, as a share. It starts small, because a limit seldom changes, and then doubles. */
 const STEP = { first: 0.01, max: 1 };
-/** A limit that is not used proves nothing, so it stays within this many times the use. */
+/** The limit stays within this many times the actual use, because a limit that is not reached is not tested. */
 const MAX_OVER_USE = 2;
 /** A round counts from this many accepted calls, so that one call's timing cannot decide it. */
 const MIN_ROUND_CALLS = 2;
-/** No raise follows a round in which a smaller share of the calls was accepted. Lookups with many a 404 stay above it. */
+/** The limit does not rise if a smaller share of the calls was accepted. Lookups with frequent 404s stay above this share. */
 export const MIN_ACCEPTED_SHARE = 0.25;
 
 /**
- * A limit on calls, which lasts only while the service confirms it. After a cut it holds until enough calls have been
- * accepted to pay for the refusals, but never for long compared with its own age. It then rises, faster and faster,
- * until the next cut.
+ * A limit on calls, which lasts only while the service confirms it. After a cut, the limit is held until the refusals are
+ * a small share of the accepted calls. A hold is always short compared with the limit's age. Then a probe raises the limit
+ * faster and faster, until the next cut.
  */
 export class Limit {
   private found: number | undefined;
@@ -44,7 +44,7 @@ export class Limit {
     return this.current;
   }
 
-  /** The value of the last cut, until a probe has left it far behind. */
+  /** The value of the last cut. It is absent once a probe has gone far above it. */
   get safe(): number | undefined {
     return this.found;
   }
@@ -55,15 +55,20 @@ export class Limit {
 
   cut(value: number, refused: number, minSeconds = 0): void {
     const { hold } = this;
-    const unpaid = hold ? Math.max(0, hold.refused - REFUSAL_BUDGET * hold.calls) : 0;
-    this.hold = { seconds: 0, calls: 0, minSeconds: Math.max(HOLD_SECONDS.min, minSeconds), refused: unpaid + refused };
+    const overBudget = hold ? Math.max(0, hold.refused - REFUSAL_BUDGET * hold.calls) : 0;
+    this.hold = {
+      seconds: 0,
+      calls: 0,
+      minSeconds: Math.max(HOLD_SECONDS.min, minSeconds),
+      refused: overBudget + refused,
+    };
     this.current = this.found = value;
     this.round = emptyRound();
     this.step = STEP.first;
   }
 
   /** The limit may be wrong, so a probe starts now. */
-  doubt(): void {
+  probeNow(): void {
     this.hold = undefined;
     this.settled.age = 0;
   }
@@ -78,10 +83,10 @@ export class Limit {
     hold.calls += interval.accepted;
     const isNew = current > NEW_LIMIT_FACTOR * settled.value || current < settled.value / NEW_LIMIT_FACTOR;
     const age = isNew ? 0 : settled.age;
-    const isPaid =
+    const isWithinBudget =
       REFUSAL_BUDGET * hold.calls >= hold.refused ||
       (hold.seconds >= LONG_HOLD.seconds && hold.calls >= LONG_HOLD.calls);
-    const isOver = isPaid || hold.seconds >= Math.min(AGE_SHARE * age, HOLD_SECONDS.max);
+    const isOver = isWithinBudget || hold.seconds >= Math.min(AGE_SHARE * age, HOLD_SECONDS.max);
     if (!isOver || hold.seconds < hold.minSeconds) return;
     this.hold = undefined;
     this.settled = { value: current, age };

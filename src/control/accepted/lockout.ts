@@ -5,11 +5,11 @@ import type { CallInterval } from './interval';
 const MIN_REFUSALS = 2;
 /** The gap between probes is this share of the lockout so far, within bounds in seconds. The end is seen that late. */
 const PROBE_GAP = { share: 0.3, min: 0.1, max: 5 };
-/** Seconds. A window of one second locks out for less, although its `Retry-After` says 1. */
+/** A lockout is long from this many seconds on. A window of one second causes a shorter lockout. */
 const LONG_SECONDS = 1.2;
-/** Two windows admit the same number of calls within this share. Below `min` calls, that happens by chance. */
+/** Two windows count as equal if their calls differ by at most `share`. With fewer than `min` calls, that can be chance. */
 const SAME_CALLS = { share: 0.1, min: 5 };
-/** Seconds: two minutes, and the delay of a probe. A longer quota is spent and waited out, not paced. */
+/** The longest window that is learned: two minutes, plus the delay of a probe. With a longer window, calls wait for its end. */
 const MAX_WINDOW_SECONDS = 130;
 
 /** The time from the end of one long lockout to the end of the next, and the calls accepted in it. */
@@ -24,7 +24,7 @@ export interface EndedLockout {
   window?: Cycle;
 }
 
-/** A time in which a service refuses every call, because its window is spent or it is away. It gets only probes. */
+/** A time in which a service refuses every call, because its quota is used up or it is down. Only probes are sent to it. */
 export class Lockout {
   private seconds = 0;
   private refusals = 0;
@@ -48,8 +48,8 @@ export class Lockout {
   }
 
   /**
-   * Returns the long lockout that this interval ends, if it ends one. `latency` is that of accepted calls. For so long,
-   * a service that is merely full accepts nothing either.
+   * Returns the long lockout that this interval ends, if it ends one. `latency` is the latency of accepted calls. A
+   * service that is only busy also accepts nothing for that long.
    */
   observe({ seconds, accepted, refused, retryAfter = 0 }: CallInterval, latency: number): EndedLockout | undefined {
     this.cycle.seconds += seconds;

@@ -2,19 +2,19 @@ import { roundSeconds, type CallInterval } from './interval';
 import { Limit } from './limit';
 import type { EndedLockout } from './lockout';
 
-/** Calls a second: at the start, which few services mind, and at the least, which is five a minute. */
+/** In calls a second. Almost every service accepts the first rate. The minimum is five calls a minute. */
 const RATE = { first: 5, min: 0.08 };
 /** The share of a measured quota that is used between probes. The rest absorbs jitter. */
 const MARGIN = 0.985;
-/** A measure covers this share of a window, which allows for the timing of samples, and this many calls. */
+/** A measurement covers at least `calls` calls and this share of a window. The share allows for the timing of samples. */
 const MEASURE = { windowShare: 0.9, calls: 4 };
 /** A guess is this share of the recent rate, which is a running mean over this share of a window. Found by simulation. */
 const GUESS = { share: 0.97, windowShare: 1 };
 /**
- * A burst allowance lets a probe overshoot, but leaves its mean at the old quota. So a guess may raise the rate by `gain`,
- * and further only if the mean has passed the old rate by `proof`. The factors were found by simulation.
+ * A burst allowance lets a probe exceed the quota, but the probe's mean stays at the quota. So a guess may raise the rate
+ * only by `gain`, unless the mean has exceeded the old rate by `proof`. The factors were found by simulation.
  */
-const CAUTION = { gain: 1.06, proof: 1.03, retry: 1.5 };
+const GUESS_LIMIT = { gain: 1.06, proof: 1.03, retry: 1.5 };
 /** Under a long window a probe is slow, so that it ends in a short lockout. */
 const ROUNDS_PER_WINDOW = 3;
 /** A long window is gone when the recent rate passes the safe one, or a lockout passes the window, by this factor. */
@@ -23,17 +23,18 @@ const WINDOW_GONE_FACTOR = 1.5;
 /**
  * Finds a quota of calls a second.
  *
- * At a refusal the quota is spent. So the calls admitted from one refusal to a later one, over the time between them,
- * are the quota: exactly for a token bucket, and nearly for a window. After a probe that mean can lie far below
- * the quota, so the rate near the probe's end is tried first. If that is too high, the next refusals measure it.
+ * At a refusal, the quota is used up. So the quota is the number of calls admitted between two refusals, divided by the
+ * time between them. This is exact for a token bucket, and nearly exact for a window. After a probe, that mean can be far
+ * below the quota, so the rate near the probe's end is tried first. If that rate is too high, the next refusals correct
+ * it.
  */
 export class RateSearch {
   private readonly limit = new Limit(RATE.first);
   private window = 1;
   private recentRate = RATE.first;
-  /** The safe rate before the last probe. The first measure after a probe often falls short, so it stops here. */
+  /** The safe rate before the last probe. The first measurement after a probe is often too low, so this is its lower bound. */
   private beforeProbe = 0;
-  /** Since the quota was last seen spent. It is absent if something else has held the calls back since then. */
+  /** The calls since the quota was last used up. It is absent if something else has limited the calls since then. */
   private cycle: { seconds: number; admitted: number; admittedAtRefusal: number } | undefined;
 
   get rate(): number {
@@ -50,7 +51,10 @@ export class RateSearch {
     return this.limit.isHolding;
   }
 
-  /** Starts from an earlier run's quota. Less than a call in each window would take too long to check. */
+  /**
+   * Starts from an earlier run's quota. The rate is at least one call per window, because a lower rate takes too long to
+   * check.
+   */
   resume(rate: number, window = 1): void {
     this.window = window;
     this.settleAt(Math.max(rate, 1 / window), 0);
@@ -75,10 +79,10 @@ export class RateSearch {
     if (this.recentRate > WINDOW_GONE_FACTOR * (this.limit.safe ?? 0)) this.window = 1;
   }
 
-  /** `strays` is the share of calls that the service refuses at any rate. */
-  cut(refused: number, strays: number): void {
+  /** `background` is the share of calls that the service refuses at any rate. */
+  cut(refused: number, background: number): void {
     const { limit, cycle, rate, window } = this;
-    const measured = cycle ? Math.min(rate, (MARGIN * cycle.admitted) / cycle.seconds / (1 - strays)) : 0;
+    const measured = cycle ? Math.min(rate, (MARGIN * cycle.admitted) / cycle.seconds / (1 - background)) : 0;
     if (!limit.isHolding) return this.endProbe(measured, refused);
     if (!cycle) return this.settleAt(rate, refused);
 
@@ -90,29 +94,29 @@ export class RateSearch {
     else limit.cut(rate, refused, window);
   }
 
-  /** A lockout that repeats is a window. One that no window explains was an outage, and says nothing of a quota. */
+  /** A lockout that repeats shows a window. A lockout that no window explains was an outage, and says nothing about the quota. */
   reopen({ seconds, window }: EndedLockout): void {
     if (window) {
       // Slow probes also end in lockouts that repeat, several windows apart.
       this.window = this.window > 1 ? Math.min(this.window, window.seconds) : window.seconds;
       this.settleAt((MARGIN * window.calls) / window.seconds, 0);
-    } else if (seconds > WINDOW_GONE_FACTOR * this.window) this.doubt();
+    } else if (seconds > WINDOW_GONE_FACTOR * this.window) this.probeNow();
   }
 
   /** The last cuts may have had another cause than a quota. */
-  doubt(): void {
+  probeNow(): void {
     this.window = 1;
     this.cycle = undefined;
-    this.limit.doubt();
+    this.limit.probeNow();
   }
 
   private endProbe(measured: number, refused: number): void {
     const { safe = 0 } = this.limit;
-    const hasRisen = !this.cycle || measured > CAUTION.proof * safe;
+    const hasRisen = !this.cycle || measured > GUESS_LIMIT.proof * safe;
     const guess = GUESS.share * this.recentRate;
-    const max = hasRisen ? this.rate : CAUTION.gain * safe;
-    // A guess that is held far back is tried again soon, before a burst allowance can fill.
-    this.settleAt(Math.max(safe, measured, Math.min(guess, max)), guess > CAUTION.retry * max ? 0 : refused);
+    const max = hasRisen ? this.rate : GUESS_LIMIT.gain * safe;
+    // If the guess was far above the allowed rate, the next probe starts soon, before a burst allowance can fill again.
+    this.settleAt(Math.max(safe, measured, Math.min(guess, max)), guess > GUESS_LIMIT.retry * max ? 0 : refused);
     if (this.rate > safe) this.beforeProbe = safe;
   }
 

@@ -1,34 +1,35 @@
 import { clamp } from '../../values';
 
-/** A source is silent after this many of its longest recent gaps. Several lost messages in a row stay within it. */
+/** The timeout is this many times the longest recent gap, so several lost messages in a row do not cause it. */
 const TIMEOUT_GAPS = 10;
 /** A network needs about this long to come back. */
 const MIN_TIMEOUT_SECONDS = 30;
 const MAX_TIMEOUT_SECONDS = 86_400;
-/** Until two gaps are known, a source has the time that a battery sensor may sleep. */
+/** The timeout until two gaps are known. A battery sensor may sleep for this long. */
 const FIRST_TIMEOUT_SECONDS = 1800;
 const MIN_KNOWN_GAPS = 2;
 /** Messages that are closer than this are one report. A radio sensor, for example, sends each value three times. */
 const BURST_SECONDS = 0.3;
-/** The longest gap fades by this factor with each report: slowly, for a sensor that reports only a change. */
+/** The longest gap is multiplied by this factor at each report. It shrinks slowly, to suit sensors with irregular gaps. */
 const FADING = 0.99;
 /** Gaps or changes are even if the largest is at most this many times the smallest. */
 const EVEN_RATIO = 1.25;
-/** So many short and even gaps in a row show a fixed interval. A single longer gap from before is then forgotten. */
+/** This many short and even gaps in a row show a fixed interval. An earlier, longer gap is then forgotten. */
 const STEADY = { gaps: 10, maxSeconds: 60 };
 /**
- * Many sensors report quickly while their value changes, and otherwise send a slow heartbeat. So many even gaps in a row
- * are a heartbeat. The timeout then allows for one that is lost, and that allowance halves in a day without heartbeats.
+ * Many sensors report quickly while their value changes, and otherwise send a slow heartbeat. `gaps` even gaps in a row
+ * are a heartbeat. The timeout then allows for one lost heartbeat. The remembered heartbeat halves in each day without
+ * one.
  */
 const HEARTBEAT = { gaps: 3, timeoutGaps: 2.5, halfLifeSeconds: 86_400 };
-/** A driven plant moves its reading within this time. A room that warms by 0.5 °C an hour takes half of it. */
+/** At full power, the reading of a plant changes within this time. A room that warms by 0.5 °C an hour needs half of it. */
 const MAX_DRIVING_SECONDS = 7200;
-/** So many changes of an even size in a row are the steps of a sensor. */
+/** This many changes of the same size in a row show that a sensor reports in fixed steps. */
 const MIN_EVEN_CHANGES = 3;
 /** Gaps are irregular if the longest is more than twice the shortest plus a second. Jitter or one lost message is less. */
 const IRREGULAR = { ratio: 2, seconds: 1 };
-/** A second silence within this many reports is taken as the source's habit, and not as an outage. */
-const HABIT_REPORTS = 10;
+/** If a second long silence comes within this many reports, such silences are normal for the source and are not outages. */
+const REPEAT_WITHIN_REPORTS = 10;
 
 /** Times are milliseconds, and gaps are seconds. */
 export interface TimeoutState {
@@ -46,19 +47,19 @@ export interface TimeoutState {
   silence?: { seconds: number; reports: number };
 }
 
-/** What an earlier run of the node saved. It was `continued` if only a deploy lies between, so its clock still runs. */
+/** What an earlier run of the node saved. `continued` is true after a deploy, when the saved times are still valid. */
 export interface Saved<State> {
   state: State;
   continued: boolean;
 }
 
-/** Derives from the spacing of a source's messages how long it may be silent. `now` is monotonic, in milliseconds. */
+/** Learns from the gaps between a source's messages how long it may be silent. `now` is monotonic, in milliseconds. */
 export class InputTimeout {
   private readonly current: TimeoutState;
   private recentChanges: number[] = [];
   private skipped = 0;
 
-  /** A deploy also restarts the source, so the wait begins again. Further deploys in the same silence do not prolong it. */
+  /** A deploy also restarts the source, so the wait begins again. This happens only once in each silence. */
   constructor(now: number, saved?: Saved<TimeoutState>) {
     const since = saved?.continued && saved.state.restarted ? saved.state.since : now;
     const { recentGaps = [], longestGap = 0, heartbeat = 0, step, silence } = saved?.state ?? {};
@@ -84,7 +85,10 @@ export class InputTimeout {
     return clamp(Math.max(TIMEOUT_GAPS * longestGap, HEARTBEAT.timeoutGaps * heartbeat), min, MAX_TIMEOUT_SECONDS);
   }
 
-  /** The long silences of a plant at rest are no excuse while it is driven. Only a source that is always slow has longer. */
+  /**
+   * The timeout at full power. The long gaps of a plant at rest do not count, so only a source that is always slow gets
+   * longer.
+   */
   get secondsWhileDriving(): number {
     const { recentGaps } = this.current;
     const usual = this.isKnown ? HEARTBEAT.timeoutGaps * Math.min(...recentGaps) : Infinity;
@@ -92,21 +96,21 @@ export class InputTimeout {
   }
 
   /** `change` is how far the source's value has moved since its last message, if that is known. */
-  heard(now: number, change?: number): void {
+  recordMessage(now: number, change?: number): void {
     const { current } = this;
     [current.since, current.restarted] = [now, false];
     if (current.reportedAt !== undefined) {
       const gap = (now - current.reportedAt) / 1000;
       if (gap < BURST_SECONDS) return;
-      // A message that was of no use still took its turn.
-      const turn = gap / (1 + this.skipped);
-      if (change !== undefined) this.learnStep(turn, change);
-      this.learn(turn);
+      // Invalid messages also show the interval, so the gap is divided among them.
+      const interval = gap / (1 + this.skipped);
+      if (change !== undefined) this.learnStep(interval, change);
+      this.learn(interval);
     }
     [current.reportedAt, this.skipped] = [now, 0];
   }
 
-  /** A message has come that is of no use. */
+  /** Counts an invalid message. */
   skip(): void {
     this.skipped++;
   }
@@ -116,8 +120,8 @@ export class InputTimeout {
   }
 
   /**
-   * A periodic source has even gaps and uneven changes. One that reports only a change has the opposite, and it never
-   * reports less than its step.
+   * Detects a source that reports only on change. Such a source has uneven gaps and even changes, and never reports a
+   * change that is smaller than its step. A periodic source has even gaps and uneven changes.
    */
   private learnStep(gap: number, change: number): void {
     const { current } = this;
@@ -133,14 +137,14 @@ export class InputTimeout {
     const { silence } = current;
     const timeout = this.seconds();
     if (this.isKnown && gap > timeout && !current.step) {
-      // One outage teaches nothing. After a second, the timeout covers twice the shorter one, and grows tenfold at most.
-      const habit = silence && Math.min((2 * Math.min(gap, silence.seconds)) / TIMEOUT_GAPS, timeout);
-      current.longestGap = Math.max(current.longestGap, habit ?? 0);
+      // One outage is ignored. After a second, the timeout becomes twice the shorter outage, but grows at most tenfold.
+      const usualGap = silence && Math.min((2 * Math.min(gap, silence.seconds)) / TIMEOUT_GAPS, timeout);
+      current.longestGap = Math.max(current.longestGap, usualGap ?? 0);
       current.silence = { seconds: gap, reports: 0 };
       return;
     }
     current.silence =
-      silence && silence.reports < HABIT_REPORTS ? { ...silence, reports: silence.reports + 1 } : undefined;
+      silence && silence.reports < REPEAT_WITHIN_REPORTS ? { ...silence, reports: silence.reports + 1 } : undefined;
     const gaps = (current.recentGaps = [...current.recentGaps.slice(1 - STEADY.gaps), gap]);
     const steady = largestIfEven(gaps, STEADY.gaps) ?? Infinity;
     current.longestGap = steady <= STEADY.maxSeconds ? steady : Math.max(gap, FADING * current.longestGap);
@@ -149,7 +153,7 @@ export class InputTimeout {
   }
 }
 
-/** The largest of the last `count` values, if there are so many and they are even. */
+/** Returns the largest of the last `count` values, if there are that many and they are even. */
 function largestIfEven(values: number[], count: number): number | undefined {
   const last = values.slice(-count);
   const largest = Math.max(...last);

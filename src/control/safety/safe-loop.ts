@@ -1,17 +1,20 @@
-/** The fail-safe: a loop drives its plant only by readings that can be believed, and otherwise sends its safe output. */
-import type { BlindControl, Control } from '../../messages';
+/** The fail-safe: a loop controls its plant only with valid readings, and otherwise sends its safe output. */
+import type { ControlWithoutReading, Control } from '../../messages';
 import { brief, briefSeconds } from '../../values';
 import type { Commands } from '../commands';
 import type { ControllerInput, Measurement } from '../input';
 import type { Law } from '../law';
 import { controlOf, Loop, NO_SETPOINT, type LoopOptions, type OperatingPoint } from '../loop';
 import { InputTimeout, type Saved } from './input-timeout';
-import { SensorWatch, type Drive, type SensorOptions, type SensorState } from './sensor-watch';
-import { StallWatch, type StallState } from './stall-watch';
+import { SensorMonitor, type Drive, type SensorOptions, type SensorState } from './sensor-monitor';
+import { StallDetector, type StallState } from './stall-detector';
 
-/** Without readings, an output above the lowest is repeated so often. A relay waits at least three times as long. */
+/**
+ * While the sensor has failed, an output above the minimum is repeated this often. A relay waits at least three times as
+ * long.
+ */
 const REPEAT_MS = 10_000;
-/** A probe reaches the safe output in so many steps. Most sensors answer the first, and the plant hardly notices it. */
+/** A probe reaches the safe output in this many steps. Most sensors answer the first step, which hardly affects the plant. */
 const PROBE_STEPS = 10;
 
 export interface SafeLoopOptions extends LoopOptions, SensorOptions {
@@ -25,16 +28,16 @@ export interface SafeLoopState {
   operatingPoint?: OperatingPoint;
   sensor?: SensorState;
   stall?: StallState;
-  /** Why the sensor has been given up. */
+  /** Why the sensor counts as failed. */
   failure?: string;
   reported?: boolean;
 }
 
-/** What a loop has to send and to say. */
+/** What a loop has to send and to report. */
 export interface Action {
   output?: number;
   /** Absent when a command sets the output, in manual mode. */
-  control?: Control | BlindControl;
+  control?: Control | ControlWithoutReading;
   /** Why the output was kept from rising. */
   held?: string;
   /** A fault that has just begun. */
@@ -47,20 +50,20 @@ export type Condition =
   | { kind: 'manual'; failure?: string }
   | { kind: 'tuning' | 'probing' | 'waiting' | 'controlling' };
 
-/** `now` is monotonic and `time` is the sample's own, both in milliseconds. `commands` are the settings in force. */
+/** `now` is monotonic and `time` is the sample's own time, both in milliseconds. `commands` are the settings in use. */
 export class SafeLoop {
   private readonly loop: Loop;
-  private readonly sensor: SensorWatch;
-  private readonly stall: StallWatch;
-  /** A consumer that falls silent is no danger. Its loop only stops saying that it is in control. */
+  private readonly sensor: SensorMonitor;
+  private readonly stall: StallDetector;
+  /** A silent consumer is not dangerous. This timeout only changes the status to waiting. */
   private readonly consumerTimeout: InputTimeout;
   private onConsumer: boolean;
   private failure: string | undefined;
   private reported: boolean;
   private tuning = false;
-  /** The law's last output, while it is in force. */
+  /** The law's last output. It is absent while something else sets the output. */
   private lawOutput: number | undefined;
-  /** When the plant is next told the output that it gets without a sensor. */
+  /** When the output for a failed sensor is next repeated. */
   private repeatAt = -Infinity;
   /** The steps that the probe of a silent sensor has taken. */
   private probeSteps = 0;
@@ -73,16 +76,16 @@ export class SafeLoop {
   ) {
     const { onConsumer = false, operatingPoint, sensor, stall, failure } = saved?.state ?? {};
     this.loop = new Loop(law, options, operatingPoint);
-    this.sensor = new SensorWatch(options, now, saved && sensor && { ...saved, state: sensor });
+    this.sensor = new SensorMonitor(options, now, saved && sensor && { ...saved, state: sensor });
     this.consumerTimeout = new InputTimeout(now);
-    this.stall = new StallWatch(options.stallTime, stall);
+    this.stall = new StallDetector(options.stallTime, stall);
     [this.onConsumer, this.failure] = [onConsumer, failure];
     this.reported = saved?.continued === true && saved.state.reported === true;
   }
 
   get state(): SafeLoopState {
     const { onConsumer, failure, reported, loop } = this;
-    // In samples, a deploy begins a new run on a consumer, as the thesis's experiments need.
+    // With gains in samples, a deploy starts a new run on a consumer, because the thesis's experiments need that.
     const operatingPoint = onConsumer && this.options.timeBase !== 'seconds' ? undefined : loop.operatingPoint;
     if (onConsumer) return { onConsumer, operatingPoint };
     return { onConsumer, operatingPoint, sensor: this.sensor.state, stall: this.stall.state, failure, reported };
@@ -92,7 +95,7 @@ export class SafeLoop {
     return this.sensor.isLearning;
   }
 
-  get isGivenUp(): boolean {
+  get hasFailed(): boolean {
     return this.failure !== undefined;
   }
 
@@ -113,11 +116,11 @@ export class SafeLoop {
     const { setpoint, manual } = commands;
     if (measurement && setpoint === undefined && !manual && !tuner) throw new Error(NO_SETPOINT);
     if (measurement) this.onConsumer = measurement.consumer !== undefined;
-    if (measurement?.consumer) this.consumerTimeout.heard(now);
+    if (measurement?.consumer) this.consumerTimeout.recordMessage(now);
     this.tuning = tuner !== undefined;
 
-    const isBelieved = measurement?.consumer || this.sensor.take(measurement?.value ?? unreadable!, setpoint, now);
-    if (measurement && isBelieved) {
+    const isValid = measurement?.consumer || this.sensor.take(measurement?.value ?? unreadable!, setpoint, now);
+    if (measurement && isValid) {
       [this.failure, this.reported, this.repeatAt, this.probeSteps] = [undefined, false, -Infinity, 0];
       if (this.tuning) return this.standBy();
       if (manual)
@@ -130,16 +133,19 @@ export class SafeLoop {
 
     const fault = this.noteFailure(commands, now);
     if (this.failure) return { ...this.withoutSensor(commands, now), fault };
-    // After a deploy the plant still has the last output of the node before, which is not known here.
+    // After a deploy, the plant still has the previous node's last output. That output is not known here, so none is sent.
     const output = manual
       ? this.holdManual(commands)
-      : (this.outputInForce ?? (this.loop.operatingPoint ? undefined : this.safeOutput));
-    return measurement && !this.tuning ? { output, control: blind(commands) } : {};
+      : (this.currentOutput ?? (this.loop.operatingPoint ? undefined : this.safeOutput));
+    return measurement && !this.tuning ? { output, control: controlWithoutReading(commands) } : {};
   }
 
-  /** A command has an output only if it sets the manual one, or ends manual mode while there is no sensor. */
-  obey({ enable, manualOutput, gains, tuning }: ControllerInput, commands: Commands): Action {
-    if (gains && tuning?.output !== undefined) this.loop.carryOnFrom(tuning.output);
+  /**
+   * A command gives an output only if it sets the manual output. If it ends manual mode, the next `check` sends the safe
+   * output.
+   */
+  applyCommand({ enable, manualOutput, gains, tuning }: ControllerInput, commands: Commands): Action {
+    if (gains && tuning?.output !== undefined) this.loop.continueFrom(tuning.output);
     if (enable === undefined && manualOutput === undefined) return {};
     this.repeatAt = -Infinity;
     if (!commands.manual || (this.tuning && enable === undefined)) return {};
@@ -166,20 +172,20 @@ export class SafeLoop {
     const isGradual = this.lawOutput !== undefined && this.lawOutput > min && this.lawOutput < max;
     this.probeSteps = isGradual ? this.probeSteps + 1 : PROBE_STEPS;
     this.loop.interrupt();
-    return { output: this.outputInForce, control: blind(commands) };
+    return { output: this.currentOutput, control: controlWithoutReading(commands) };
   }
 
   /** The safe output, if the loop may have moved a plant or expects a sensor. */
   leave(commands: Commands): Action {
     const isInUse = this.loop.operatingPoint || this.failure || this.dueAt(commands) < Infinity;
-    return isInUse && !this.onConsumer ? { output: this.safeOutput, control: blind(commands) } : {};
+    return isInUse && !this.onConsumer ? { output: this.safeOutput, control: controlWithoutReading(commands) } : {};
   }
 
   endTuning(): void {
     this.tuning = false;
   }
 
-  /** The sensor is still expected. */
+  /** Forgets the past readings. The sensor's timeout keeps running. */
   reset(): void {
     this.loop.forget();
     this.sensor.forgetValues();
@@ -191,11 +197,11 @@ export class SafeLoop {
   }
 
   private get stallText(): string {
-    const text = `check the sensor and the plant: no progress in ${briefSeconds(this.options.stallTime)} at full output`;
+    const text = `check the sensor and the process: no progress in ${briefSeconds(this.options.stallTime)} at full output`;
     return this.options.stopOnStall ? this.withSafeOutput(text) : text;
   }
 
-  private get outputInForce(): number | undefined {
+  private get currentOutput(): number | undefined {
     const { lawOutput, safeOutput, probeSteps } = this;
     if (probeSteps === PROBE_STEPS) return safeOutput;
     if (lawOutput === undefined || !probeSteps) return lawOutput;
@@ -208,7 +214,7 @@ export class SafeLoop {
 
   private nextProbeAt(commands: Commands): number {
     const probe = this.sensor.probe(this.driveOf(commands));
-    if (!probe || this.tuning || commands.manual || this.outputInForce === this.safeOutput) return Infinity;
+    if (!probe || this.tuning || commands.manual || this.currentOutput === this.safeOutput) return Infinity;
     return probe.from + ((probe.to - probe.from) * this.probeSteps) / PROBE_STEPS;
   }
 
@@ -231,7 +237,7 @@ export class SafeLoop {
     return this.release();
   }
 
-  /** The law's output is no longer in force. */
+  /** The law no longer sets the output. */
   private release(): Action {
     [this.lawOutput, this.probeSteps] = [undefined, 0];
     this.loop.interrupt();
@@ -241,15 +247,15 @@ export class SafeLoop {
   private holdManual({ manualOutput = 0 }: Commands): number {
     const output = this.loop.limited(manualOutput, this.onConsumer);
     this.standBy();
-    this.loop.carryOnFrom(output);
+    this.loop.continueFrom(output);
     return output;
   }
 
-  /** Gives the sensor up if its time has come, and returns the fault if it is yet to be reported. */
+  /** Marks the sensor as failed if its deadline has passed. Returns the fault if it has not been reported yet. */
   private noteFailure(commands: Commands, now: number): string | undefined {
     const drive = this.driveOf(commands);
     if (this.onConsumer || this.reported || now < this.sensor.deadline(drive)) return undefined;
-    [this.failure, this.reported] = [this.sensor.giveUp(drive), true];
+    [this.failure, this.reported] = [this.sensor.markFailed(drive), true];
     return commands.manual ? `${this.failure}, and manual mode keeps its output` : this.withSafeOutput(this.failure);
   }
 
@@ -258,10 +264,10 @@ export class SafeLoop {
     this.release();
     const output = commands.manual ? this.holdManual(commands) : this.safeOutput;
     this.repeatAt = output > Math.max(0, this.options.min) ? now + REPEAT_MS : Infinity;
-    return { output, control: blind(commands) };
+    return { output, control: controlWithoutReading(commands) };
   }
 }
 
-function blind({ setpoint }: Commands): BlindControl {
+function controlWithoutReading({ setpoint }: Commands): ControlWithoutReading {
   return { setpoint, measured: null, error: null };
 }

@@ -1,7 +1,7 @@
-/** From an experiment to gains. It loads mathjs, which takes half a second, so nodes run it in a thread. */
+/** Calculates gains from an experiment. Loading mathjs takes half a second, so nodes run this module in a thread. */
 import { abs, complex, lusolve, mean, multiply, polynomialRoot, transpose, type Complex } from 'mathjs';
 import type { Gains } from '../law';
-import type { Stair } from './prefetch-experiment';
+import type { PrefetchStep } from './prefetch-experiment';
 import { gainsByRootLocus, gainsByRule, type PidForm, type TuningMethod } from './rules';
 
 export interface PrefetchDesign {
@@ -13,13 +13,13 @@ export interface PrefetchDesign {
   /** The rate gained from prefetch 1 to 2, and at the steepest step. */
   gain: number;
   steepest: number;
-  /** Of the closed loop at the steepest step. It is stable when the largest is inside the unit circle. */
+  /** The poles of the closed loop at the steepest step. The loop is stable if all of them are inside the unit circle. */
   poles: { re: number; im: number }[];
   largestPole: number;
   stable: boolean;
 }
 
-export function designForPrefetch(steps: Stair[], method: TuningMethod, form: PidForm): PrefetchDesign {
+export function designForPrefetch(steps: PrefetchStep[], method: TuningMethod, form: PidForm): PrefetchDesign {
   const rates = steps.map((step) => mean(step.rates));
   const slopes = rates.slice(1).map((rate, index) => rate - rates[index]);
   const [gain, steepest] = [slopes[0], Math.max(...slopes)];
@@ -48,13 +48,13 @@ function fitModel(rates: number[]): [a: number, b: number] {
   const inputs = rates.slice(0, -1).map((rate, index) => [rate - meanRate, index + 1 - meanPrefetch]);
   const outputs = rates.slice(1).map((rate) => [rate - meanRate]);
   const normal = multiply(transpose(inputs), inputs);
-  // On a straight staircase y(k) and u(k) say the same, and the plant is a plain gain.
+  // On a straight staircase, y(k) and u(k) are collinear, and the plant is a plain gain.
   if (normal[0][1] ** 2 > 0.9999 * normal[0][0] * normal[1][1]) return [0, normal[0][1] / normal[1][1]];
   const [[a], [b]] = lusolve(normal, multiply(transpose(inputs), outputs)) as number[][];
   return [a, b];
 }
 
-/** Against y(k + 1) = K·u(k). Without an integral the factor z − 1 cancels. */
+/** The poles for the plant y(k + 1) = K·u(k). Without an integral, the factor z − 1 cancels. */
 export function polesOf({ kp, ki, kd }: Gains, K: number): Complex[] {
   const roots = ki
     ? polynomialRoot(K * kd, -K * (kp + 2 * kd), K * (kp + ki + kd) - 1, 1)

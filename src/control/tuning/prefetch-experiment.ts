@@ -2,30 +2,30 @@
 import { mean } from '../../forecast/statistics';
 import { brief } from '../../values';
 
-export interface Stair {
+export interface PrefetchStep {
   prefetch: number;
   rates: number[];
 }
 
-export type StairSequence = Generator<number, Stair[], number>;
+export type StepSequence = Generator<number, PrefetchStep[], number>;
 
-/** The staircase ends with the first step that gains less than this, or at this prefetch. */
+/** The staircase ends at the first step that raises the rate by less than this factor, or at the highest step. */
 const MIN_GAIN = 1.1;
 const HIGHEST_STEP = 30;
 /** A model of two parameters, on centred data, needs this many steps. */
 const MIN_STEPS = 4;
 
-/** `pairs` samples at prefetch 1 and 2, in turn. */
-export function* alternation(pairs: number): StairSequence {
-  const steps: Stair[] = [1, 2].map((prefetch) => ({ prefetch, rates: [] }));
+/** Alternates between prefetch 1 and 2, and takes `pairs` samples of each. */
+export function* alternation(pairs: number): StepSequence {
+  const steps: PrefetchStep[] = [1, 2].map((prefetch) => ({ prefetch, rates: [] }));
   for (let pair = 0; pair < pairs; pair++) for (const { prefetch, rates } of steps) rates.push(yield prefetch);
   checkResponse(steps);
   return steps;
 }
 
-/** `samples` at each of prefetch 1, 2, 3 and so on. */
-export function* staircase(samples: number): StairSequence {
-  const steps: Stair[] = [];
+/** Takes `samples` samples at prefetch 1, then at 2, and so on. */
+export function* staircase(samples: number): StepSequence {
+  const steps: PrefetchStep[] = [];
   for (let prefetch = 1; prefetch <= HIGHEST_STEP; prefetch++) {
     const rates: number[] = [];
     while (rates.length < samples) rates.push(yield prefetch);
@@ -37,7 +37,7 @@ export function* staircase(samples: number): StairSequence {
 }
 
 /** The second step must be above the first by 5 %, and by three standard errors. */
-function checkResponse([low, high]: Stair[]): void {
+function checkResponse([low, high]: PrefetchStep[]): void {
   const [from, to] = [mean(low.rates), mean(high.rates)];
   const variance = (rates: number[], centre: number): number =>
     mean(rates.map((rate) => (rate - centre) ** 2)) / (rates.length - 1);

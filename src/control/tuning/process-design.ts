@@ -1,4 +1,4 @@
-/** From a relay experiment to gains in seconds. It loads mathjs, so nodes run it in a thread. */
+/** Calculates gains in seconds from a relay experiment. It loads mathjs, so nodes run it in a thread. */
 import { lusolve } from 'mathjs';
 import type { Gains } from '../law';
 import type { RelayPoint } from './relay';
@@ -14,24 +14,24 @@ export interface ProcessDesign extends ProcessModel {
 
 /** The search tries a square grid of delays and lags, then a smaller one around the best. */
 const GRID = { side: 11, rounds: 7, shrink: 0.45 };
-/** Below this share of the variance explained, the swings were noise or disturbance. */
+/** If the model explains less than this share of the variance, the swings were noise or a disturbance. */
 const MIN_FIT = 0.7;
-/** The rules divide by the delay. One below this share of the lag would give gains that only amplify noise. */
-const MIN_DELAY = 0.02;
-/** An integrating plant, such as a level, has an endless lag. This share of a swing of the relay is then clear of the noise. */
+/** The rules divide by the delay. A delay below this share of the lag would give gains that only amplify noise. */
+const MIN_DELAY_SHARE = 0.02;
+/** An integrating plant, such as a level, has an infinite lag. Its minimum delay is this share of the time of one swing. */
 const MIN_DELAY_SWINGS = 0.5;
 
 export function designForProcess(points: RelayPoint[], switches: number[], method: Rule, form: PidForm): ProcessDesign {
   const { fit, ...model } = fitModel(points, switches);
   if (!(fit >= MIN_FIT)) {
-    throw new Error('widen the Band, and keep disturbances away: the measurement hardly follows the output');
+    throw new Error('widen the Band, and do not disturb the process: the reading hardly follows the output');
   }
   // An output that is held until the next sample acts half an interval late.
   const interval = points[points.length - 1].seconds / (points.length - 1);
   const swing = (points[points.length - 1].seconds - points[switches[0]].seconds) / (switches.length - 1);
-  const minDelay = Math.min(MIN_DELAY * model.lag, MIN_DELAY_SWINGS * swing);
+  const minDelay = Math.min(MIN_DELAY_SHARE * model.lag, MIN_DELAY_SWINGS * swing);
   const delay = Math.max(model.delay + interval / 2, interval, minDelay);
-  // A lag below that cannot be told from none, and would leave the rules no proportional gain.
+  // A shorter lag cannot be measured, and the rules would give almost no proportional gain.
   const lag = Math.max(model.lag, delay / 10);
   return { method, form, gains: gainsForProcess(method, form, { gain: model.gain, delay, lag }), ...model, fit };
 }
@@ -42,7 +42,7 @@ function fitModel(points: RelayPoint[], switches: number[]): ProcessModel & { fi
   const longestDelay = Math.min(...times.slice(1).map((time, at) => time - times[at]));
   const duration = points[points.length - 1].seconds;
   const changes = [0, ...switches].map((index) => points[index]);
-  // What the output was before the experiment is unknown, and shows for one dead time.
+  // The output before the experiment is unknown, and affects the readings for one dead time.
   const known = points.filter(({ seconds }) => seconds >= longestDelay);
 
   const [shortest, longest] = [Math.log(duration / points.length / 10), Math.log(20 * duration)];
@@ -90,7 +90,7 @@ function regress(
     }
   }
 
-  // A trace of ridge keeps the equations solvable where two columns say the same.
+  // A tiny ridge term keeps the equations solvable if two columns are collinear.
   for (let i = 0; i < 3; i++) normal[i][i] *= 1 + 1e-10;
   const weights = (lusolve(normal, moments) as number[][]).flat();
   const residual = squares - weights.reduce((sum, weight, i) => sum + weight * moments[i], 0);

@@ -8,7 +8,7 @@ export interface RelayOptions {
   high: number;
   /** Whether more output raises the measurement, as a heater's does, or lowers it. */
   effect: 'raises' | 'lowers';
-  /** How far past the setpoint it switches. By default, clear of the noise. */
+  /** How far past the setpoint the output switches. By default, the band is just larger than the noise. */
   band?: number;
   /** Seconds that may pass without a switch. */
   timeLimit: number;
@@ -25,20 +25,20 @@ export interface RelayPoint {
 export const SWITCHES = 7;
 /** Bounds the memory, and the time that the fit takes. */
 const MAX_POINTS = 200_000;
-/** The band in standard deviations of the noise: clear of chance, with a swing that a model can be fitted to. */
+/** The band in standard deviations of the noise. Noise alone does not cross it, and the swing is large enough to fit a model. */
 const BAND_DEVIATIONS = 4;
-/** And in steps of the sensor, so that a reading that flickers between two of them cannot cross both edges. */
+/** The band in steps of the sensor. A reading that flickers between two steps then cannot cross both edges of the band. */
 const BAND_STEPS = 0.75;
 /** A single reading that jumps by this many times the largest change so far is a glitch of the sensor. */
 const GLITCH_CHANGES = 10;
-/** Samples before the first switch, from which the noise is known. */
+/** How many samples are taken before the first switch, to measure the noise. */
 const MIN_POINTS = 8;
-/** A measurement has levelled off if the second half of so many samples, or more, brought under this share of its way. */
+/** A measurement has levelled off if, over at least `points` samples, less than `share` of its move came in the second half. */
 const LEVEL = { points: 40, share: 0.02 };
 
 /**
- * Åström and Hägglund's relay experiment: a thermostat between two outputs. It needs no plant at rest and no idea of
- * the plant's speed, and it keeps the measurement near the setpoint, which a step in open loop does not.
+ * Åström and Hägglund's relay experiment, which switches between two outputs as a thermostat does. The plant need not be
+ * at rest, and its speed need not be known. Unlike a step in open loop, it keeps the measurement near the setpoint.
  */
 export class RelayExperiment {
   readonly points: RelayPoint[] = [];
@@ -51,7 +51,7 @@ export class RelayExperiment {
   private changes = 0;
   private smallestChange = Infinity;
   private largestChange = 0;
-  private doubted = false;
+  private hasSkipped = false;
 
   constructor(private readonly options: RelayOptions) {}
 
@@ -68,15 +68,15 @@ export class RelayExperiment {
     return area / (cycles[cycles.length - 1].seconds - cycles[0].seconds);
   }
 
-  /** The next output. `time` is in milliseconds. It throws if the plant cannot be tuned so. */
+  /** Returns the next output. `time` is in milliseconds. It throws if this experiment cannot tune the plant. */
   next(measured: number, time: number): number {
     const { points } = this;
     const { setpoint, low, high, effect } = this.options;
     // The plant goes on through an outage, so every gap counts in full.
     const gap = this.spacing.gapAt(time, Infinity);
     this.seconds += gap?.seconds ?? 0;
-    if (!gap || this.doubts(measured)) return points[points.length - 1].output;
-    this.studySensor(measured);
+    if (!gap || this.skipsAsGlitch(measured)) return points[points.length - 1].output;
+    this.measureNoise(measured);
 
     this.rising ??= measured < setpoint;
     const past = this.rising ? measured - setpoint : setpoint - measured;
@@ -90,15 +90,15 @@ export class RelayExperiment {
     return output;
   }
 
-  /** A jump is believed once the next reading bears it out. */
-  private doubts(measured: number): boolean {
+  /** Whether the reading is skipped. A jump is accepted only when the next reading confirms it. */
+  private skipsAsGlitch(measured: number): boolean {
     const { points, largestChange } = this;
     const known = points.length >= MIN_POINTS && largestChange > 0;
     const jumps = known && Math.abs(measured - points[points.length - 1].measured) > GLITCH_CHANGES * largestChange;
-    return (this.doubted = jumps && !this.doubted);
+    return (this.hasSkipped = jumps && !this.hasSkipped);
   }
 
-  private studySensor(measured: number): void {
+  private measureNoise(measured: number): void {
     const [last, secondLast] = [this.points.at(-1), this.points.at(-2)];
     if (!last) return;
     if (secondLast) this.roughness += Math.abs(measured - 2 * last.measured + secondLast.measured);
@@ -109,13 +109,13 @@ export class RelayExperiment {
     this.largestChange = Math.max(this.largestChange, change);
   }
 
-  /** Of white noise, the mean absolute second difference is 1.95 standard deviations. */
+  /** For white noise, the mean absolute second difference is 1.95 standard deviations. */
   private get noise(): number {
     return this.roughness / Math.max(1, this.points.length - 2) / 1.95;
   }
 
   private get band(): number {
-    // A plant that settles within a sample leaps at each switch. A sensor's steps come more often than that.
+    // A very fast plant changes once at each switch. Only more frequent changes are steps of the sensor.
     const step = this.changes > this.switches.length + 1 ? this.smallestChange : 0;
     return this.options.band ?? Math.max(BAND_DEVIATIONS * this.noise, BAND_STEPS * step);
   }
@@ -127,17 +127,17 @@ export class RelayExperiment {
     if (points.length > MAX_POINTS) throw new Error(`send samples less often: ${MAX_POINTS} were not enough to tune`);
     const from = this.switches.at(-1) ?? 0;
     if (seconds - points[from].seconds > timeLimit) {
-      const advice = 'check that output 1 drives the plant as More output says, or raise Time limit';
+      const advice = 'check that output 1 drives the process as More output says, or raise Time limit';
       throw new Error(`${advice}: no swing in ${briefSeconds(timeLimit)}`);
     }
 
     const count = points.length - from;
-    // After a switch the measurement goes on for a dead time, which is shorter than the half cycle before.
+    // After a switch, the measurement keeps its direction for one dead time. That is shorter than the previous half cycle.
     if (count < Math.max(LEVEL.points, 4 * (from - (this.switches.at(-2) ?? 0)))) return;
     const moved = measured - points[from].measured;
     const lately = measured - points[from + (count >> 1)].measured;
     const clear = Math.abs(moved) > 10 * Math.max(this.noise, this.band);
-    // A sensor of coarse steps stands still for a while after each, so the first half must have been many of them.
+    // A coarse sensor stays the same for a while after each step, so the move must have covered many steps.
     const stepped = Math.abs(moved) > 10 * this.smallestChange;
     if (!clear || !stepped || Math.abs(lately) > LEVEL.share * Math.abs(moved)) return;
     const advice = moved > 0 === this.rising ? 'choose a Setpoint within reach' : 'change More output, or the Setpoint';

@@ -61,8 +61,8 @@ export function gainsForProcess(rule: Rule, form: PidForm, { gain, delay, lag }:
 }
 
 /**
- * In samples, as the thesis takes them: a new prefetch shows in full in the next one. It applies Ziegler-Nichols without
- * the factor T / τ, which is to take T = τ.
+ * Gains in samples, as in the thesis, where a new prefetch has its full effect in the next sample. The thesis applies
+ * Ziegler-Nichols without the factor T / τ, which is the same as T = τ.
  */
 export function gainsByRule(rule: Rule, form: PidForm, gain: number): Gains {
   return gainsForProcess(rule, form, { gain, delay: 1, lag: rule === 'ziegler-nichols' ? 1 : 0.1 });

@@ -1,13 +1,13 @@
-/** What surrounds a tuner's experiment: the topic that it runs on, its setpoint, its sensor, and what ends it early. */
+/** Manages a tuner's experiment: its topic, its setpoint, its sensor, and the commands that end it early. */
 import type { ControllerInput } from '../input';
-import { SensorWatch, type Drive } from '../safety/sensor-watch';
+import { SensorMonitor, type Drive } from '../safety/sensor-monitor';
 import { MAX_TOPICS } from '../topics';
 import { Tuner, type Designer, type TunerOptions, type TunerTurn } from './tuner';
 
 interface Run {
   topic: string;
   setpoint: number | undefined;
-  sensor: SensorWatch;
+  sensor: SensorMonitor;
   /** The experiment has set the plant's output. */
   isDriving: boolean;
   /** A controller watches the sensor, with the user's own timeout and range. */
@@ -16,14 +16,14 @@ interface Run {
 
 /** `now` is monotonic and `time` is the sample's own, both in milliseconds. */
 export class TuningSession {
-  /** The last setpoint that came with any topic. It counts while there is one sensor. */
+  /** The last setpoint that came with any topic. It is used while there is only one sensor. */
   setpoint: number | undefined;
   private readonly tuner: Tuner;
   private readonly sensorTopics = new Set<string>();
   private requestedTopic = '';
   private run: Run | undefined;
 
-  /** `setpoints` are those that came by message, by topic. The one without a topic is for all. */
+  /** `setpoints` holds the setpoints that came by message, by topic. The entry for the empty topic applies to all topics. */
   constructor(
     private readonly options: TunerOptions,
     designer: Designer,
@@ -42,21 +42,21 @@ export class TuningSession {
   }
 
   /** The topic and the setpoint of the experiment, from its first reading on. */
-  get subject(): Pick<Run, 'topic' | 'setpoint'> | undefined {
+  get target(): Pick<Run, 'topic' | 'setpoint'> | undefined {
     return this.run && { topic: this.run.topic, setpoint: this.run.setpoint };
   }
 
-  /** When the experiment is to be given up unless a believable reading comes. */
+  /** When the experiment ends, unless a valid reading comes first. */
   get deadline(): number {
     const { run, options } = this;
     if (!run || options.plant !== 'process') return Infinity;
     return run.isWatched ? Infinity : run.sensor.deadline(this.driveOf(run));
   }
 
-  /** Why the sensor is given up, if its time has come. */
+  /** Returns why the sensor has failed, if its deadline has passed. */
   failureAt(now: number): string | undefined {
     const { run } = this;
-    return run && now >= this.deadline ? run.sensor.giveUp(this.driveOf(run)) : undefined;
+    return run && now >= this.deadline ? run.sensor.markFailed(this.driveOf(run)) : undefined;
   }
 
   hasSensor(topic: string): boolean {
@@ -81,8 +81,8 @@ export class TuningSession {
     if (this.run) this.run.isWatched = true;
   }
 
-  /** What in this message ends the experiment, if anything does. */
-  objection({ topic, reset, enable, setpoint, measurement, unreadable }: ControllerInput): string | undefined {
+  /** Returns the reason why this message ends the experiment, if it does. */
+  reasonToEnd({ topic, reset, enable, setpoint, measurement, unreadable }: ControllerInput): string | undefined {
     const own = this.run?.topic ?? this.requestedTopic;
     const isForAll = !measurement && !unreadable && (!topic || this.sensorTopics.size <= 1);
     if (!this.running || (topic !== own && !isForAll)) return undefined;
@@ -93,10 +93,10 @@ export class TuningSession {
     return change > 0 && this.options.effect === 'lowers' ? 'a higher setpoint' : undefined;
   }
 
-  /** Learns from any message, and tells whether it is a reading of the experiment. */
-  admit({ topic, setpoint, measurement, unreadable }: ControllerInput, now: number): boolean {
+  /** Records the message's setpoint and topic, and returns whether it is a reading for the experiment. */
+  route({ topic, setpoint, measurement, unreadable }: ControllerInput, now: number): boolean {
     if (setpoint !== undefined) this.keepSetpoint(topic, setpoint);
-    // The topic of a start may be that of its button. It then names no sensor, and the only sensor is meant.
+    // A `start` may have the topic of its button, which is not a sensor's topic. It then means the only sensor.
     const isOnlySensor = !topic || (this.sensorTopics.size === 1 && this.hasSensor(topic));
     if (measurement && this.sensorTopics.size < MAX_TOPICS) this.sensorTopics.add(topic);
     if (!this.running || !(measurement || unreadable)) return false;
@@ -105,7 +105,7 @@ export class TuningSession {
       this.run = {
         topic,
         setpoint: this.setpointOf(topic),
-        sensor: new SensorWatch({}, now),
+        sensor: new SensorMonitor({}, now),
         isDriving: false,
         isWatched: false,
       };
@@ -113,12 +113,12 @@ export class TuningSession {
     return this.run?.topic === topic;
   }
 
-  /** Takes a reading that was admitted. After an error, call `stop`. */
+  /** Takes a reading for which `route` returned true. After an error, call `stop`. */
   take({ measurement, unreadable }: ControllerInput, now: number, time: number): TunerTurn | undefined {
     const run = this.run!;
-    const isBelieved =
+    const isValid =
       this.options.plant !== 'process' || run.sensor.take(measurement?.value ?? unreadable!, run.setpoint, now);
-    const turn = measurement && isBelieved ? this.tuner.take(measurement, time, run.setpoint) : undefined;
+    const turn = measurement && isValid ? this.tuner.take(measurement, time, run.setpoint) : undefined;
     if (turn) run.isDriving = true;
     return turn;
   }

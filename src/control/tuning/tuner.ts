@@ -1,6 +1,6 @@
-/** The course of a tuning: waiting, an experiment, the design of the gains, and their handover. */
+/** The steps of tuning: wait for a sample, run an experiment, calculate the gains, and send them. */
 import { brief } from '../../values';
-import { obstacle, type GainsOrigin, type Measurement } from '../input';
+import { whyRateCannotRise, type GainsOrigin, type Measurement } from '../input';
 import type { Gains } from '../law';
 import { NO_SETPOINT } from '../loop';
 import type { designForPrefetch } from './prefetch-design';
@@ -22,7 +22,7 @@ type Promised<Design extends (...parameters: never[]) => unknown> = (
   ...parameters: Parameters<Design>
 ) => Promise<ReturnType<Design>>;
 
-/** Works out gains, somewhere that does not hold up the flows. */
+/** Calculates gains without blocking the flows. */
 export interface Designer {
   prefetch: Promised<typeof designForPrefetch>;
   process: Promised<typeof designForProcess>;
@@ -33,10 +33,10 @@ export interface Tuned {
   /** What the experiment showed of the plant. */
   tuning: GainsOrigin & Record<string, unknown>;
   /** Why the gains must not be applied. */
-  unfit?: string;
+  instability?: string;
 }
 
-/** The output for the plant, and either how far the experiment has come or, at its end, the gains to wait for. */
+/** The output for the plant, with the experiment's progress. At the end, it has a promise of the gains instead. */
 export type TunerTurn = { output: number } & ({ progress: string } | { tuned: Promise<Tuned | undefined> });
 
 interface Experiment {
@@ -73,7 +73,7 @@ export class Tuner {
     this.trial = { times: [], samples: 0, designing: false };
   }
 
-  /** Gives up, and returns the output to leave the plant at, if that needs changing. */
+  /** Ends the experiment, and returns the output to leave the plant at, if that needs changing. */
   stop(): number | undefined {
     const output = this.trial?.designing ? undefined : this.trial?.experiment?.leaveAt();
     this.trial = this.prefetchBefore = undefined;
@@ -121,8 +121,8 @@ export class Tuner {
       leaveAt: () => last && (this.prefetchBefore ?? 1),
       design: async (interval) => {
         const { gains, ...found } = await this.designer.prefetch(last?.done ? last.value : [], method, form);
-        const unfit = found.stable ? undefined : `give a pole of ${brief(found.largestPole)}. Try AMIGO`;
-        return { gains, tuning: { ...found, timeBase: 'samples', interval }, unfit };
+        const instability = found.stable ? undefined : `give a pole of ${brief(found.largestPole)}. Try AMIGO`;
+        return { gains, tuning: { ...found, timeBase: 'samples', interval }, instability };
       },
     };
   }
@@ -133,7 +133,7 @@ export class Tuner {
     const relay = new RelayExperiment({ ...options, setpoint });
     return {
       next({ value, consumer }, time) {
-        if (consumer) throw new Error("set Plant to a consumer's prefetch: this is a consumer's sample");
+        if (consumer) throw new Error('set "Tune for" to a consumer\'s prefetch: this is a consumer\'s sample');
         const output = relay.next(value, time);
         const progress = `${relay.switches.length} of ${SWITCHES} swings: ${brief(value)} → ${brief(output)}`;
         return relay.done ? undefined : { output, progress };
@@ -150,8 +150,8 @@ export class Tuner {
 
 /** Whether the sample was taken at the prefetch that was asked for. It throws if the experiment cannot go on. */
 function isAt(asked: number, measurement: Measurement, missed: number): boolean {
-  const stuck = obstacle(measurement);
-  if (stuck) throw new Error(`cannot tune: ${stuck}. The experiment needs a backlog throughout`);
+  const stuck = whyRateCannotRise(measurement);
+  if (stuck) throw new Error(`cannot tune: ${stuck}. Messages must be waiting during the whole experiment`);
   const prefetch = measurement.consumer?.prefetch;
   if (!prefetch || prefetch === asked) return true;
   if (missed < MAX_MISSED_SAMPLES) return false;

@@ -50,9 +50,9 @@ export class Kalman {
     let t = 0;
     for (let unsettled = 1; t < values.length && unsettled > SETTLED; t++) {
       const error = values[t] - mean - state[0];
-      const surprise = error / variance;
+      const residual = error / variance;
       const turn = change[0] / variance;
-      squares += error * surprise;
+      squares += error * residual;
       // One logarithm for many steps: it would cost as much as the rest of the loop.
       if ((product *= variance) > 1e100) {
         logs += Math.log(product);
@@ -70,7 +70,7 @@ export class Kalman {
         const oldState = state[i];
         const oldChange = change[i];
         const oldGain = gain[i];
-        state[i] = nextState + oldGain * surprise;
+        state[i] = nextState + oldGain * residual;
         gain[i] = oldGain - nextChange * turn;
         unsettled += Math.abs((change[i] = nextChange - oldGain * turn));
         nextState = oldState;
@@ -112,12 +112,12 @@ export class Kalman {
     let squares = 0;
     for (let t = from; t < values.length; t++) {
       const error = values[t] - mean - state[0];
-      const surprise = error * precision;
-      squares += error * surprise;
+      const residual = error * precision;
+      squares += error * residual;
       let next = 0;
       for (let j = 0; j < ar.length; j++) next += ar[j] * state[last - j];
-      for (let i = 0; i < last; i++) state[i] = state[i + 1] + gain[i] * surprise;
-      state[last] = next + gain[last] * surprise;
+      for (let i = 0; i < last; i++) state[i] = state[i + 1] + gain[i] * residual;
+      state[last] = next + gain[last] * residual;
     }
     return squares;
   }

@@ -17,7 +17,7 @@ const MIN_ROWS_PER_REGRESSOR = 10;
 const MAX_PACKAGE_ORDER = 3;
 /** Conditional least squares. The package's default method gives wrong coefficients for some orders, and says nothing. */
 const CONDITIONAL_SUM_OF_SQUARES = 2;
-/** The order with which the package is surest. Its difference keeps two drifting series from seeming related. */
+/** The order for which the package is most reliable. Its difference keeps two drifting series from seeming related. */
 const PLAIN_ORDER: ArimaOrder = { p: 1, d: 1, q: 0 };
 
 export interface RegressorColumn {

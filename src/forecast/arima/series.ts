@@ -52,13 +52,13 @@ export function emptySeries(): ArimaSeries {
   return { values: [], samples: 0, intervals: [] };
 }
 
-/** Mends a series whose times are in seconds. */
+/** Converts a series whose times are in seconds. */
 export function toMilliseconds(series: ArimaSeries): void {
   series.time &&= 1000 * series.time;
   series.intervals = series.intervals.map((interval) => 1000 * interval);
 }
 
-/** Puts `past` in the place of the series so far. Its gaps are filled, in the shape of the season if there is one. */
+/** Replaces the series with `past`. Its gaps are filled, in the shape of the season if there is one. */
 export function seed(
   series: ArimaSeries,
   past: SampleColumns,

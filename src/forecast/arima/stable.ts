@@ -1,4 +1,4 @@
-/** Forecasts by the method that was asked for or, if that has no stable fit, by the nearest that has. */
+/** Forecasts with the requested method. If that has no stable fit, it uses the nearest simpler method that has one. */
 import type { ArimaForecast } from '../../messages';
 import type { Prediction } from '../prediction';
 import { rangeOf } from '../statistics';
@@ -39,14 +39,14 @@ export function stableArima(
   throw new Error('Scale the values down: they are too large to forecast');
 }
 
-/** From the model that was asked for to the one with no coefficient, each fitted only when the one before is refused. */
+/** Yields models from the requested one to the simplest. Each is fitted only if the previous model was rejected. */
 function* fitsFor(
   series: Float64Array,
   { order, season, drift }: ArimaMethod,
   earlier?: StableFit,
 ): Generator<StableFit> {
   if (earlier) yield earlier;
-  const standIn = (model: Model, seasonal = ''): StableFit => {
+  const fallback = (model: Model, seasonal = ''): StableFit => {
     const { p, d, q } = orderOf(model);
     return { model, fallback: `ARIMA(${p},${d},${q})${seasonal}` };
   };
@@ -54,16 +54,16 @@ function* fitsFor(
   if (!season) {
     const asked = order ? fixedArima(series, order, drift) : autoArima(series);
     if (asked) yield { model: asked };
-    if (order) yield standIn(autoArima(series));
-    yield standIn(plainModel(lagsOf(1), 0));
+    if (order) yield fallback(autoArima(series));
+    yield fallback(plainModel(lagsOf(1), 0));
     return;
   }
   const differenced = (): Model => autoArima(difference(series, [season.period]));
   const asked = seasonalArima(series, order ?? orderOf(differenced()), season, drift);
   if (asked) yield { model: asked };
   const automatic = differenced();
-  yield standIn({ ...automatic, lags: [...automatic.lags, season.period] }, '(0,1,0)');
-  yield standIn(plainModel([season.period], 0), '(0,1,0)');
+  yield fallback({ ...automatic, lags: [...automatic.lags, season.period] }, '(0,1,0)');
+  yield fallback(plainModel([season.period], 0), '(0,1,0)');
 }
 
 function isStable({ lags, mean }: Model, series: Float64Array, { values, lower, upper }: Prediction): boolean {

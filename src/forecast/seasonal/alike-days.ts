@@ -1,14 +1,14 @@
-/** A daily profile that is taken from the days which are alike at that hour: working days from working days. */
+/** A daily profile that uses the days which are similar at that hour. So working days are forecast from working days. */
 import { medianInPlace } from '../statistics';
 import type { Track } from './track';
 
 export const DAYS_IN_WEEK = 7;
-/** Days are compared in this many parts, since a Friday's morning is a working day's and its night a Saturday's. */
+/** Days are compared in this many parts, because Friday morning is like a working day and Friday night is like a Saturday. */
 const PARTS_IN_DAY = 4;
 const PARTS = DAYS_IN_WEEK * PARTS_IN_DAY;
 export const WEEKS_COMPARED = 4;
 const DAYS_AVERAGED = 21;
-/** Each day counts this much of the one after it, which is half after ten days. */
+/** Each day has this share of the next day's weight, so the weight halves in ten days. */
 const DAILY_FADING = 0.93;
 
 const means = new Float64Array(PARTS);

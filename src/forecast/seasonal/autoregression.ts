@@ -1,6 +1,6 @@
 /** Predictors that regress each change on the values a few samples and a few cycles back. */
 import { mean } from '../statistics';
-import { BOLDNESS, type Predictor } from './predictor';
+import { PENALTY, type Predictor } from './predictor';
 import type { Track } from './track';
 
 /** A fit takes at most this many of the series' changes, and at least this many for each coefficient. */
@@ -23,7 +23,7 @@ export function autoregressions(track: Track, periods: number[]): Predictor[] {
     const lately = (share: number): Term[] => [0, short].map((back) => window(back, share * short));
     const base = [[2], [Math.round(short) - 1], ...cycles(short, 1), ...cycles(short, 2)];
     choices.push([...base, ...cycles(short, 3, 4, 5, 6), ...lately(1 / 4), ...lately(1)]);
-    // A smooth series tells more by the turns that it took around this phase of each of the last cycles.
+    // A smooth series is predicted better from its values around this phase in each of the last cycles.
     const around = [1, 2, 3].flatMap((count) => [-1, 0, 1, 2].map((shift) => [Math.round(count * short) + shift]));
     choices.push([[2], [3], ...around, ...lately(1), window(2 * short, 2 * short), window(4 * short, 3 * short)]);
     if (long) choices.push([...base, ...cycles(long, 1), ...cycles(long + short, 1)]);
@@ -49,7 +49,7 @@ function autoregression(track: Track, terms: Term[]): Predictor | undefined {
     variants: 1,
     needs: longest,
     lookback: longest,
-    boldness: BOLDNESS.autoregression,
+    penalty: PENALTY.autoregression,
     predict({ values }, origin, [row]) {
       for (let step = 0, previous = values[origin - 1]; step < row.length; step++) {
         let change = 0;

@@ -1,4 +1,4 @@
-/** Tries every predictor from moments in the series' own past, and weighs them by how they did. */
+/** Tests every predictor on the series' own past, and weights the predictors by their errors. Each test is called a trial. */
 import { clamp } from '../../values';
 import { sorted, sum } from '../statistics';
 import type { Predictor } from './predictor';
@@ -7,32 +7,32 @@ import { TrimmedMean } from './trimmed-mean';
 
 /** A long horizon is scored at about this many of its steps. */
 const MAX_STEPS = 48;
-/** Each stretch of the horizon is this many times as long as the one before, and has weights of its own. */
-const STRETCH_GROWTH = 3;
+/** Each segment of the horizon is this many times as long as the previous one, and has its own weights. */
+const SEGMENT_GROWTH = 3;
 /** The errors of neighbouring steps are much alike, so a band takes this many of them from a trial. */
 const BAND_STEPS = 5;
-/** The most members that have weight in one stretch. More cost time, and add nothing on M4 Hourly. */
+/** The most members that have weight in one segment. More members cost time, and do not help on M4 Hourly. */
 const MAX_MEMBERS = 16;
 const MAX_VARIANTS = 6;
 
 // Halving or doubling any of the following moves the error on M4 Hourly by under 1 %.
 
-/** The trials go back by the longest of these. */
+/** The trials cover the longest of these spans. */
 const SPAN = { horizons: 7, cycles: 14, samples: 300 };
-/** As many of these trials as make about this many steps in all. Primes do not fall in step with a cycle. */
+/** The number of trials is one of `counts`, so that all trials have about `steps` steps. Primes do not line up with a cycle. */
 const TRIALS = { steps: 700, counts: [23, 29, 31, 37, 41, 47] };
 const OLDEST_TRIAL_WEIGHT = 0.3;
-/** A score moves this share of the way to that in each neighbouring stretch. */
+/** A score is moved by this share towards the score in each neighbouring segment. */
 const NEIGHBOUR_SHARE = 0.2;
-/** A member's weight is its error to the power of minus the root of the number of trials, up to this. */
-const SHARPEST = 4;
+/** A member's weight is error^(−√trials). This is the largest exponent. */
+const MAX_WEIGHT_EXPONENT = 4;
 /** As a share of the best member's weight. */
 const MIN_WEIGHT = 0.05;
-/** What a member's score rises by if it had too few values for the trials, and the share of them that rules it out. */
+/** The penalty for a member that had too few values for some trials, and the share of such trials that excludes it. */
 const UNTRIED_PENALTY = 0.3;
 const MAX_UNTRIED = 0.95;
 const WORST_SCORE = 50;
-/** Trials from moments unlike the present count this much, if there are at least this many of the other kind. */
+/** The weight of trials whose trend differs from the present trend. It applies only if enough trials have the present trend. */
 const UNLIKE_TRIAL_WEIGHT = 0.02;
 const MIN_ALIKE_TRIALS = 3;
 
@@ -42,7 +42,7 @@ export interface Candidate {
 }
 
 /** Steps of the horizon that share weights and a band: `steps[from]` to `steps[to - 1]`. */
-export interface Stretch {
+export interface Segment {
   from: number;
   to: number;
   /** The step at its middle, counting from 0. */
@@ -57,14 +57,14 @@ export class Backtest {
   readonly origins: number[];
   private readonly alike: boolean[];
   readonly steps: number[];
-  readonly stretches: Stretch[];
+  readonly segments: Segment[];
   /** For each member, its forecasts by trial and step; NaN where it had too few values. */
   private readonly forecasts: Float64Array[] = [];
-  private readonly boldness: number[] = [];
-  /** What came to pass, by trial and step; NaN in a gap, and beyond the series' end. */
+  private readonly penalty: number[] = [];
+  /** The real values, by trial and step. They are NaN in a gap and beyond the series' end. */
   private readonly outcomes: Float64Array;
 
-  /** `values` is NaN in gaps. `isAlike` tells whether the series was at an origin as it is at its end. */
+  /** `values` is NaN in gaps. `isAlike` tells whether the series had the same trend at an origin as it has at its end. */
   constructor(
     candidates: Candidate[],
     values: Float64Array,
@@ -76,7 +76,7 @@ export class Backtest {
     this.alike = origins.map(isAlike);
     const reach = Math.min(horizon, values.length - (origins.at(-1) ?? 0));
     const steps = (this.steps = stepsWithin(reach));
-    this.stretches = stretchesOf(steps, values.length - (origins.at(-1) ?? values.length));
+    this.segments = segmentsOf(steps, values.length - (origins.at(-1) ?? values.length));
     this.outcomes = new Float64Array(origins.length * steps.length).map(
       (_, cell) => values[origins[Math.floor(cell / steps.length)] + steps[cell % steps.length]] ?? NaN,
     );
@@ -92,42 +92,42 @@ export class Backtest {
         }
       }
       this.forecasts.push(...tables);
-      this.boldness.push(...tables.map(() => predictor.boldness));
+      this.penalty.push(...tables.map(() => predictor.penalty));
     }
   }
 
-  /** For each stretch, a weight for each member. They add up to 1. */
+  /** Gives a weight for each member in each segment. The weights of a segment add up to 1. */
   weights(): Float64Array[] {
-    // A series that has just begun to move has no long trial of that yet, so its short ones speak for the rest.
+    // A trend that has just begun has no long trials yet, so the scores of its short trials are used instead.
     const scores: Float64Array[] = [];
     let borrowing = false;
-    for (const stretch of this.stretches) {
+    for (const segment of this.segments) {
       const alike = this.origins.filter(
-        (_, trial) => this.alike[trial] && !Number.isNaN(this.outcomes[trial * this.steps.length + stretch.from]),
+        (_, trial) => this.alike[trial] && !Number.isNaN(this.outcomes[trial * this.steps.length + segment.from]),
       );
       const enough = alike.length >= MIN_ALIKE_TRIALS;
-      scores.push(borrowing && !enough ? scores.at(-1)! : this.scoresIn(stretch, enough));
+      scores.push(borrowing && !enough ? scores.at(-1)! : this.scoresIn(segment, enough));
       borrowing ||= enough && this.alike.includes(false);
     }
     return scores.map((own, at) => {
       const [before, after] = [scores[at - 1] ?? own, scores[at + 1] ?? own];
-      const evidence = Math.sqrt(this.stretches[at].independent);
+      const evidence = Math.sqrt(this.segments[at].independent);
       const blended = own.map((score, member) => {
         const pull = NEIGHBOUR_SHARE * (before[member] + after[member] - 2 * score);
-        return score + pull + this.boldness[member] / evidence;
+        return score + pull + this.penalty[member] / evidence;
       });
 
       const best = Math.min(...blended);
-      const weights = blended.map((score) => Math.exp(Math.min(SHARPEST, evidence) * (best - score)));
-      const least = Math.max(MIN_WEIGHT, sorted(weights).at(-MAX_MEMBERS) ?? 0);
-      const kept = weights.map((weight) => (weight < least ? 0 : weight));
+      const weights = blended.map((score) => Math.exp(Math.min(MAX_WEIGHT_EXPONENT, evidence) * (best - score)));
+      const lowest = Math.max(MIN_WEIGHT, sorted(weights).at(-MAX_MEMBERS) ?? 0);
+      const kept = weights.map((weight) => (weight < lowest ? 0 : weight));
       const total = sum(kept);
       return kept.map((weight) => weight / total);
     });
   }
 
-  /** Outcome less weighted forecast, for each trial and step of a stretch, plus what `extra` adds for those two times. */
-  errorsIn({ from, to }: Stretch, weights: Float64Array, extra: (origin: number, t: number) => number): number[] {
+  /** The real value minus the weighted forecast, for each trial and step of a segment. `extra` is added to each error. */
+  errorsIn({ from, to }: Segment, weights: Float64Array, extra: (origin: number, t: number) => number): number[] {
     const { origins, steps, forecasts, outcomes } = this;
     const members = [...weights.keys()].filter((member) => weights[member]);
     const mean = new TrimmedMean(members.length);
@@ -151,7 +151,7 @@ export class Backtest {
    * The logarithm of each member's error over the best member's, in the trials that it took part in. A trial's loss is
    * the cube root of its error, so that a member is judged by its usual trial and not by its worst.
    */
-  private scoresIn({ from, to }: Stretch, onlyAlike: boolean): Float64Array {
+  private scoresIn({ from, to }: Segment, onlyAlike: boolean): Float64Array {
     const { origins, steps, forecasts, outcomes } = this;
     const importance = origins.map(
       (_, trial) =>
@@ -191,8 +191,8 @@ export class Backtest {
 }
 
 /**
- * Spread over the latest part of the series: enough for several horizons and cycles, if it is that long. `cycle` is the
- * shortest period, or 0. Unless `even`, trials lie closer towards the present.
+ * The origins of the trials. They cover the latest part of the series, with several horizons and cycles if the series is
+ * long enough. `cycle` is the shortest period, or 0. Unless `even` is set, there are more trials near the present.
  */
 export function originsFor(length: number, horizon: number, cycle: number, even: boolean): number[] {
   const wanted = Math.max(SPAN.horizons * horizon, SPAN.cycles * cycle, SPAN.samples);
@@ -211,14 +211,14 @@ function stepsWithin(reach: number): number[] {
   return steps;
 }
 
-function stretchesOf(steps: number[], span: number): Stretch[] {
-  const stretches: Stretch[] = [];
-  for (let from = 0, end = 1; from < steps.length; end = STRETCH_GROWTH * end + 1) {
-    // A short remainder joins the stretch before it.
+function segmentsOf(steps: number[], span: number): Segment[] {
+  const segments: Segment[] = [];
+  for (let from = 0, end = 1; from < steps.length; end = SEGMENT_GROWTH * end + 1) {
+    // A short remainder joins the previous segment.
     const to = 1.5 * end > steps.at(-1)! && from ? steps.length : steps.filter((step) => step < end).length;
     const centre = (steps[from] + steps[to - 1]) / 2;
-    stretches.push({ from, to, centre, independent: Math.max(1, span / (1 + centre)) });
+    segments.push({ from, to, centre, independent: Math.max(1, span / (1 + centre)) });
     from = to;
   }
-  return stretches;
+  return segments;
 }

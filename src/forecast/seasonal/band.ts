@@ -1,40 +1,40 @@
 /** The 80 % band round a forecast, from the errors that the same ensemble made in its backtest. */
 import { clamp } from '../../values';
 import { quantile, sorted } from '../statistics';
-import type { Stretch } from './backtest';
+import type { Segment } from './backtest';
 
 /**
- * The weights were chosen on the same trials, and few trials miss the rare ones, so their errors are too small. The band
- * is wider by this over their number, which brings M4 Hourly, load traces and made-up sensors to about 80 %.
+ * The trials' errors are too small, because the weights were chosen on the same trials. So the band is widened by this
+ * number divided by the number of trials. That gives about 80 % on M4 Hourly, load traces and simulated sensors.
  */
 const WIDENING_TRIALS = 3;
 /** From this growth of the band on, trials that overlap count as one. */
 const GROWTH_OF_ALIKE_ERRORS = 0.2;
-/** A lean to one side is partly chance, and is half believed after this many trials. */
-const LEAN_TRIALS = 12;
+/** Skewed errors are partly chance. After this many trials, the band uses half of their skew. */
+const SKEW_TRIALS = 12;
 
 export class Band {
-  /** How far it reaches on each side, at the centre of each stretch. */
+  /** How far the band reaches on each side, at the centre of each segment. */
   readonly below: number[] = [];
   readonly above: number[] = [];
   /** It widens as this power of the step: 0 for noise, a half for a random walk, 1 for an uncertain slope. */
   private readonly growth: number;
 
   /** `guess` is the width at the first step, if the series is too short for any trial. */
-  constructor(stretches: Stretch[], errorsByStretch: number[][], guess: number) {
-    const ascending = errorsByStretch.map(sorted);
+  constructor(segments: Segment[], errorsBySegment: number[][], guess: number) {
+    const ascending = errorsBySegment.map(sorted);
     const widths = ascending.map((errors) => quantile(errors, 0.9) - quantile(errors, 0.1));
     const last = widths.findLastIndex((width) => width > 0);
-    const power = last > 0 ? Math.log(widths[last] / widths[0]) / Math.log(1 + stretches[last].centre) : NaN;
+    const power = last > 0 ? Math.log(widths[last] / widths[0]) / Math.log(1 + segments[last].centre) : NaN;
     this.growth = Number.isFinite(power) ? clamp(power, 0, 1) : 0.5;
-    // The errors of overlapping trials are alike as far as errors build up, which in noise they do not.
+    // Overlapping trials have similar errors only if errors build up over the steps. In pure noise they do not.
     const alike = Math.min(1, this.growth / GROWTH_OF_ALIKE_ERRORS);
 
     const { below, above } = this;
-    for (const [at, { centre, independent }] of stretches.entries()) {
+    for (const [at, { centre, independent }] of segments.entries()) {
       const errors = ascending[at];
       if (!errors.length) {
-        const widening = Math.sqrt((1 + centre) / (1 + (stretches[at - 1]?.centre ?? 0)));
+        const widening = Math.sqrt((1 + centre) / (1 + (segments[at - 1]?.centre ?? 0)));
         for (const side of [below, above]) side.push(widening * (side.at(-1) ?? guess));
         continue;
       }
@@ -42,7 +42,7 @@ export class Band {
       const widening = 1 + WIDENING_TRIALS / (1 + trials);
       const low = widening * Math.max(0, -quantile(errors, 0.1));
       const high = widening * Math.max(0, quantile(errors, 0.9));
-      const evening = LEAN_TRIALS / (LEAN_TRIALS + trials) / 2;
+      const evening = SKEW_TRIALS / (SKEW_TRIALS + trials) / 2;
       below.push(low + evening * (high - low));
       above.push(high + evening * (low - high));
     }

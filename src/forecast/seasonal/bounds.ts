@@ -3,9 +3,9 @@ import { clamp } from '../../values';
 import type { Prediction } from '../prediction';
 import { rangeOf } from '../statistics';
 
-/** A series piles up at a bound: it is there this many times as often as at the nearest other value. */
-const MIN_PILE_UP = 3;
-/** A series that stops at 100 is a percentage, and need not pile up there. One reading may be a step on its way. */
+/** A value is a bound if it occurs this many times as often as the nearest other value. */
+const MIN_PLATEAU_RATIO = 3;
+/** A series whose maximum is 100 is a percentage, if it has reached 100 at least twice. */
 const FULL_PERCENT = 100;
 const MIN_FULL_READINGS = 2;
 
@@ -14,8 +14,8 @@ export interface Bounds {
   max: number;
 }
 
-/** The bounds that a series has shown. Each gives way when a reading passes it. */
-export class ShownBounds {
+/** The bounds that a series has shown. A bound is dropped when a reading passes it. */
+export class ObservedBounds {
   private readonly plateaus: Bounds;
   private readonly seen = { min: Infinity, max: -Infinity };
   private hasFallen = false;
@@ -58,7 +58,7 @@ export class ShownBounds {
   }
 }
 
-/** The series must have come to the value, and have left it again. Otherwise it may only be a step on its way. */
+/** The series must have reached the value and left it again. Otherwise the value may be only one step of a trend. */
 function isPlateau(values: Float64Array, extreme: number): boolean {
   const others = values.filter((value) => value !== extreme && !Number.isNaN(value));
   const { lowest, highest } = rangeOf(others);
@@ -67,7 +67,7 @@ function isPlateau(values: Float64Array, extreme: number): boolean {
   const isOther = (value: number): boolean => Math.abs(value - extreme) > 0;
   const cameAndLeft =
     values.findIndex(isOther) < values.lastIndexOf(extreme) && values.findLastIndex(isOther) > values.indexOf(extreme);
-  return cameAndLeft && count(extreme) >= MIN_PILE_UP * count(nearest);
+  return cameAndLeft && count(extreme) >= MIN_PLATEAU_RATIO * count(nearest);
 }
 
 export function within({ values, lower, upper }: Prediction, { min, max }: Bounds): Prediction {

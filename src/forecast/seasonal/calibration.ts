@@ -1,18 +1,19 @@
 /**
- * Keeps the band at 80 % by how it has held. A backtest's errors come out too small on some series and too large on
- * others, so the band widens whenever an outcome falls outside it and narrows, a quarter as much, whenever one falls inside.
+ * Corrects the band so that it contains 80 % of the real values. A backtest's errors are too small on some series and too
+ * large on others. So the band widens when a value falls outside it, and narrows by a quarter as much when a value falls
+ * inside.
  */
 import { clamp } from '../../values';
 import type { Prediction } from '../prediction';
 
 const SHARE_OUTSIDE = 0.2;
-/** The band is checked at leads that are this many times apart, and at the horizon. */
+/** A lead is a number of steps ahead. The band is checked at leads that differ by this factor, and at the horizon. */
 const LEAD_GROWTH = 4;
-/** Outcomes closer together than a lead err alike, so only this many are checked in that time. */
+/** Values within one lead have similar errors, so only this many of them are checked. */
 const CHECKS_PER_LEAD = 4;
 /**
- * How far the logarithm of the width moves, for each sample and at most for each lead. A band that is a third too narrow
- * is put right in a few hundred samples or twenty leads, while chance moves a right one by about a tenth.
+ * How far the logarithm of the width moves for each sample, and at most for each lead. A band that is a third too narrow
+ * is corrected in a few hundred samples or twenty leads. Chance changes a correct band by about a tenth.
  */
 const GAIN = { sample: 0.02, lead: 0.25 };
 const FACTOR = { min: 0.5, max: 4 };

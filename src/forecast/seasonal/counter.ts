@@ -6,7 +6,7 @@ import { periodOf, toleranceOf } from './recurrence';
 /** A counter rises this many times for each fall, which a switch or a noisy gauge does not. */
 const MIN_RISES_PER_FALL = 4;
 const MIN_RISES = 3;
-/** A meter that is computed from others slips back by a digit at times. As a share of its range. */
+/** A calculated meter sometimes falls by one digit. This is the largest such fall, as a share of its range. */
 const MAX_SLIP = 0.05;
 /** A fall to less than this share of the reading is a reset or a dropout. */
 const RESET_SHARE = 0.5;
@@ -16,7 +16,7 @@ const MAX_DROPOUT_SAMPLES = 3;
 const RESETS_KEPT = 5;
 
 export class Counter {
-  /** Whether the readings that it was given are a counter's. If not, the rest of this object means nothing. */
+  /** Whether the readings come from a counter. If they do not, the other members must not be used. */
   readonly fits: boolean;
   /** The samples from one reset to the next, if the resets keep a schedule. */
   readonly resetPeriod: number | undefined;
@@ -28,7 +28,7 @@ export class Counter {
   private carried = 0;
   private reading = -Infinity;
   private resets: number[] = [];
-  /** The reading before a fall, while the meter still stands where it fell to. It may yet come back. */
+  /** The reading before a fall. It is kept until the meter moves again, because the fall may be a dropout. */
   private lost: number | undefined;
 
   /** Turns the readings in `values` into totals, with NaN for gaps and dropouts. `calendar` is a day and a week in samples, if known. */
@@ -53,7 +53,7 @@ export class Counter {
     if (this.droppedOut) values.fill(NaN, this.resets.at(-1));
   }
 
-  /** What the meter shows, or would show but for a dropout. */
+  /** The meter's reading. During a dropout, it is the reading from before the dropout. */
   get level(): number {
     return this.droppedOut ? this.lost! : this.reading;
   }
@@ -74,7 +74,7 @@ export class Counter {
     const readings: Prediction = { values: [], lower: [], upper: [] };
     let total = this.carried + this.reading;
     let [zero, floor, nextReset] = [total - this.level, this.level, this.nextReset()];
-    // What is unsure at the time of a reset is lost with the count.
+    // A reset also removes the uncertainty that has built up before it.
     let [belowAtReset, aboveAtReset] = [0, 0];
     for (let step = 0; step < values.length; step++) {
       const [below, above] = [values[step] - lower[step], upper[step] - values[step]];
@@ -123,7 +123,7 @@ export class Counter {
     return this.slot - fall < MAX_DROPOUT_SAMPLES || !this.countsFromZero(lost);
   }
 
-  /** Whether the meter has been seen to count half of this reading. A lifetime's total is far larger. */
+  /** Whether the meter has counted at least half of this reading while it was observed. A lifetime total is far larger. */
   private countsFromZero(reading: number): boolean {
     return this.carried + this.reading - this.firstTotal >= reading / 2;
   }

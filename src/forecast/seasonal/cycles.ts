@@ -6,21 +6,21 @@ import { Track } from './track';
 
 /** In samples: a week of minutes, with room for a clock that runs a little fast. */
 export const MAX_PERIOD = 10_400;
-/** Of a shorter period that is not whole, too few samples fall on any one phase. A multiple of it serves. */
+/** A shorter period must be a whole number. Otherwise too few samples fall on each phase, and a multiple of it is used. */
 const MIN_FRACTIONAL_PERIOD = 8;
 const MAX_CYCLES = 3;
 /** A period is looked for only in a series this many times as long. */
 const MIN_REPEATS = 1.75;
-/** Each coarser look at the series takes means of this many times more values. */
+/** The series is searched at several resolutions. Each averages this many times more values than the previous one. */
 const COARSENING = 4;
 const PEAKS_TRIED = 3;
 /** A day of hours, and of 30, 15, 10, 5 and 1 minutes. */
 export const FAMILIAR_DAYS = [24, 48, 96, 144, 288, 1440];
 /** Those days, their weeks, and an hour of minutes, of 10 s and of 1 s. */
 const FAMILIAR_PERIODS = FAMILIAR_DAYS.flatMap((day) => [day, 7 * day]).concat(60, 360, 3600);
-/** An estimate gives way to a round period this near to it, unless that fits this much worse. */
+/** A round period within `distance` replaces an estimate, unless its mismatch is larger by the factor `mismatch`. */
 const ROUNDING = { distance: 0.03, mismatch: 1.25 };
-/** A cycle that is up to this many times another is the true one, and the other its harmonic: 12 hours, of 24. */
+/** If a cycle is up to this many times as long as another, the shorter one is its harmonic, as 12 hours is of 24 hours. */
 const HIGHEST_HARMONIC = 4;
 /** A period this near to a known one, as a share of it, is only that cycle growing or fading. */
 const SIDEBAND = 0.15;
@@ -31,12 +31,15 @@ const CHANGED_MISMATCH = 0.1;
 /** A further cycle must have this share of the variance of the first. Less is left by rounding a fractional period. */
 const MIN_SHARE = 0.01;
 /**
- * A cycle that swells, fades or wanders leaves a remainder with a faint likeness at many lags. So a further cycle that is
- * no day or week must correlate this well.
+ * A cycle that grows, fades or drifts leaves a remainder with a weak correlation at many lags. So a further cycle must
+ * correlate this well, unless it is a day or a week.
  */
 const MIN_FURTHER_CORRELATION = 0.6;
-/** The mismatch after a whole cycle over that after a part of one. At 1, a real room lost its cycle at times. */
-const MAX_WANDERING = 1.5;
+/**
+ * The largest ratio of the mismatch after a whole cycle to that after a part of it. At 1, a real room sometimes lost its
+ * cycle.
+ */
+const MAX_DRIFT_RATIO = 1.5;
 
 /** The periods in samples, shortest first, not always whole. `expected` are tried in any case, such as a day's. */
 export function findCycles(values: Float64Array, expected: number[]): number[] {
@@ -47,16 +50,16 @@ export function findCycles(values: Float64Array, expected: number[]): number[] {
   const changed = periods.length && changedPeriod(values, periods[0]);
   if (changed) return [changed];
   const track = new Track(values);
-  return periods.some((period) => outweighsWandering(track, period)) ? periods : [];
+  return periods.some((period) => outweighsDrift(track, period)) ? periods : [];
 }
 
 /**
- * Whether the series is about as near to itself after a whole cycle as after a part of one. Air pressure is not: it has a
- * faint daily tide, but the weather moves it further, so it must not be forecast to come back to yesterday's level.
+ * Whether the cycle is stronger than the series' random drift. Air pressure has a weak daily cycle, but the weather moves
+ * it much further. So it must not be forecast to return to yesterday's level.
  */
-function outweighsWandering(track: Track, period: number): boolean {
+function outweighsDrift(track: Track, period: number): boolean {
   const mismatch = (lag: number): number => mismatchAt(track, Math.round(lag), Math.ceil(period / 24));
-  return mismatch(period) < MAX_WANDERING * Math.max(mismatch(period / 2), mismatch(period / 4));
+  return mismatch(period) < MAX_DRIFT_RATIO * Math.max(mismatch(period / 2), mismatch(period / 4));
 }
 
 function cyclesIn(whole: Float64Array, expected: number[]): number[] {
@@ -77,7 +80,7 @@ function cyclesIn(whole: Float64Array, expected: number[]): number[] {
     firstVariance ||= variance;
 
     if (harmonics.length) {
-      // The harmonic's period was measured with the true cycle in the way, so both are measured and subtracted anew.
+      // The true cycle disturbed the measurement of its harmonic, so the cycle is measured again on the whole series.
       const exact = refine(new Track(whole), period, [...expected, ...FAMILIAR_PERIODS], []);
       periods = [...periods.filter((other) => !harmonics.includes(other)), exact];
       rest = periods.reduce((left, other) => withoutCycle(left, other).remainder, whole);
@@ -89,19 +92,19 @@ function cyclesIn(whole: Float64Array, expected: number[]): number[] {
   return periods.sort((a, b) => a - b);
 }
 
-/** The period of the last two cycles, if they plainly keep another than `period`, as a compressor does under a new load. */
+/** Returns the period of the last two cycles, if it clearly differs from `period`. A compressor under a new load does this. */
 function changedPeriod(values: Float64Array, period: number): number | undefined {
   const [usual, width] = [Math.round(period), Math.ceil(period / 24)];
   if (values.length < 4 * period || period < MIN_FRACTIONAL_PERIOD) return undefined;
   const track = new Track(values.subarray(-Math.round(2.6 * usual)));
   const mismatch = (lag: number): number => mismatchAt(track, lag, width);
-  let [best, least] = [usual, CHANGED_MISMATCH * mismatch(usual)];
+  let [best, lowest] = [usual, CHANGED_MISMATCH * mismatch(usual)];
   for (let lag = Math.round(period * 0.75); lag <= period * 1.25; lag += Math.ceil(width / 4)) {
     const own = mismatch(lag);
-    if (own < least && Math.abs(lag - period) > 0.75) [best, least] = [lag, own];
+    if (own < lowest && Math.abs(lag - period) > 0.75) [best, lowest] = [lag, own];
   }
   // A flat stretch matches itself at any lag.
-  return best !== usual && least < CHANGED_MISMATCH * mismatch(best >> 1) ? best : undefined;
+  return best !== usual && lowest < CHANGED_MISMATCH * mismatch(best >> 1) ? best : undefined;
 }
 
 function divides(short: number, long: number): boolean {
@@ -179,7 +182,10 @@ function peakLags(track: Track, longest: number): number[] {
   return lags;
 }
 
-/** Finds the best lag near one period, then near ever more of them: a sample's error over 16 periods is 1/16 in each. */
+/**
+ * Finds the best lag near one period, and then near larger multiples of it. An error of one sample in 16 periods is 1/16
+ * in each.
+ */
 function refine(track: Track, guess: number, round: number[], known: number[]): number {
   const width = Math.ceil(guess / 24);
   const maxRepeats = Math.max(1, Math.floor(track.length / 2 / guess));
@@ -202,11 +208,11 @@ function refine(track: Track, guess: number, round: number[], known: number[]): 
 /** Descends from `start` in steps that halve. */
 function bestLag(track: Track, start: number, firstStep: number, width: number): number {
   let best = start;
-  let least = mismatchAt(track, start, width);
+  let lowest = mismatchAt(track, start, width);
   for (let step = 2 ** Math.ceil(Math.log2(Math.max(1, firstStep))); step >= 1; step /= 2) {
     for (const lag of [best - step, best + step]) {
       const mismatch = lag < 2 ? Infinity : mismatchAt(track, lag, width);
-      if (mismatch < least) [best, least] = [lag, mismatch];
+      if (mismatch < lowest) [best, lowest] = [lag, mismatch];
     }
   }
   return best;
@@ -231,7 +237,7 @@ function withoutCycle(values: Float64Array, period: number): { remainder: Float6
   };
 }
 
-/** Limits the rare value that lies further from the bulk than the bulk is wide, since it would drown every cycle. */
+/** Limits rare values that lie further from the other values than those are spread, because they would hide every cycle. */
 function withoutExtremes(values: Float64Array): Float64Array {
   const ascending = sorted(values);
   const [low, high] = [quantile(ascending, 0.02), quantile(ascending, 0.98)];

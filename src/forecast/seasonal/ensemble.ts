@@ -7,15 +7,15 @@ import { Backtest, originsFor, type Candidate } from './backtest';
 import { Band } from './band';
 import type { Cleaned } from './cleaning';
 import { Envelope } from './envelope';
-import { MOTION_SPANS, motionAt, roughnessOf, type Roughness } from './motion';
+import { TREND_SPANS, trendAt, volatilityOf, type Volatility } from './trend-detection';
 import { profilePredictors } from './profiles';
 import { risePredictors } from './rises';
 import { Scale } from './scales';
 import { levelPredictors, trendPredictors } from './trends';
 import { TrimmedMean } from './trimmed-mean';
 
-/** In samples: how long a motion must have lasted for the backtest to have tried it. */
-const PROVEN_MOTION = 16;
+/** How many samples a trend must have lasted before the backtest has tested it. */
+const PROVEN_TREND = 16;
 
 interface Cycles {
   /** The periods to try, shortest first, and whether any of them has shown in the series. */
@@ -26,7 +26,7 @@ interface Cycles {
 }
 
 export class Ensemble {
-  /** Those that have any weight, and at each of the `knots` the weights of their variants. */
+  /** The candidates that have any weight, and the weights of their variants at each of the `knots`. */
   private readonly candidates: Candidate[];
   private readonly weights: Float64Array[];
   private readonly scales: Scale[];
@@ -40,9 +40,9 @@ export class Ensemble {
   private lowest: number;
   private highest: number;
   /** Absent in a series with a cycle, which explains its own rises and falls. */
-  private readonly roughness: Roughness | undefined;
-  /** The series' motion at the fit, and whether that had only just begun. */
-  private readonly motion: number;
+  private readonly volatility: Volatility | undefined;
+  /** The direction of the series' trend at the fit, and whether that trend had only just begun. */
+  private readonly trend: number;
   private readonly unproven: boolean;
 
   /** `observed` is NaN in the series' gaps. `room` is how many values may be pushed. */
@@ -50,19 +50,19 @@ export class Ensemble {
     const { periods, cyclic, isTotal } = cycles;
     const candidates = isTotal ? totalCandidates(values, periods) : candidatesFor(values, cycles, horizon);
     const outcomes = values.map((value, t) => (Number.isNaN(observed[t]) ? NaN : value));
-    this.roughness = cyclic || isTotal ? undefined : roughnessOf(values);
-    this.motion = this.motionAt(values, values.length);
+    this.volatility = cyclic || isTotal ? undefined : volatilityOf(values);
+    this.trend = this.trendAt(values, values.length);
     const origins = originsFor(values.length, horizon, periods[0] ?? 0, cyclic);
-    const isAlike = (origin: number): boolean => this.motionAt(values, origin) === this.motion;
-    this.unproven = !isAlike(Math.max(1, values.length - PROVEN_MOTION));
+    const isAlike = (origin: number): boolean => this.trendAt(values, origin) === this.trend;
+    this.unproven = !isAlike(Math.max(1, values.length - PROVEN_TREND));
     const backtest = new Backtest(candidates, outcomes, horizon, origins, isAlike);
     const weights = backtest.weights();
-    this.knots = backtest.stretches.map(({ centre }) => centre);
+    this.knots = backtest.segments.map(({ centre }) => centre);
 
     // The band allows for the shifts of level that were taken out.
     const shiftBetween = (origin: number, t: number): number => shifts[origin - 1] - shifts[t];
-    const errors = backtest.stretches.map((stretch, at) => backtest.errorsIn(stretch, weights[at], shiftBetween));
-    this.band = new Band(backtest.stretches, errors, Math.abs(values[values.length - 1] - values[0]));
+    const errors = backtest.segments.map((segment, at) => backtest.errorsIn(segment, weights[at], shiftBetween));
+    this.band = new Band(backtest.segments, errors, Math.abs(values[values.length - 1] - values[0]));
 
     const owners = candidates.flatMap((candidate) => Array<Candidate>(candidate.predictor.variants).fill(candidate));
     const used = [...new Set(owners.filter((_, member) => weights.some((row) => row[member])))];
@@ -70,7 +70,7 @@ export class Ensemble {
     // The plain scale is kept in any case, for its latest value.
     const lookback = Math.max(
       Envelope.lookback(periods[0] ?? 0),
-      ...MOTION_SPANS.map((span) => span + 1),
+      ...TREND_SPANS.map((span) => span + 1),
       ...used.map(({ predictor }) => predictor.lookback),
     );
     const wholes = new Set([candidates[0], ...used].map(({ scale }) => scale));
@@ -83,10 +83,10 @@ export class Ensemble {
     ({ lowest: this.lowest, highest: this.highest } = rangeOf(values));
   }
 
-  /** The series has started or stopped moving since the fit, or too shortly before it to be weighed well. */
+  /** Whether a trend has started or stopped since the fit, or so shortly before the fit that the weights do not reflect it. */
   get outdated(): boolean {
     const { values, length } = this.scales[0].track;
-    return this.unproven || this.motionAt(values, length) !== this.motion;
+    return this.unproven || this.trendAt(values, length) !== this.trend;
   }
 
   get latest(): number {
@@ -123,7 +123,7 @@ export class Ensemble {
       for (let member = 0; member < from.length; member++) {
         mean.set(member, rows[member][step], from[member] + share * (to[member] - from[member]));
       }
-      // No member may carry the series further than it could go at twice its fastest pace.
+      // The forecast may not move faster than twice the series' fastest pace.
       const reach = (highest - lowest) * (2 + (2 * step) / this.fitted);
       const middle = mean.value();
       const value = Number.isNaN(middle) ? this.latest : clamp(middle, lowest - reach, highest + reach);
@@ -136,13 +136,13 @@ export class Ensemble {
     return prediction;
   }
 
-  /** Whether a cycle that has shown has had such a value at this step ahead, or a little sooner or later. */
+  /** Whether earlier cycles had such a value at about this step ahead. */
   isUsual(value: number, step: number): boolean {
-    return !this.roughness && this.envelope !== undefined && this.envelope.holds(value, step);
+    return !this.volatility && this.envelope !== undefined && this.envelope.holds(value, step);
   }
 
-  private motionAt(values: Float64Array, origin: number): number {
-    return this.roughness ? motionAt(values, origin, this.roughness) : 0;
+  private trendAt(values: Float64Array, origin: number): number {
+    return this.volatility ? trendAt(values, origin, this.volatility) : 0;
   }
 
   /** A step's place among the knots: 1.5 is halfway from the second to the third. */
@@ -168,7 +168,10 @@ function between(atKnots: number[], position: number): number {
   return knot === position ? atKnots[knot] : atKnots[knot] + (position - knot) * (atKnots[knot + 1] - atKnots[knot]);
 }
 
-/** The first is "as now", which needs only one value. The mean of a few logarithms is too like the plain one to add. */
+/**
+ * The first candidate repeats the last value. Short means of logarithms are left out, because they are almost the plain
+ * means.
+ */
 function candidatesFor(values: Float64Array, { periods, cyclic }: Cycles, horizon: number): Candidate[] {
   const { length } = values;
   return Scale.suiting(values).flatMap((scale) => {

@@ -1,4 +1,4 @@
-/** The range that a series with a cycle keeps at each phase. It has no width where the cycles agree, as at night for a solar panel. */
+/** The range of a cyclic series at each phase. It has no width where all cycles agree, as at night for a solar panel. */
 import { clamp } from '../../values';
 import type { Prediction } from '../prediction';
 import type { Bounds } from './bounds';
@@ -33,9 +33,9 @@ export class Envelope {
   }
 
   /**
-   * Keeps a forecast within the envelope, in place, if the series stands within it. An odd day does not change the
-   * hours in which the series has always rested at its lowest value. The forecast may leave the range
-   * that has been `seen` only as fast as the mean of a cycle is moving.
+   * Limits a forecast to the envelope, in place, if the series is now inside the envelope. If the series is outside, only
+   * the hours in which it has always had its lowest value are limited. The forecast may leave the range that has been
+   * `seen` only as fast as the mean of a cycle is moving.
    */
   limit({ values, lower, upper }: Prediction, seen: Bounds): void {
     const { track, period } = this;
@@ -49,7 +49,7 @@ export class Envelope {
       if (!isWithin && max > seen.min) continue;
       const growth = drift * (1 + step / period);
       const value = clamp(clamp(values[step], seen.min - growth, seen.max + growth), min, max);
-      // A few cycles do not show how far the next may stray, so the band narrows only where they agree exactly.
+      // A few cycles do not show how different the next may be, so the band narrows only where they agree exactly.
       const shift = value - values[step];
       lower[step] = min === max ? value : Math.min(value, lower[step] + Math.min(0, shift));
       upper[step] = min === max ? value : Math.max(value, upper[step] + Math.max(0, shift));

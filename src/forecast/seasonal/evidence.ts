@@ -3,7 +3,7 @@ import type { Bounds } from './bounds';
 
 /** A forecast is trusted for this many times as long as the series has been seen. */
 const MAX_LEAD = 4;
-/** Until then, a fall may be only the night's. A daily cycle shows within this many days. */
+/** A series is young for this many days. Until its daily cycle is known, a fall may be only the usual fall at night. */
 const YOUNG_DAYS = 2;
 /**
  * A young series is trusted to move by this many times the range that it has covered. A room that has cooled

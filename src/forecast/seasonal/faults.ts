@@ -1,18 +1,18 @@
 /**
- * Finds readings that are no measurements, such as the −127 of a thermometer with a loose wire. A fault lies further
- * from a series' other values than those are spread, is rare, and keeps no schedule.
+ * Finds readings that are not measurements, such as the −127 of a thermometer with a loose wire. A fault is rare and has
+ * no schedule. Its distance from the other values is larger than their spread.
  */
 import { rangeOf, sorted } from '../statistics';
 import { MAX_OUTLIER_SAMPLES } from './cleaning';
 import { periodOf } from './recurrence';
 
-/** The spread is that of the distinct values, so a code counts once however long it lasts. This share at each end is left out. */
+/** The spread is measured on the distinct values, so an error code counts only once. This share is left out at each end. */
 const TRIMMED_SHARE = 0.02;
 /** A switch, or a sensor that has hardly moved, has no spread to judge by. */
 const MIN_DISTINCT_VALUES = 5;
 /** Values that take up more of the time than this are a state of the series, as zero is for a pump that is off. */
 const MAX_FAULT_SHARE = 0.2;
-/** A far value that is still going on is believed after this many exact repeats. Real measurements differ from each other. */
+/** A far value is accepted after this many exact repeats. Far values that differ from each other are accepted sooner. */
 const MAX_STUCK_SAMPLES = 6;
 
 export class FaultFilter {
@@ -33,14 +33,14 @@ export class FaultFilter {
 
     this.removeFaults(values, known, (value) => value < this.low, calendar);
     this.removeFaults(values, known, (value) => value > this.high, calendar);
-    // A far value that was believed once is believed again.
+    // A far value that was accepted once is accepted again.
     const { lowest, highest } = rangeOf(values);
     if (lowest < this.low) this.low = lowest - (highest - lowest);
     if (highest > this.high) this.high = highest + (highest - lowest);
   }
 
-  /** Judges the next value. One that is `lasting` is far, but has gone on too long to be a fault. */
-  judge(value: number): 'ordinary' | 'fault' | 'lasting' {
+  /** Classifies the next value. `lasting` means that the value is far, but has lasted too long to be a fault. */
+  classify(value: number): 'ordinary' | 'fault' | 'lasting' {
     if (value >= this.low && value <= this.high) {
       this.run = [];
       return 'ordinary';

@@ -2,7 +2,7 @@
 
 /** How many samples may be fitted while each topic gets one sample. That takes about 20 ms. */
 const SAMPLES_PER_ROUND = 5000;
-/** What can be saved up for a moment in which many series change: twenty such fits, or two of the longest series. */
+/** The largest budget, for a moment in which many series change. It covers twenty such fits, or two of the longest series. */
 const MAX_SAVED_SAMPLES = 100_800;
 /** A series with fewer samples is quick to fit, and learns much from each fit. */
 const MIN_BUDGETED_SAMPLES = 1000;
@@ -15,7 +15,7 @@ export class FitBudget {
     this.saved = Math.min(MAX_SAVED_SAMPLES, this.saved + SAMPLES_PER_ROUND / topics);
   }
 
-  /** Whether a series of this length may be fitted now. If so, the fit is paid for. */
+  /** Whether a series of this length may be fitted now. If so, the fit is subtracted from the budget. */
   spend(samples: number): boolean {
     if (samples < MIN_BUDGETED_SAMPLES) return true;
     if (samples > this.saved) return false;

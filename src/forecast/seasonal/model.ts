@@ -1,4 +1,4 @@
-/** A model of one evenly spaced series: fitted once, then told each new value, of which it decides what to believe. */
+/** A model of one evenly spaced series. It is fitted once, and then updated with each new value that is not an outlier. */
 import { fillGaps } from '../gaps';
 import type { Prediction } from '../prediction';
 import { mean, rangeOf } from '../statistics';
@@ -7,22 +7,20 @@ import { findCycles } from './cycles';
 import { Ensemble } from './ensemble';
 import { periodsToTry } from './periods';
 
-/** The last values of a series this long are left out of the fit, to be judged as if they had just come. */
+/** In a series of at least this length, the last values are left out of the fit. They are then checked like new values. */
 const MIN_VALUES_TO_WITHHOLD = 16;
-/** In half-widths of the band: a smaller miss is no jump. It is about five standard deviations. */
+/** The smallest error that is a jump, in half-widths of the band. It is about five standard deviations. */
 const MIN_JUMP = 4;
-/** The weight of each miss in their running mean, and the mean, in half-widths, that calls for a fit. It is 0.6 usually. */
+/** The weight of each error in the running mean, and the mean that causes a new fit. The mean is usually 0.6 half-widths. */
 const MISS_WEIGHT = 1 / 12;
 const OUTDATED_MISS = 1.5;
 
-/** All that a value changes outside the ensemble. It is replaced whole, so that a value can be taken back. */
-interface Belief {
+/** All the state that a new value changes outside the ensemble. It is replaced as a whole, so that a value can be undone. */
+interface ModelState {
   /** What is added to the ensemble's forecasts: the sum of the shifts of level since the fit. */
   offset: number;
-  /** By how much each of the latest values missed, while they may yet be outliers. Their forecasts stand in for them. */
+  /** The errors of the latest values that may be outliers. The ensemble has their forecasts in their place. */
   suspects: number[];
-  /** The last value's miss, if it was believed at once to be a new level. */
-  lastJump: number;
   meanMiss: number;
   /** How many more values the ensemble has room for. */
   room: number;
@@ -40,8 +38,8 @@ export class SeasonalModel {
   readonly periods: number[];
   private readonly ensemble: Ensemble;
   private readonly tolerance: Tolerance;
-  private belief: Belief;
-  private earlier: Belief | undefined;
+  private state: ModelState;
+  private earlier: ModelState | undefined;
   private broken = false;
   private forecastOfLatest: number | undefined;
 
@@ -72,7 +70,7 @@ export class SeasonalModel {
     );
     // The withheld values need only the next two steps.
     const prediction = this.ensemble.predict(end < values.length ? 2 : horizon);
-    this.belief = { offset: 0, suspects: [], lastJump: 0, meanMiss: 0, room, prediction };
+    this.state = { offset: 0, suspects: [], meanMiss: 0, room, prediction };
 
     for (const t of withheld) {
       this.observe(values[t], t - end, t === values.length - 1 ? horizon : 2);
@@ -83,17 +81,17 @@ export class SeasonalModel {
   }
 
   get room(): number {
-    return this.belief.room;
+    return this.state.room;
   }
 
-  /** The series has changed its ways since the fit. */
+  /** Whether the series behaves differently than it did at the fit. */
   get outdated(): boolean {
-    return this.broken || this.ensemble.outdated || this.belief.meanMiss > OUTDATED_MISS;
+    return this.broken || this.ensemble.outdated || this.state.meanMiss > OUTDATED_MISS;
   }
 
-  /** Where the series stands: its latest value, unless that is taken for an outlier. */
+  /** The series' present level. It is the latest value, unless that value is treated as an outlier. */
   get level(): number {
-    return this.ensemble.latest + this.belief.offset;
+    return this.ensemble.latest + this.state.offset;
   }
 
   /** What had been forecast for the latest step. A very short series is fitted whole, so at first there is nothing. */
@@ -102,7 +100,7 @@ export class SeasonalModel {
   }
 
   predict(): Prediction {
-    const { prediction, offset } = this.belief;
+    const { prediction, offset } = this.state;
     const moved = (values: number[]): number[] => values.map((value) => value + offset);
     return { values: moved(prediction.values), lower: moved(prediction.lower), upper: moved(prediction.upper) };
   }
@@ -110,7 +108,7 @@ export class SeasonalModel {
   /** Takes the value that comes after `missed` steps with none. It needs room for them all. NaN is one more such step. */
   observe(value: number, missed: number, horizon = this.horizon): void {
     const { ensemble, tolerance } = this;
-    const before = (this.earlier = this.belief);
+    const before = (this.earlier = this.state);
     const { values, lower, upper } =
       missed + 1 < before.prediction.values.length ? before.prediction : ensemble.predict(missed + 2);
     this.forecastOfLatest = before.offset + values[missed];
@@ -123,44 +121,46 @@ export class SeasonalModel {
       ensemble.push(values[step] + (jumps ? 0 : (miss * (step + 1)) / (missed + 1)));
     let { offset } = before;
     let suspects: number[] = [];
-    const lastJump = jumps && tolerance.jumpsLast ? miss : 0;
-    if (lastJump) offset += miss;
+    if (jumps && tolerance.jumpsLast) offset += miss;
     else if (jumps) suspects = [...before.suspects.filter((other) => other * miss > 0), miss];
-    if (suspects.length > MAX_OUTLIER_SAMPLES) offset += this.believe(suspects.splice(0));
+    if (suspects.length > MAX_OUTLIER_SAMPLES) offset += this.acceptSuspects(suspects.splice(0));
 
     const relative = Math.min(Math.abs(miss) / (halfWidth + tolerance.jump / 100), MIN_JUMP) || 0;
     const meanMiss = before.meanMiss + MISS_WEIGHT * (relative - before.meanMiss);
     const room = before.room - missed - 1;
-    this.belief = { offset, suspects, lastJump, meanMiss, room, prediction: ensemble.predict(horizon) };
+    this.state = { offset, suspects, meanMiss, room, prediction: ensemble.predict(horizon) };
   }
 
   /** Puts another value in the place of the latest. Gives `false` if that takes a new fit. */
   revise(value: number): boolean {
     const { earlier } = this;
     if (!earlier) return false;
-    const steps = earlier.room - this.belief.room;
+    const steps = earlier.room - this.state.room;
     this.ensemble.pop(steps);
-    this.belief = earlier;
+    this.state = earlier;
     this.observe(value, steps - 1);
     return true;
   }
 
   private skip(steps: number): void {
-    const { ensemble, belief, horizon } = this;
+    const { ensemble, state, horizon } = this;
     const { values, lower, upper } = ensemble.predict(steps + horizon);
-    this.forecastOfLatest = belief.offset + values[steps - 1];
+    this.forecastOfLatest = state.offset + values[steps - 1];
     for (const value of values.splice(0, steps)) ensemble.push(value);
     const prediction = { values, lower: lower.slice(steps), upper: upper.slice(steps) };
-    this.belief = { ...belief, room: belief.room - steps, prediction };
+    this.state = { ...state, room: state.room - steps, prediction };
     this.earlier = undefined;
   }
 
-  /** The suspects were no outliers: puts them in their forecasts' place. If they missed alike, gives that as the shift. */
-  private believe(misses: number[]): number {
+  /**
+   * The suspects were not outliers, so they replace their forecasts. If their errors are similar, it returns the shift of
+   * level.
+   */
+  private acceptSuspects(misses: number[]): number {
     const { lowest, highest } = rangeOf(misses);
     const shift = this.tolerance.mayShift && highest - lowest < Math.abs(mean(misses)) / 2 ? mean(misses) : 0;
-    const standIns = this.ensemble.pop(misses.length);
-    for (const [at, miss] of misses.entries()) this.ensemble.push(standIns[at] + miss - shift);
+    const forecasts = this.ensemble.pop(misses.length);
+    for (const [at, miss] of misses.entries()) this.ensemble.push(forecasts[at] + miss - shift);
     this.earlier = undefined;
     this.broken = true;
     return shift;

@@ -13,8 +13,8 @@ export function calendarPeriods(intervalMs: number | undefined): number[] {
 }
 
 /**
- * One day shows no cycle yet, nor do ten days show a weekly one, but the backtest can tell whether they help. With no
- * timestamps, a cycle that looks like a day is given a week.
+ * Adds the day and the week before they can be detected, because the backtest can already tell whether they help. Without
+ * timestamps, a cycle that looks like a day gets a week of seven such cycles.
  */
 export function periodsToTry(found: number[], calendar: number[], length: number): number[] {
   const guessed = found.filter((period) => FAMILIAR_DAYS.includes(period)).map((day) => 7 * day);

@@ -1,10 +1,10 @@
 import type { Track } from './track';
 
 /**
- * How much better than "as now" each kind must do in a backtest of one trial, as the logarithm of a ratio of errors.
- * More trials ask for less. Chosen so that a random walk, on which any of them wins by chance, costs about 2 %.
+ * How much better than the last value each kind of predictor must do in one trial, as the logarithm of a ratio of errors.
+ * The penalty shrinks with more trials. The values keep the extra error on a random walk at about 2 %.
  */
-export const BOLDNESS = { profile: 0.2, autoregression: 0.35, level: 0.5, trend: 0.9 };
+export const PENALTY = { profile: 0.2, autoregression: 0.35, level: 0.5, trend: 0.9 };
 
 /** A simple way to forecast, in a few variants that share their work. Each variant is a member of the ensemble. */
 export interface Predictor {
@@ -12,8 +12,8 @@ export interface Predictor {
   /** The fewest values that it can forecast from, and the most that it looks back. */
   needs: number;
   lookback: number;
-  /** See `BOLDNESS`. */
-  boldness: number;
+  /** See `PENALTY`. */
+  penalty: number;
   /** Fills a row for each variant with what follows the first `origin` values of `track`, and reads no later value. */
   predict(track: Track, origin: number, rows: Float64Array[]): void;
 }

@@ -2,7 +2,7 @@
 import { clamp } from '../../values';
 import { medianInPlace } from '../statistics';
 import { alikeDaysProfile, compareDays, DAYS_IN_WEEK, WEEKS_COMPARED } from './alike-days';
-import { BOLDNESS, type Predictor } from './predictor';
+import { PENALTY, type Predictor } from './predictor';
 import type { Track } from './track';
 
 /** The usual value at time `t`, from the cycles that lie before both `t` and `origin`. */
@@ -25,7 +25,7 @@ const LONG_CYCLE: Averaging[] = [
 ];
 /** In cycles, on each side. A wider one flattens the cycle; a narrower one left 3 % more error on noisy web traffic. */
 const WIDEST_SMOOTHING = 1 / 6;
-/** In cycles: how soon a deviation fades, in the ways that are tried. Two hours, twelve and thirty-six, of a day. */
+/** The half-lives of a deviation that are tried, in cycles. For a day they are 2, 12 and 36 hours. */
 const HALF_LIVES = [1 / 12, 1 / 2, 3 / 2];
 /** The deviation over the last cycle is measured at this many points. */
 const DEVIATION_POINTS = 24;
@@ -101,24 +101,25 @@ function nested(inner: Profile, short: number, long: number): Profile {
   };
 }
 
-/** The smoothing with which the last cycles foretell the next best. A short cycle takes none. */
+/** The smoothing with which the last cycles predict the next cycle best. A short cycle is not smoothed. */
 function bestSmoothing(track: Track, period: number): number {
   const from = Math.ceil(Math.max(period, track.length - 4 * period));
   const stride = Math.ceil((track.length - from) / 400);
-  let [best, least] = [0, Infinity];
+  let [best, lowest] = [0, Infinity];
   for (let smoothing = 0; smoothing <= WIDEST_SMOOTHING * period; smoothing = 2 * smoothing + 1) {
     const profile = profileOf(period, SHORT_CYCLE[1], smoothing);
     let error = 0;
     for (let t = from; t < track.length; t += stride) error += Math.abs(track.values[t] - profile(track, t, t));
-    if (error < least) [best, least] = [smoothing, error];
+    if (error < lowest) [best, lowest] = [smoothing, error];
   }
   return best;
 }
 
 /**
- * A profile with the series' deviation from it carried forward in six ways. The latest deviation fades soon or slowly;
- * or fades to the mean deviation of the last cycle, with or without that cycle's growth; or stays, as a meter's does; or
- * the last cycle's level and swing both fade, as after a hot day, which raises the peak and not the trough.
+ * A profile plus the series' deviation from it. The six variants continue that deviation in different ways. In the first
+ * two, it fades quickly or slowly. In the next two, it fades to the last cycle's mean deviation, without or with that
+ * cycle's growth. In the fifth, it stays. In the sixth, the last cycle's level and amplitude both fade, as after a hot
+ * day.
  */
 function corrected(profile: Profile, period: number, cycles: number, shortest: number, smoothing: number): Predictor {
   const length = Math.round(shortest);
@@ -128,8 +129,8 @@ function corrected(profile: Profile, period: number, cycles: number, shortest: n
     variants: 6,
     needs: Math.ceil(period) + 1,
     lookback: Math.ceil((cycles + 3) * period),
-    boldness: BOLDNESS.profile,
-    predict(track, origin, [brief, lingering, levelled, growing, anchored, swollen]) {
+    penalty: PENALTY.profile,
+    predict(track, origin, [brief, lingering, levelled, growing, anchored, scaled]) {
       const deviationOver = (span: number, step: number): number => {
         let [sum, count] = [0, 0];
         for (let to = origin; to > origin - span && to - step >= period; to -= step, count++) {
@@ -142,8 +143,14 @@ function corrected(profile: Profile, period: number, cycles: number, shortest: n
       const usual = deviationOver(length, stride);
       const span = Math.min(length, origin - length);
       const lastRise = track.mean(origin - span, origin) - track.mean(origin - span - length, origin - length);
-      const { swell, centre } = swellOf(profile, track, origin, Math.max(period, origin - length), stride);
-      const unexplained = recent - usual - swell * (profile(track, origin - 1, origin) - centre);
+      const { amplitudeChange, centre } = amplitudeChangeOf(
+        profile,
+        track,
+        origin,
+        Math.max(period, origin - length),
+        stride,
+      );
+      const unexplained = recent - usual - amplitudeChange * (profile(track, origin - 1, origin) - centre);
 
       for (let step = 0, fast = 1, slow = 1, slowest = 1; step < brief.length; step++) {
         const base = profile(track, origin + step, origin);
@@ -156,20 +163,21 @@ function corrected(profile: Profile, period: number, cycles: number, shortest: n
         levelled[step] = base + usual + (recent - usual) * fast;
         growing[step] = base + usual + (recent - usual) * slow + growth;
         anchored[step] = base + latest + growth;
-        swollen[step] = base + (usual + swell * (base - centre)) * slowest + unexplained * Math.sqrt(fast * slow);
+        scaled[step] =
+          base + (usual + amplitudeChange * (base - centre)) * slowest + unexplained * Math.sqrt(fast * slow);
       }
     },
   };
 }
 
-/** By what share the series has swung wider than its profile since `from`, about the profile's mean in that time. */
-function swellOf(
+/** By what share the series' amplitude has exceeded its profile's since `from`. `centre` is the profile's mean in that time. */
+function amplitudeChangeOf(
   profile: Profile,
   track: Track,
   origin: number,
   from: number,
   stride: number,
-): { swell: number; centre: number } {
+): { amplitudeChange: number; centre: number } {
   let count = 0;
   let centre = 0;
   let meanDeviation = 0;
@@ -184,5 +192,5 @@ function swellOf(
     squares += distance * (base - centre);
     products += distance * (deviation - meanDeviation);
   }
-  return { swell: squares ? clamp(products / squares, -1, 1) : 0, centre };
+  return { amplitudeChange: squares ? clamp(products / squares, -1, 1) : 0, centre };
 }

@@ -4,15 +4,15 @@ import type { Track } from './track';
 /** A cycle is cut into this many bins: few to see through noise, many to see sharp edges. */
 const BIN_COUNTS = [8, 32, 128, Infinity];
 /**
- * Any one of these shows a cycle. Noise and random walks meet one on about 1 % of series, over all the periods that are
- * tried on each. A close likeness needs less of a score, since a square wave scores only the root of its count of edges.
+ * Each of these is enough evidence of a cycle. Noise and random walks pass on about 1 % of series. A high correlation
+ * needs a lower score, because a square wave scores only the square root of its number of edges.
  */
 const EVIDENCE = [
   { score: 4.5, correlation: 0, bins: 0 },
   { score: 3.3, correlation: 0.65, bins: 48 },
   { score: 1.9, correlation: 0.9, bins: 20 },
 ];
-/** A day or a week is one guess and not the best of hundreds, so it needs less. */
+/** A day or a week needs less evidence, because it is one guess and not the best of hundreds. */
 const EVIDENCE_IF_EXPECTED = [
   ...EVIDENCE,
   { score: 3.6, correlation: 0, bins: 0 },
@@ -31,9 +31,9 @@ export interface Repetition {
 }
 
 /**
- * Correlates the changes from bin to bin with the mean change at the same phase of earlier cycles. Changes, because
- * levels correlate in any series that wanders. The score is Σ p / √Σ p² over the products p, so that a few jumps which
- * happen to line up count as a few coincidences, however large they are.
+ * Correlates the changes from bin to bin with the mean change at the same phase of earlier cycles. It uses changes,
+ * because the levels of any drifting series correlate. The score is Σ p / √Σ p² over the products p. So a few jumps that
+ * line up by chance give a low score, however large they are.
  */
 export function repetitionOf(track: Track, period: number, expected: boolean): Repetition {
   const evidence = expected ? EVIDENCE_IF_EXPECTED : EVIDENCE;
@@ -59,7 +59,7 @@ export function repetitionOf(track: Track, period: number, expected: boolean): R
     const score = products / Math.sqrt(squaredProducts);
     const correlation = products / Math.sqrt(ownSquares * earlierSquares);
     const compared = changes.length - bins;
-    if (!evidence.some((least) => score > least.score && correlation > least.correlation && compared >= least.bins))
+    if (!evidence.some((lowest) => score > lowest.score && correlation > lowest.correlation && compared >= lowest.bins))
       continue;
     best.score = Math.max(best.score, score);
     best.correlation = Math.max(best.correlation, correlation);

@@ -1,7 +1,7 @@
 /** Predictors for a counter's total, which add to it what it rose by at the same phase of earlier cycles. */
 import { clamp } from '../../values';
 import { medianInPlace } from '../statistics';
-import { BOLDNESS, type Predictor } from './predictor';
+import { PENALTY, type Predictor } from './predictor';
 import type { Track } from './track';
 
 const CYCLES_AVERAGED = [1, 3, 7, 21];
@@ -34,7 +34,7 @@ function rises(period: number, cycles: number): Predictor {
     variants: 4,
     needs: Math.ceil(period) + 1,
     lookback: Math.ceil((cycles + 1) * period),
-    boldness: BOLDNESS.profile,
+    penalty: PENALTY.profile,
     predict(track, origin, rows) {
       const [usual, middle, brief, lasting] = rows;
       const now = origin - 1;

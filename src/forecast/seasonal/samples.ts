@@ -1,4 +1,4 @@
-/** A series' samples in order of time, as they came. All else about a series is made again from these. */
+/** A series' samples in order of time. Everything else about a series can be calculated from them. */
 import type { SampleColumns } from '../../messages/series';
 
 export class Samples {
@@ -41,9 +41,9 @@ export class Samples {
     this.length++;
   }
 
-  /** Drops the oldest samples, if there are more than `most`: a tenth more than it must, so that it is seldom. */
-  limit(most: number): void {
-    if (this.length > most) this.reallocate(this.length - Math.ceil(0.9 * most), most + 1);
+  /** Drops the oldest samples if there are more than `max`. It drops an extra tenth, so that this happens seldom. */
+  limit(max: number): void {
+    if (this.length > max) this.reallocate(this.length - Math.ceil(0.9 * max), max + 1);
   }
 
   private reallocate(from: number, size: number): void {

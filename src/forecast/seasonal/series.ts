@@ -17,11 +17,11 @@ const REFIT_GROWTH = { short: 1 / 8, long: 1 / 4 };
 const MAX_SAMPLES_BETWEEN_FITS = 2000;
 /** In samples. From this length on, fits would take most of the node's time, and each changes little. */
 const LONG_SERIES = 4000;
-/** A fit that the series has outgrown goes after this many samples; the next such after half as many more, and so on. */
+/** An outdated fit is replaced after this many samples. If the next fit is soon outdated too, the wait grows by half. */
 const EARLIEST_REFIT = 4;
-/** So many samples in a row, all earlier than the latest, mean that the sender's clock was set back. */
+/** This many late samples in a row mean that the sender's clock was set back. */
 const CLOCK_RESET_RUN = 10;
-/** So many in a row that do not fall in the next slot mean that the interval has changed. */
+/** This many samples in a row that do not fall in the next slot mean that the interval has changed. */
 const NEW_INTERVAL_RUN = 16;
 /** After the clocks change, the series is fitted this often for two days, until it shows whether it follows them. */
 const REVIEW_MS = 3 * HOUR_MS;
@@ -39,23 +39,23 @@ export interface SeriesSettings {
   clockChanges: ClockChanges;
 }
 
-/** Is asked before a fit of this many samples that is due, but could be put off. */
+/** Decides whether a fit of this many samples may run now. It is called only for fits that can wait. */
 export type MayRefit = (samples: number) => boolean;
 
 /** What is saved of a series. */
 export interface SeriesState extends SampleColumns {
-  /** Samples after this time bear their time of arrival. */
+  /** Samples after this time have their time of arrival, and no timestamp of their own. */
   stampedUntil: number;
   everNegative: boolean;
   bandFactors?: number[];
 }
 
-/** A forecast with what it rests on. */
-export interface Outlook extends Prediction {
+/** A forecast, with the details of its series. */
+export interface SeriesForecast extends Prediction {
   /** The time of the latest sample, and the time between steps, in milliseconds. */
   start: number;
   intervalMs: number;
-  /** Where the series stands. */
+  /** The series' present level. */
   level: number;
   periods: number[];
   /** See `SeasonalForecast`. */
@@ -69,7 +69,7 @@ interface Fit {
   slotCount: number;
   /** A day and a week in samples, as the model was told them. */
   calendar: number[];
-  /** Samples since the fit, how many make the next one due, and the time that does. */
+  /** The samples since the fit. The next fit is due after `lifetime` samples, or at the time `reviewAt`. */
   age: number;
   lifetime: number;
   reviewAt: number;
@@ -138,7 +138,7 @@ export class SensorSeries {
   }
 
   /** `now` stands for the time of the latest sample, if that has none. */
-  forecast(now: number): Outlook {
+  forecast(now: number): SeriesForecast {
     const { model, grid, coming, slotCount } = this.fit ?? this.refit();
     const { horizon } = this.settings;
     const intervalMs = grid.interval ?? ASSUMED_INTERVAL_MS;
@@ -165,7 +165,10 @@ export class SensorSeries {
     return { min: clamp(floor, min, max), max: clamp(bounds.max, min, max) };
   }
 
-  /** A late sample takes its place in the past. A run of them ends what came after, unless they fill an old gap. */
+  /**
+   * Whether late samples show that the clock was set back. The later samples are then dropped. Samples that fill a gap do
+   * not count.
+   */
   private isClockReset(time: number): boolean {
     const { samples } = this;
     const at = samples.placeOf(time);
@@ -237,10 +240,10 @@ export class SensorSeries {
     const reviewAt = review ? Math.max(review.time, latestTime) + REVIEW_MS : Infinity;
     const coming = next && { ...next, shiftMs: daily ? next.shiftMs : 0 };
     this.offGridRun = 0;
-    const hasty =
+    const isEarly =
       this.fit !== undefined &&
       this.fit.age < Math.min(this.fit.lifetime, Math.max(lifetime / 4, 4 * this.earliestRefit));
-    this.earliestRefit = hasty ? Math.min(1.5 * this.earliestRefit, lifetime) : EARLIEST_REFIT;
+    this.earliestRefit = isEarly ? Math.min(1.5 * this.earliestRefit, lifetime) : EARLIEST_REFIT;
     return (this.fit = { model, grid, slotCount: slots.length, calendar, age: 0, lifetime, reviewAt, coming });
   }
 }

@@ -22,7 +22,7 @@ const DECISIVE_RATIO = 1.5;
 /** Another zone's change is judged on at least this share of a day. */
 const MIN_EVIDENCE = 0.25;
 
-/** The slots as if the clocks had always stood as they do at `latestTime`, which is the time of the last slot. */
+/** Shifts the slots as if the clocks had always been set as they are at `latestTime`, which is the time of the last slot. */
 export function onPresentClock(
   slots: Float64Array,
   latestTime: number,
@@ -38,7 +38,7 @@ export function onPresentClock(
     const at = aligned.length + removed - 1 - Math.floor((latestTime - time) / intervalMs);
     if (!shift || at <= Math.abs(shift) || handled - time < 2 * DAY_MS) continue;
     if (!followsClock(aligned, at, shift, Math.round(DAY_MS / intervalMs), local)) continue;
-    // In spring the hour that the clocks skip is a gap, and in autumn the hour that they repeat goes.
+    // In spring, the skipped hour becomes a gap. In autumn, the repeated hour is removed.
     const before = aligned.subarray(0, Math.min(at, at + shift));
     const moved = new Float64Array(aligned.length + shift).fill(NaN);
     moved.set(before);

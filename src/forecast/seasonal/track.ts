@@ -20,7 +20,7 @@ export class Track {
     this.length++;
   }
 
-  /** Of the values at `from` and after, but before `to`. A stretch that begins before the first value is cut short. */
+  /** The mean of the values from `from` up to, but not including, `to`. A negative `from` counts as 0. */
   mean(from: number, to: number): number {
     const start = from > 0 ? from : 0;
     return to - start === 1 ? this.values[start] : this.offset + (this.sums[to] - this.sums[start]) / (to - start);

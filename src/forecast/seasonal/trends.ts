@@ -1,5 +1,5 @@
-/** Predictors that know of no cycle: levels and straight lines, over windows from one value to thousands. */
-import { BOLDNESS, type Predictor } from './predictor';
+/** Predictors without a cycle: levels and straight lines, over windows from one value to thousands. */
+import { PENALTY, type Predictor } from './predictor';
 
 const LEVEL_WINDOWS = [1, 3, 8, 24, 72, 256, 1024, 4096];
 const SLOPE_WINDOWS = [1, 3, 8, 24, 72, 256];
@@ -19,14 +19,14 @@ function level(window: number, horizon: number): Predictor {
     variants: 1,
     needs: 1,
     lookback: window,
-    boldness: window === 1 ? 0 : BOLDNESS.level * Math.sqrt(Math.min(1, window / horizon)),
+    penalty: window === 1 ? 0 : PENALTY.level * Math.sqrt(Math.min(1, window / horizon)),
     predict: (track, origin, [row]) => void row.fill(track.mean(origin - window, origin)),
   };
 }
 
 /**
- * The slope from one window's mean to the next. It goes on from the line through both, as suits a noisy gauge; from the
- * last value, as suits a counter; and from the last value while dying away, as suits what is about to turn.
+ * Continues the slope from one window's mean to the next. The first variant starts on the line through both means, which
+ * suits a noisy gauge. The second starts at the last value, which suits a counter. The third also damps the slope.
  */
 function trend(window: number): Predictor {
   const damping = 1 - 1 / (2 * window + 2);
@@ -34,7 +34,7 @@ function trend(window: number): Predictor {
     variants: 3,
     needs: 2,
     lookback: 2 * window,
-    boldness: BOLDNESS.trend,
+    penalty: PENALTY.trend,
     predict(track, origin, [line, drift, damped]) {
       const width = Math.min(window, origin >> 1);
       const recent = track.mean(origin - width, origin);

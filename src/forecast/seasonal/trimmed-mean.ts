@@ -1,7 +1,7 @@
 /** The share of the weight that is left out at each end. On M4 Hourly, anything from 0.2 to 0.4 does as well. */
 const TRIM = 0.25;
 
-/** The weighted mean of the middle values, which one wild member cannot pull away. */
+/** The weighted mean of the middle values. One very wrong member cannot move it far. */
 export class TrimmedMean {
   private readonly values: Float64Array;
   private readonly weights: Float64Array;

@@ -1,4 +1,4 @@
-/** One `arima` node's way to the threads that all of them share. */
+/** Sends one `arima` node's requests to the threads that all such nodes share. */
 import type { ArimaMethod } from '../../forecast/arima/method';
 import type { RegressionFit } from '../../forecast/arima/regression';
 import type { ArimaSeries, FitWindow } from '../../forecast/arima/series';
@@ -8,7 +8,7 @@ import type { ArimaJob, ArimaResult, ArimaService } from './arima-worker';
 import { BatchQueue } from './batch-queue';
 import type { ResultOrError } from './outcomes';
 
-/** More than one even on one core, so that a slow seasonal fit does not hold up a scaling loop. */
+/** There are several threads even on one core, so that a slow seasonal fit does not delay a scaling loop. */
 const MAX_THREADS = 4;
 const MAX_FIT_SECONDS = 60;
 /** How many samples of a series one fit may serve. */
@@ -18,7 +18,7 @@ const MAX_REUSES = 500;
 const pool = new Pool<ArimaService>(require.resolve('./arima-worker'), MAX_THREADS, { silent: true });
 
 export interface ArimaRequest {
-  /** Without one the answer is `null`, but it still waits for its turn. */
+  /** Without a window the answer is `null`, but the request still keeps its place in the order. */
   window?: FitWindow;
   /** Absent for an array, which belongs to no series. */
   series?: ArimaSeries;
@@ -27,8 +27,8 @@ export interface ArimaRequest {
 }
 
 /**
- * Every sample gets a fit of its own while the threads keep up. When they fall behind, a sample that already has a
- * successor waiting is forecast from its own values with its series' latest model, which is a hundred times cheaper.
+ * Every sample gets its own fit while the threads keep up. When they fall behind, only the newest sample of a series gets
+ * a fit. The older samples are forecast with the series' latest model, which is a hundred times faster.
  */
 export class ArimaQueue {
   readonly requests = new BatchQueue<ArimaRequest, ArimaResult | null>({

@@ -1,4 +1,4 @@
-/** What an `arima` node does with its input: records it in its topic's series, and has that forecast. */
+/** Records an `arima` node's input in the topic's series, and requests a forecast of that series. */
 import { minValues, type ArimaMethod } from '../../forecast/arima/method';
 import { emptySeries, intervalOf, record, seed, windowOn, type ArimaSeries } from '../../forecast/arima/series';
 import { ASSUMED_INTERVAL_MS } from '../../forecast/prediction';
@@ -33,9 +33,9 @@ export class ArimaTopics {
     this.warmup = Math.max(limits.warmup, minValues(method));
   }
 
-  /** Obeys a reset, and puts `past` in the place of the topic's series. */
+  /** Applies a reset, and replaces the topic's series with `past`. */
   command({ marks, now, past }: SeriesInput, regressors: Regressor[]): void {
-    if (!past) return this.topics.obey(marks);
+    if (!past) return this.topics.applyReset(marks);
     const series = this.topics.seriesFor(marks, now);
     if (series) seed(series, past, this.limits.history, this.method.season?.period, regressors);
   }
@@ -55,7 +55,7 @@ export class ArimaTopics {
     }
     if (gap > MAX_FINAL_GAP) throw new Error(`Shorten the array: it ends in over ${MAX_FINAL_GAP} gaps`);
     this.queue.requests.checkRoom(values.length * (1 + regressors.length));
-    this.topics.obey(marks);
+    this.topics.applyReset(marks);
     const timed = series.time === undefined ? this.topics.entries.get(marks.topic)?.series : series;
     const comingOf = (name: string): number[] => {
       const { past, coming } = regressors.find((regressor) => regressor.name === name)!;

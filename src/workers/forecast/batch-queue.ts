@@ -8,8 +8,8 @@ const MAX_WAITING_VALUES = 4_000_000;
 /** A batch's answers leave in one turn of the event loop, so it is kept small. */
 const BATCH_REQUESTS = 50;
 const BATCH_VALUES = 50_000;
-/** A request that has waited this long shows that samples are outrunning the forecasts. */
-const PATIENCE_MS = 2000;
+/** If a request has waited this long, samples arrive faster than they can be forecast. */
+const BEHIND_AFTER_MS = 2000;
 const CLOSING_MS = 5000;
 
 interface Waiting<Request, Result> {
@@ -21,7 +21,7 @@ interface Waiting<Request, Result> {
 }
 
 export interface Batching<Request, Result> {
-  /** The outcomes of the first requests: at least one. */
+  /** Runs the first requests, and at least one of them, and gives their outcomes. */
   run(requests: Request[]): Promise<ResultOrError<Result>[]>;
   /** How many values a request holds in memory while it waits, and how many pass to the thread and back. */
   heldBy(request: Request): number;
@@ -29,7 +29,10 @@ export interface Batching<Request, Result> {
 }
 
 export class BatchQueue<Request, Result> {
-  /** The queue is `next`, from its end, then `later`. Two arrays, because taking from the front of a long one copies it. */
+  /**
+   * The queue is `next` in reverse, followed by `later`. It has two arrays because removing the front of a long array
+   * copies it.
+   */
   private next: Waiting<Request, Result>[] = [];
   private later: Waiting<Request, Result>[] = [];
   private held = 0;
@@ -45,7 +48,7 @@ export class BatchQueue<Request, Result> {
 
   get behind(): boolean {
     const oldest = this.next.at(-1) ?? this.later.at(0);
-    return this.closing || (oldest !== undefined && performance.now() - oldest.since > PATIENCE_MS);
+    return this.closing || (oldest !== undefined && performance.now() - oldest.since > BEHIND_AFTER_MS);
   }
 
   /** Throws if there is no room for a request that holds this many values. */

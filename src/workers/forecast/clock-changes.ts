@@ -1,8 +1,8 @@
-/** When the clocks change for summer time: here, and where a sensor may be whose server keeps UTC. */
+/** Finds the changes for summer time, in this machine's time zone and in other zones where a sensor may be. */
 import type { ClockChange } from '../../forecast/seasonal/summer-time';
 import { DAY_MS } from '../../messages/time';
 
-/** This machine's, and one for each of the rules that most of the world follows. */
+/** This machine's time zone, and one zone for each of the common rules for summer time. */
 const ZONES = [
   undefined,
   'Europe/Berlin',
@@ -14,7 +14,7 @@ const ZONES = [
 /** No zone changes twice within one period. Changes are looked up and remembered by period. */
 const PERIOD_MS = 28 * DAY_MS;
 const MINUTE_MS = 60_000;
-/** Times before 1970 or after 2200 are not taken for the clock's. */
+/** Times before 1970 or after 2200 are not treated as real dates. */
 const LAST_PERIOD = 3000;
 
 const known = new Map<number, ClockChange[]>();

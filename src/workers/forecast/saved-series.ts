@@ -33,7 +33,7 @@ export function decodeSeries(saved: SavedSeries): SensorState {
   const [times, values] = [decode(saved.times), decode(saved.values)];
   const isWrong = (time: number, at: number): boolean =>
     time < times[at - 1] || Math.abs(time) > 1e16 || Math.abs(values[at]) > 1e100;
-  if (times.length !== values.length || times.some(isWrong)) throw new Error(`the samples of "${topic}" are not whole`);
+  if (times.length !== values.length || times.some(isWrong)) throw new Error(`the samples of "${topic}" are damaged`);
   const state = { times, values, stampedUntil, everNegative, bandFactors, detector };
   if (detector || !isInSeconds(times.at(-1), saved.seen)) return state;
   return { ...state, times: times.map((time) => 1000 * time), stampedUntil: 1000 * stampedUntil };

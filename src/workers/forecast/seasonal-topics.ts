@@ -1,18 +1,18 @@
-/** One `forecast` node's way to its series, which live in the thread that all such nodes share. */
+/** Connects one `forecast` node to its series, which are stored in the thread that all such nodes share. */
 import * as v from 'valibot';
 import { MAX_TOPICS, type SeriesInput } from '../../forecast/topics';
 import type { SeasonalForecast } from '../../messages';
 import { Thread } from '../../runtime/thread';
 import { BatchQueue } from './batch-queue';
 import { savedSeriesSchema, type SavedSeries } from './saved-series';
-import type { BankKey, SeasonalService } from './seasonal-worker';
+import type { StoreKey, SeasonalService } from './seasonal-worker';
 
-/** Topics are named to the thread this many at a time. */
+/** Each call that saves series asks for at most this many topics. */
 const TOPICS_PER_CALL = 200;
-/** A fit allocates much that is soon garbage. With the default of 48 MB for that, the thread's memory is mostly air. */
+/** A fit allocates much short-lived memory. With the default of 48 MB, most of the thread's memory would be unused. */
 const YOUNG_GENERATION_MB = 16;
-/** With this many messages waiting, fits are put off. It is a count, so that a slow machine gives the same forecasts. */
-const HURRIED_BACKLOG = 20_000;
+/** Fits are postponed while this many messages are waiting. It is a count, so that a slow machine gives the same forecasts. */
+const OVERLOAD_BACKLOG = 20_000;
 /**
  * Waking the thread costs more than a forecast, so samples are gathered for this share of their topic's spacing, and at
  * most this long. A simulation that waits for each answer has a short spacing, and so is not slowed.
@@ -22,7 +22,7 @@ const GATHERING = { share: 1 / 30, maxMs: 30 };
 const users = new Set<SeasonalTopics>();
 const thread = new Thread<SeasonalService>(require.resolve('./seasonal-worker'), {
   resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
-  onCrash: (reason) => users.forEach((user) => user.lose(reason)),
+  onCrash: (reason) => users.forEach((user) => user.onCrash(reason)),
 });
 let opened = 0;
 
@@ -31,15 +31,15 @@ export type LoadEntries = (restore: (entries: unknown[]) => Promise<number>) => 
 
 export class SeasonalTopics {
   readonly requests: BatchQueue<SeriesInput, SeasonalForecast | null>;
-  /** The thread has what was saved. After a crash it is given that again. */
+  /** The thread has received the saved series. After a crash, they are sent again. */
   loaded = false;
   /** About how many samples there were at the last save. */
   savedSamples = 0;
-  private readonly key: BankKey;
+  private readonly key: StoreKey;
   private readonly arrivals = new Map<string, number>();
 
   constructor(
-    settings: Omit<BankKey, 'id'>,
+    settings: Omit<StoreKey, 'id'>,
     private readonly loadEntries: LoadEntries,
     private readonly warn: (text: string) => void,
   ) {
@@ -48,7 +48,7 @@ export class SeasonalTopics {
     this.requests = new BatchQueue({
       run: async (requests) => {
         if (!this.loaded) await this.load();
-        return thread.call('answer', [this.key, requests, this.requests.waiting > HURRIED_BACKLOG]);
+        return thread.call('answer', [this.key, requests, this.requests.waiting > OVERLOAD_BACKLOG]);
       },
       heldBy,
       // A batch is answered only as far as the first slow fit, and the rest is sent again.
@@ -81,11 +81,11 @@ export class SeasonalTopics {
     return count ?? 0;
   }
 
-  /** The thread has crashed, and the series with it. */
-  lose(reason: string): void {
+  /** Called when the thread has crashed and its series are lost. */
+  onCrash(reason: string): void {
     this.loaded = false;
     this.warn(
-      `Going on from the last save, since the samples after it were lost with the forecasting thread: ${reason}`,
+      `The forecasting thread has crashed. The node continues from its last save, and newer samples are lost: ${reason}`,
     );
   }
 
@@ -101,7 +101,7 @@ export class SeasonalTopics {
     if (!this.loaded) throw new Error('its thread has stopped');
   }
 
-  /** Forgets the series, so they are to be saved first. */
+  /** Removes the series from the thread. Save them before you call this. */
   async close(): Promise<void> {
     users.delete(this);
     await (users.size ? this.discard() : thread.terminate());

@@ -1,5 +1,5 @@
-/** The thread that holds the series of every `forecast` node, each node's in a bank of its own. */
-import { SeriesBank } from '../../forecast/seasonal/bank';
+/** The thread that holds the series of all `forecast` nodes. Each node has its own store. */
+import { SeriesStore } from '../../forecast/seasonal/series-store';
 import type { SensorSettings } from '../../forecast/seasonal/sensor';
 import type { SeriesInput } from '../../forecast/topics';
 import type { SeasonalForecast } from '../../messages';
@@ -8,37 +8,40 @@ import { clockChanges } from './clock-changes';
 import { outcomesOf, type ResultOrError } from './outcomes';
 import { decodeSeries, encodeSeries, type SavedSeries } from './saved-series';
 
-/** A bank is opened by the first call that names it. */
-export interface BankKey extends Omit<SensorSettings, 'clockChanges'> {
+/** A store is created by the first call that names it. */
+export interface StoreKey extends Omit<SensorSettings, 'clockChanges'> {
   id: number;
 }
 
 /** Series are handed over for saving about this many samples at a time. */
 const SAMPLES_PER_CALL = 20_000;
 
-const banks = new Map<number, SeriesBank>();
+const stores = new Map<number, SeriesStore>();
 
-function bankFor({ id, ...settings }: BankKey): SeriesBank {
-  if (!banks.has(id)) banks.set(id, new SeriesBank({ ...settings, clockChanges }));
-  return banks.get(id)!;
+function storeFor({ id, ...settings }: StoreKey): SeriesStore {
+  if (!stores.has(id)) stores.set(id, new SeriesStore({ ...settings, clockChanges }));
+  return stores.get(id)!;
 }
 
 const service = {
-  answer: (key: BankKey, requests: SeriesInput[], hurried: boolean): ResultOrError<SeasonalForecast | null>[] =>
-    outcomesOf(requests, (request) => bankFor(key).answer(request, hurried)),
+  answer: (key: StoreKey, requests: SeriesInput[], isOverloaded: boolean): ResultOrError<SeasonalForecast | null>[] =>
+    outcomesOf(requests, (request) => storeFor(key).answer(request, isOverloaded)),
 
-  restore(key: BankKey, saved: SavedSeries): void {
-    bankFor(key).restore(saved, decodeSeries(saved));
+  restore(key: StoreKey, saved: SavedSeries): void {
+    storeFor(key).restore(saved, decodeSeries(saved));
   },
 
-  topics: (key: BankKey): string[] => [...bankFor(key).topics.entries.keys()],
+  topics: (key: StoreKey): string[] => [...storeFor(key).topics.entries.keys()],
 
-  /** The first of these series, and how many topics that covers, since some may be gone. */
-  save(key: BankKey, topics: string[]): { saved: SavedSeries[]; covered: number } {
+  /**
+   * Gives the first of these series. `covered` is the number of topics that were handled, including topics that no longer
+   * exist.
+   */
+  save(key: StoreKey, topics: string[]): { saved: SavedSeries[]; covered: number } {
     const saved: SavedSeries[] = [];
     let [covered, samples] = [0, 0];
     for (; covered < topics.length && samples < SAMPLES_PER_CALL; covered++) {
-      const entry = bankFor(key).topics.entries.get(topics[covered]);
+      const entry = storeFor(key).topics.entries.get(topics[covered]);
       if (!entry) continue;
       const { run, parent, seen } = entry;
       const { state } = entry.series;
@@ -48,7 +51,7 @@ const service = {
     return { saved, covered };
   },
 
-  close: ({ id }: BankKey): void => void banks.delete(id),
+  close: ({ id }: StoreKey): void => void stores.delete(id),
 };
 
 export type SeasonalService = typeof service;

@@ -108,7 +108,7 @@ test('the tuner tunes on a real queue, and refuses one that is empty or limited 
     };
     await until(ends, `the tuner to end in ${outcome}`, 90);
   };
-  await tune(/the queue ran dry/);
+  await tune(/the queue is empty/);
   await rabbit.fill('tuned', 5000);
   await tune(/does not respond/, { rateLimit: 4 });
   await tune(/^kp 0\.0/);

@@ -1,26 +1,29 @@
 import type { CallInterval } from './interval';
 
-/** Below the lower share strays do no harm, and above the upper one the refusals are taken for an overload. */
+/** A smaller share of background refusals does no harm. A larger share is treated as an overload. */
 const SHARE = { min: 0.005, max: 0.35 };
-/** The share that is assumed over the first calls. Strays would otherwise end the first probe at a very low rate. */
+/** The share that is assumed during the first calls. Otherwise background refusals would end the first probe at a low rate. */
 const START = { share: 0.15, calls: 300 };
-/** Refusals show a limit when they pass this many times the strays, by this many standard deviations of one second. */
+/** Refusals show a limit when they exceed `tolerance` times the background by this many standard deviations of one second. */
 const ALARM = { tolerance: 1.3, deviations: 1.75 };
-/** Strays are suspected after this many batches, of this many refusals each, over which the rate fell to this share. */
+/** Background refusals are suspected if the rate fell to `slowedTo` over this many batches with this many refusals each. */
 const SUSPECT = { batches: 4, refusals: 4, slowedTo: 0.85 };
 /** A trial runs at this share of the rate, until it has this many refusals or seconds. */
 const TRIAL = { pace: 0.7, refusals: 10, seconds: 10 };
 /** A trial has failed when its share differs from the suspected one by this factor. */
 const MAX_TRIAL_FACTOR = 3;
-/** Refusals until the trial is repeated. A falling quota can spoil the first. Later ones cost about 1 % of the calls. */
+/**
+ * How many refusals pass before the trial is repeated. A falling quota can spoil the first trial. Later trials cost about
+ * 1 %.
+ */
 const RETRIAL = { first: 20, later: 400 };
 
 /**
- * Some services refuse a share of their calls at any rate, and a search that yielded to each would slow to a halt. That
- * share is suspected when refusals go on while the rate falls, and is measured in a trial at a lower rate. A cumulative
- * sum then tells a limit from chance.
+ * Some services refuse a share of their calls at any rate. If each such refusal lowered the rate, the calls would stop.
+ * These background refusals are suspected when refusals continue while the rate falls. Their share is measured in a trial
+ * at a lower rate. After that, a cumulative sum (CUSUM) separates a real limit from the background.
  */
-export class StrayRefusals {
+export class BackgroundRefusals {
   private measured = 0;
   private excess = 0;
   private startCalls = START.calls;
@@ -35,16 +38,16 @@ export class StrayRefusals {
     return this.measured;
   }
 
-  get isOnTrial(): boolean {
+  get isTesting(): boolean {
     return this.suspected !== undefined;
   }
 
   /** What the rate is to be multiplied by. */
   get pace(): number {
-    return this.isOnTrial ? TRIAL.pace : 1;
+    return this.isTesting ? TRIAL.pace : 1;
   }
 
-  /** Whether the refusals, up to those of this interval, are more than strays explain. */
+  /** Whether there have been more refusals, including this interval's, than the background explains. */
   areExceeded({ accepted, refused }: CallInterval, rate: number): boolean {
     const share = this.startCalls > 0 ? START.share : this.measured;
     this.startCalls -= accepted;

@@ -1,18 +1,18 @@
-/** Watches one topic: from its samples, and from the time without any, to the conditions of the six kinds of alarm. */
+/** Decides for one topic which of the six kinds of alarm are active. */
 import * as v from 'valibot';
 import { crossingOf } from '../forecast/crossing';
-import type { AlarmKind, Outlook, Sample } from '../messages/alarm';
+import type { AlarmKind, ForecastInfo, Sample } from '../messages/alarm';
 import { continuing, HOUR_MS } from '../messages/time';
 import { finite } from '../schemas';
 import { hasLasted, incidentOver, type Span } from './spans';
-import { AT_ONCE, Conditions, pendingSchema, type Change, type Facts } from './conditions';
+import { AT_ONCE, Conditions, pendingSchema, type Change, type AlarmDetails } from './conditions';
 import { detectorStateSchema } from './detector';
 import type { Devices } from './devices';
 import type { Limits } from './limits';
 import { Noise, noiseSchema } from './noise';
-import { Repeats, repeatsSchema } from './repeats';
+import { StuckDetector, repeatsSchema } from './stuck-detector';
 import { Spacing, spacingSchema } from './spacing';
-import { Unusual } from './unusual';
+import { UnusualAlarm } from './unusual';
 
 /** A value that stays inside its limit for this long clears the alarm, even within a learned deadband. */
 const SETTLED: Span = { samples: 60, ms: HOUR_MS };
@@ -22,7 +22,7 @@ const SIDES = [
   { kind: 'low', sign: -1, side: 'below' },
 ] as const;
 
-export const watchSchema = v.object({
+export const topicStateSchema = v.object({
   time: finite,
   value: finite,
   device: v.optional(v.string()),
@@ -33,38 +33,41 @@ export const watchSchema = v.object({
   pending: v.array(pendingSchema),
   detector: v.optional(detectorStateSchema),
 });
-export type WatchState = v.InferOutput<typeof watchSchema>;
+export type TopicState = v.InferOutput<typeof topicStateSchema>;
 
-export interface WatchContext {
+export interface TopicContext {
   limits: Limits;
   devices: Devices;
   /** The alarms that are active already. */
-  active: (Facts & { kind: AlarmKind })[];
+  active: (AlarmDetails & { kind: AlarmKind })[];
   report(this: void, change: Change): void;
 }
 
-/** Samples are judged by their own times. Silence is judged by `now`, a monotonic clock, so old samples are not silence. */
-export class Watch {
+/**
+ * Samples are checked by their own timestamps. Silence is checked by `now`, a monotonic clock, so old timestamps are not
+ * silence.
+ */
+export class TopicMonitor {
   private readonly limits: Limits;
   private readonly devices: Devices;
   private readonly conditions: Conditions;
   private readonly spacing: Spacing;
   private readonly noise: Noise;
-  private readonly repeats: Repeats;
-  private readonly unusual: Unusual;
+  private readonly repeats: StuckDetector;
+  private readonly unusual: UnusualAlarm;
   private time: number;
   private value: number;
   private parent: string | undefined;
   private ageMs: number;
-  private hasHeard = false;
+  private hasSample = false;
   /** How long the value has been inside its limits. */
   private readonly inside: Span = { samples: 0, ms: 0 };
 
   /** `from` is the saved state, or else the first sample, which is still to be observed. */
   constructor(
-    { limits, devices, active, report }: WatchContext,
-    from: Sample & Partial<WatchState>,
-    private heardAt: number,
+    { limits, devices, active, report }: TopicContext,
+    from: Sample & Partial<TopicState>,
+    private lastSampleAt: number,
   ) {
     this.limits = limits;
     this.devices = devices;
@@ -73,8 +76,8 @@ export class Watch {
     this.conditions = new Conditions(active, from.pending ?? [], report);
     this.spacing = new Spacing(from.spacing);
     this.noise = new Noise(from.value, from.noise);
-    this.repeats = new Repeats(from.repeats);
-    this.unusual = new Unusual(this.conditions, limits, from.detector);
+    this.repeats = new StuckDetector(from.repeats);
+    this.unusual = new UnusualAlarm(this.conditions, limits, from.detector);
   }
 
   /** The device whose field this topic is. */
@@ -86,41 +89,41 @@ export class Watch {
     const sample = { ...stamped, time: continuing(this.time, stamped.time) };
     const { time, value, device } = sample;
     this.parent = device;
-    if (device !== undefined) this.devices.hear(device, { time, value }, now);
+    if (device !== undefined) this.devices.recordField(device, { time, value }, now);
     const [elapsedMs, previous] = [Math.max(0, time - this.time), this.value];
     if (this.conditions.isActive('silent')) this.conditions.change('silent', { time, value }, AT_ONCE);
-    // The gap over a restart is Node-RED's, and says nothing about the sensor.
-    if (this.hasHeard) {
+    // The gap during a restart says nothing about the sensor.
+    if (this.hasSample) {
       this.ageMs += elapsedMs;
       this.conditions.advance(elapsedMs);
-      this.spacing.add(elapsedMs, now - this.heardAt);
+      this.spacing.add(elapsedMs, now - this.lastSampleAt);
       this.noise.add(value, previous, elapsedMs, this.ageMs);
     }
-    this.repeats.add(time, value, previous, this.hasHeard ? elapsedMs : 0);
-    [this.time, this.value, this.heardAt, this.hasHeard] = [time, value, now, true];
+    this.repeats.add(time, value, previous, this.hasSample ? elapsedMs : 0);
+    [this.time, this.value, this.lastSampleAt, this.hasSample] = [time, value, now, true];
 
     const { high = Infinity, low = -Infinity } = this.limits;
     const isOutside = value > high || value < low;
     this.inside.samples = isOutside ? 0 : this.inside.samples + 1;
     this.inside.ms = isOutside ? 0 : this.inside.ms + elapsedMs;
     for (const { kind, sign } of SIDES) this.checkLimit(kind, sign);
-    this.checkForecast(sample.outlook, isOutside);
+    this.checkForecast(sample.forecast, isOutside);
     this.checkStuck();
     const isReported = this.hasLimitAlarm() || this.conditions.isActive('stuck');
     this.unusual.check(sample, { elapsedMs, ageMs: this.ageMs, isOutside, isReported });
   }
 
-  /** Lets time pass without a sample. */
+  /** Call this regularly, also while no sample arrives. */
   wait(now: number): void {
     for (const { kind } of SIDES) this.conditions.settle(kind, this.quietMs(now));
     if (this.limits.silent && !this.conditions.isActive('silent')) this.checkSilence(now);
   }
 
   quietMs(now: number): number {
-    return now - this.heardAt;
+    return now - this.lastSampleAt;
   }
 
-  state(): WatchState {
+  state(): TopicState {
     const { time, value, ageMs } = this;
     return {
       time,
@@ -141,9 +144,9 @@ export class Watch {
     const quietMs = device === undefined ? this.quietMs(now) : devices.quietMsOf(device, this.quietMs(now), now);
     if (quietMs < (silentAfter === undefined ? this.spacing.silentAfterMs(this.ageMs) : 1000 * silentAfter)) return;
     const lastedMs = Math.round(quietMs);
-    const facts = { time: this.time + lastedMs, value, lastedMs };
-    if (device === undefined || !devices.takeOver(device, facts, this.heardAt, now))
-      this.conditions.change('silent', facts, AT_ONCE);
+    const details = { time: this.time + lastedMs, value, lastedMs };
+    if (device === undefined || !devices.raiseForDevice(device, details, this.lastSampleAt, now))
+      this.conditions.change('silent', details, AT_ONCE);
   }
 
   private checkLimit(kind: 'high' | 'low', sign: number): void {
@@ -152,13 +155,13 @@ export class Watch {
     if (limit === undefined) {
       return conditions.isActive(kind) ? conditions.change(kind, { time, value }, AT_ONCE) : conditions.keep(kind);
     }
-    const speaksForChange = (): boolean =>
+    const showsChange = (): boolean =>
       conditions.isActive(kind) ? this.isBackInside(limit, sign) : sign * (value - limit) > 0;
-    if (!speaksForChange()) {
+    if (!showsChange()) {
       conditions.settle(kind);
       conditions.keep(kind);
     }
-    if (speaksForChange()) conditions.change(kind, { time, value, limit }, this.delay());
+    if (showsChange()) conditions.change(kind, { time, value, limit }, this.delay());
   }
 
   private isBackInside(limit: number, sign: number): boolean {
@@ -169,16 +172,16 @@ export class Watch {
     );
   }
 
-  private checkForecast(outlook: Outlook | undefined, isOutside: boolean): void {
+  private checkForecast(forecast: ForecastInfo | undefined, isOutside: boolean): void {
     const { conditions, time, value } = this;
     const isActive = conditions.isActive('predicted');
     if (this.hasLimitAlarm()) {
       const limit = this.limits[conditions.isActive('high') ? 'high' : 'low'];
       return isActive ? conditions.change('predicted', { time, value, limit }, AT_ONCE) : conditions.keep('predicted');
     }
-    const crossing = this.limits.predicted && outlook && !isOutside ? this.crossingIn(outlook) : undefined;
+    const crossing = this.limits.predicted && forecast && !isOutside ? this.crossingIn(forecast) : undefined;
     if (crossing && !isActive) conditions.change('predicted', { time, value, ...crossing }, this.delay());
-    else if (crossing || !isActive || isOutside || this.isNearLimit(outlook)) conditions.keep('predicted');
+    else if (crossing || !isActive || isOutside || this.isNearLimit(forecast)) conditions.keep('predicted');
     else conditions.change('predicted', { time, value, limit: this.passedLimit() }, incidentOver(this.ageMs));
   }
 
@@ -188,7 +191,7 @@ export class Watch {
     return limit !== undefined && (this.value - limit) * (value - limit) <= 0 ? limit : undefined;
   }
 
-  private crossingIn({ path, limit, reaches }: Outlook): Pick<Facts, 'limit' | 'reaches'> | undefined {
+  private crossingIn({ path, limit, reaches }: ForecastInfo): Pick<AlarmDetails, 'limit' | 'reaches'> | undefined {
     for (const { kind, side } of SIDES) {
       const own = this.limits[kind];
       const time = path && own !== undefined ? crossingOf(path, own, side) : null;
@@ -198,10 +201,10 @@ export class Watch {
   }
 
   /** The forecast ends within the deadband of a limit, so the next forecast may well cross it again. */
-  private isNearLimit(outlook: Outlook | undefined): boolean {
-    const end = outlook?.path?.value;
+  private isNearLimit(forecast: ForecastInfo | undefined): boolean {
+    const end = forecast?.path?.value;
     if (end === undefined || !this.limits.predicted) return false;
-    return [this.limits.high, this.limits.low, outlook?.limit].some(
+    return [this.limits.high, this.limits.low, forecast?.limit].some(
       (limit) => limit !== undefined && Math.abs(limit - end) < this.deadband(limit, Math.sign(limit - end)),
     );
   }

@@ -13,30 +13,30 @@ const MAX_SAMPLES_PER_TOPIC = 50_400;
 /** Its multiples fall evenly between 0 and 1, however many there are. */
 const GOLDEN_RATIO = (Math.sqrt(5) - 1) / 2;
 
-export class SeriesBank {
+export class SeriesStore {
   readonly topics: Topics<Sensor>;
   private readonly budget = new FitBudget();
   private created = 0;
-  /** What every series was last cut to. */
+  /** The number of samples to which all series were last cut. */
   private share = MAX_SAMPLES_PER_TOPIC;
 
   constructor(private readonly settings: SensorSettings) {
     this.topics = new Topics(() => this.create(), MAX_TOPICS);
   }
 
-  /** A command is answered with `null`. When `hurried`, a fit that is merely due is put off. */
-  answer({ marks, now, array, past, observation }: SeriesInput, hurried = false): SeasonalForecast | null {
+  /** A command is answered with `null`. While `isOverloaded` is true, fits that can wait are postponed. */
+  answer({ marks, now, array, past, observation }: SeriesInput, isOverloaded = false): SeasonalForecast | null {
     if (array || !(past ?? observation)) {
-      this.topics.obey(marks);
+      this.topics.applyReset(marks);
       return array ? this.create(stateOf(array)).answerForPast(array.time) : null;
     }
-    // A load's cycles outlast any change in the fleet that carries it.
+    // The cycles of a load do not depend on the fleet, so the series continues when the fleet changes.
     let series = this.topics.seriesFor({ ...marks, ready: undefined, changing: false }, now)!;
     if (past) series = this.topics.entries.get(marks.topic)!.series = this.create(stateOf(past));
     this.limit(series);
     if (!observation) return null;
     this.budget.earn(this.topics.entries.size);
-    return series.answer(observation, (samples) => !hurried && this.budget.spend(samples));
+    return series.answer(observation, (samples) => !isOverloaded && this.budget.spend(samples));
   }
 
   restore(
@@ -50,7 +50,7 @@ export class SeriesBank {
     return new Sensor(this.settings, (this.created++ * GOLDEN_RATIO) % 1, state);
   }
 
-  /** Cuts this series to its share, and the silent ones too whenever new topics have made the share much smaller. */
+  /** Cuts this series to its share of the samples. If new topics have made the share much smaller, it cuts all series. */
   private limit(series: Sensor): void {
     const { entries } = this.topics;
     const share = Math.floor(clamp(MAX_SAMPLES / entries.size, 1, MAX_SAMPLES_PER_TOPIC));

@@ -1,6 +1,6 @@
 import type { Control } from '../../messages';
 
-/** An output is at its limit while its mean is this share of full power. Noise takes a PID off the limit for moments. */
+/** An output is at its limit while its mean is at least this share of full power. Noise moves a PID off the limit briefly. */
 export const FULL_POWER = 0.95;
 /** Below this share it has clearly left the limit. */
 const LOW_POWER = 0.5;
@@ -14,7 +14,7 @@ const MIN_READINGS = 3;
 export interface StallState {
   /** The sign of the error that the output works against. */
   direction: number;
-  /** The present half of the stall time: its length so far, its count of readings, and their sums. */
+  /** The present half of the stall time: its length so far, the number of readings, and the sums of readings and power. */
   half: { seconds: number; count: number; measured: number; power: number };
   /** The mean reading of the half before. */
   before?: number;
@@ -25,10 +25,11 @@ export interface StallState {
 const NO_READINGS = { seconds: 0, count: 0, measured: 0, power: 0 };
 
 /**
- * Tells when full power no longer brings the reading towards the setpoint, after Klipper's `verify_heater`. It compares
- * the mean readings of two halves of the stall time. A sensor that has fallen off and cools down makes no progress either.
+ * Detects that full power no longer moves the reading towards the setpoint, as Klipper's `verify_heater` does. It compares
+ * the mean readings in the two halves of the stall time. So it also detects a sensor that has fallen off and is cooling
+ * down.
  */
-export class StallWatch {
+export class StallDetector {
   constructor(
     private readonly stallSeconds: number,
     private current?: StallState,

@@ -1,26 +1,26 @@
 import { brief, briefSeconds } from '../../values';
 import { InputTimeout, type Saved, type TimeoutState } from './input-timeout';
 import { JumpFilter, type JumpState } from './jump-filter';
-import { FULL_POWER } from './stall-watch';
+import { FULL_POWER } from './stall-detector';
 
-/** So many bad readings in a row are a dead sensor, even before the timeout. A long cable spoils one or two. */
+/** After this many invalid readings in a row, the sensor has failed, even before the timeout. A long cable spoils one or two. */
 const MAX_BAD_READINGS = 5;
-/** A sensor that reports only a change is expected to be silent within so many of its steps from the setpoint. */
+/** A sensor that reports only on change is expected to be silent within this many of its steps from the setpoint. */
 const REST_STEPS = 2;
-/** There its output is held for at least this long, which is the time that a battery sensor may sleep. */
+/** Near the setpoint, the output is kept for at least this long. A battery sensor may sleep for this time. */
 const MIN_REST_SECONDS = 1800;
-/** While the plant gets no power, nothing makes such a sensor report. The weather moves a room within this time. */
+/** The timeout of such a sensor while the plant gets no power. The weather changes a room's temperature within this time. */
 const MIN_IDLE_SECONDS = 21_600;
 
 export interface SensorOptions {
   validMin?: number;
   validMax?: number;
-  /** False believes every jump. */
+  /** With false, every jump is valid. */
   checkJumps?: boolean;
 }
 
 export interface SensorState {
-  /** A number has come. Until then, a message without one is a mistake in the flow and no sign of a sensor. */
+  /** The sensor has sent a number. Before that, a message without a number is a mistake in the flow and not a failed sensor. */
   exists: boolean;
   timeout: TimeoutState;
   jumps: JumpState;
@@ -30,12 +30,12 @@ export interface SensorState {
 export interface Drive {
   setpoint?: number;
   power: number;
-  /** The user's timeout, which replaces all that is derived. */
+  /** The user's timeout, which replaces the automatic one. */
   sensorTimeout?: number;
 }
 
-/** Decides which readings are believed, and when the sensor is dead. `now` is monotonic, in milliseconds. */
-export class SensorWatch {
+/** Decides which readings are valid, and when the sensor has failed. `now` is monotonic, in milliseconds. */
+export class SensorMonitor {
   private readonly timeout: InputTimeout;
   private jumps: JumpFilter;
   private exists: boolean;
@@ -63,20 +63,20 @@ export class SensorWatch {
     return !this.timeout.isKnown;
   }
 
-  /** Why the last reading was not believed, if it was not. */
+  /** Why the last reading was invalid. It is absent if the reading was valid. */
   get problem(): string | undefined {
     return this.lastProblem;
   }
 
-  /** Whether the reading is believed. Text in place of a number says why the message held none. */
+  /** Returns whether the reading is valid. If the message had no number, `reading` is a text that gives the reason. */
   take(reading: number | string, setpoint: number | undefined, now: number): boolean {
     this.lastProblem = typeof reading === 'string' ? reading : this.problemOf(reading, setpoint);
     if (!this.exists && typeof reading === 'number') {
       this.exists = true;
-      this.timeout.heard(now);
+      this.timeout.recordMessage(now);
     }
     if (this.lastProblem === undefined) {
-      this.timeout.heard(now, this.last === undefined ? undefined : Math.abs(Number(reading) - this.last));
+      this.timeout.recordMessage(now, this.last === undefined ? undefined : Math.abs(Number(reading) - this.last));
       [this.last, this.badReadings] = [Number(reading), 0];
       return true;
     }
@@ -85,14 +85,14 @@ export class SensorWatch {
     return false;
   }
 
-  /** When the sensor is dead unless a believable reading comes. */
+  /** When the sensor counts as failed, unless a valid reading comes first. */
   deadline(drive: Drive): number {
     return this.badReadings >= MAX_BAD_READINGS ? -Infinity : this.timeout.since + 1000 * this.timeoutSeconds(drive);
   }
 
   /**
-   * A sensor that reports only a change is as silent at rest as a dead one. So before it is given up, the plant is moved
-   * towards its safe output during this time, and a live sensor answers.
+   * A sensor that reports only on change is silent at rest, and so is a broken sensor. To tell them apart, the output
+   * moves towards the safe output during the returned time. A working sensor reports the change that follows.
    */
   probe(drive: Drive): { from: number; to: number } | undefined {
     const { since } = this.timeout;
@@ -100,8 +100,8 @@ export class SensorWatch {
     return hold === undefined ? undefined : { from: since + 1000 * hold, to: since + 2000 * hold };
   }
 
-  /** Gives the sensor up, and returns what to tell the user. */
-  giveUp(drive: Drive): string {
+  /** Marks the sensor as failed, and returns the text for the user. */
+  markFailed(drive: Drive): string {
     this.jumps.interrupt();
     return `check the sensor: ${this.lastProblem ?? `no sample for ${briefSeconds(this.timeoutSeconds(drive))}`}`;
   }
@@ -120,7 +120,7 @@ export class SensorWatch {
     return drive.power >= FULL_POWER ? timeout.secondsWhileDriving : timeout.seconds();
   }
 
-  /** How long the last output stays in force, if the sensor reports only a change. */
+  /** How long the last output is kept, if the sensor reports only on change. */
   private holdSeconds({ setpoint = NaN, sensorTimeout }: Drive): number | undefined {
     const { step } = this.timeout;
     if (!step || sensorTimeout !== undefined) return undefined;
@@ -131,6 +131,6 @@ export class SensorWatch {
   private problemOf(value: number, setpoint: number | undefined): string | undefined {
     const { validMin = -Infinity, validMax = Infinity, checkJumps = true } = this.options;
     if (value < validMin || value > validMax) return `${brief(value)} is outside Valid range`;
-    return !checkJumps || this.jumps.believes(value, setpoint) ? undefined : `${brief(value)} looks like an error code`;
+    return !checkJumps || this.jumps.accepts(value, setpoint) ? undefined : `${brief(value)} looks like an error code`;
   }
 }

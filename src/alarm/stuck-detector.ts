@@ -5,7 +5,10 @@ import { finite } from '../schemas';
 import { Counter, counterSchema } from './counter';
 import { UsualMaximum, usualMaximumSchema } from './usual-maximum';
 
-/** A run is too long at `factor` times the usual longest run. Even a coarse noisy sensor rarely repeats `minSamples` times. */
+/**
+ * A run of equal values is too long at `factor` times the usual longest run. A noisy sensor rarely repeats `minSamples`
+ * times.
+ */
 const STUCK = { factor: 5, minSamples: 20 };
 /** A sensor that has changed fewer times than this may be a setting or a switch. */
 const MIN_CHANGES = 20;
@@ -22,8 +25,8 @@ export const repeatsSchema = v.object({
 });
 export type RepeatsState = v.InferOutput<typeof repeatsSchema>;
 
-/** Healthy things rest: a solar panel at 0, a battery at 100, a meter anywhere. Rests are learned apart from other runs. */
-export class Repeats {
+/** Working sensors can rest: a solar panel at 0, a battery at 100, and a meter at any value. Rests are learned separately. */
+export class StuckDetector {
   private samples: number;
   private ms: number;
   private earlierSamples: number;
