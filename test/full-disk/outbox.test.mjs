@@ -4,10 +4,11 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { numbers, publishing, relay } from '#support/amqp';
+import { storedCount } from '#support/disk';
 import { scratchFolder } from '#support/install';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
-import { sleep, until } from '#support/wait';
+import { until } from '#support/wait';
 
 test('on a full disk each message is either kept through kill -9 or sent to Catch', async (t) => {
   const userDir = scratchFolder();
@@ -26,9 +27,11 @@ test('on a full disk each message is either kept through kill -9 or sent to Catc
   await red.deploy(publishing(network.url, { routingKey: 'full' }));
   await red.send('publisher', ...numbers(10_000).map((number) => ({ payload: String(number).padEnd(300) })));
   assert.equal((await red.status('publisher', /Free disk space/)).fill, 'red');
-  // The disk holds fewer than 5,000. The last refusals follow within a tick or two.
-  await until(() => red.received('catch').length > 5000);
-  await sleep(4000);
+  await until(
+    async () => (await storedCount(red)) + red.received('catch').length === 10_000,
+    'all to be stored or refused',
+    60,
+  );
   const refused = new Set(red.received('catch').map(({ payload }) => Number(payload)));
   const kept = numbers(10_000).filter((number) => !refused.has(number));
   assert.ok(refused.size > 1000 && kept.length > 2000, `${refused.size} refused`);
