@@ -55,6 +55,7 @@ const configs = [
 
 const OWN_SETTINGS = {
   'headroom-provider': { fleet: 'cloud' },
+  'headroom-proxy': { fleet: 'cloud', port: 0 },
   'headroom-request': { broker: 'dead', routingKey: 'rpc', timeout: 0.2 },
 };
 

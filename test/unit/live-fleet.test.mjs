@@ -310,8 +310,8 @@ test('a worker that has exited while the event loop was blocked does not pass it
   t.after(() => fleet.close(true));
   fleet.onEvent(({ id, event }) => {
     if (id !== 'process-2' || event !== 'ready') return;
-    // The fleet's own timer then runs next, before Node has looked for signals.
-    setTimeout(() => {
+    // Timers run after this, so the fleet lists its instances before Node has looked for signals.
+    setImmediate(() => {
       process.kill(fleet.provider.set.children.get(id).process.pid, 'SIGKILL');
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
     });
