@@ -17,12 +17,12 @@ import { readSetup } from './setup';
 const settings = {
   properties: list({
     label: 'Properties',
-    help: 'Message properties to draw, such as `consumer.backlog`, separated by commas. Each has its own panel.',
+    help: 'The message properties to draw, such as `consumer.backlog`, separated by commas. Each property has its own panel.',
     placeholder: 'whatever the message holds',
   }),
   limit: number({
     label: 'History',
-    help: 'Points kept for each line. Past that, older stretches keep only their lows and highs.',
+    help: 'The number of points that each line keeps. When a line is full, its older parts keep only their lowest and highest points.',
     unit: 'points',
     default: 2000,
     integer: true,

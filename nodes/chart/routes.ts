@@ -11,7 +11,7 @@ export interface ServedChart {
   clear(): Promise<unknown>;
 }
 
-/** By node id. An entry outlives a redeploy, and goes when its node is deleted or disabled. */
+/** By node id. An entry is kept at a redeploy, and is removed when its node is deleted or disabled. */
 export const charts = new Map<string, ServedChart>();
 
 export function serveCharts({ httpAdmin, auth }: Red): void {

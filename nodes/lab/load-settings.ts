@@ -1,17 +1,17 @@
-import { MOST_CLIENTS } from '../../src/lab/load/http-driver';
+import { MAX_CLIENTS } from '../../src/lab/load/http-driver';
 import { fleet } from '../fleet/fleet';
 import { choice, config, credential, flag, number, object, only, text } from '../kit/settings';
 
-const detected = { auto: 'Work it out' };
+const detected = { auto: 'Take it from the file' };
 
 export const settings = {
   fleet: config(fleet, {
     label: 'Fleet',
-    help: 'A simulated fleet is driven directly. A live one is brought to its minimum before each run, and its samples bear the run.',
+    help: 'The fleet that gets the load. A live fleet is brought to its minimum size before each run, and its samples get the name of the run.',
   }),
   url: text({
     label: 'URL',
-    help: 'Where the requests go, unless the fleet is simulated. If the fleet has a proxy, a path or a URL on this machine goes to that proxy.',
+    help: 'The requests go to this URL. If the fleet has a proxy, a path or a URL on this machine goes to that proxy. A simulated fleet needs no URL.',
     placeholder: '/events, or http://host:8080/events',
     format: {
       pattern: 'https?://[^\\s/@]+(/\\S*)?|/\\S*',
@@ -20,7 +20,7 @@ export const settings = {
   }),
   profile: choice({
     label: 'Profile',
-    help: "The first three are the Proliot paper's.",
+    help: 'How the load changes over time. The first three profiles are those of the Proliot paper.',
     choices: {
       ascending: 'Ascending',
       descending: 'Descending',
@@ -36,13 +36,19 @@ export const settings = {
     {
       clients: number({
         label: 'Clients',
-        help: 'At the highest point.',
+        help: 'The number of clients at the highest point of the profile.',
         default: 140,
         integer: true,
         min: 1,
-        max: MOST_CLIENTS,
+        max: MAX_CLIENTS,
       }),
-      duration: number({ label: 'Duration', help: "On the fleet's own clock.", unit: 's', default: 420, above: 0 }),
+      duration: number({
+        label: 'Duration',
+        help: 'The length of a run. On a simulated fleet, this is simulated time.',
+        unit: 's',
+        default: 420,
+        above: 0,
+      }),
     },
   ),
   ...only(
@@ -50,13 +56,14 @@ export const settings = {
     {
       file: text({
         label: 'CSV file',
-        help: "A path, from Node-RED's user folder. A file that you pick or drop is copied to `headroom/traces` there.",
+        help: "The path of the file, relative to Node-RED's user folder. A file that you pick or drop is copied to `headroom/traces` in that folder.",
         placeholder: 'the trace comes in msg.payload',
       }),
       timeColumn: text({
         label: 'Time column',
-        help: 'The heading or the number of the column with the times, or `none`.',
+        help: 'The heading or the number of the column with the times. Enter `none` if the values have no times.',
         placeholder: 'the only one',
+        advanced: true,
       }),
       column: text({
         label: 'Column',
@@ -65,7 +72,7 @@ export const settings = {
       }),
       series: text({
         label: 'Series',
-        help: 'Which to play, where the rows belong to several. `*` plays all rows as one.',
+        help: 'The series to play, if the rows belong to several series. `*` plays all rows as one series.',
         placeholder: 'the only one',
       }),
       step: number({
@@ -78,21 +85,21 @@ export const settings = {
       }),
       decimal: choice({
         label: 'Decimal mark',
-        help: 'Needed only when the file could be read either way.',
+        help: 'Set this only if the preview asks for it.',
         choices: { ...detected, point: 'Point: 1,234.5', comma: 'Comma: 1.234,5' },
         default: 'auto',
         advanced: true,
       }),
       dateOrder: choice({
         label: 'Date order',
-        help: 'Needed only when the file could be read either way.',
+        help: 'Set this only if the preview asks for it.',
         choices: { ...detected, dmy: 'Day first', mdy: 'Month first', ymd: 'Year first' },
         default: 'auto',
         advanced: true,
       }),
       timeUnit: choice({
         label: 'Time unit',
-        help: 'Of times that are plain numbers.',
+        help: 'The unit of times that are plain numbers.',
         choices: {
           ...detected,
           milliseconds: 'Milliseconds',
@@ -112,63 +119,70 @@ export const settings = {
     {
       peak: number({
         label: 'Peak',
-        help: 'Scales the trace so that its highest value is this.',
+        help: 'The trace is scaled so that its highest value is this number of clients.',
         unit: 'clients',
         placeholder: 'as it is',
         above: 0,
       }),
       speed: number({
         label: 'Play at',
-        help: 'Seconds of the trace in each second of the run.',
+        help: 'How many seconds of the trace are played in each second of the run.',
         unit: '× its pace',
         default: 1,
+        advanced: true,
         above: 0,
       }),
     },
   ),
   warmup: number({
     label: 'Warm up for',
-    help: 'The first level is held this long before the run, so that the loop has settled. That time is not scored.',
+    help: 'The first level is held for this time before the run, so that the loop can settle. This time is not scored.',
+    advanced: true,
     unit: 's',
     default: 0,
     min: 0,
   }),
-  repeat: flag({ label: 'Repeat', help: 'Play the load round and round, until `stop`.' }),
+  repeat: flag({
+    label: 'Repeat',
+    help: 'The load starts again each time that it ends, until you send `stop`.',
+    advanced: true,
+  }),
   think: number({
     label: 'Think time',
-    help: "A client's rest between an answer and its next request. With 0, one client saturates a local service.",
+    help: 'How long a client waits between an answer and its next request. With 0, one client can saturate a local service.',
+    advanced: true,
     unit: 's',
     default: 1,
     min: 0,
   }),
   method: choice({
     label: 'Method',
-    help: 'Of every request.',
+    help: 'The HTTP method of every request.',
     choices: { GET: 'GET', POST: 'POST', PUT: 'PUT', PATCH: 'PATCH', DELETE: 'DELETE', HEAD: 'HEAD' },
     default: 'GET',
     advanced: true,
   }),
   body: text({
     label: 'Body',
-    help: 'Of every request.',
+    help: 'The body of every request.',
     multiline: true,
     when: { method: ['POST', 'PUT', 'PATCH'] },
     advanced: true,
   }),
   headers: object({
     label: 'Headers',
-    help: 'Of every request.',
+    help: 'The headers of every request.',
     placeholder: '{"content-type": "text/xml"}',
     advanced: true,
   }),
   authorization: credential({
     label: 'Authorization',
-    help: 'The value of that header, kept out of the flow.',
+    help: 'The value of the Authorization header. It is stored as a credential, and is not exported with the flow.',
     advanced: true,
   }),
   timeout: number({
     label: 'Timeout',
-    help: 'A request that takes longer has failed.',
+    help: 'A request that takes longer than this counts as failed.',
     unit: 's',
     default: 10,
     min: 0.01,

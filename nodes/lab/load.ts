@@ -21,9 +21,9 @@ type LoadSource = { profile: Profile } | { trace: TraceSource; file?: string };
 
 export const loadNode = defineNode({
   type: 'headroom-load',
-  summary: "Puts a load on a URL or a simulated fleet: one of the Proliot paper's profiles, or your own trace.",
+  summary: 'Puts a load on a URL or a simulated fleet. It plays a profile from the Proliot paper, or your own trace.',
   input: 'start, stop, a profile or a trace',
-  outputs: ['what came of each run'],
+  outputs: ['the result of each run'],
   labelledBy: 'profile',
   settings,
   setup: serveTraces,
@@ -39,7 +39,7 @@ export const loadNode = defineNode({
         if (isCommand(msg)) return;
         const source = sourceOf(msg.payload, options, host);
         const name = typeof msg.run === 'string' && msg.run ? msg.run : 'profile' in source ? source.profile : 'trace';
-        // A load without an end would keep every later one waiting.
+        // A load that repeats never ends, so a new run replaces it.
         if (options.repeat) void runs.stop();
 
         return runs.add(async (signal) => {

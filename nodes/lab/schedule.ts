@@ -6,54 +6,54 @@ import { flag, list, number } from '../kit/settings';
 
 export const scheduleNode = defineNode({
   type: 'headroom-schedule',
-  summary: 'Stamps a sequence of setpoints on the samples that pass through it.',
+  summary: 'Adds a sequence of setpoints to the samples that pass through it.',
   input: 'samples, start or stop',
   outputs: ['to the controller: samples with a setpoint', 'to the consumer: start, stop and starting prefetch'],
   settings: {
     setpoints: list({
       label: 'Setpoints',
-      help: "In order, apart by commas. The default is the thesis's.",
+      help: 'The setpoints in order, separated by commas. The default is the sequence from the prefetch thesis.',
       default: '17000, 10000, 20000, 5000, 8000',
-      format: { pattern: '(?!0\\d)-?\\d{1,12}(\\.\\d+)?', name: 'numbers apart by commas, such as 17000, 2.5' },
+      format: { pattern: '(?!0\\d)-?\\d{1,12}(\\.\\d+)?', name: 'numbers separated by commas, such as 17000, 2.5' },
     }),
     samples: number({
       label: 'Hold each for',
-      help: 'Samples at each setpoint.',
+      help: 'The number of samples that get each setpoint.',
       unit: 'samples',
       default: 60,
       integer: true,
       min: 1,
     }),
-    repeat: flag({ label: 'Repeat', help: 'Play the setpoints round and round.' }),
+    repeat: flag({ label: 'Repeat', help: 'The setpoints start again after the last one.' }),
     runs: list({
       label: 'Runs',
-      help: 'Names, one to a line. The schedule plays once for each, stamping it as `msg.run`.',
+      help: 'Enter one name on each line. The schedule plays once for each name, and sets `msg.run` to that name.',
       placeholder: 'one run without a name',
       multiline: true,
       when: { repeat: [false] },
     }),
     autoStart: flag({
       label: 'Start on deploy',
-      help: 'Begin at the first sample. Otherwise wait for `start`.',
+      help: 'The schedule begins at the first sample. If this is off, it waits for `start`.',
       default: true,
     }),
     initial: number({
       label: 'Start runs from',
-      help: 'Before each run, sends this prefetch on output 2 in answer to one sample.',
+      help: 'Before each run, the node sends this prefetch on output 2.',
       unit: 'prefetch',
-      placeholder: 'where it stands',
+      placeholder: 'the current prefetch',
       integer: true,
       min: 1,
       advanced: true,
     }),
     ahead: flag({
       label: 'Tell ahead',
-      help: 'Give the controller each setpoint one sample before it is scored on it. The thesis does not.',
+      help: 'The controller gets each setpoint one sample before it is scored on that setpoint. The thesis does not do this.',
       advanced: true,
     }),
     scale: flag({
       label: 'Scale to plant',
-      help: "First measure the rates at prefetch 1 and 10 through output 2, and map the setpoints from the thesis's range onto them.",
+      help: "The node first measures the rates at prefetch 1 and 10, through output 2. It then scales the setpoints from the thesis's rates to these rates.",
       advanced: true,
     }),
   },
@@ -68,11 +68,11 @@ export const scheduleNode = defineNode({
       else status.idle('send start');
     };
     const show = ({ stage, done, total }: Schedule): void => {
-      if (done === 1) began = Date.now();
+      if (done === 1) began = performance.now();
       if (done >= total) return status.idle('finished');
       if (total === Infinity) return status.ok(stage);
       const left =
-        done > 1 ? `, ${briefSeconds(((total - done) * (Date.now() - began)) / (done - 1) / 1000)} left` : '';
+        done > 1 ? `, ${briefSeconds(((total - done) * (performance.now() - began)) / (done - 1) / 1000)} left` : '';
       status.ok(`${stage} · ${Math.floor((100 * done) / total)} %${left}`);
     };
     play(settings.autoStart);

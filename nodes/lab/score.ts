@@ -18,21 +18,21 @@ export const scoreNode = defineNode({
   settings: {
     saturation: number({
       label: 'Saturated above',
-      help: 'For a fleet: time above this counts as saturation.',
+      help: 'For a fleet, time with the CPU above this level counts as saturation.',
       unit: '% CPU',
       default: 80,
       min: 0,
     }),
     band: number({
       label: 'Settled within',
-      help: 'For a controller: how near the setpoint counts as settled.',
+      help: 'For a controller, a value this near to the setpoint counts as settled.',
       unit: '%',
       default: 10,
       min: 0,
     }),
     shortfallCost: number({
       label: 'Shortfall cost',
-      help: 'In the `cost` column: what missing capacity costs, against idle capacity.',
+      help: 'In the `cost` column, missing capacity costs this many times as much as idle capacity.',
       unit: '×',
       default: 20,
       min: 0,
@@ -41,7 +41,7 @@ export const scoreNode = defineNode({
     skip: number({
       ...samples,
       label: 'Leave out first',
-      help: "A run's first samples that are not scored.",
+      help: 'This many samples at the start of each run are not scored.',
       default: 0,
       min: 0,
     }),
@@ -54,7 +54,7 @@ export const scoreNode = defineNode({
     }),
     reference: object({
       label: 'Compare with',
-      help: 'Values by run and column. Each shows beside ours, in a column that begins with "paper".',
+      help: 'Reference values, by run and column. Each is added to its row, in a column whose name begins with "paper".',
       placeholder: '{"HPA": {"rmse": 1767.5}}',
       advanced: true,
     }),
@@ -84,7 +84,7 @@ export const scoreNode = defineNode({
     return {
       input(msg, send) {
         if (isOpeningPace(msg) && !isReset(msg)) return;
-        // A controller's safe output stands on no measurement, so there is nothing to score.
+        // A controller's safe output is not based on a measurement, so there is nothing to score.
         if (isRecord(msg.control) && msg.control.measured === null) return;
         if (isCommand(msg)) {
           // The reset that a schedule sends before a run is meant for the controller.

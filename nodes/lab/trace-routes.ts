@@ -1,4 +1,4 @@
-/** For the load node's dialog. Both routes need the right to deploy: one writes a file, and the other reads any. */
+/** The routes of the load node's dialog. Both need the right to deploy, because one writes a file and the other can read any file. */
 import { join, relative, resolve, sep } from 'node:path';
 import type { TraceOptions } from '../../src/lab/trace/parse';
 import { readPreview } from '../../src/lab/trace/read';

@@ -3,7 +3,7 @@ import { extremesOf } from './thinning';
 import { isTime } from '../messages/time';
 import type { Mark, Place, Point, Role, Series } from './types';
 
-/** A long horizon is drawn from the lows and highs of this many stretches, about one to a pixel of the sidebar. */
+/** A long horizon is drawn from the lows and highs of this many parts, about one for each pixel of the sidebar. */
 const HORIZON_BUCKETS = 250;
 
 /** What one message adds to a chart. */
@@ -24,7 +24,7 @@ export class Additions {
   }
 
   /**
-   * The end of each forecast is kept at the time it is for, so that it can be held against what then happened. The
+   * The end of each forecast is kept at the time it is for, so that it can be compared with the real value. The
    * latest is also kept over its whole horizon.
    */
   forecast(panel: string | Place, name: string, raw: unknown): void {

@@ -10,9 +10,9 @@ import { NO_TABLE, type ScoreTable } from './table';
 import { thinEvenly } from './thinning';
 import type { ChartIndex, Place, RunData, RunSummary } from './types';
 
-/** Nine playings of the thesis's 21 controllers. */
+/** Enough to play the thesis's 21 controllers nine times. */
 const MAX_RUNS = 200;
-/** Runs before this many keep fewer points, still over one to a pixel of the sidebar, so that a full chart is quick to save. */
+/** Older runs keep fewer points, so that a full chart is quick to save. They still have one for each pixel of the sidebar. */
 const DETAILED_RUNS = 20;
 const OLDER_RUN_POINTS = 400;
 

@@ -14,7 +14,7 @@ const MAX_MARKS = 1000;
 /** Makes room in a line that has more than `limit` points. */
 export type Thinning = (series: Series, limit: number) => void;
 
-/** Revisions start from the clock, so an editor that outlives a restart never takes new data for old. */
+/** Revisions start from the clock, so an editor that stays open during a restart sees that the data has changed. */
 let lastRevision = Date.now() * 1000;
 
 export function nextRevision(): number {

@@ -25,7 +25,7 @@ export function addFleet(additions: Additions, msg: Message): void {
 function addCpu(additions: Additions, msg: Message, fleet: Fields, decision?: Fields): void {
   const panel = PANELS.cpu;
   const cpu = decision ? decision.cpu : readNumber(msg.payload);
-  // An empty fleet's 0 % is no reading. One that repeats the last is skipped, since some providers read once in minutes.
+  // An empty fleet's 0 % is not a reading. A repeated reading is skipped, since some providers measure only every few minutes.
   const reading = (value: unknown): unknown => (fleet.ready === 0 ? null : fleet.cpuStale === true ? undefined : value);
 
   additions.point(panel, 'CPU', 'signal', reading(cpu));
@@ -44,7 +44,7 @@ function addQueue(additions: Additions, queue: Fields, decision?: Fields): void 
   additions.point(PANELS.rate, 'finished', 'signal', queue.finished);
 }
 
-/** Requests are drawn where they can be what drives the fleet, which takes a proxy's or a simulator's full readings. */
+/** Requests are drawn only if the sample has the full readings of a proxy or a simulator. */
 function addRequests(additions: Additions, requests?: Fields): void {
   if (requests?.concurrency === undefined) return;
   additions.point(PANELS.latency, 'latency', 'signal', requests.latency ?? null);

@@ -1,4 +1,4 @@
-/** Numbers and durations as a chart or a table writes them. Whatever is written is whole: no digit is cut off. */
+/** Numbers and durations as a chart or a table writes them. No digit is ever cut off. */
 import type { Cell } from './types';
 
 /** From here on, ticks that are round enough read better as 2.5M. */

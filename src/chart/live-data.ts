@@ -8,7 +8,7 @@ import type { Mark } from './types';
 const OUTAGE_INTERVALS = 4;
 /** Milliseconds. A busy Node-RED can be late by less than this, and two wires can swap their messages. */
 const JITTER_MS = 2000;
-/** The usual interval is the longest of late. It fades by this factor at each sample, so early samples do not shorten it. */
+/** The usual interval is the longest recent one. It shrinks by this factor at each sample, so one early sample changes it little. */
 const INTERVAL_FADE = 0.9;
 
 export interface Timeline {

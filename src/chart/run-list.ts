@@ -27,7 +27,7 @@ export interface KeptRun<Content> {
 }
 
 export interface RunListOptions<Content> {
-  /** Past this many runs, the oldest goes. */
+  /** Above this many runs, the oldest is deleted. */
   limit: number;
   /** The settings that are deployed now. */
   readSetup(): Setup;
@@ -70,9 +70,9 @@ export class RunList<Content> {
     const run = this.current.get(name);
     if (!run) return undefined;
     // One sample may come by two wires, as itself and as the decision made on it.
-    const isEcho = msg.timestamp != null && time === run.header.latest;
-    if (!isEcho && (isReset(msg) || msg.first === true)) this.abandon(name);
-    return run.header.progress === 'open' || (isEcho && run.header.progress === 'complete') ? run : undefined;
+    const isSameSample = msg.timestamp != null && time === run.header.latest;
+    if (!isSameSample && (isReset(msg) || msg.first === true)) this.abandon(name);
+    return run.header.progress === 'open' || (isSameSample && run.header.progress === 'complete') ? run : undefined;
   }
 
   begin(name: string, msg: Message, time: number, content: Content): KeptRun<Content> {
@@ -83,7 +83,7 @@ export class RunList<Content> {
     return this.append({ header: { id, name, setup, load, start: time, latest: time, progress: 'open' }, content });
   }
 
-  /** Notes a sample that has been added to the run's content. An exact repeat takes the place of the run it repeats. */
+  /** Notes a sample that has been added to the run's content. A run that exactly repeats an earlier run replaces it. */
   advance(run: KeptRun<Content>, msg: Message, time: number): void {
     run.header.latest = Math.max(run.header.latest, time);
     if (msg.complete !== true) return;

@@ -22,7 +22,7 @@ export interface ScoreTable {
 
 export const NO_TABLE: ScoreTable = { rows: [], layout: { columns: [] } };
 
-/** A `msg.table` of another shape is the user's own, and is passed over. */
+/** A `msg.table` of another shape belongs to the user, and is ignored. */
 export function readTable(rows: unknown[], { table }: Message): ScoreTable {
   if (rows.length > MAX_ROWS) throw new Error(`a table has at most ${MAX_ROWS} rows, but this has ${rows.length}`);
   return { rows: rows.map(readRow), layout: v.parse(v.fallback(tableLayout, NO_TABLE.layout), table) };

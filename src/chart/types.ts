@@ -3,7 +3,7 @@ import type { AlarmKind } from '../messages/alarm';
 
 /**
  * How a line is drawn. A `count`, what is `wanted` of it, and a `guide` such as a threshold hold their value until the
- * next point. `lower` and `upper` are the edges of the band round the forecast before them.
+ * next point. `lower` and `upper` are the edges of the band around the forecast before them.
  */
 export const ROLES = ['signal', 'count', 'wanted', 'guide', 'smoothed', 'forecast', 'lower', 'upper'] as const;
 export type Role = (typeof ROLES)[number];
@@ -14,7 +14,7 @@ export function isStepped(role: Role): boolean {
 
 /** Where something is drawn. */
 export interface Place {
-  /** Lines of one panel share an axis, which bears this title. */
+  /** Lines of one panel share an axis, which has this title. */
   panel: string;
   /** The series that the panel belongs to, by which the legend chooses it. The panels of a loop have none. */
   topic?: string;
@@ -80,14 +80,14 @@ export type Row = Record<string, Cell>;
 export interface TableLayout {
   /** Those that matter most come first. Columns that are not named follow them. */
   columns: { key: string; title: string; unit: string }[];
-  /** What earns a row the mark `best`. */
+  /** It explains the mark `best`. */
   best?: string;
   /** The id of the score node that the rows came from, which is cleared with the chart. */
   source?: string;
 }
 
 export interface RunSummary {
-  /** It stays with the run until the chart is cleared, whatever becomes of its label. Live data has 0. */
+  /** It stays with the run until the chart is cleared, even if its label changes. Live data has 0. */
   id: number;
   name: string;
   revision: number;

@@ -26,7 +26,7 @@ interface Stage {
 
 /** Scores a controller's run in constant memory. The variance is Welford's, which loses no digits to a large mean. */
 export class ControlScore {
-  /** All that is saved of a score. It goes on from these after a restart, with a stage of its own. */
+  /** All that is saved of a score. After a restart it continues from these totals, and begins a new stage. */
   readonly totals = {
     count: 0,
     squaredErrors: 0,
@@ -36,7 +36,7 @@ export class ControlScore {
     stages: 0,
     settled: 0,
     settlingSeconds: 0,
-    /** Runs with the same sum were given the same task. */
+    /** Runs with the same sum had the same setpoints. */
     setpoints: 0,
   };
   private stage: Stage | undefined;

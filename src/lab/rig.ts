@@ -4,7 +4,7 @@ import type { LockStep } from './pace';
 
 /** What the lab attaches to a fleet. The fleet itself knows nothing of experiments. */
 export class Rig {
-  /** Each adds a run's marks to the samples of a live fleet. */
+  /** Each of these adds the name and state of a run to the samples of a live fleet. */
   readonly markers = new Set<(sample: FleetSample) => void>();
 
   /** `simulation` is present when the fleet is simulated: a load drives it directly, and the loop paces it. */

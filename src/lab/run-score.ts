@@ -37,7 +37,7 @@ export class RunScore {
   seen = 0;
   scored = 0;
   private readonly score: FleetScore | ControlScore;
-  /** Kept with a saved run, whose figures must not follow later changes to the options. */
+  /** These are saved with a run, because its figures must not change when the options are changed later. */
   private knownFigures: Figures | undefined;
   private knownMethod: string | undefined;
 
@@ -65,8 +65,8 @@ export class RunScore {
     return this.scored >= (this.options.limit ?? Infinity);
   }
 
-  /** For a controller, a number that is the same for runs with the same setpoints. */
-  get task(): number {
+  /** For a controller, it is the same for runs with the same setpoints. */
+  get setpointSum(): number {
     return this.score instanceof ControlScore ? this.score.totals.setpoints : 0;
   }
 

@@ -8,7 +8,7 @@ export interface ScheduleOptions {
   samples: number;
   /** The schedule is played once for each name, or once without a name. */
   runs: string[];
-  /** Play the setpoints round and round, as one run without an end. */
+  /** Repeat the setpoints, as one run without an end. */
   repeat: boolean;
   /** Tell the controller each setpoint one sample before it is scored on it. */
   ahead: boolean;
@@ -19,38 +19,37 @@ export interface ScheduleOptions {
 }
 
 /** What to send after a sample: on to the controller, and straight back to the consumer. */
-export interface Turn {
+export interface Outputs {
   forward?: Message[];
   back?: Message;
 }
 
 /** Samples averaged at each end of the plant's range. */
-const CALIBRATION = 4;
+const CALIBRATION_SAMPLES = 4;
 const THESIS_LOW = THESIS_RATES[0];
 const THESIS_HIGH = THESIS_RATES[THESIS_RATES.length - 1];
 
-/** Steps that resume with the next sample in hand each time they yield. */
-type Script<Result = void> = Generator<Turn, Result, void>;
+/** After each `yield`, it continues when the next sample has come. */
+type Script<Result = void> = Generator<Outputs, Result, void>;
 
 /** One playing of a setpoint schedule. After its last run it holds the last setpoint. */
 export class Schedule {
-  /** Where it stands, for people. */
+  /** The current step, as the status shows it. */
   stage = '';
-  /** Samples taken, and samples in all. */
+  /** The number of samples so far, out of `total`. */
   done = 0;
   readonly total: number;
   private readonly script: Script;
-  /** The sample in hand. */
   private sample: Message = {};
 
   constructor(private readonly options: ScheduleOptions) {
     const { setpoints, samples, runs, initial, scale } = options;
     const perRun = (options.repeat ? Infinity : setpoints.length * samples) + (initial === undefined ? 0 : 1);
-    this.total = Math.max(1, runs.length) * perRun + (scale ? 2 * (CALIBRATION + 1) : 0);
+    this.total = Math.max(1, runs.length) * perRun + (scale ? 2 * (CALIBRATION_SAMPLES + 1) : 0);
     this.script = this.play();
   }
 
-  take(sample: Message): Turn {
+  take(sample: Message): Outputs {
     this.sample = sample;
     this.done++;
     return this.script.next().value ?? {};
@@ -108,15 +107,15 @@ export class Schedule {
     this.stage = `measuring prefetch ${prefetch}`;
     let sum = 0;
     yield this.answer(prefetch);
-    for (let count = 0; count < CALIBRATION; count++) {
+    for (let count = 0; count < CALIBRATION_SAMPLES; count++) {
       sum += Number(this.sample.payload);
       yield this.answer(prefetch);
     }
-    return sum / CALIBRATION;
+    return sum / CALIBRATION_SAMPLES;
   }
 
   /** Keeps the sample from the controller and answers it with a prefetch of its own. */
-  private answer(prefetch: number): Turn {
+  private answer(prefetch: number): Outputs {
     return { back: { payload: prefetch, rateLimit: null, timestamp: this.sample.timestamp } };
   }
 }

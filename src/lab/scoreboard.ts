@@ -6,7 +6,7 @@ import { RunList, runNameOf, savedHeader, type KeptRun } from '../chart/run-list
 import { MAX_ROWS } from '../chart/table';
 import type { Row, TableLayout } from '../chart/types';
 import type { Message } from '../messages';
-import { inSlices } from '../runtime/slices';
+import { parseInSlices } from '../runtime/parse-in-slices';
 import type { State } from '../runtime/state-file';
 import { isRecord, parseNumber } from '../values';
 import { readScoredSample, RunScore, savedScore, type PlantKind, type ScoreOptions } from './run-score';
@@ -25,7 +25,7 @@ const RANKED_BY: Record<PlantKind, string> = { fleet: 'cost', consumer: 'rmse', 
 /** The unit of what a controller measures is known for a consumer only. */
 const RATE = 'msg/s';
 
-/** Key, title and unit, those that matter most first. */
+/** The key, title and unit of each column, in order of importance. */
 const COLUMNS = [
   ['cost', 'cost', '× demand'],
   ['lostDemand', 'loss', '%'],
@@ -64,8 +64,7 @@ export class Scoreboard {
   /** Throws if the state is damaged. */
   static async restore(saved: unknown, options: ScoreboardOptions, readSetup: () => Setup): Promise<Scoreboard> {
     const board = new Scoreboard(options, readSetup);
-    for await (const entry of inSlices(v.parse(savedBoard, saved).entries)) {
-      const { header, score } = v.parse(savedRun, entry);
+    for (const { header, score } of await parseInSlices(savedRun, v.parse(savedBoard, saved).entries)) {
       // If the method was not saved, only runs with all the same settings are known to share it.
       const method = score.method ?? digestOf(header.setup);
       board.list.restore(header, RunScore.restore({ ...score, method }, options));
@@ -80,7 +79,7 @@ export class Scoreboard {
     this.revision++;
   }
 
-  /** Returns the samples that the run has had. A sample from before a run's latest begins another. */
+  /** Returns the number of samples in the run. A sample that is older than the run's latest sample begins a new run. */
   add(msg: Message, timestamp: number): number {
     const name = runNameOf(msg) ?? UNNAMED;
     const sample = readScoredSample(msg, timestamp);
@@ -144,16 +143,16 @@ function isFinished({ header, content }: KeptRun<RunScore>): boolean {
 /** The winners among the finished runs with the same load or setpoints and the same method. A tie of all has no winner. */
 function bestOf(runs: KeptRun<RunScore>[]): Set<KeptRun<RunScore>> {
   const figureOf = ({ content }: KeptRun<RunScore>): number | null => content.figures[RANKED_BY[content.plant]];
-  const contests = new Map<string, KeptRun<RunScore>[]>();
+  const groups = new Map<string, KeptRun<RunScore>[]>();
   for (const run of runs.filter((run) => isFinished(run) && figureOf(run) !== null)) {
-    const { plant, task, method } = run.content;
-    const key = [plant, task, method, splitLabel(run.header.load).variant || run.header.load].join();
-    contests.set(key, [...(contests.get(key) ?? []), run]);
+    const { plant, setpointSum, method } = run.content;
+    const key = [plant, setpointSum, method, splitLabel(run.header.load).variant || run.header.load].join();
+    groups.set(key, [...(groups.get(key) ?? []), run]);
   }
-  const winners = [...contests.values()].flatMap((rivals) => {
-    const lowest = Math.min(...rivals.map((run) => figureOf(run)!));
-    const leaders = rivals.filter((run) => figureOf(run) === lowest);
-    return leaders.length < rivals.length ? leaders : [];
+  const winners = [...groups.values()].flatMap((group) => {
+    const lowest = Math.min(...group.map((run) => figureOf(run)!));
+    const leaders = group.filter((run) => figureOf(run) === lowest);
+    return leaders.length < group.length ? leaders : [];
   });
   return new Set(winners);
 }

@@ -131,6 +131,9 @@ for (const { version, colorScheme, platform } of platforms) {
       await red.send('queue', { payload: rows });
       await section('Queue').locator('td').first().waitFor();
       await section('Queue').locator('canvas').nth(1).waitFor();
+      await buttonOf('Queue', '=PID').waitFor();
+      await section('Fleet').locator('.headroom-legend').getByText('forecast').waitFor();
+      await section('Fleet').locator('canvas').nth(1).waitFor();
 
       assert.deepEqual(await page.locator('.headroom-chart > header h4').allTextContents(), ['Fleet', 'Queue <b>']);
       assert.deepEqual(await legends('Fleet'), [

@@ -48,7 +48,7 @@ export const DASHES: Partial<Record<Role, number[]>> = { guide: [2, 3], wanted: 
 
 /** Seconds by which points of one millisecond are set apart, since the plot keeps one value for each time. */
 const TIE_BREAK = 1e-6;
-/** With more runs than this, even their forecasts bury the comparison. */
+/** With more runs than this, their forecasts would make the chart too hard to read. */
 const MAX_RUNS_WITH_FORECASTS = 2;
 
 export function isEdge(role: Role): boolean {

@@ -1,4 +1,4 @@
-/** How the user has chosen to see one chart. It is kept in the browser, so it outlasts the tab and the page. */
+/** How the user has chosen to see one chart. It is kept in the browser, so it is still there after a reload. */
 import type { WindowName } from './span';
 
 export interface Preferences {

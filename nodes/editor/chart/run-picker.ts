@@ -32,7 +32,7 @@ export class RunPicker {
   constructor(private readonly choose: (switched: Record<number, boolean>) => void) {}
 
   draw(runs: RunSummary[], shown: RunSummary[]): void {
-    // Rebuilding the switches under the pointer would swallow a click.
+    // A click would be lost if the switches were rebuilt under the pointer.
     const state = JSON.stringify(runs.map((run) => [run.id, run.name, run.unfinished, shown.includes(run)]));
     if (state === this.drawn) return;
     this.drawn = state;

@@ -35,7 +35,7 @@ export class SeriesPicker {
   constructor(private readonly choose: (switched?: [string, boolean][]) => void) {}
 
   draw(topics: TopicSummary[], shown: Set<string>): void {
-    // Rebuilding the switches under the pointer would swallow a click.
+    // A click would be lost if the switches were rebuilt under the pointer.
     const state = JSON.stringify([topics, [...shown]]);
     if (state === this.drawn) return;
     this.drawn = state;

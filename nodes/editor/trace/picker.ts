@@ -1,4 +1,4 @@
-/** The load node's way to a trace: pick or drop a file, choose its columns and series, and see what will be played. */
+/** In the load node's dialog, the user picks or drops a file, chooses its columns and series, and sees what will be played. */
 import { checkSize } from '../../../src/lab/trace/limits';
 import type { Preview } from '../../../src/lab/trace/preview-types';
 import { reasonOf } from '../../../src/values';
@@ -7,7 +7,7 @@ import { request } from '../runtime';
 import { drawPreview, drawProblem } from './preview';
 import './trace.css';
 
-/** The settings that say how one file is read, with what they return to when another is picked. */
+/** The settings that say how a file is read. They are reset to these values when another file is picked. */
 const FORMAT = { timeColumn: '', column: '', series: '', decimal: 'auto', dateOrder: 'auto', timeUnit: 'auto' };
 const PREVIEWED = ['profile', 'file', 'step', 'peak', 'speed', ...Object.keys(FORMAT)];
 

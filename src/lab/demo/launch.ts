@@ -14,7 +14,7 @@ export function demoWorker(url: string, queue: string): Launch {
   return launch(require.resolve('./queue-worker'), { DEMO_URL: url, DEMO_QUEUE: queue });
 }
 
-/** Paths go by the environment, so the shell never reads them. */
+/** Paths are passed in the environment, so the shell never reads them. */
 function launch(script: string, env: Record<string, string>): Launch {
   return {
     command: '"$DEMO_NODE" "$DEMO_SCRIPT"',

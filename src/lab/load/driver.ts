@@ -1,6 +1,6 @@
 import type { Load } from './profiles';
 
-/** What came of a run's requests. */
+/** The results of a run's requests. */
 export interface RequestTally {
   /** On the plant's own clock. */
   seconds: number;
@@ -17,7 +17,7 @@ export interface RequestTally {
 export interface Run {
   name: string;
   load: Load;
-  /** Of the load, for the mark `load` on the run's samples. */
+  /** It describes the load, and becomes `msg.load` of the run's samples. */
   description?: string;
   /** The first seconds of the load, in which the loop settles. They are not scored. */
   warmupSeconds?: number;

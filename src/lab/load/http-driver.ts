@@ -4,20 +4,20 @@ import type { ClientsService, HttpOptions, HttpRun, LoadProgress } from './http-
 import { peakOf } from './profiles';
 
 /** Each client holds a socket. */
-export const MOST_CLIENTS = 10_000;
+export const MAX_CLIENTS = 10_000;
 
 /** Sends a load's requests from a worker thread, which lives as long as the run. */
 export class HttpDriver implements Driver {
   constructor(
     private readonly options: HttpOptions,
-    /** Asked at the start of each run. */
+    /** It is called at the start of each run. */
     private readonly target: (observer: Observer, signal: AbortSignal) => string | Promise<string>,
   ) {}
 
   async drive({ load }: Run, observer: Observer, signal: AbortSignal): Promise<RequestTally> {
     const peak = Math.round(peakOf(load));
-    if (peak > MOST_CLIENTS) {
-      throw new Error(`Set a Peak: the trace reaches ${peak} clients, and a URL takes ${MOST_CLIENTS} at most`);
+    if (peak > MAX_CLIENTS) {
+      throw new Error(`Set a Peak: the trace reaches ${peak} clients, and the limit for a URL is ${MAX_CLIENTS}`);
     }
     const run: HttpRun = { ...this.options, url: await this.target(observer, signal), load };
 

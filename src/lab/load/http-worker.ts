@@ -10,7 +10,7 @@ import { levelAt } from './profiles';
 
 const TICK_MS = 100;
 
-/** Without it, clients that do not think would spin against a closed port. */
+/** Without this pause, clients with no think time would retry a closed port as fast as the CPU allows. */
 const REST_AFTER_FAILURE_MS = 100;
 
 class Clients implements ClientsService {

@@ -7,7 +7,7 @@ import { until } from './until';
 /** How long a fleet may take to come to its minimum. */
 const PREPARE_TIMEOUT_SECONDS = 900;
 
-/** Makes a run on a live fleet look like a simulated one: it begins at the minimum, and its samples bear its marks. */
+/** Plays a run on a live fleet. As on a simulated fleet, it begins at the minimum size and its samples name the run. */
 export class LiveDriver implements Driver {
   constructor(
     private readonly fleet: Fleet,
@@ -43,7 +43,7 @@ export class LiveDriver implements Driver {
     }
   }
 
-  /** Asks again at each look, because the loop goes on deciding meanwhile. */
+  /** It resizes the fleet at each call, because the scaling policy may have changed the size in the meantime. */
   private prepare(observer: Observer): boolean {
     const { ready, booting, draining, min } = this.fleet.state();
     const wanted = Math.max(1, min);

@@ -1,4 +1,4 @@
-const MOST_WAITING = 100;
+const MAX_WAITING = 100;
 
 /** Plays runs one after another. */
 export class RunQueue {
@@ -8,7 +8,7 @@ export class RunQueue {
 
   /** Resolves when the run has ended, been stopped, or been dropped before its turn. */
   add(play: (signal: AbortSignal) => Promise<void>): Promise<void> {
-    if (this.length >= MOST_WAITING) throw new Error(`Send stop, or wait: ${MOST_WAITING} runs are waiting already`);
+    if (this.length >= MAX_WAITING) throw new Error(`Send stop, or wait: ${MAX_WAITING} runs are waiting already`);
     this.length++;
     const { signal } = this.stopping;
     const run = this.last

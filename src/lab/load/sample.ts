@@ -3,7 +3,7 @@ import { Random } from '../random';
 const STEP_SECONDS = 60;
 const HOURS = 16;
 
-/** A made-up day in a shop, from 7 to 23 o'clock, as `[seconds, requests]`: a lunch-time rush, a busy evening, and wander. */
+/** A made-up day in a shop, from 7 to 23 o'clock, as `[seconds, requests]`: it has a peak at noon, a busy evening and noise. */
 export function sampleTrace(): [number, number][] {
   const random = new Random(1);
   const bump = (hour: number, centre: number, width: number): number => Math.exp(-(((hour - centre) / width) ** 2));

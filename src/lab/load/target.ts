@@ -6,8 +6,8 @@ const LISTEN_TIMEOUT_MS = 10_000;
 const THIS_MACHINE = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 
 /**
- * Where a load on a fleet goes. With a proxy, a path or a URL on this machine means that proxy, wherever it listens, and
- * never the program that has taken its port.
+ * The URL of a load on a fleet. If the fleet has a proxy, a path or a URL on this machine goes to the port on which that
+ * proxy really listens. So the load never reaches another program that is using the configured port.
  */
 export async function targetOf(
   url: string,

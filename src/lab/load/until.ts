@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const POLL_MS = 50;
 
-/** Whether `holds` came true in time, and before the signal. */
+/** Whether `holds` became true before the timeout and before the signal. */
 export async function until(holds: () => boolean, milliseconds: number, signal: AbortSignal): Promise<boolean> {
   const deadline = performance.now() + milliseconds;
   while (!signal.aborted && performance.now() < deadline) {
