@@ -51,7 +51,7 @@ export class Form {
     return this.rows.find((row) => row.key === key)!;
   }
 
-  /** Stores the values that are not plain text, and those that Node-RED would change without cause. */
+  /** Stores the values that are not plain text, and keeps Node-RED from changing values that the user did not edit. */
   save(): void {
     for (const { key, field, input } of this.rows) {
       if (field.kind === 'config' || field.kind === 'credential') continue;

@@ -10,7 +10,7 @@ export const tlsConfig: ConfigType<{ addTLSOptions(options: ConnectionOptions): 
 
 export const storeSetting = text({
   label: 'Context store',
-  help: 'A context store from settings.js in which the node keeps what it has learned, in place of the headroom folder.',
+  help: 'The name of a context store in settings.js. If you enter one, the node saves its state there and not in the headroom folder.',
   placeholder: 'the headroom folder',
   advanced: true,
 });
@@ -19,13 +19,13 @@ export const storeSetting = text({
 export const simulationSettings = {
   pace: choice({
     label: 'Pace',
-    help: 'In lock step the plant advances as soon as the loop has answered its last sample.',
+    help: 'In lock step, simulated time advances as soon as the flow has answered the last sample.',
     choices: { timed: 'At a set speed', lockstep: 'In lock step with the loop' },
     default: 'timed',
   }),
   speed: number({
     label: 'Speed',
-    help: 'Simulated seconds for each real second.',
+    help: 'How many simulated seconds pass in each real second.',
     unit: '× real time',
     default: 1,
     min: 0.01,

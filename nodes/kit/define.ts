@@ -23,11 +23,11 @@ export interface Host {
   /** The value at a path such as `payload.temperature`, or `undefined`. */
   property(msg: Message, path: string): unknown;
   /**
-   * The node's state, which outlives a redeploy and a restart: in the store, or in the context store of this name.
+   * The node's state, which survives a redeploy and a restart: in the store, or in the named context store.
    * Each named `part` is a state of its own.
    */
   memory(contextStore?: string, part?: string): Memory;
-  /** For what a node keeps in files of its own making. */
+  /** The folder in which a node can keep files of its own. */
   store: Store;
   /** Adds to what Prometheus scrapes, labelled with the node's id and name. */
   metrics(read: () => Metric[]): void;
@@ -57,7 +57,7 @@ interface Declaration<S extends Settings> {
 }
 
 export interface FlowNode<S extends Settings = Settings> extends Declaration<S> {
-  /** A file in `icons/`, when the family's is not right. */
+  /** A file in `icons/`, if the node does not use its family's icon. */
   icon?: string;
   /** The input port's label; a node without one has no input. */
   input?: string;

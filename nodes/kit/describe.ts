@@ -1,7 +1,7 @@
 /** What the editor and the manual are told about a node. */
 import type { Field, Settings } from './settings';
 
-/** A declaration without its functions, with its family's look. */
+/** A node's declaration without its functions, and how the node looks in the palette. */
 export interface Description {
   type: string;
   settings: Settings;
@@ -74,14 +74,15 @@ function defaultOf(field: Field): string {
 function meaningOf(field: Field): string {
   const code = (value: string | boolean | number): string => (typeof value === 'number' ? `${value}` : `\`${value}\``);
   const notes = Object.entries(field.when ?? {}).map(
-    ([key, values]) => `With ${key} ${values.map(code).join(' or ')}.`,
+    ([key, values]) => `It applies if \`${key}\` is ${values.map(code).join(' or ')}.`,
   );
-  if (field.unusedWith) notes.push(`Not with a ${field.unusedWith.config} in the mode ${code(field.unusedWith.mode)}.`);
-  if (field.kind === 'choice') notes.push(`One of ${Object.keys(field.choices).map(code).join(', ')}.`);
+  if (field.unusedWith)
+    notes.push(`It does not apply to a ${field.unusedWith.config} in the mode ${code(field.unusedWith.mode)}.`);
+  if (field.kind === 'choice') notes.push(`It is one of ${Object.keys(field.choices).map(code).join(', ')}.`);
   if (field.kind === 'number') {
     const bounds = { 'at least': field.min, above: field.above, 'at most': field.max, below: field.below };
     const range = Object.entries(bounds).flatMap(([words, at]) => (at === undefined ? [] : [`${words} ${code(at)}`]));
-    if (range.length) notes.push(`Range: ${range.join(', ')}.`);
+    if (range.length) notes.push(`It must be ${range.join(' and ')}.`);
   }
   return [field.help, ...notes].join(' ');
 }

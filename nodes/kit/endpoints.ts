@@ -1,5 +1,5 @@
 /**
- * How the editor reaches running nodes. A query needs Node-RED's permission to read flows, and an action that to write.
+ * How the editor reaches running nodes. A query needs the permission to read flows, and an action needs the permission to write them.
  *
  *     GET  /headroom/nodes/:query        the nodes that answer this query, as [{ id, type, name }]
  *     GET  /headroom/nodes/:query/:id    that node's answer, or 204 if it is not running; the query string is its argument
@@ -27,7 +27,7 @@ export function serveEndpoints({ httpAdmin, auth }: Red): void {
     (kind: 'queries' | 'actions'): Handler =>
     (request, response) => {
       const endpoint = endpoints.get(request.params.id)?.[kind].get(request.params.name);
-      // The sidebar's queries meet every deploy, and a browser would log each as an error.
+      // The sidebar also asks during a deploy. An error status would fill the browser's console.
       if (!endpoint && kind === 'queries') return response.sendStatus(204);
       respondWith(({ query, body }) => {
         if (!endpoint) throw new Error(NOT_RUNNING);

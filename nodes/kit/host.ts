@@ -7,7 +7,7 @@ import { storeOf } from './project-store';
 import type { Red, RedNode } from './red';
 import { Status } from './status';
 
-/** `release` withdraws what the node has offered through its host, and waits for its state to be written. */
+/** `release` removes the node's metrics and endpoints, and waits until its state is written. */
 export function createHost(red: Red, node: RedNode): { host: Host; release: () => Promise<void> } {
   const { id, name = '' } = node;
   const status = new Status((shown) => node.status(shown));

@@ -9,7 +9,7 @@ import { problemsInFlow } from './parse';
 import type { DeliveryEvent, FlowsEvent, Red } from './red';
 import { registeredSettings } from './register';
 
-/** `leaving`: the node will not run again, because Node-RED stops, or the node is deleted, disabled or wrongly set. */
+/** `leaving`: the node will not run again, because Node-RED stops, or the node is deleted, disabled or has a wrong setting. */
 type Stop = 'leaving' | 'restarting';
 
 interface Sent {
@@ -18,13 +18,13 @@ interface Sent {
 }
 
 const HOOK = 'preDeliver.headroom-last-messages';
-/** Ends a circle of wires. It allows ten last messages from each of 1,000 topics to pass ten nodes. */
+/** Stops messages that go round a loop of wires. It allows ten last messages from each of 1,000 topics to pass ten nodes. */
 const MAX_DELIVERIES = 100_000;
 
 const listeners = new Set<{ id: string; listen: (stop: Stop) => void }>();
 let started: Promise<unknown> = Promise.resolve();
 
-/** Until then, a message to a node on another tab may be lost. */
+/** Resolves when all flows have started. Before that, a message to a node on another tab may be lost. */
 export function flowsStarted(): Promise<unknown> {
   return started;
 }
@@ -69,7 +69,7 @@ export function watchFlows(red: Red): void {
   });
   red.events.on('flows:stopping', ({ config, type }: FlowsEvent) => {
     if (!running || !listeners.size) return;
-    // Only a deploy brings other flows than those that are running.
+    // The new flows differ from the running flows only in a deploy.
     const next = config === running ? new Set<string>() : runnableIds(config);
     const gone = [...runnableIds(running)].filter((id) => !next.has(id));
     const sent = deliverAtOnce(red, () => {
@@ -78,7 +78,7 @@ export function watchFlows(red: Red): void {
         else if (type === 'full') listen('restarting');
       }
     });
-    // A deploy may have closed a node further on before the messages reached it, or an older message may have come after them.
+    // Send them again, because the deploy may have closed a receiver first, or an older message may have arrived after them.
     if (config !== running) onceFlowsStarted(() => deliverAgain(red, sent));
   });
 }

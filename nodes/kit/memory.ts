@@ -17,11 +17,11 @@ const CONTEXT_KEY = 'state';
 const MAX_CAUSE_LENGTH = 200;
 
 /** By the node's path in the store, the state that is not in the folder. Node-RED may empty a node's context at a redeploy. */
-const carried = new Handover<string, State>();
+const unsaved = new Handover<string, State>();
 
 /**
- * A deleted node's state goes. A disabled node keeps its state, though Node-RED closes both as removed. So do those of
- * flows that others are loaded in place of, as when a project or its branch is switched: only a deploy has a `diff`.
+ * Deletes the state of deleted nodes. A disabled node keeps its state, although Node-RED closes it as removed too. Switching
+ * the project or its branch also deletes nothing. That case is recognised because only a deploy has a `diff`.
  */
 export function forgetDeletedNodes(red: Red): void {
   let deployed = new Set<string>();
@@ -33,7 +33,7 @@ export function forgetDeletedNodes(red: Red): void {
     if (!isDeploy || !deleted.length) return;
     const isGone = (id: string): boolean => !deployed.has(id) && !red.nodes.getNode(id) && involves(id, deleted);
     const store = storeOf(red);
-    for (const id of deleted) carried.discard(store.pathOf(id, ''));
+    for (const id of deleted) unsaved.discard(store.pathOf(id, ''));
     await Promise.all((await store.ids()).filter(isGone).map((id) => store.delete(id)));
   };
   onFlowsStarted(({ diff }) => {
@@ -41,7 +41,7 @@ export function forgetDeletedNodes(red: Red): void {
   });
 }
 
-/** Neither method rejects: a node works on without its past. */
+/** Neither method rejects: a node continues to work without its saved state. */
 export class Memory {
   /** Resolves when all that was saved so far has been written. */
   written: Promise<void> = Promise.resolve();
@@ -97,7 +97,7 @@ export class Memory {
   /** Tries again to write the state that the folder has refused, if there is any. */
   retry(): Promise<void> {
     return this.inTurn(async () => {
-      const refused = !this.contextStore && carried.peek(this.path);
+      const refused = !this.contextStore && unsaved.peek(this.path);
       if (refused) await this.write(refused);
     });
   }
@@ -109,11 +109,11 @@ export class Memory {
 
   private async find(): Promise<unknown> {
     const { id } = this;
-    const kept = carried.peek(this.path);
+    const kept = unsaved.peek(this.path);
     if (kept) return kept;
     const stored = this.contextStore ? undefined : await this.store.read(id);
     if (stored !== undefined) return stored;
-    // Format 1 lay in the default context store unless the node named another.
+    // Format 1 was kept in the default context store unless the node named another.
     const context = this.node.context();
     const saved = await promisify(context.get.bind(context))(this.contextKey, this.contextStore);
     this.inContext = saved !== undefined;
@@ -124,17 +124,17 @@ export class Memory {
     const { id } = this;
     const state = given.entries ? { ...given, entries: await gather(given.entries) } : given;
     if (this.contextStore) {
-      carried.leave(this.path, state);
+      unsaved.leave(this.path, state);
       return this.setContext(state);
     }
-    if (!(await this.inFolder(() => this.store.write(id, state)))) return carried.leave(this.path, state);
-    carried.discard(this.path);
+    if (!(await this.inFolder(() => this.store.write(id, state)))) return unsaved.leave(this.path, state);
+    unsaved.discard(this.path);
     if (this.inContext) await this.setContext(undefined);
   }
 
   private async setAside(saved: unknown, cause: string): Promise<void> {
     const { id } = this;
-    carried.discard(this.path);
+    unsaved.discard(this.path);
     const file = await this.store.setAside(id, this.inContext ? saved : undefined).catch(() => undefined);
     if (this.inContext) await this.setContext(undefined).catch(() => {});
     this.node.warn(
@@ -148,7 +148,7 @@ export class Memory {
     this.inContext = state !== undefined;
   }
 
-  /** Whether the operation on the folder went through. The status and the log say when it does not. */
+  /** Whether the operation on the folder succeeded. The status and the log report a failure. */
   private async inFolder(operation: () => Promise<void>): Promise<boolean> {
     try {
       if (this.red.settings.readOnly) throw new Error('readOnly is set in settings.js');

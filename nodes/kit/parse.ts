@@ -9,8 +9,8 @@ export interface Parsed {
   problems: Record<string, string>;
 }
 
-/** Node-RED's timers hold 2³¹ ms, and a longer duration would fire at once. */
-const LONGEST_SECONDS = 2_000_000;
+/** Node's timers allow up to 2³¹ ms. A longer timer would fire at once. */
+const MAX_SECONDS = 2_000_000;
 
 const BOUNDS = [
   ['min', 'at least', (value: number, bound: number) => value >= bound],
@@ -89,7 +89,7 @@ function parse(field: Field, raw: unknown, settings: Settings, earlier: Record<s
     const value = fallback(field);
     const isRequired = field.required || (field.requiredWhen && applies({ when: field.requiredWhen }, earlier));
     if (isRequired && isEmpty(value)) throw new Error('is required');
-    // A default can clash with another setting, as max 10 does with min 20.
+    // A default can conflict with another setting, as max 10 does with min 20.
     return field.kind === 'number' && value !== undefined ? checkNumber(field, value, settings, earlier) : value;
   }
   switch (field.kind) {
@@ -116,7 +116,7 @@ function checkNumber(field: NumberField, raw: unknown, settings: Settings, earli
   const value = parseNumber(raw);
   if (value === undefined) throw new Error(`must be a number such as 1500 or 2.5, but is ${describe(raw)}`);
   if (field.integer && !Number.isInteger(value)) throw new Error(`must be a whole number, but is ${value}`);
-  const limits = { min: -LARGEST, max: field.unit === 's' ? LONGEST_SECONDS : LARGEST, ...field };
+  const limits = { min: -LARGEST, max: field.unit === 's' ? MAX_SECONDS : LARGEST, ...field };
   for (const [name, words, holds] of BOUNDS) {
     const declared = limits[name];
     const bound = typeof declared === 'string' ? earlier[declared] : declared;

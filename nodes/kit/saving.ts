@@ -5,7 +5,7 @@ const SAVE_EVERY_MS = 60_000;
 
 /**
  * Saves a node's state every minute. The function returned stops that, and saves once more. `state` may give `undefined`
- * when nothing has changed, which spares a gateway's memory card.
+ * when nothing has changed, which avoids needless writes to an SD card.
  */
 export function keepSaving<Saved extends State>(memory: Memory, state: () => Saved | undefined): () => Promise<void> {
   const save = async (): Promise<void> => {

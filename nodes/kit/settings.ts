@@ -1,6 +1,6 @@
 /**
- * How a node declares its settings. A declaration is plain data, from which come the runtime's validation and typed
- * options, the editor's form, and the tables in the help and the reference.
+ * How a node declares its settings. A declaration is plain data. The runtime's validation and typed options,
+ * the editor's form, and the tables in the help and the reference are all made from it.
  */
 
 interface Common {
@@ -9,7 +9,7 @@ interface Common {
   help: string;
   /** Applies only while each named setting, declared earlier, has one of these values. Otherwise it takes its default. */
   when?: Record<string, readonly (string | boolean)[]>;
-  /** Sits in the form's folded "More settings" section. */
+  /** Is shown in the form's folded "More settings" section. */
   advanced?: boolean;
   /** May not be left empty. */
   required?: boolean;
@@ -86,12 +86,12 @@ export function text(field: TextField): Setting<string> {
   return { kind: 'text', ...field };
 }
 
-/** An array in the flow's JSON, or text with the entries apart by commas or on lines of their own. */
+/** An array in the flow's JSON, or text with commas or line breaks between the entries. */
 export function list(field: TextField): Setting<string[]> {
   return { kind: 'list', ...field };
 }
 
-/** A JSON object, or text that spells one. */
+/** A JSON object, or the same as JSON text. */
 export function object(field: TextField): Setting<Record<string, unknown>> {
   return { kind: 'object', ...field };
 }

@@ -1,9 +1,10 @@
 import { shorten } from '../../src/values';
 import type { RedStatus } from './red';
 
-const QUIET_MS = 250;
+/** Four updates a second are as many as a person can read. */
+const MIN_INTERVAL_MS = 250;
 
-/** A function is called only if its text comes to be shown, which keeps formatting off hot paths. */
+/** A function is called only when its text is shown, so a busy node does not format a text for each message. */
 type Text = string | (() => string);
 
 /** A node's status line, updated at most four times a second. The latest text always shows in the end. */
@@ -18,12 +19,12 @@ export class Status {
 
   constructor(private readonly show: (status: RedStatus) => void) {}
 
-  /** Working; the text is the live value. */
+  /** The node works. The text is its current value. */
   ok(text: Text): void {
     this.set('green', text);
   }
 
-  /** Not working yet, or held up; the text says for what. */
+  /** The node has to wait. The text says what it waits for. */
   waiting(text: Text): void {
     this.set('yellow', text);
   }
@@ -37,7 +38,7 @@ export class Status {
     this.set('red', text);
   }
 
-  /** A lasting fault beside the node's work. It follows every text and turns green to yellow, until it is `undefined`. */
+  /** A fault that does not stop the node. Until it is `undefined`, it is added to every text and turns green to yellow. */
   caution(warning: string | undefined): void {
     if (warning === this.warning) return;
     this.warning = warning;
@@ -65,6 +66,6 @@ export class Status {
     const text = [shorten(own, 100), this.warning].filter(Boolean).join(' · ');
     if (fill + text !== this.shown) this.show({ fill, shape: fill === 'green' ? 'dot' : 'ring', text });
     this.shown = fill + text;
-    this.timer = setTimeout(() => this.flush(), QUIET_MS).unref();
+    this.timer = setTimeout(() => this.flush(), MIN_INTERVAL_MS).unref();
   }
 }

@@ -1,4 +1,4 @@
-/** The markup of a node's edit dialog. `editor/form.ts` brings it to life. */
+/** The markup of a node's edit dialog. `editor/form.ts` fills it in and validates it. */
 import type { Description } from './describe';
 import { text, type Field } from './settings';
 

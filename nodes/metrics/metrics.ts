@@ -10,7 +10,7 @@ const running = new Set<Host>();
 
 export const metricsNode = defineNode({
   type: 'headroom-metrics',
-  summary: 'Offers the figures of every fleet, proxy, consumer, publisher and controller to Prometheus.',
+  summary: 'Lets Prometheus read the metrics of all Headroom nodes.',
   outputs: [],
   settings: {},
 

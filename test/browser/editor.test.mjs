@@ -225,5 +225,26 @@ for (const { version, colorScheme, platform } of lines) {
       }
       assert.deepEqual(editor.complaints, []);
     });
+
+    test('the sidebar names the nodes of a subflow by their instance, on the tab of that instance', async () => {
+      const at = { x: 200, y: 100, wires: [] };
+      const flow = [
+        { id: 'one', type: 'tab', label: 'One' },
+        { id: 'two', type: 'tab', label: 'Two' },
+        { id: 'sub', type: 'subflow', name: 'Watch', in: [], out: [] },
+        { id: 'inner', type: 'headroom-alarm', z: 'sub', ...at },
+        { id: 'cellar', type: 'subflow:sub', name: 'Cellar', z: 'one', ...at },
+        { id: 'attic', type: 'subflow:sub', name: 'Attic', z: 'two', ...at },
+      ];
+      await page.evaluate(() => RED.nodes.dirty(false));
+      await red.deploy(flow, { bare: true });
+      await editor.load();
+      await page.evaluate(() => RED.sidebar.show('headroom-charts'));
+      const titles = async () => (await page.locator('.headroom-section h4').allTextContents()).join();
+      for (const [tab, title] of Object.entries({ one: 'Alarms: Cellar / alarm', two: 'Alarms: Attic / alarm' })) {
+        await page.evaluate((tab) => RED.workspaces.show(tab), tab);
+        await until(async () => (await titles()) === title, title);
+      }
+    });
   });
 }

@@ -21,7 +21,7 @@ export abstract class NodeSection<Answer> extends Section {
   /** Fills the empty body. Whatever came from a user or a node goes in as text. */
   protected abstract draw(answer: Answer): void;
 
-  /** It returns at once, so that a node that is slow to answer holds up no other section. */
+  /** It returns at once, so that a node that is slow to answer delays no other section. */
   update(title: string): void {
     this.title = title;
     if (!this.asking && performance.now() >= this.due) void this.refresh();
