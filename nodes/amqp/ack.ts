@@ -25,7 +25,7 @@ const settings = {
   }),
   delay: number({
     label: 'Delay',
-    help: 'The wait before the second attempt. It doubles with each further one, up to 17 minutes.',
+    help: 'The wait before the second attempt. It doubles with each further attempt, up to 17 minutes.',
     unit: 's',
     default: 1,
     min: 0,
@@ -33,7 +33,7 @@ const settings = {
   }),
   attempts: number({
     label: 'Attempts',
-    help: "A message that has failed this many times is parked. The consumer's number is 12 by default.",
+    help: "A message that has failed this many times is parked. If this is empty, the consumer's Attempts applies, which is 12 by default.",
     placeholder: "the consumer's",
     integer: true,
     min: 1,

@@ -31,14 +31,14 @@ const OVERDUE_SECONDS = 5;
 const SHORT_OF_LIMIT = 0.8;
 const KEY_LABELS: Required<Keys> = { order: 'Order by', limit: 'Limit by', unique: 'Unique by' };
 
-/** What keeps the consumer from all its work. */
+/** The problem that stops all work, if there is one. */
 export function obstacleOf(progress: Progress, notices: Notices, options: AdviceOptions): string | undefined {
   const { inFlight, backlog, outage, oldest, refusedFor, held, heldKeys } = progress;
   const refused = progress.refused ?? (notices.blocked && held ? { count: held, reason: notices.blocked } : undefined);
   if (refused) return `holding ${refused.count}: ${copyAdvice(refused.reason, options)}`;
   if (notices.absent) return `paused until ${notices.absent} is back, ${backlog} waiting`;
   if (outage && !heldKeys.length) return outageAdvice(outage);
-  if (progress.isFull) return `mend the work: ${held} failing hold up the rest`;
+  if (progress.isFull) return `fix the work: ${held} failing messages block the queue`;
   if (inFlight && !anyAckNode()) return `${inFlight} unacked: add an ack node after the work`;
   if (oldest && oldest.seconds >= Math.min(OVERDUE_SECONDS, options.ackTimeout / 2)) {
     const [node, seconds] = [(oldest.job.work as Claim).awaitedNode, Math.round(oldest.seconds)];
@@ -51,7 +51,7 @@ export function obstacleOf(progress: Progress, notices: Notices, options: Advice
   return undefined;
 }
 
-/** What is amiss beside its work. */
+/** Problems that do not stop the consumer's work. */
 export function cautionsOf(progress: Progress, notices: Notices, { keyPaths }: AdviceOptions): string[] {
   const { parked, lastFailure, heldKeys, outage } = progress;
   const { lastParkReason, missingKey, forgetsKeys, warnings = [] } = notices;
@@ -60,7 +60,7 @@ export function cautionsOf(progress: Progress, notices: Notices, { keyPaths }: A
     parked && `${parked} parked${lastParkReason && `: ${shorten(lastParkReason, 40)}`}`,
     heldKeys.length && `${shorten(heldKeys[0], 20)}${others}: ${outage ? outageAdvice(outage) : 'refused, pausing'}`,
     missingKey && `check ${KEY_LABELS[missingKey]}: msg.${keyPaths[missingKey]} is missing`,
-    forgetsKeys && `lower Unique for: over ${MAX_DONE_KEYS} keys are forgotten early`,
+    forgetsKeys && `lower Unique for: only ${MAX_DONE_KEYS} keys can be remembered`,
     ...warnings,
     lastFailure && !heldKeys.length && `retrying: ${shorten(lastFailure, 60)}`,
   ].filter((caution): caution is string => !!caution);
@@ -75,7 +75,9 @@ export function prefetchAdvice(limit: number, rate: number, prefetch: number, la
 
 export function copyAdvice(reason: string, { queueName }: AdviceOptions): string {
   const rights = `grant the rights to configure, write and read headroom.${queueName.replace(/^headroom\./, '')}.*`;
-  return /refused for this user/.test(reason) ? `${rights} (${reason})` : `no copy to retry or park: ${reason}`;
+  return /refused for this user/.test(reason)
+    ? `${rights} (${reason})`
+    : `the broker does not store retries or parked messages: ${reason}`;
 }
 
 function outageAdvice(reason: string): string {

@@ -4,10 +4,12 @@ import { SINGLE_ACTIVE } from '../../src/amqp/consumer/inspect';
 import { RabbitSource, type RabbitOptions } from '../../src/amqp/consumer/source';
 import type { StreamStart } from '../../src/amqp/consumer/stream-position';
 import { DeliveryFlow } from '../../src/amqp/flow/deliveries';
+import { Destinations } from '../../src/amqp/flow/destinations';
 import { systemClock } from '../../src/runtime/clock';
 import { Engine } from '../../src/work/engine';
 import type { Keys } from '../../src/work/job';
 import type { Behaviour, Host } from '../kit/define';
+import { onFlowsStarted } from '../kit/deploys';
 import type { RealBroker } from './broker';
 import { trackDeliveries } from './consumer-hooks';
 import { applyInput, begin, readInput } from './consumer-input';
@@ -16,8 +18,7 @@ import { consumerMetrics } from './consumer-metrics';
 import { offerParked } from './consumer-parked';
 import type { ConsumerSettings } from './consumer-settings';
 import { ConsumerStatus } from './consumer-status';
-import { Destinations } from '../../src/amqp/flow/destinations';
-import { endsPath, isPacedByAdaptive } from './consumer-wiring';
+import { endsPath, isPacedByAdaptive, watchedNodes } from './consumer-wiring';
 
 export async function startLive(broker: RealBroker, settings: ConsumerSettings, host: Host): Promise<Behaviour> {
   const { queue, exchange, observe } = settings;
@@ -34,7 +35,7 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
   const source =
     'local' in broker
       ? broker.local.source(queue, options)
-      : new RabbitSource(broker, options, state, (found) => status.prepared(found));
+      : new RabbitSource(broker, options, memory, (found) => status.prepared(found));
   const idPrefix = `${randomBytes(6).toString('hex')}-`;
   let [sent, parked] = [0, 0];
 
@@ -77,12 +78,20 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
   });
   const destinations: Destinations = new Destinations(engine, systemClock, (id) => endsPath(host.red, id));
   const view = { queue: options.queueName, format: settings.body, parkedTotal: () => parked };
-  const desk = offerParked(
+  const operator = offerParked(
     source,
     { ...view, condition: () => status.condition, delayed: () => engine.delayed() },
     host,
   );
   const stopTracking = trackDeliveries(host.red, settings);
+  let isWatched = watchedNodes(host.red, host.id);
+  // A deploy may have corrected a token, or removed the Status node that has paused the consumer.
+  const stopListening = onFlowsStarted(() => {
+    engine.probeNow();
+    const wasWatched = isWatched;
+    isWatched = watchedNodes(host.red, host.id);
+    destinations.keepOnly((id) => isWatched(id) || !wasWatched(id));
+  });
   host.metrics(() => consumerMetrics(status.condition, engine.totals, parked));
 
   if (isPaced) engine.setRateLimit(0);
@@ -91,7 +100,7 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
   return {
     input(msg, send) {
       if (destinations.note(msg)) return undefined;
-      if (msg.parked !== undefined) return desk.answer(msg).then((answer) => send([null, null, answer]));
+      if (msg.parked !== undefined) return operator.answer(msg).then((answer) => send([null, null, answer]));
       const input = readInput(msg);
       if (input.prefetch !== undefined || input.rateLimit !== undefined) {
         if (status.commanded()) input.rateLimit ??= null;
@@ -100,9 +109,10 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
       applyInput(input, engine, host);
       if (input.command === 'start') destinations.forget();
       if (input.command === 'stop') status.stopped();
-      return input.command === 'unpark' ? desk.unpark().then(() => {}) : undefined;
+      return input.command === 'unpark' ? operator.unpark().then(() => {}) : undefined;
     },
     async close() {
+      stopListening();
       await engine.close();
       stopTracking();
       status.flushLog();

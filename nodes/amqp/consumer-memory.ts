@@ -1,14 +1,13 @@
 /** What a consumer keeps over a restart: the state of its queue, and the keys that Unique by has seen done. */
 import * as v from 'valibot';
-import { freshState, restoreState, type QueueState } from '../../src/amqp/consumer/state';
+import { freshState, restoreState, type QueueMemory, type QueueState } from '../../src/amqp/consumer/state';
 import { systemClock } from '../../src/runtime/clock';
 import { DoneKeySegments } from '../../src/work/done-keys';
 import type { Host } from '../kit/define';
 import type { Memory } from '../kit/memory';
 import type { ConsumerSettings } from './consumer-settings';
 
-export interface ConsumerMemory {
-  state: QueueState;
+export interface ConsumerMemory extends QueueMemory {
   doneKeys: DoneKeySegments | undefined;
   /** Saves once more. */
   close(): Promise<void>;
@@ -44,12 +43,12 @@ export async function loadMemory(
     const writes = changes.map(([index, keys]) => segment(index).save({ version: 1, subject: uniqueBy, keys }));
     const text = JSON.stringify(state);
     if (text !== savedState) writes.push(memory.save(JSON.parse((savedState = text)) as QueueState));
-    await Promise.all(writes);
+    await Promise.all([...writes, memory.written]);
   };
   const timer = setInterval(() => void save(), SAVE_EVERY_MS);
   const close = (): Promise<void> => {
     clearInterval(timer);
     return save();
   };
-  return { state, doneKeys, close };
+  return { state, doneKeys, save, close };
 }

@@ -18,7 +18,7 @@ export interface ParkedView {
   parkedTotal(): number;
 }
 
-export interface ParkedDesk {
+export interface ParkedOperations {
   unpark(): Promise<{ moved: number }>;
   /** Carries out `msg.parked`, and gives the answer for the third output. */
   answer(msg: Message): Promise<Message>;
@@ -27,7 +27,7 @@ export interface ParkedDesk {
 const LIST_LENGTH = { default: 50, max: 1000 };
 const PAST_TENSE = { edit: 'Edited', retry: 'Retried', delete: 'Deleted' };
 
-export function offerParked(source: Source, view: ParkedView, host: Host): ParkedDesk {
+export function offerParked(source: Source, view: ParkedView, host: Host): ParkedOperations {
   const { parked } = source;
   const { queue, format } = view;
   let changes = 0;

@@ -10,7 +10,7 @@ const taking = only(
   {
     prefetch: number({
       label: 'Prefetch',
-      help: 'The most deliveries in the flow at once, until a message changes it.',
+      help: 'The maximum number of deliveries in the flow at once. An input message can change it.',
       unit: 'messages',
       default: 1,
       integer: true,
@@ -19,7 +19,7 @@ const taking = only(
     }),
     rateLimit: number({
       label: 'Rate limit',
-      help: 'No second ever holds more deliveries than this, whatever msg.rateLimit asks for. With Limit by, it holds for each value.',
+      help: 'The maximum number of deliveries in any second. msg.rateLimit cannot raise it. With Limit by, it applies to each value.',
       unit: 'messages/s',
       placeholder: 'none',
       above: 0,
@@ -27,17 +27,18 @@ const taking = only(
     }),
     orderBy: text({
       label: 'Order by',
-      help: 'A message property. Deliveries with the same value are worked on one at a time, in order, through retries too.',
+      help: 'A message property. Deliveries with the same value are worked on one at a time, in order, also when one is retried.',
       placeholder: 'none, or such as topic or payload.device',
     }),
     limitBy: text({
       label: 'Limit by',
       help: 'A message property. Each value has its own rate limit, its own pause after a refusal, and its own breaker.',
       placeholder: 'none, or such as payload.tenant',
+      advanced: true,
     }),
     uniqueBy: text({
       label: 'Unique by',
-      help: 'A message property. A message whose value is done or in work is acked without entering the flow.',
+      help: 'A message property. If a message with the same value is done or in work, a message is acked without entering the flow.',
       placeholder: 'none, or such as amqp.properties.messageId',
       advanced: true,
     }),
@@ -58,10 +59,11 @@ const taking = only(
       help: 'On receipt, a message is lost if its work fails, and the prefetch does not limit the work in progress.',
       choices: { manual: 'By an ack node, after the work', receipt: 'On receipt' },
       default: 'manual',
+      advanced: true,
     }),
     ackTimeout: number({
       label: 'Ack timeout',
-      help: 'A delivery that is unsettled for this long is reported to Catch and retried.',
+      help: 'A delivery that has reached no ack node after this time is reported to Catch and retried.',
       unit: 's',
       default: 300,
       above: 0,
@@ -78,14 +80,14 @@ const taking = only(
     }),
     body: choice({
       label: 'Payload',
-      help: 'What the body becomes. One that cannot is reported to Catch, retried, and in the end parked.',
+      help: 'The form in which the body enters the flow. A body that cannot be converted is reported to Catch, retried, and finally parked.',
       choices: { auto: 'By its content type', text: 'Text', json: 'Parsed JSON', buffer: 'A buffer' },
       default: 'auto',
       advanced: true,
     }),
     ceiling: number({
       label: 'Ceiling',
-      help: 'How far Order by, Limit by and the probes of an outage read ahead for other work.',
+      help: 'How many further messages the consumer reads to find other work, with Order by or Limit by, or during an outage.',
       unit: 'messages',
       default: 1000,
       integer: true,
@@ -103,7 +105,7 @@ const taking = only(
       exclusive: flag({ label: 'Exclusive', help: 'Be the only consumer of a classic queue.', advanced: true }),
       singleActive: flag({
         label: 'Single active',
-        help: 'Declare a missing queue with a single active consumer. An existing one is recognised.',
+        help: 'Declare a missing queue with a single active consumer. An existing queue of this kind is recognised without this setting.',
         advanced: true,
       }),
       streamStart: choice({
@@ -132,21 +134,26 @@ const taking = only(
 const topology = rabbitOnly({
   queueArguments: object({
     label: 'Queue arguments',
-    help: 'For a queue that has to be declared.',
+    help: 'They are used if the queue does not exist and has to be declared.',
     placeholder: '{"x-queue-type": "quorum"}',
     advanced: true,
   }),
-  exchange: text({ label: 'Bind to exchange', help: 'The queue is bound to it.', placeholder: 'none', advanced: true }),
+  exchange: text({
+    label: 'Bind to exchange',
+    help: 'The consumer binds the queue to this exchange.',
+    placeholder: 'none',
+    advanced: true,
+  }),
   exchangeType: choice({
     label: 'Exchange type',
-    help: 'For an exchange that has to be declared.',
+    help: 'It is used if the exchange does not exist and has to be declared.',
     choices: { topic: 'Topic', direct: 'Direct', fanout: 'Fanout', headers: 'Headers' },
     default: 'topic',
     advanced: true,
   }),
   bindingKeys: list({
     label: 'Binding keys',
-    help: 'Routing keys or patterns, apart by commas.',
+    help: 'Routing keys or patterns, separated by commas.',
     default: '#',
     advanced: true,
   }),
@@ -162,11 +169,18 @@ export const consumerSettings = {
   broker: config(broker, { label: 'Broker', help: 'RabbitMQ, this machine, or a simulated broker.', required: true }),
   queue: text({
     label: 'Queue',
-    help: 'An existing queue is used as it is; a missing one is declared durable. With none and an exchange, a temporary one.',
+    help: 'An existing queue is used as it is, and a missing queue is declared durable. Leave this empty and set Bind to exchange to get a temporary queue.',
   }),
-  observe: flag({ label: 'Only observe', help: 'Sample the backlog, and take no message.' }),
+  observe: flag({ label: 'Only observe', help: 'Sample the backlog, and take no message.', advanced: true }),
   ...taking,
-  interval: number({ label: 'Sample every', help: 'The time between samples.', unit: 's', default: 5, min: 0.01 }),
+  interval: number({
+    label: 'Sample every',
+    help: 'The time between samples.',
+    unit: 's',
+    default: 5,
+    min: 0.01,
+    advanced: true,
+  }),
   autoStart: flag({
     label: 'Start on deploy',
     help: 'When off, the node makes no connection until it receives the payload start.',

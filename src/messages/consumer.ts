@@ -18,7 +18,7 @@ export interface ConsumerState {
   backlog: number;
   /** Mean milliseconds from release to settlement. */
   latency: number;
-  /** The queue ran dry, so the rate says nothing about the prefetch. */
+  /** The queue was empty at some time, so the rate says nothing about the prefetch. */
   starved: boolean;
   /** The length of the interval. A refusal, or `msg.nextSample`, ends one early. */
   seconds?: number;
@@ -29,13 +29,13 @@ export interface ConsumerState {
   acceptedDeviation?: number;
   /** The mean number of deliveries in the flow at the release of an accepted one, itself included. */
   acceptedConcurrency?: number;
-  /** The least such number among the refused. */
+  /** The lowest such number among the refused deliveries. */
   refusedConcurrency?: number;
   /** The seconds of the last `Retry-After` in the interval. */
   retryAfter?: number;
   /** The work is down and gets only probes, or a Status node has paused it, so the interval says nothing about its quota. */
   down?: boolean;
-  /** False while the queue cannot be reached. Such a sample is sent only by a consumer that an adaptive node steers. */
+  /** False while the queue cannot be reached. Such a sample is sent only by a consumer that an adaptive node controls. */
   connected?: boolean;
   /** A prefetch or a rate has reached the consumer since its last sample. */
   commanded?: boolean;

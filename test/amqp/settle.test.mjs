@@ -275,18 +275,20 @@ describe('streams', { concurrency: 3 }, () => {
   });
 });
 
-test("what is held for nearly the broker's consumer timeout gets a new channel, and keeps its queue, order and count", async (t) => {
+test("what is held for nearly the broker's consumer timeout is given back, and keeps its queue, order and count", async (t) => {
   const kinds = {
     autodelete: { autoDelete: true },
     single: { autoDelete: true, arguments: { 'x-single-active-consumer': true } },
     replicated: quorum(),
+    exclusive: { autoDelete: true },
   };
   const tabs = [];
   for (const [kind, declare] of Object.entries(kinds)) {
     const tab = openTab(t, red, `long${kind}`);
+    const exclusive = kind === 'exclusive';
     await rabbit.fill(`long-${kind}`, 200, { declare });
     await tab.deploy([
-      ...consuming(rabbit.url, { queue: `long-${kind}`, orderBy: 'topic', ceiling: 4 }, ['work']),
+      ...consuming(rabbit.url, { queue: `long-${kind}`, orderBy: 'topic', ceiling: 4, exclusive }, ['work']),
       script(
         'work',
         "return msg.payload === '0' && !flow.get('mended') ? [null, msg] : [msg];",
@@ -300,7 +302,7 @@ test("what is held for nearly the broker's consumer timeout gets a new channel, 
     await tab.send('mend', {});
     tabs.push(tab);
   }
-  // The timers stay as they are, so only a new channel can bring the retry forward.
+  // The timers stay as they are, so only a redelivery can bring the retry forward.
   await red.evaluate(() => {
     const now = performance.now.bind(performance);
     performance.now = () => now() + 26 * 60_000;

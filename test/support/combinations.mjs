@@ -34,6 +34,8 @@ export const nameOf = ({ seed, kind, limit, shape, prefetch, ordered, limited, u
 export class Ledger {
   /** The messages in the order of their first success. */
   done = new Set();
+  /** Each call, as the message's number and the answer. */
+  history = [];
 
   constructor(run) {
     this.run = run;
@@ -43,6 +45,7 @@ export class Ledger {
   answer(id) {
     const answers = ANSWERS[this.run.fates[id]];
     const status = answers[Math.min(this.calls[id]++, answers.length - 1)];
+    this.history.push(`${id}:${status}`);
     if (status === 200) this.done.add(id);
     return status;
   }
@@ -53,7 +56,7 @@ export class Ledger {
   }
 
   /** Each of the `interruptions` may repeat a call, and a crash may also forget an attempt. */
-  check(parked, interruptions, { keepsOrder = true } = {}) {
+  check(parked, interruptions) {
     const { run, calls, done } = this;
     const say = (text) => `${text}, in ${nameOf(run)}`;
     assert.deepEqual(this.missing(parked), [], say('messages are lost'));
@@ -65,7 +68,6 @@ export class Ledger {
     }
     const byKey = (one, other) => (one % KEYS) - (other % KEYS);
     const inOrder = [...done].sort((one, other) => one - other);
-    if (run.ordered && keepsOrder)
-      assert.deepEqual([...done].sort(byKey), inOrder.sort(byKey), say('a key is out of order'));
+    if (run.ordered) assert.deepEqual([...done].sort(byKey), inOrder.sort(byKey), say('a key is out of order'));
   }
 }

@@ -185,7 +185,7 @@ export function describeConsumer(setting) {
       await tab.take('got', 2);
     });
 
-    test('what waits for a retry is counted, also after a deploy', async (t) => {
+    test('what waits for a retry is listed, also after a deploy', async (t) => {
       const nodes = failing(true, { delay: 600 });
       const tab = await consume(t, 2, {}, ['work'], nodes);
       await tab.take('failed', 2);
@@ -194,7 +194,12 @@ export function describeConsumer(setting) {
       await tab.send('consumer', { payload: 'stop' });
       await until(async () => (await tab.editor('parked')).problem === 'The consumer is stopped.');
       await tab.redeploy(nodes, { autoStart: true });
-      await until(async () => (await tab.editor('parked')).retrying?.count === 2);
+      const listed = await until(async () => {
+        const { retrying } = await tab.editor('parked');
+        return retrying?.count === 2 && retrying.messages.length === 2 && retrying.messages;
+      });
+      assert.deepEqual(listed.map(({ preview }) => preview).sort(), ['0', '1']);
+      assert.ok(listed.every(({ reason, attempts, timestamp }) => reason && attempts === 1 && timestamp > Date.now()));
     });
   });
 
@@ -442,6 +447,14 @@ export function describeConsumer(setting) {
           [1, 1, 1],
         ],
       );
+    });
+
+    test('a deploy that removes the Status node ends the pause', async (t) => {
+      const out = script('out', "node.status({ fill: 'red', text: 'disconnected' });");
+      const tab = await consume(t, 1, {}, ['out', 'got'], [out, node('status', 'status', {}, 'consumer')]);
+      await tab.status('consumer', /^paused until/);
+      await tab.redeploy([out]);
+      await tab.take('got', 2);
     });
 
     test('a Status node for the whole tab does not stop the work when the last call fails', async (t) => {

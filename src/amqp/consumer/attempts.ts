@@ -6,12 +6,12 @@ import type { QueueState } from './state';
 const FORGET_AFTER_MS = 86_400_000;
 
 /**
- * The attempts of messages that wait for a retry unacked, and so bear no count. After a reconnect or a restart such a
+ * The attempts of messages that wait for a retry unacked, and so carry no count. After a reconnect or a restart such a
  * message is known by its routing key, id and body. Of equal messages, the first takes the count. The rest of its wait is
  * kept only in memory, on the monotonic clock: after a restart it is tried at once.
  */
 export class HeldAttempts {
-  /** Those from before this subscription, whose messages have not come back. */
+  /** The digests from before this subscription, whose messages have not come back. */
   private awaited = new Set<string>();
   private readonly dueAt = new Map<string, number>();
 

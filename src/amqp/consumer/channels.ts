@@ -25,8 +25,3 @@ export function ifFound<Result>(
     return undefined;
   });
 }
-
-/** RabbitMQ's major version. */
-export function majorVersion(model: ChannelModel): number {
-  return parseInt(model.connection.serverProperties.version, 10);
-}

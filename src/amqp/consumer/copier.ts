@@ -21,7 +21,7 @@ interface Open {
   error?: AmqpError;
 }
 
-/** A refusal for want of rights is taken to stand this long, so that not every message asks again. */
+/** A refusal for lack of rights is remembered this long, so that not every message asks again. */
 const REFUSAL_MS = 4000;
 
 /**
@@ -109,7 +109,10 @@ export class Copier {
   }
 }
 
-/** Returns the exchange if the copy is sure to be in a queue. A return comes before its confirm, and casts doubt on all. */
+/**
+ * Returns the exchange if the copy is sure to be in a queue.
+ * A return does not say which copy it is about, so it counts for all unconfirmed ones.
+ */
 async function publish(
   open: Open,
   route: Route,

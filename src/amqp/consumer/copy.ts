@@ -22,15 +22,16 @@ export const HEADERS = {
   reason: `${PREFIX}reason`,
   answer: `${PREFIX}answer`,
   parkedAt: `${PREFIX}parked-at`,
+  dueAt: `${PREFIX}due-at`,
   /** The copy has come back to its queue only to be rejected there. */
   rejected: `${PREFIX}rejected`,
-  /** The rotation of the due queue that made the copy. */
-  rotation: `${PREFIX}rotation`,
+  /** See `RedeliveryOrder`. */
+  generation: `${PREFIX}generation`,
 };
 /** On the copies that 0.2.0 made. */
 const ROUTE_HEADER = 'headroom-route';
 
-/** A copy must not expire, and the broker refuses another's user id: these travel as headers. */
+/** A copy must not expire, and the broker refuses the id of another user, so these properties are kept as headers. */
 const MOVED_PROPERTIES = { expiration: `${PREFIX}expiration`, userId: `${PREFIX}user-id` };
 /** Before the name of a header that would route the copy, or make the broker drop it as part of a dead-letter cycle. */
 const MOVED_HEADER = `${PREFIX}header-`;
@@ -38,7 +39,7 @@ const DEATH = /^x-((first|last)-)?death(-|$)/;
 /** Set by a queue on each delivery. */
 const OF_ONE_DELIVERY = ['x-delivery-count', 'x-acquired-count', 'x-stream-offset'];
 
-/** A persistent copy with the same bytes, made for `queue`, which bears the `attempts` and any `more` headers. */
+/** A persistent copy with the same bytes, made for `queue`, which carries the `attempts` and any `more` headers. */
 export function copyOf(message: QueueMessage, queue: string, attempts: number, more: Table = {}): Copy {
   const { content, exchange, routingKey, properties } = message;
   const kept = Object.entries((properties.headers ?? {}) as Table)

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Channel, GetMessage } from 'amqplib';
+import type { Channel, Message } from 'amqplib';
 import { shorten } from '../../values';
 import { MAX_LISTED_BYTES, type FailedMessage, type ParkedMessages } from '../../work/source';
 import { ERROR_HEADER } from '../../messages/queue';
@@ -8,15 +8,20 @@ import { captureHeaders } from '../wire';
 import { ifFound, onChannel } from './channels';
 import type { Copier } from './copier';
 import { copyOf, HEADERS, marksOf, originalOf, returnsOf, textIn } from './copy';
-import type { SideQueues } from './side-queues';
+import { OWN_PREFIX, type SideQueues } from './side-queues';
 
 /** What to do with a parked message. A promise means that it leaves the queue once that has resolved. */
 type Visit = (parked: FailedMessage, stop: () => void) => Promise<unknown> | undefined;
 
 /** All headers must fit into one frame. */
-const MAX_REASON_LENGTH = 300;
+export const MAX_REASON_LENGTH = 300;
 /** Copies under way at once, which bounds the memory of a move. */
 const BATCH = { messages: 200, bytes: 32 * 2 ** 20 };
+/**
+ * Each look returns the messages, which counts towards a delivery limit that a policy may have set. A message that has
+ * returned this often is exchanged for a copy. Only a policy for all queues matches our own names, and its limit is seldom low.
+ */
+const MAX_RETURNS = { usersName: 1, ownName: 3 };
 /** A quorum queue counts the messages that it has taken back only a moment later. */
 const RECOUNT = { tries: 40, gapMs: 25 };
 
@@ -42,6 +47,16 @@ export class RabbitParked implements ParkedMessages {
       [HEADERS.parkedAt]: timestamp,
     };
     return this.sideQueues.park(copyOf(message, this.sideQueues.queueName, attempts, more));
+  }
+
+  /** Takes a message from the due queue. If RabbitMQ has dead-lettered it out of the parked queue, it is parked again. */
+  parkAgain(raw: Message): Promise<void> | undefined {
+    const { sideQueues } = this;
+    const [death] = raw.properties.headers?.['x-death'] ?? [];
+    if (!death) return undefined;
+    sideQueues.noteDeadLetter(death.queue, death.reason);
+    const wasParked = marksOf(raw, sideQueues.queueName)?.[HEADERS.parkedAt] !== undefined;
+    return wasParked ? this.add(failedMessageOf(raw, sideQueues.queueName)) : undefined;
   }
 
   /** Tells the caller of a parked request at once. The message is safe whether or not that works. */
@@ -92,7 +107,7 @@ export class RabbitParked implements ParkedMessages {
   }
 
   private makeDue({ message }: FailedMessage): Promise<void> {
-    return this.sideQueues.retry(copyOf(message, this.sideQueues.queueName, 0), 0);
+    return this.sideQueues.add('due', copyOf(message, this.sideQueues.queueName, 0));
   }
 
   private async withOne(id: string, act: (parked: FailedMessage) => ReturnType<Visit>): Promise<FailedMessage> {
@@ -128,8 +143,9 @@ export class RabbitParked implements ParkedMessages {
         const raw = await channel.get(queue);
         if (!raw) break;
         captureHeaders(model, raw);
-        const parked = describe(raw, sideQueues.queueName);
-        const isNearLimit = returnsOf(raw) >= sideQueues.maxReturns(queue);
+        const parked = failedMessageOf(raw, sideQueues.queueName);
+        const isNearLimit =
+          returnsOf(raw) >= (queue.startsWith(OWN_PREFIX) ? MAX_RETURNS.ownName : MAX_RETURNS.usersName);
         const move = visit(parked, stop) ?? (isNearLimit ? this.add(parked) : undefined);
         if (!move) continue;
         remaining--;
@@ -161,10 +177,10 @@ export class RabbitParked implements ParkedMessages {
   }
 }
 
-/** A message that 0.2.0 or somebody else has parked bears no id, and is known by its time and its body. */
-function describe(raw: GetMessage, queueName: string): FailedMessage {
+/** A message that 0.2.0 or somebody else has parked has no id, and is known by its time and its body. */
+export function failedMessageOf(raw: Message, queueName: string): FailedMessage {
   const marks = marksOf(raw, queueName);
-  const timestamp = Number(marks?.[HEADERS.parkedAt]) || undefined;
+  const timestamp = Number(marks?.[HEADERS.parkedAt] ?? marks?.[HEADERS.dueAt]) || undefined;
   const digest = (): string =>
     createHash('sha256').update(`${timestamp}\n`).update(raw.content).digest('hex').slice(0, 32);
   return {

@@ -15,9 +15,12 @@ export interface Plan {
   replicated: boolean;
   exclusive: boolean;
   singleActive: boolean;
-  /** Deliveries must reach the engine in the order of the queue. */
+  /** The order of the queue matters, and the queue may have a delivery limit. */
   keepsOrder: boolean;
-  /** A second consumer would be refused, wait behind a standby, or start elsewhere in a stream. */
+  /**
+   * The window cannot be changed by a second subscription. That one would be refused, wait behind a standby, start
+   * elsewhere in a stream, or get the messages of a quorum queue out of order.
+   */
   fixedWindow: boolean;
   /** The queue would go, or might, with its last consumer. */
   autoDelete: boolean;
@@ -33,6 +36,7 @@ export function planFor({ traits: { type, declaration }, unapplied }: Prepared, 
   const stream = type === 'stream';
   const singleActive = options.singleActive || queueArguments[SINGLE_ACTIVE] === true;
   const exclusive = options.exclusive && type !== 'quorum' && !stream;
+  const keepsOrder = (options.ordered || singleActive) && type !== 'classic' && !stream;
   const hasLengthLimit = 'x-max-length' in queueArguments || 'x-max-length-bytes' in queueArguments;
 
   const warnings: string[] = [];
@@ -46,8 +50,8 @@ export function planFor({ traits: { type, declaration }, unapplied }: Prepared, 
     replicated: type !== 'classic',
     exclusive,
     singleActive,
-    keepsOrder: options.ordered || singleActive,
-    fixedWindow: stream || singleActive || exclusive || !declaration,
+    keepsOrder,
+    fixedWindow: keepsOrder || stream || singleActive || exclusive || !declaration,
     autoDelete: declaration?.autoDelete ?? !stream,
     // A reject keeps nothing where the dead-letter exchange that the user counts on is known to be missing.
     parkCopy: options.parkCopy || stream || unapplied.includes(DEAD_LETTER_EXCHANGE),

@@ -1,12 +1,12 @@
-import { randomUUID } from 'node:crypto';
 import type { ChannelModel, ConsumeMessage } from 'amqplib';
 import { MAX_WINDOW } from '../../work/window';
 import type { HeldAttempts } from './attempts';
-import { copyOf, HEADERS, returnsOf } from './copy';
+import { copyOf, HEADERS } from './copy';
 import { RabbitDelivery } from './delivery';
 import type { Plan } from './plan';
+import { RedeliveryOrder } from './redelivery-order';
 import type { SideQueues } from './side-queues';
-import type { QueueState } from './state';
+import type { QueueMemory } from './state';
 import { OFFSET, StreamPosition, type StreamStart } from './stream-position';
 import { Subscription, type Receipt, type SubscriptionOptions } from './subscription';
 
@@ -21,37 +21,34 @@ export interface SessionOptions {
 export interface SessionContext {
   model: ChannelModel;
   plan: Plan;
-  state: QueueState;
+  memory: QueueMemory;
   sideQueues: SideQueues;
   heldAttempts: HeldAttempts;
   received: (delivery: RabbitDelivery) => void;
-  /** The connection is of no more use. */
+  /** Parks a message that RabbitMQ has moved out of the parked queue. For any other message it returns `undefined`. */
+  parkAgain: (message: ConsumeMessage) => Promise<void> | undefined;
+  pollNow: () => void;
+  /** The connection can no longer be used. */
   failed: (error: Error) => void;
 }
 
-/** A fixed window changes only with a new session, so it has room to spare: twice what is needed, and at least this. */
+/** A fixed window changes only with a new session, so it is twice what is needed, and at least this many messages. */
 const MIN_FIXED_WINDOW = 32;
 
-/** The subscriptions of one consumer, to its queue and to the retries that are due, until their messages are given back. */
+/** One consumer's subscriptions to its queue and its side queues. When it ends, the broker takes back what is unsettled. */
 export class Session {
   private main!: Subscription;
-  private readonly due = new Map<string, Subscription>();
+  /** By the name of a side queue. */
+  private readonly side = new Map<string, Subscription>();
   private readonly position: StreamPosition | undefined;
+  private readonly order: RedeliveryOrder<RabbitDelivery> | undefined;
   /** Deliveries that have come before `begin`. */
   private early: [ConsumeMessage, Receipt][] | undefined = [];
-  /** Where order counts, deliveries of the queue wait here while older messages are in the due queue. */
-  private overtaking: RabbitDelivery[] | undefined;
-  /** Deliveries whose copy is under way, each with what to do if that is given up. */
-  private readonly renewing = new Map<RabbitDelivery, () => void>();
-  /**
-   * A copy goes to the end of the due queue. So where order counts, once a message of that queue is renewed, all behind it
-   * are renewed too. Their copies bear this id.
-   */
-  private rotation: string | undefined;
-  /** Copies of the rotation wait here until it is over, so that no work begins while the due queue is out of order. */
-  private readonly rotated: RabbitDelivery[] = [];
-  private hasRenewed = false;
-  private isServed = false;
+  /** For each exchange of a message for a copy that is under way, the function that gives it up. */
+  private readonly exchanges = new Set<() => void>();
+  /** The queue has delivered a message, so this consumer is not a standby. */
+  private isActive = false;
+  private hasSearched = false;
   private ended = false;
 
   constructor(
@@ -59,16 +56,27 @@ export class Session {
     private readonly context: SessionContext,
     private window: number,
   ) {
-    if (context.plan.stream) this.position = new StreamPosition(context.state, options.streamStart, Date.now());
+    const { plan, memory, pollNow } = context;
+    if (plan.stream) this.position = new StreamPosition(memory.state, options.streamStart, Date.now());
+    if (!plan.keepsOrder) return;
+    this.order = new RedeliveryOrder({
+      exchange: (delivery, generation) => this.exchange(delivery, generation),
+      pass: (delivery) => this.pass(delivery),
+      exchanged: pollNow,
+    });
   }
 
-  /** Whether a new session could take over. An exclusive consumer cannot leave an auto-delete queue for a moment. */
+  /** Whether a new session could take over. An auto-delete queue is deleted when its exclusive consumer leaves. */
   get isReplaceable(): boolean {
     return !(this.context.plan.exclusive && this.context.plan.autoDelete);
   }
 
   get isTooNarrow(): boolean {
     return this.window > this.main.window;
+  }
+
+  get isExchanging(): boolean {
+    return this.exchanges.size > 0;
   }
 
   /** When the oldest unsettled message came. */
@@ -78,29 +86,34 @@ export class Session {
 
   /** Subscribes in the place of the `previous` session, if there is one. Nothing is passed on before `begin`. */
   async open(previous?: Session): Promise<void> {
-    const { plan, sideQueues, heldAttempts } = this.context;
+    const { plan, heldAttempts } = this.context;
     const overlaps = previous !== undefined && plan.autoDelete;
     if (!overlaps) await previous?.close();
-    const { exclusive } = plan;
-    const main = (this.main = await this.subscribeTo(this.options.queue, {
-      exclusive,
+    this.main = await this.subscribeTo(this.options.queue, {
+      exclusive: plan.exclusive,
       consumerArguments: this.position?.consumerArguments,
-    }));
+    });
     if (!this.window) return;
 
-    const roomy = Math.min(MAX_WINDOW, Math.max(MIN_FIXED_WINDOW, 2 * this.window));
-    const fixed = this.isReplaceable ? roomy : Math.max(roomy, this.options.ceiling);
-    await main.start(plan.fixedWindow ? fixed : overlaps ? 1 : this.window);
+    if (this.order && !plan.singleActive && !overlaps) await this.main.waitForOthersToLeave();
+    await this.main.start(plan.fixedWindow ? await this.fixedWindow(previous) : overlaps ? 1 : this.window);
     if (overlaps) await previous.close();
-    if (overlaps && !plan.singleActive) {
-      // What has come so far is newer than what the previous session gives back. The count waits for the last of it.
-      await main.count();
-      this.early = [];
-      main.returnAll();
-    }
+    // What has come so far is newer than what the previous session has given back.
+    if (overlaps && !plan.singleActive) await this.returnAll();
     heldAttempts.expectAll();
-    if (plan.keepsOrder && sideQueues.names('due').length) this.overtaking = [];
     this.setWindow(this.window);
+  }
+
+  /** Gives back all that is unsettled, and stays subscribed. What comes again is not passed on before `begin`. */
+  async returnAll(): Promise<void> {
+    this.early = [];
+    await this.main.catchUp();
+    this.early = [];
+    for (const subscription of this.subscriptions) subscription.returnAll();
+    await this.main.catchUp();
+    // A new message may have been on its way while the older ones were given back.
+    this.early.sort(([one], [other]) => Number(other.fields.redelivered) - Number(one.fields.redelivered));
+    this.context.heldAttempts.expectAll();
   }
 
   begin(): void {
@@ -112,35 +125,37 @@ export class Session {
   setWindow(window: number): void {
     this.window = window;
     if (!this.context.plan.fixedWindow) this.main.resize(window);
-    for (const subscription of this.due.values()) subscription.resize(this.dueWindow);
+    for (const subscription of this.side.values()) subscription.resize(this.windowOf(subscription.queue));
   }
 
-  /** Returns how many messages wait at the broker. It also subscribes to a due queue that is new. */
+  /** Returns how many messages wait at the broker. It also subscribes to a side queue that is new. */
   async poll(): Promise<number> {
-    const { plan, sideQueues, state } = this.context;
+    const { model, plan, sideQueues, memory } = this.context;
     // A broker that is short of memory takes no copy until consumers have relieved it.
-    if (sideQueues.isBlocked) for (const giveUp of this.renewing.values()) giveUp();
-    const wasRenewing = this.renewing.size > 0;
-    this.hasRenewed = false;
+    if (sideQueues.isBlocked) for (const giveUp of this.exchanges) giveUp();
     if (!this.ended) this.position?.record();
     const { messageCount } = await this.main.count();
     if (!this.window) {
-      state.unused &&= messageCount === 0;
+      memory.state.unused &&= messageCount === 0;
       return messageCount;
     }
 
-    let due = 0;
-    for (const name of sideQueues.names('due')) due += await this.follow(name);
-    if (this.overtaking && !due && !wasRenewing && !this.hasRenewed) {
-      const waiting = this.overtaking;
-      this.overtaking = undefined;
-      for (const delivery of waiting) if (delivery.receipt.isUnsettled) this.pass(delivery);
+    const isActive = this.isActive || !plan.singleActive;
+    if (this.order && plan.singleActive && isActive && !this.hasSearched) {
+      // The consumer that was active before this one may have left copies.
+      await sideQueues.refresh(model, true);
+      this.hasSearched = true;
     }
     // A stream counts all that it holds, read or not.
-    return (plan.stream ? 0 : messageCount) + due + (this.overtaking?.length ?? 0);
+    let ready = plan.stream ? 0 : messageCount;
+    for (const name of [...sideQueues.names('due'), ...sideQueues.names('redelivered')]) {
+      ready += await this.follow(name, isActive);
+    }
+    await this.order?.poll(async () => isActive && this.hasAllCopies());
+    return ready + (this.order?.waitingCount ?? 0);
   }
 
-  isFromDueQueue({ receipt }: RabbitDelivery): boolean {
+  isFromSideQueue({ receipt }: RabbitDelivery): boolean {
     return receipt.subscription !== this.main;
   }
 
@@ -153,7 +168,7 @@ export class Session {
     receipt.subscription.settle(receipt, isRejected && offset === undefined);
   }
 
-  /** Stops at once. The broker takes back all that is unsettled when the channels go. */
+  /** Stops at once. The broker takes back all that is unsettled when the channels close. */
   end(): void {
     if (this.ended) return;
     this.ended = true;
@@ -163,17 +178,35 @@ export class Session {
 
   async close(): Promise<void> {
     this.end();
-    await Promise.all(this.subscriptions.map((subscription) => subscription.close()));
-  }
-
-  /** Where order counts it has room to spare, so that a rotation is over quickly. */
-  private get dueWindow(): number {
-    const { keepsOrder, replicated } = this.context.plan;
-    return this.window && keepsOrder && replicated ? Math.max(MIN_FIXED_WINDOW, this.window) : this.window;
+    // The copies go back first, so that a standby finds them when it takes over.
+    for (const subscription of this.subscriptions.reverse()) await subscription.close();
   }
 
   private get subscriptions(): Subscription[] {
-    return this.main ? [this.main, ...this.due.values()] : [];
+    return this.main ? [this.main, ...this.side.values()] : [];
+  }
+
+  /**
+   * A quorum queue puts returned messages behind those that returned earlier. They stay in order only if each session
+   * takes them all at once. So where order matters, the window is no smaller than the last one while messages wait.
+   */
+  private async fixedWindow(previous: Session | undefined): Promise<number> {
+    const { memory, sideQueues } = this.context;
+    const roomy = Math.min(MAX_WINDOW, Math.max(MIN_FIXED_WINDOW, 2 * this.window));
+    const window = this.isReplaceable ? roomy : Math.max(roomy, this.options.ceiling);
+    if (!this.order) return window;
+    const waiting = previous ? Infinity : (await this.main.count()).messageCount + sideQueues.total('redelivered');
+    const ordered = (memory.state.window = Math.max(window, Math.min(memory.state.window ?? 0, waiting)));
+    await memory.save();
+    return ordered;
+  }
+
+  private windowOf(sideQueue: string): number {
+    return this.holdsOrderedCopies(sideQueue) ? this.main.window : this.window;
+  }
+
+  private holdsOrderedCopies(queue: string): boolean {
+    return !!this.order && this.context.sideQueues.kindOf(queue) === 'redelivered';
   }
 
   private async subscribeTo(queue: string, more?: Partial<SubscriptionOptions>): Promise<Subscription> {
@@ -184,78 +217,75 @@ export class Session {
       if (this.early) this.early.push([message, receipt]);
       else this.receive(message, receipt);
     };
-    return new Subscription(
-      model,
-      channel,
-      { queue, cancelWhenSettled: plan.replicated, ...more },
-      { received, failed },
-    );
+    const options = { queue, cancelWhenSettled: plan.replicated, ...more };
+    return new Subscription(model, channel, options, { received, failed });
   }
 
-  /** Returns how many messages wait in this due queue. A standby leaves it to the active consumer. */
-  private async follow(name: string): Promise<number> {
-    if (!this.due.has(name)) this.due.set(name, await this.subscribeTo(name));
-    const subscription = this.due.get(name)!;
+  /** Returns how many messages wait in this side queue. A standby leaves them to the active consumer, if that reads them. */
+  private async follow(name: string, isActive: boolean): Promise<number> {
+    if (!this.side.has(name)) this.side.set(name, await this.subscribeTo(name));
+    const subscription = this.side.get(name)!;
     if (this.ended) return subscription.close().then(() => 0);
-    const mayTake = !this.context.plan.singleActive || this.isServed;
-    if (mayTake && !subscription.window) await subscription.start(this.dueWindow);
     const { messageCount, consumerCount } = await subscription.count();
-    if (messageCount && !consumerCount && !subscription.window) await subscription.start(this.dueWindow);
+    if (!subscription.window && (isActive || (messageCount && !consumerCount))) {
+      await subscription.start(this.windowOf(name));
+    }
     return messageCount;
   }
 
+  private async hasAllCopies(): Promise<boolean> {
+    for (const name of this.context.sideQueues.names('redelivered')) {
+      if (!(await this.side.get(name)?.catchUp())) return false;
+    }
+    return true;
+  }
+
   private receive(message: ConsumeMessage, receipt: Receipt): void {
-    const { sideQueues, state, plan } = this.context;
+    const { sideQueues, memory, parkAgain, pollNow } = this.context;
+    const { order, position } = this;
     const { headers } = message.properties;
     const { subscription } = receipt;
     const delivery = new RabbitDelivery(message, sideQueues.queueName, receipt);
-    const isMain = subscription === this.main;
-    if (isMain) {
-      this.isServed = true;
-      state.unused = false;
-      if (this.position) delivery.offset = Number(headers?.[OFFSET]);
-      if (this.position && !this.position.received(delivery.offset!)) return subscription.settle(receipt, false);
-      // One that has been dead-lettered since was sent back by the queue's owner, and is worked on.
-      if (headers?.[HEADERS.rejected] && !headers['x-death']) return subscription.settle(receipt, true);
-    }
+    const settle = (isRejected: boolean): void => subscription.settle(receipt, isRejected);
+    if (subscription === this.main) {
+      if (order && !this.isActive) pollNow();
+      this.isActive = true;
+      memory.state.unused = false;
+      if (position && !position.received((delivery.offset = Number(headers?.[OFFSET])))) return settle(false);
+      // A message that has been dead-lettered since was sent back by the queue's owner, and is worked on.
+      if (headers?.[HEADERS.rejected] && !headers['x-death']) return settle(true);
+      if (order) return order.receivedMessage(delivery);
+    } else if (this.holdsOrderedCopies(subscription.queue)) return order!.receivedCopy(delivery);
 
-    const maxReturns = plan.keepsOrder ? 1 : sideQueues.maxReturns(subscription.queue);
-    const hasReturnedOften = returnsOf(message) >= maxReturns;
-    if (hasReturnedOften && !isMain && plan.keepsOrder) this.rotation ??= randomUUID();
-    const isBehind = !isMain && this.rotation !== undefined && headers?.[HEADERS.rotation] !== this.rotation;
-    const renews = (hasReturnedOften || isBehind) && !sideQueues.isBlocked;
-    if (renews && isMain && plan.keepsOrder) this.overtaking ??= [];
-    const waits = isMain && this.overtaking !== undefined;
-    if (waits) this.overtaking!.push(delivery);
-    if (renews) this.renew(delivery, waits);
-    else if (!isMain && this.rotation && this.renewing.size) this.rotated.push(delivery);
-    else if (!waits) this.pass(delivery);
+    const stored = subscription === this.main ? undefined : parkAgain(message)?.then(() => settle(false));
+    if (!stored && !delivery.hasReturned) return this.pass(delivery);
+    (stored ?? this.exchange(delivery)).catch(() => this.pass(delivery));
   }
 
-  /** Exchanges a message for a copy in the due queue, whose count of returns is 0. If that fails, it is worked on as it is. */
-  private renew(delivery: RabbitDelivery, waits: boolean): void {
+  /**
+   * A quorum queue drops a message that has returned more often than its delivery limit, which a policy can set unseen.
+   * So a message that has returned once is exchanged for a copy, whose count of returns is 0.
+   */
+  private exchange({ message, attempts, receipt }: RabbitDelivery, generation?: number): Promise<void> {
     const { sideQueues } = this.context;
-    const { message, attempts, receipt } = delivery;
-    const giveUp = (): void => {
-      if (this.renewing.delete(delivery) && !waits) this.pass(delivery);
-      this.passRotated();
-    };
-    const confirmed = (): void => {
-      if (this.renewing.delete(delivery)) receipt.subscription.settle(receipt, false);
-      this.passRotated();
-    };
-    this.hasRenewed = true;
-    this.renewing.set(delivery, giveUp);
-    const marks = this.isFromDueQueue(delivery) ? { [HEADERS.rotation]: this.rotation } : {};
-    sideQueues.retry(copyOf(message, sideQueues.queueName, attempts, marks), 0).then(confirmed, giveUp);
-  }
-
-  private passRotated(): void {
-    if (!this.renewing.size) for (const delivery of this.rotated.splice(0)) this.pass(delivery);
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => {
+        this.exchanges.delete(giveUp);
+        reject(new Error('the broker takes no copy'));
+      };
+      const confirmed = (): void => {
+        if (this.exchanges.delete(giveUp)) receipt.subscription.settle(receipt, false);
+        resolve();
+      };
+      if (sideQueues.isBlocked || this.ended) return giveUp();
+      this.exchanges.add(giveUp);
+      const copy = copyOf(message, sideQueues.queueName, attempts, { [HEADERS.generation]: generation });
+      sideQueues.add(generation === undefined ? 'due' : 'redelivered', copy).then(confirmed, giveUp);
+    });
   }
 
   private pass(delivery: RabbitDelivery): void {
-    if (this.ended) return;
+    if (!delivery.receipt.isUnsettled) return;
     this.context.heldAttempts.recall(delivery);
     this.context.received(delivery);
   }

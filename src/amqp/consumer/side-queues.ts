@@ -4,14 +4,18 @@
  *
  *     headroom.Q.delay.1s, .2s, … ── when its time is up ──▶ headroom.Q.due ──▶ the consumer
  *     headroom.Q.parked ───────────────── unpark ──────────▶
+ *     headroom.Q.redelivered, the copies that keep the order of a quorum queue ──▶ the consumer
  *
  * A message that the consumer has taken never goes back into Q, whose limits could drop it or push out another. The names
  * do not begin with Q, so a policy for Q does not match them. A user with no rights to them gets `Q.due` and so on.
+ *
+ * A policy for all queues does match them, and no queue argument can lift its limits. So the delay queues and the parked
+ * queue dead-letter into the due queue, and the consumer keeps using them so that they do not expire.
  */
 import type { Channel, ChannelModel } from 'amqplib';
 import { Turns } from '../../turns';
 import { ACCESS_REFUSED, type AmqpError } from '../errors';
-import { ifFound, majorVersion, onChannel } from './channels';
+import { ifFound, onChannel } from './channels';
 import type { Copier, Route } from './copier';
 import type { Copy } from './copy';
 import { DEAD_LETTER_EXCHANGE, DELIVERY_LIMIT, QUEUE_TYPE } from './inspect';
@@ -19,19 +23,18 @@ import type { QueueState } from './state';
 
 /** How often the side queues are counted, and looked for. Each that is missing costs a line in the broker's log. */
 const EVERY_MS = { count: 2000, search: 600_000 };
-/**
- * A quorum queue drops a message that it has taken back more often than its delivery limit, which a policy can set unseen.
- * So a message that has come back this often is exchanged for a fresh copy. Only a policy for all queues reaches our names.
- */
-const MAX_RETURNS = { usersName: 1, ownName: 3 };
-const OWN_PREFIX = 'headroom.';
+/** The limit is never reached. With no limit at all, a quorum queue would put a message that is given back at its end. */
+const QUORUM = { [QUEUE_TYPE]: 'quorum', [DELIVERY_LIMIT]: 1_000_000_000 };
+export const OWN_PREFIX = 'headroom.';
 
-type Kind = 'due' | 'parked' | 'delay';
+type Kind = 'due' | 'redelivered' | 'parked' | 'delay';
 
 export class SideQueues {
   /** Whether the consumer's queue is replicated, or may be. */
   replicated = false;
   private readonly prefixes: string[];
+  private policyEffect: string | undefined;
+  private hasDeliveryLimit = false;
   /** By name, those that exist. */
   private readonly found = new Map<string, { kind: Kind; count: number }>();
   private countedAt = -Infinity;
@@ -43,7 +46,8 @@ export class SideQueues {
     readonly queueName: string,
     private readonly state: QueueState,
     private readonly copier: Copier,
-    private readonly declaredDue: () => void,
+    /** A queue that the consumer must read has been declared. */
+    private readonly declaredReadable: () => void,
   ) {
     this.prefixes = queueName.startsWith(OWN_PREFIX) ? [queueName] : [OWN_PREFIX + queueName, queueName];
   }
@@ -52,12 +56,30 @@ export class SideQueues {
     return this.copier.blocked !== undefined;
   }
 
+  /** Set once a policy has been seen to remove a side queue or its messages. */
+  get warning(): string | undefined {
+    return this.policyEffect && `exclude ${OWN_PREFIX}* from policies: ${this.policyEffect}`;
+  }
+
+  /** Under a policy's delivery limit, to take a waiting retry and give it back would end its delay early. */
+  get mayLookAtDelayed(): boolean {
+    return !this.hasDeliveryLimit;
+  }
+
+  kindOf(name: string): Kind | undefined {
+    return this.found.get(name)?.kind;
+  }
+
   names(kind: Kind): string[] {
     return [...this.found].flatMap(([name, queue]) => (queue.kind === kind ? [name] : []));
   }
 
+  countOf(name: string): number {
+    return this.found.get(name)?.count ?? 0;
+  }
+
   total(kind: Kind): number {
-    return this.names(kind).reduce((sum, name) => sum + this.found.get(name)!.count, 0);
+    return this.names(kind).reduce((sum, name) => sum + this.countOf(name), 0);
   }
 
   /** Keeps a count right until the next time that the broker is asked. */
@@ -66,23 +88,31 @@ export class SideQueues {
     if (queue) queue.count = Math.max(0, queue.count + change);
   }
 
-  maxReturns(name: string): number {
-    return name.startsWith(OWN_PREFIX + this.queueName) ? MAX_RETURNS.ownName : MAX_RETURNS.usersName;
+  async add(kind: 'due' | 'redelivered', copy: Copy): Promise<void> {
+    const route = this.route(kind, (model, prefix) => this.declare(model, prefix, kind));
+    this.adjust(await this.copier.send(route, copy), 1);
   }
 
-  /** With no delay, the copy goes straight to the due queue. */
-  async retry(copy: Copy, seconds: number): Promise<void> {
-    const milliseconds = Math.round(1000 * seconds);
-    const route = milliseconds
-      ? this.delayRoute(milliseconds)
-      : this.route('due', (model, prefix) => this.declare(model, prefix, 'due'));
-    this.adjust(await this.copier.send(route, copy), 1);
+  async delay(copy: Copy, milliseconds: number): Promise<void> {
+    const name = await this.copier.send(this.delayRoute(milliseconds), copy);
+    // An empty delay queue may be about to expire, and only a queue that has been used since is sure to keep the copy.
+    const wasEmpty = !this.countOf(name);
+    this.adjust(name, 1);
+    if (wasEmpty) await this.keepAlive(await this.copier.model(), name);
+  }
+
+  /** RabbitMQ has dead-lettered a message from this queue. Only the time to live of a delay queue should do that. */
+  noteDeadLetter(queue: string, reason: string): void {
+    if (reason === 'delivery_limit') this.hasDeliveryLimit = true;
+    else if (this.kindOf(queue) === 'parked') this.policyEffect = `messages expire in ${queue}`;
   }
 
   /** A queue `Q.parked` that exists stays in use, since a flow or an alert may name it. */
   async park(copy: Copy): Promise<void> {
     const prefixes = this.found.has(`${this.queueName}.parked`) ? this.prefixes.toReversed() : this.prefixes;
-    const route = this.route('parked', (model, prefix) => this.declare(model, prefix, 'parked'), prefixes);
+    const declare = async (model: ChannelModel, prefix: string): Promise<string> =>
+      this.declare(model, prefix, 'parked', '', await this.deadLetterArguments(model, prefix, this.replicated));
+    const route = this.route('parked', declare, prefixes);
     this.adjust(await this.copier.send(route, copy), 1);
   }
 
@@ -109,28 +139,49 @@ export class SideQueues {
   }
 
   private async count(model: ChannelModel, searches: boolean): Promise<void> {
-    const suffixes = ['due', 'parked', ...this.state.delays.map((seconds) => `delay.${seconds}s`)];
+    const suffixes = [
+      'due',
+      'redelivered',
+      'parked',
+      ...this.state.delays.toSorted((a, b) => a - b).map((seconds) => `delay.${seconds}s`),
+    ];
     for (const prefix of this.prefixes) {
       for (const suffix of suffixes) {
         const [name, kind] = [`${prefix}.${suffix}`, suffix.split('.')[0] as Kind];
         const isPossible = kind !== 'delay' || this.found.has(`${prefix}.due`);
         if (!this.found.has(name) && !(searches && isPossible)) continue;
         const queue = await countQueue(model, name);
+        // Only a quorum queue can expire while it is counted. After a reconnect, the broker may be a new one.
+        const canExpire = kind === 'delay' || (this.replicated && this.countOf(name) > 0);
         if (queue) this.found.set(name, { kind, count: queue.messageCount });
-        else this.found.delete(name);
+        else if (this.found.delete(name) && canExpire && !searches)
+          this.policyEffect = `${name} expired or was deleted`;
+        if (queue?.messageCount && kind === 'delay') await this.keepAlive(model, name);
       }
     }
   }
 
-  /** Only a quorum queue keeps a message that has expired until the next queue has confirmed it. */
+  /** Counting keeps a classic queue from expiring. A quorum queue expires unless a message is requested from it. */
+  private async keepAlive(model: ChannelModel, name: string): Promise<void> {
+    if (!this.mayLookAtDelayed) return;
+    await onChannel(model, async (channel) => {
+      if (await channel.get(name)) channel.nackAll(true);
+    });
+  }
+
+  /** Only a quorum queue keeps a dead-lettered message until the next queue has confirmed it. */
+  private async deadLetterArguments(model: ChannelModel, prefix: string, isQuorum: boolean): Promise<object> {
+    const exchange = await this.declare(model, prefix, 'due');
+    return { [DEAD_LETTER_EXCHANGE]: exchange, ...(isQuorum && { 'x-dead-letter-strategy': 'at-least-once' }) };
+  }
+
   private delayRoute(milliseconds: number): Route {
     const seconds = milliseconds / 1000;
     return this.route(`delay.${seconds}s`, async (model, prefix) => {
       const name = await this.declare(model, prefix, 'delay', `.${seconds}s`, {
-        [QUEUE_TYPE]: 'quorum',
+        ...QUORUM,
         'x-message-ttl': milliseconds,
-        [DEAD_LETTER_EXCHANGE]: await this.declare(model, prefix, 'due'),
-        'x-dead-letter-strategy': 'at-least-once',
+        ...(await this.deadLetterArguments(model, prefix, true)),
       });
       if (!this.state.delays.includes(seconds)) this.state.delays.push(seconds);
       return name;
@@ -157,16 +208,15 @@ export class SideQueues {
   /** A queue that exists is used as it is. A length limit from a policy refuses new copies, and drops no old one. */
   private async declare(model: ChannelModel, prefix: string, kind: Kind, ending = '', more = {}): Promise<string> {
     const name = `${prefix}.${kind}${ending}`;
-    const noLimit = this.replicated && majorVersion(model) >= 4 && { [DELIVERY_LIMIT]: -1 };
-    const type = this.replicated ? 'quorum' : 'classic';
-    const queueArguments = { [QUEUE_TYPE]: type, 'x-overflow': 'reject-publish', ...noLimit, ...more };
+    const type = this.replicated ? QUORUM : { [QUEUE_TYPE]: 'classic' };
+    const queueArguments = { ...type, 'x-overflow': 'reject-publish', ...more };
     const existing = await countQueue(model, name);
     await onChannel(model, async (channel) => {
       if (!existing) await channel.assertQueue(name, { arguments: queueArguments });
       await bindFanout(channel, name, name);
     });
     this.found.set(name, { kind, count: existing?.messageCount ?? 0 });
-    if (kind === 'due') this.declaredDue();
+    if (kind === 'due' || kind === 'redelivered') this.declaredReadable();
     return name;
   }
 }

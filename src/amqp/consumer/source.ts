@@ -6,12 +6,13 @@ import { waitAtMost } from '../wait';
 import { HeldAttempts } from './attempts';
 import { Copier } from './copier';
 import { copyOf, HEADERS } from './copy';
+import { addDelayed, listDelayed } from './delayed';
 import type { RabbitDelivery } from './delivery';
 import { RabbitParked } from './parked';
 import { planFor, type Plan, type PlanOptions } from './plan';
 import { Session, type SessionContext, type SessionOptions } from './session';
 import { SideQueues } from './side-queues';
-import { focusState, type QueueState } from './state';
+import { focusState, type QueueMemory } from './state';
 import { Topology, type Prepared, type TopologyOptions } from './topology';
 
 export interface RabbitOptions extends SessionOptions, TopologyOptions, PlanOptions {
@@ -30,7 +31,7 @@ export interface QueueNotices {
   blocked: string | undefined;
 }
 
-/** By default RabbitMQ closes a channel that has held a message for 30 minutes. Before that, a new session takes over. */
+/** By default RabbitMQ closes a channel that has held a message for 30 minutes. Before that, all messages are given back. */
 const MAX_HOLD_MS = 25 * 60_000;
 /** How long an exchange that is declared again may go without its bindings. */
 const BIND_EVERY_MS = 2000;
@@ -62,15 +63,14 @@ export class RabbitSource implements Source {
   constructor(
     private readonly broker: Broker,
     private readonly options: RabbitOptions,
-    /** Changed in place. */
-    private readonly state: QueueState,
+    private readonly memory: QueueMemory,
     /** The queue has been looked at, on a new connection. */
     private readonly prepared: (prepared: Prepared) => void,
   ) {
     this.topology = new Topology(options);
     this.copier = new Copier(broker, `${options.connectionName} (retries)`);
-    this.sideQueues = new SideQueues(options.queueName, state, this.copier, () => this.followDueQueue());
-    this.heldAttempts = new HeldAttempts(state);
+    this.sideQueues = new SideQueues(options.queueName, memory.state, this.copier, () => this.pollNow());
+    this.heldAttempts = new HeldAttempts(memory.state);
     this.parked = new RabbitParked(this.sideQueues, this.copier);
   }
 
@@ -81,8 +81,9 @@ export class RabbitSource implements Source {
 
   get notices(): QueueNotices {
     const warnings = [...(this.plan?.warnings ?? [])];
-    if (this.state.unused) warnings.unshift('check Queue: it was created, and is unused');
+    if (this.memory.state.unused) warnings.unshift('check Queue: it was created, and is unused');
     if (!this.hasExchange) warnings.unshift(`declare exchange ${this.options.exchange} again: it was deleted`);
+    if (this.sideQueues.warning) warnings.unshift(this.sideQueues.warning);
     return { warnings, blocked: this.copier.blocked };
   }
 
@@ -128,8 +129,8 @@ export class RabbitSource implements Source {
     this.rejectFromQueue(delivery as RabbitDelivery).catch(() => this.ack(delivery));
   }
 
-  async retryAfter(delivery: Delivery, seconds: number, { attempts }: Failure): Promise<void> {
-    await this.sideQueues.retry(copyOf(delivery.message, this.options.queueName, attempts), seconds);
+  async retryAfter(delivery: Delivery, seconds: number, failure: Failure): Promise<void> {
+    await addDelayed(this.sideQueues, delivery.message, seconds, failure);
     this.ack(delivery);
   }
 
@@ -158,9 +159,8 @@ export class RabbitSource implements Source {
     return { ready, retrying: sideQueues.total('delay'), parked: sideQueues.total('parked') };
   }
 
-  /** To look at a message in a delay queue would count against any delivery limit. */
-  retrying(): Promise<FailedMessage[]> {
-    return Promise.resolve([]);
+  async retrying(limit: number): Promise<FailedMessage[]> {
+    return this.link ? listDelayed(this.sideQueues, this.link.context.model, limit) : [];
   }
 
   private async open(
@@ -169,7 +169,8 @@ export class RabbitSource implements Source {
     listener: SourceListener,
     isCurrent: () => boolean,
   ): Promise<void> {
-    const { broker, options, state, sideQueues, heldAttempts } = this;
+    const { broker, options, memory, sideQueues, heldAttempts } = this;
+    const { state } = memory;
     let isClosed = false;
     model.once('close', () => (isClosed = true));
     const names = [...broker.urls.map(({ host }) => host), model.connection.serverProperties.cluster_name ?? []].flat();
@@ -185,14 +186,19 @@ export class RabbitSource implements Source {
     await sideQueues.refresh(model, true).catch(() => {});
     if (isClosed || !isCurrent()) return;
 
-    const received = (delivery: Delivery): void => listener.received(delivery);
-    const context = { model, plan, state, sideQueues, heldAttempts, received, failed: fail };
+    const context: SessionContext = {
+      ...{ model, plan, memory, sideQueues, heldAttempts, failed: fail },
+      received: (delivery) => listener.received(delivery),
+      parkAgain: (message) => this.parked.parkAgain(message),
+      pollNow: () => this.pollNow(),
+    };
     const session = new Session(options, context, this.window);
-    await this.begin((this.link = { context, listener, session, isOpen: false, isReplacing: false }));
+    const link = (this.link = { context, listener, session, isOpen: false, isReplacing: false });
+    await session.open();
+    this.begin(link);
   }
 
-  private async begin(link: Link, previous?: Session): Promise<void> {
-    await link.session.open(previous);
+  private begin(link: Link): void {
     if (link !== this.link) return;
     Object.assign(link, { isOpen: true, isReplacing: false });
     link.session.setWindow(this.window);
@@ -204,26 +210,35 @@ export class RabbitSource implements Source {
     const { session, context, listener } = link;
     const isOverdue =
       performance.now() - session.heldSince >= MAX_HOLD_MS && 1000 * this.options.ackTimeout < MAX_HOLD_MS;
-    if (link.isReplacing || !session.isReplaceable || !(isOverdue || session.isTooNarrow)) return;
+    const isNeeded = isOverdue || (session.isTooNarrow && session.isReplaceable);
+    // To interrupt an exchange for copies would repeat its messages, and count one more return.
+    if (!isNeeded || link.isReplacing || session.isExchanging) return;
     link.isReplacing = true;
     const replace = async (): Promise<void> => {
       await listener.recall();
       if (link !== this.link) return;
-      session.end();
-      Object.assign(link, { isOpen: false, poll: undefined, session: new Session(this.options, context, this.window) });
-      await this.begin(link, session);
+      if (session.isReplaceable) {
+        session.end();
+        Object.assign(link, {
+          isOpen: false,
+          poll: undefined,
+          session: new Session(this.options, context, this.window),
+        });
+        await link.session.open(session);
+      } else await session.returnAll();
+      this.begin(link);
     };
     Promise.resolve().then(replace).catch(context.failed);
   }
 
-  /** Polls take turns, since each may subscribe to a due queue. */
+  /** Polls take turns, since each may subscribe to a side queue. */
   private poll(link: Link): Promise<number> {
     const { session } = link;
     const poll = (): Promise<number> => session.poll();
     return (link.poll = link.poll?.then(poll, poll) ?? poll());
   }
 
-  private followDueQueue(): void {
+  private pollNow(): void {
     if (this.link?.isOpen) this.poll(this.link).catch(() => {});
   }
 
@@ -236,7 +251,7 @@ export class RabbitSource implements Source {
   /** Only the consumer's own queue knows its dead-letter exchange. So a message from the due queue goes back there first. */
   private async rejectFromQueue(delivery: RabbitDelivery): Promise<void> {
     const { options, link } = this;
-    if (link?.session.isFromDueQueue(delivery) && this.plan!.rejectsThroughQueue && !options.temporary) {
+    if (link?.session.isFromSideQueue(delivery) && this.plan!.rejectsThroughQueue && !options.temporary) {
       await this.sideQueues.sendBack(copyOf(delivery.message, options.queueName, 0, { [HEADERS.rejected]: true }));
     }
     link?.session.settle(delivery, true);

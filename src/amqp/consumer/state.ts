@@ -38,6 +38,8 @@ const queueState = v.object({
   cluster: v.array(v.string()),
   /** The delays in seconds for which a queue has been declared. */
   delays: v.array(v.number()),
+  /** The window of the last session that kept the order of a quorum queue. */
+  window: v.optional(count),
 });
 
 /** Its subject began with the name of one node of the cluster. */
@@ -53,6 +55,13 @@ export type Binding = v.InferOutput<typeof binding>;
 export type StreamState = v.InferOutput<typeof streamState>;
 export type QueueState = v.InferOutput<typeof queueState>;
 
+export interface QueueMemory {
+  /** It is changed in place, and saved every second. */
+  state: QueueState;
+  /** Saves at once. */
+  save(): Promise<void>;
+}
+
 export function restoreState(saved: unknown): QueueState {
   return v.parse(v.union([queueState, version1]), saved);
 }
@@ -65,6 +74,7 @@ export function freshState(): QueueState {
 /** Empties the state if it is about another queue. It is the same cluster if one address or name is the same. */
 export function focusState(state: QueueState, subject: string, cluster: string[]): void {
   const isSameCluster = !state.cluster.length || cluster.some((name) => state.cluster.includes(name));
-  if (state.subject !== subject || !isSameCluster) Object.assign(state, freshState(), { subject, stream: undefined });
+  if (state.subject !== subject || !isSameCluster)
+    Object.assign(state, freshState(), { subject, stream: undefined, window: undefined });
   state.cluster = [...new Set([...state.cluster, ...cluster])];
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel, ChannelModel, ConsumeMessage, Message } from 'amqplib';
 import { LinkedList, ListItem } from '../../work/linked-list';
 import { captureHeaders } from '../wire';
@@ -14,6 +15,9 @@ export interface SubscriptionListener {
   received(message: ConsumeMessage, receipt: Receipt): void;
   failed(error: Error): void;
 }
+
+/** A consumer that is still there after about a second is not leaving. */
+const LEAVE = { tries: 40, gapMs: 25 };
 
 /** A tag must be unique on its connection. */
 let consumers = 0;
@@ -96,6 +100,22 @@ export class Subscription {
     return this.channel.checkQueue(this.queue);
   }
 
+  /**
+   * Resolves when the messages that the queue has sent so far have arrived, and says whether none is left in the queue.
+   * The answer to a count can overtake deliveries, but not those that were sent before an earlier count. A quorum queue
+   * that is slow to answer reports no messages and no consumers.
+   */
+  async catchUp(): Promise<boolean> {
+    const { messageCount, consumerCount } = await this.count();
+    await this.count();
+    return messageCount === 0 && consumerCount > 0;
+  }
+
+  /** A quorum queue takes back the messages of a closed channel only a moment later, when it removes its consumer. */
+  async waitForOthersToLeave(): Promise<void> {
+    for (let tries = 0; tries < LEAVE.tries && (await this.count()).consumerCount; tries++) await sleep(LEAVE.gapMs);
+  }
+
   start(window: number): Promise<void> {
     return this.switchTo((this.target = window));
   }
@@ -115,8 +135,10 @@ export class Subscription {
     this.flushSoon();
   }
 
-  /** Gives all that has come back to its place in the queue. */
+  /** Gives all unsettled messages back to their places in the queue. */
   returnAll(): void {
+    // The nack covers all older deliveries, so their acks must be sent first.
+    this.send();
     const receipts = this.unsettled.toArray();
     if (receipts.length) this.channel.nack(receipts.at(-1) as unknown as Message, true, true);
     for (const receipt of receipts) {

@@ -118,23 +118,30 @@ test('through deploys, cuts, crashes and a slow clock, every message ends done o
     kill: () => restart([]),
     clock: () => restart(['--require', slowClock]),
   };
-  const explain = async (error) => {
-    for (const { queue, ledger } of runs) {
-      t.diagnostic(`${queue} lacks ${ledger.missing([])}: ${(await red.status(`${queue}_consumer`)).text}`);
+  const stateOf = async ({ queue, ledger }) => {
+    const { text } = await red.status(`${queue}_consumer`, /^/);
+    return `${queue} has not done ${ledger.missing([])}. Its status is: ${text}`;
+  };
+  /** A failure says all that is known in its own message, since nothing else of the output may be kept. */
+  const explained = async (run, step) => {
+    try {
+      await step();
+    } catch (error) {
+      const queues = await rabbit.ctl('list_queues', 'name', 'messages_ready', 'messages_unacknowledged', 'consumers');
+      const own = (text) => text.split('\n').filter((line) => line.includes(run.queue));
+      const lines = [error.message, nameOf(run), await stateOf(run), `Calls: ${run.ledger.history.join(' ')}`];
+      throw new Error([...lines, ...own(queues), ...own(red.log).slice(-20)].join('\n'), { cause: error });
     }
-    t.diagnostic(await rabbit.ctl('list_queues', 'name', 'messages_ready', 'messages_unacknowledged', 'consumers'));
-    throw error;
   };
   const isFinished = ({ ledger, fates }) => fates.every((fate, id) => ledger.done.has(id) || /bad|invalid/.test(fate));
   for (const event of EVENTS) {
     // The healthy messages of every queue move on between any two events.
     const before = runs.map(({ ledger }) => ledger.done.size);
-    const standing = () => runs.filter((run, at) => run.ledger.done.size === before[at] && !isFinished(run));
-    await until(
-      () => !standing().length,
-      () => `progress before ${event} in ${standing().map(nameOf)}`,
-      90,
-    ).catch(explain);
+    for (const [index, run] of runs.entries()) {
+      const hasMoved = () => run.ledger.done.size > before[index] || isFinished(run);
+      await explained(run, () => until(hasMoved, `progress before ${event}`, 90));
+    }
+    for (const { ledger } of runs) ledger.history.push(`[${event}]`);
     await events[event]();
   }
 
@@ -146,12 +153,9 @@ test('through deploys, cuts, crashes and a slow clock, every message ends done o
       parked = messages.map(({ preview }) => JSON.parse(preview).id);
       return !run.ledger.missing(parked).length;
     };
-    await until(isOver, () => `messages ${run.ledger.missing(parked)} of ${run.queue}, ${nameOf(run)}`, 90).catch(
-      explain,
-    );
-    // An event may fall into a quorum queue's exchange of copies, which can change the order. delivery-limit.test.mjs
-    // tests the order on such a queue.
-    const isQuorum = run.queue.startsWith('rabbit') && run.kind.includes('quorum');
-    run.ledger.check(parked, EVENTS.length, { keepsOrder: !isQuorum });
+    await explained(run, async () => {
+      await until(isOver, () => `messages ${run.ledger.missing(parked)} to be done or parked`, 90);
+      run.ledger.check(parked, EVENTS.length);
+    });
   }
 });

@@ -1,0 +1,92 @@
+// Policies that match the side queues too, and interruptions while returned messages are exchanged for copies.
+import assert from 'node:assert/strict';
+import { after, before, describe, test } from 'node:test';
+import { Random } from '#src/lab/random';
+import { consuming, relay, script } from '#support/amqp';
+import { startNodeRed } from '#support/node-red';
+import { startRabbit } from '#support/rabbitmq';
+import { acking, numbers, openTab, quorum, upTo } from '#support/tabs';
+import { sleep, until } from '#support/wait';
+
+let red, rabbit;
+before(async () => ([red, rabbit] = await Promise.all([startNodeRed(), startRabbit({ management: true })])));
+after(async () => {
+  await red?.stop();
+  await rabbit?.stop();
+});
+
+const policy = (queue, definition) =>
+  rabbit.api('PUT', `policies/%2F/${queue}`, { pattern: `^headroom\\.${queue}\\.`, definition });
+async function sidebar(tab) {
+  const response = await fetch(`${red.url}/headroom/nodes/parked/${tab.id('consumer')}`);
+  return response.status === 200 ? response.json() : {};
+}
+const failingOnce = (queue, delay) => [
+  ...consuming(rabbit.url, { queue }, ['work']),
+  script('work', 'msg.statusCode = msg.amqp.attempt > 1 ? 200 : 500; return msg;', ['result', 'got']),
+  acking('result', { delay }),
+];
+
+describe('policies for all queues', { concurrency: true }, () => {
+  test('a retry outlasts `expires`, and the status names the policy once an empty queue has expired', async (t) => {
+    const tab = openTab(t, red, 'expiring');
+    await policy('expiring', { expires: 9000 });
+    await rabbit.fill('expiring', 1);
+    await tab.deploy(failingOnce('expiring', 16));
+    await tab.take('got', 2, 90);
+    const { fill } = await tab.status('consumer', /^exclude headroom\.\* from .*delay\.16s expired/, 90);
+    assert.equal(fill, 'yellow');
+  });
+
+  for (const [kind, declare] of Object.entries({ classic: {}, quorum: quorum() })) {
+    test(`${kind}: a parked message outlasts \`message-ttl\`, and the status names the policy`, async (t) => {
+      const queue = `brief${kind}`;
+      const tab = openTab(t, red, queue);
+      await policy(queue, { 'message-ttl': 8000 });
+      await rabbit.fill(queue, 1, { declare });
+      await tab.deploy([...consuming(rabbit.url, { queue }, ['park', 'got']), acking('park', { action: 'park' })]);
+      const firstParked = () => until(async () => (await sidebar(tab)).messages?.[0]);
+      const parked = await firstParked();
+      await tab.status('consumer', /exclude headroom\.\* from .*messages expire in/, 90);
+      assert.deepEqual(await firstParked(), parked);
+      assert.equal(tab.received('got').length, 1);
+    });
+  }
+
+  test('looking at waiting retries under `delivery-limit` loses none', async (t) => {
+    const tab = openTab(t, red, 'looked');
+    await policy('looked', { 'delivery-limit': 2 });
+    await rabbit.fill('looked', 3);
+    await tab.deploy(failingOnce('looked', 5));
+    await until(async () => (await sidebar(tab)) && tab.received('got').length === 6, 'three retries', 90);
+  });
+});
+
+for (const [name, more] of Object.entries({ shared: {}, single: { 'x-single-active-consumer': true } })) {
+  test(`${name}: Order by holds on a quorum queue when connections are cut during the exchange for copies`, async (t) => {
+    const tab = openTab(t, red, name);
+    const network = await relay(t, rabbit.port);
+    const random = new Random(1);
+    const settings = { queue: name, orderBy: 'amqp.exchange', ceiling: 4 };
+    await rabbit.fill(name, 600, { declare: quorum(more) });
+    // The first consumer takes more messages than the later ones would.
+    await tab.deploy(consuming(network.url, { ...settings, prefetch: 100 }));
+    await until(async () => (await rabbit.ready(name)) === 400);
+    await tab.deploy(consuming(network.url, { ...settings, rateLimit: 20 }, ['ack', 'done']));
+    for (let cuts = 0; cuts < 8; cuts++) {
+      // The consumer and its publisher of copies are connected. The test must pass wherever the cut falls.
+      await until(() => network.sockets.size >= 4, 'both connections', 90);
+      await sleep(100 * random.uniform());
+      network.cut();
+      await sleep(200);
+    }
+    await tab.deploy(consuming(network.url, settings, ['ack', 'done']));
+    const seen = () => [...new Set(numbers(tab.received('done')))];
+    await until(
+      () => seen().length === 600,
+      () => `600 messages, got ${seen().length}`,
+      90,
+    );
+    assert.deepEqual(seen(), upTo(600));
+  });
+}
