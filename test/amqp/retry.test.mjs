@@ -170,6 +170,20 @@ describe('queues as their owners set them up', { concurrency: 6 }, () => {
     assert.deepEqual([tab.received('failed').length, await rabbit.ready('headroom.loop.parked')], [1, 1]);
   });
 
+  test('a parked message that another program rejects is dropped', async (t) => {
+    const tab = openTab(t, red, 'dropped');
+    await rabbit.fill('dropped', 2);
+    await tab.deploy(parkingUntilMended('dropped'));
+    await holds('headroom.dropped.parked', 2);
+    await rabbit.withChannel(async (channel) => {
+      channel.reject(await channel.get('headroom.dropped.parked'), false);
+      await channel.close();
+    });
+    await tab.status('consumer', /^1 parked[^·]*· [^·]*$/);
+    await tab.take('samples', tab.received('samples').length + 4);
+    assert.deepEqual([tab.received('failed').length, await rabbit.ready('headroom.dropped.parked')], [2, 1]);
+  });
+
   test("a policy for the queue's name expires no retry and no parked message", async (t) => {
     const tab = openTab(t, red, 'brief');
     await policy('^brief.', { expires: 500, 'message-ttl': 500 });

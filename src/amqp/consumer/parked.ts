@@ -53,10 +53,11 @@ export class RabbitParked implements ParkedMessages {
   parkAgain(raw: Message): Promise<void> | undefined {
     const { sideQueues } = this;
     const [death] = raw.properties.headers?.['x-death'] ?? [];
-    if (!death) return undefined;
+    if (typeof death?.queue !== 'string') return undefined;
     sideQueues.noteDeadLetter(death.queue, death.reason);
-    const wasParked = marksOf(raw, sideQueues.queueName)?.[HEADERS.parkedAt] !== undefined;
-    return wasParked ? this.add(failedMessageOf(raw, sideQueues.queueName)) : undefined;
+    if (!death.queue.endsWith('.parked')) return undefined;
+    // Somebody who rejects a parked message wants it to be dropped.
+    return death.reason === 'rejected' ? Promise.resolve() : this.add(failedMessageOf(raw, sideQueues.queueName));
   }
 
   /** Tells the caller of a parked request at once. The message is safe whether or not that works. */

@@ -104,7 +104,7 @@ export class SideQueues {
   /** RabbitMQ has dead-lettered a message from this queue. Only the time to live of a delay queue should do that. */
   noteDeadLetter(queue: string, reason: string): void {
     if (reason === 'delivery_limit') this.hasDeliveryLimit = true;
-    else if (this.kindOf(queue) === 'parked') this.policyEffect = `messages expire in ${queue}`;
+    else if (reason === 'expired' && this.kindOf(queue) === 'parked') this.policyEffect = `messages expire in ${queue}`;
   }
 
   /** A queue `Q.parked` that exists stays in use, since a flow or an alert may name it. */
