@@ -60,12 +60,11 @@ export class Attempt {
     target.traffic.requests++;
     if (owner.isDemand) context.counters.changeInFlight(1, lastActivityAt);
     request
+      .on('socket', (socket) => this.onSocket(socket))
       .on('response', (response) => this.onResponse(response))
       .on('information', (information) => this.onInformation(information))
       .on('upgrade', (response, socket, early) => this.onUpgrade(response, socket, early))
       .on('error', (error) => this.onError(error));
-    if (request.reusedSocket) this.send();
-    else request.on('socket', (socket) => socket.once(target.openEvent, () => this.send()));
   }
 
   /** A reused connection broke before any response. The back end may only have closed it for being idle. */
@@ -107,6 +106,12 @@ export class Attempt {
       .on('end', () => this.finish(response, Buffer.concat(this.buffered)));
     if (this.owner.repeatable) this.bufferTimer = setTimeout(() => this.writeBuffered(), MAX_BUFFERED_MS);
     else this.writeBuffered();
+  }
+
+  /** Nothing is sent on a kept connection that the back end has just closed, so that any request can be retried. */
+  private onSocket(socket: Socket): void {
+    if (!this.request.reusedSocket) socket.once(this.target.openEvent, () => this.send());
+    else if (socket.writable) this.send();
   }
 
   private send(): void {

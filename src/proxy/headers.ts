@@ -13,6 +13,7 @@ const HOP_BY_HOP = new Set([
 ]);
 
 const NO_OPTIONS: readonly string[] = [];
+const KEEP_ALIVE: readonly string[] = ['keep-alive'];
 
 /** The options of the Connection header, in lower case. Each may name a header that is for this hop only. */
 export function connectionOptions(headers: RawHeaders): readonly string[] {
@@ -21,7 +22,9 @@ export function connectionOptions(headers: RawHeaders): readonly string[] {
     const name = headers[i];
     const value = headers[i + 1];
     if (name.length !== 'connection'.length || name.toLowerCase() !== 'connection') continue;
-    options = options.concat(value.split(',').map((option) => option.trim().toLowerCase()));
+    // Nearly every response has just this option, which is worth a shortcut.
+    if (value === 'keep-alive' && options === NO_OPTIONS) options = KEEP_ALIVE;
+    else options = options.concat(value.split(',').map((option) => option.trim().toLowerCase()));
   }
   return options;
 }

@@ -57,6 +57,9 @@ export class Reply {
     this.response = undefined;
     if (this.isChunked) headers.push('Transfer-Encoding', 'chunked');
     if (status !== 101) headers.push('Connection', 'close');
+    // The head leaves in one write with the start of the body.
+    this.socket.cork();
+    process.nextTick(() => this.socket.uncork());
     this.writeHead(head);
   }
 

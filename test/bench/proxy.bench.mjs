@@ -6,15 +6,17 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { footprint, median, print, withLoopDelay } from '#support/bench';
 import { startNodeRed } from '#support/node-red';
-import { call } from '#support/proxy';
 import { findProgram } from '#tools/find-program';
-import { answers, serve, startBackends, write, wrk, wrkOnceConnected } from '#support/proxy-bench';
+import { answers, serve, startBackends, write, wrk, wrkOnceConnected, wrkOnOwnCore } from '#support/proxy-bench';
 import { freePort } from '#support/wait';
 
-const ROUNDS = 3;
+/** The contenders take many short turns, so that a change in the machine's speed affects them all. */
+const ROUNDS = 5;
+/** V8 is still compiling a Node proxy after 10,000 requests, so each is warmed by a count, and not by a time. */
+const WARM_UP_REQUESTS = 40_000;
 
 function withRatios(figures) {
-  const peers = ['http-proxy', 'fastify', 'core nodes'].filter((peer) => peer in figures);
+  const peers = ['http-proxy', 'fastify'].filter((peer) => peer in figures);
   return { ...figures, ...Object.fromEntries(peers.map((peer) => [`× ${peer}`, figures.Headroom / figures[peer]])) };
 }
 
@@ -84,35 +86,33 @@ try {
     Headroom: ours,
     'http-proxy': await serve(process.execPath, ['--no-deprecation', '-e', peer], peerPort),
     fastify: await serve(process.execPath, ['-e', fastify], fastifyPort),
-    'core nodes': { url: `${red.url}/via`, pid: red.child.pid },
     HAProxy: await serve(findProgram('haproxy'), ['-q', '-f', write('haproxy.cfg', limit)], limitPort),
   };
-  for (const server of Object.values(servers)) await wrk(server, { seconds: 3 });
+  for (const server of Object.values(servers)) {
+    for (let requests = 0; requests < WARM_UP_REQUESTS;) requests += (await wrk(server, { seconds: 1 })).requests;
+  }
 
-  const [rates, cpu] = [{}, {}];
-  for (const [name, { leftOut = [], run = wrk, ...load }] of Object.entries({
-    '100 B': { seconds: 2 },
-    '1 MB': { path: '/large', connections: 16, seconds: 2, leftOut: ['core nodes'] },
-    '1,000 connections': { connections: 1000, seconds: 3, run: wrkOnceConnected, leftOut: ['core nodes'] },
+  const [rates, cpu, cores] = [{}, {}, {}];
+  const pair = ['Headroom', 'http-proxy'];
+  for (const [name, { only = Object.keys(servers), rounds = ROUNDS, run = wrk, ...load }] of Object.entries({
+    '100 B': { seconds: 1 },
+    '100 B, own core': { seconds: 1, run: wrkOnOwnCore, only: pair, rounds: 3 },
+    '1 MB': { path: '/large', connections: 16, seconds: 1, rounds: 3 },
+    '1,000 connections': { connections: 1000, seconds: 2, run: wrkOnceConnected, only: pair, rounds: 3 },
   })) {
-    const contenders = Object.entries(servers).filter(([who]) => !leftOut.includes(who));
-    const turns = Object.fromEntries(contenders.map(([who]) => [who, []]));
-    for (let round = 0; round < ROUNDS; round++) {
-      for (const [who, server] of contenders) {
-        // After a rest a server has connections to make and code to compile again.
-        await wrk(server, { ...load, seconds: 1 });
-        turns[who].push(await run(server, load));
-        // What a server has left to do of wrk's requests must not run into the next one's turn.
-        await call(server.url);
-      }
-    }
-    const medians = (pick) => Object.fromEntries(contenders.map(([who]) => [who, median(turns[who].map(pick))]));
-    const failing = contenders.map(([who]) => who).filter((who) => turns[who].some(({ failed }) => failed));
+    const turns = Object.fromEntries(only.map((who) => [who, []]));
+    // Another kind of load makes V8 compile again, so the first round is not counted.
+    for (const who of only) await wrk(servers[who], { ...load, seconds: 1 });
+    for (let round = 0; round < rounds; round++) for (const who of only) turns[who].push(await run(servers[who], load));
+    const medians = (pick) => Object.fromEntries(only.map((who) => [who, median(turns[who].map(pick))]));
+    const failing = only.filter((who) => turns[who].some(({ failed }) => failed));
     rates[name] = { ...withRatios(medians(({ rate }) => rate)), 'had failures': failing.join() };
     cpu[name] = withRatios(medians(({ perCpuSecond }) => perCpuSecond));
+    cores[name] = medians(({ rate, perCpuSecond }) => rate / perCpuSecond);
   }
   print('Requests/s', rates);
   print('Requests for each second of CPU', cpu);
+  print('Cores used. Below 1, the proxy has waited for wrk, for nginx or for a core', cores);
 
   const { result: free, p99, max } = await withLoopDelay(red, () => wrk(ours, { seconds: 2 }));
   const blocking = red.evaluate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2500));
@@ -148,6 +148,11 @@ try {
     memory[`after ${half * 50_000} requests and ${half * 2000} aborts`] = await footprint(red);
   }
   print('Memory, MB', memory);
+
+  // These nodes share the proxy's process, so they run last, where their garbage cannot be charged to the proxy.
+  const coreNodes = { url: `${red.url}/via`, pid: red.child.pid };
+  await wrk(coreNodes, { seconds: 3 });
+  print('Core HTTP nodes', { '100 B': await wrk(coreNodes, { seconds: 2 }) });
 } finally {
   echo.close().closeAllConnections();
   await red.stop();

@@ -84,7 +84,7 @@ test('five 500s in a row take a back end out; they are passed on, and never retr
   const proxy = await startProxy(t, [sick, await backend(t, named('h'))]);
   assert.equal(texts(await callInTurn(10, proxy.url)), 'shshshshsh');
   await proxy.reporting(({ backends }) => backends[0].reason === 'it answered 500');
-  assert.match(texts(await callInTurn(2, proxy.url)) + texts(await callInTurn(2, proxy.url)), /hh/);
+  await until(async () => texts(await callInTurn(2, proxy.url)) === 'hh');
   proxy.route([{ id: '0', url: sick.url }]);
   await proxy.drained('1');
   assert.equal((await call(proxy.url)).text, 's');
@@ -136,7 +136,10 @@ test('an HTTP/1.0 client sees an error where a response breaks off, also over TL
     const client = (tls ? connectTls : connect)({ host: '127.0.0.1', port, ca: tls?.cert });
     client.write('GET / HTTP/1.0\r\n\r\n');
     (await until(() => server.held[0])).write('half');
-    await once(client, 'data');
+    // Node takes a reset for a normal end if it arrives together with data, so all data is read first.
+    let text = '';
+    client.on('data', (data) => (text += data));
+    await until(() => text.endsWith('half'));
     server.kill();
     await assert.rejects(once(client, 'end'), { code: 'ECONNRESET' });
   }
@@ -207,6 +210,16 @@ test('bad responses give a 502, and bytes after a response never reach the next 
     reply = OK + extra;
     assert.equal(texts(await callInTurn(3, proxy.url)), 'okokok');
   }
+});
+
+test('a connection on which the back end sends bytes between two requests is not used again', async (t) => {
+  const server = await rawBackend(t, (socket) => socket.write(OK));
+  const proxy = await startProxy(t, [server]);
+  await call(proxy.url);
+  const kept = [...server.sockets].find(({ bytesRead }) => bytesRead);
+  kept.write(OK.replace('ok', 'no'));
+  await until(() => kept.closed, 'the connection to close', 20);
+  assert.equal((await call(proxy.url)).text, 'ok');
 });
 
 test('502, 503 and 504 name their cause', async (t) => {

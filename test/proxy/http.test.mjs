@@ -200,6 +200,27 @@ test('HTTP/1.0 works on either side', async (t) => {
   assert.equal(server.seen[0].headers.host, `127.0.0.1:${proxy.port}`);
 });
 
+test('an HTTP/1.0 client that asks for it keeps its connection', async (t) => {
+  const { proxy } = await proxied(t, named('ok'));
+  const get = 'GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n';
+  assert.deepEqual(
+    statuses(await raw(t, proxy.port, `${get}${get}GET / HTTP/1.0\r\n\r\n${get}`).all()),
+    [200, 200, 200],
+  );
+});
+
+test('a POST without a body states its length, and the last response of a connection keeps its trailers', async (t) => {
+  const { server, proxy } = await proxied(t, (_, response) => {
+    response.write('hi');
+    response.addTrailers({ sum: 42 });
+    response.end();
+  });
+  const text = await raw(t, proxy.port, 'POST / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n').all();
+  assert.match(text, /chunked\r\nConnection: close\r\n\r\n2\r\nhi\r\n0\r\nsum: 42\r\n\r\n$/);
+  const [{ headers }] = server.seen;
+  assert.deepEqual([headers['content-length'], headers['transfer-encoding']], ['0', undefined]);
+});
+
 test('trailers pass both ways', async (t) => {
   const { proxy } = await proxied(t, async (request, response) => {
     response.write((await request.toArray()).join(''));

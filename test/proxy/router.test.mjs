@@ -6,6 +6,13 @@ import { sleep, until } from '#support/wait';
 
 const GET = 'GET / HTTP/1.1\r\nHost: a\r\n\r\n';
 
+/** Resolves when the proxy's thread knows why it has no back end. */
+function setNoBackendReason(proxy, reason) {
+  proxy.noBackendReason = () => reason;
+  proxy.route([]);
+  return proxy.drained('none');
+}
+
 describe('the proxy as a router', { concurrency: true }, () => {
   test("totals and each back end's outcomes tell served from failed", async (t) => {
     const sick = await backend(t, (_, response) => response.writeHead(500).end());
@@ -38,11 +45,11 @@ describe('the proxy as a router', { concurrency: true }, () => {
   });
 
   test('a request that meets no back end is told of once, and held past the wait timeout through a boot', async (t) => {
-    const proxy = await startProxy(t, [], { waitTimeout: 2 });
-    proxy.noBackendReason = () => 'booting';
+    const proxy = await startProxy(t, [], { waitTimeout: 0.2 });
+    await setNoBackendReason(proxy, 'booting');
     const answers = Promise.all([call(proxy.url), call(proxy.url, { method: 'POST', body: 'x'.repeat(200_000) })]);
     await until(() => proxy.occupancy().waiting === 2);
-    await sleep(2500);
+    await sleep(700);
     assert.deepEqual(proxy.events, [{ event: 'waiting' }]);
     const server = await backend(t, async (request, response) =>
       response.end(`${(await request.toArray()).join('').length}`),
@@ -57,12 +64,12 @@ describe('the proxy as a router', { concurrency: true }, () => {
 
   test('a boot that fails or never ends does not hold requests for ever', async (t) => {
     const proxy = await startProxy(t, [], { waitTimeout: 0.5 });
-    proxy.noBackendReason = () => 'booting';
+    await setNoBackendReason(proxy, 'booting');
     const answer = call(proxy.url);
     await heard(proxy, 'waiting');
     proxy.noBackendReason = () => 'down';
     assert.equal((await answer).status, 503);
-    proxy.noBackendReason = () => 'booting';
+    await setNoBackendReason(proxy, 'booting');
     proxy.configure({ bootWait: 1 });
     assert.equal((await call(proxy.url)).status, 503);
   });
@@ -112,7 +119,7 @@ describe('the proxy as a router', { concurrency: true }, () => {
       { id: 'ofFleet', url: ofFleet.url, healthPath: '/health', checkedByFleet: true },
       { id: 'fixed', url: fixed.url, healthPath: '/health' },
     ]);
-    await until(() => fixed.checks.length === 2);
+    await until(() => fixed.checks.length >= 2);
     assert.equal(ofFleet.checks.length, 0);
   });
 
@@ -132,9 +139,7 @@ describe('the proxy as a router', { concurrency: true }, () => {
       ['/', { headers: { 'user-agent': 'Mozilla/5.0 (UptimeRobot/2.0)' } }],
     ];
     assert.deepEqual(await statuses(...monitors), [503, 503, 503]);
-    proxy.noBackendReason = () => 'asleep';
-    proxy.route([]);
-    await proxy.drained('none');
+    await setNoBackendReason(proxy, 'asleep');
     assert.deepEqual(await statuses(...monitors), [200, 200, 200]);
     proxy.route([{ id: 'a', url: (await backend(t, (_, response) => response.writeHead(204).end())).url }]);
     await proxy.drained('none');

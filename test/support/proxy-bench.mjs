@@ -1,7 +1,7 @@
 // The programs round the proxy's benchmarks: nginx as two back ends, and wrk as the clients.
-import { execFile, spawn } from 'node:child_process';
+import { execFile, execFileSync, spawn } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { requirePrograms } from '../../.tools/programs.mjs';
@@ -84,4 +84,14 @@ export async function wrkOnceConnected(server, { seconds, ...load }) {
   const resumed = sleep(1000).then(() => process.kill(nginx.pid, 'SIGCONT'));
   const [result] = await Promise.all([wrk(server, { seconds: seconds + 1, ...load }), resumed]);
   return { ...result, rate: (result.rate * (seconds + 1)) / seconds };
+}
+
+/** As `wrk`, with the server alone on one core, and wrk and nginx on the others. This needs Linux and two cores. */
+export async function wrkOnOwnCore(server, load) {
+  const last = cpus().length - 1;
+  const pin = (cores, ...pids) => pids.forEach((pid) => execFileSync('taskset', ['-apc', cores, String(pid)]));
+  if (process.platform !== 'linux' || !last) return { rate: NaN, perCpuSecond: NaN };
+  pin('0', server.pid);
+  pin(`1-${last}`, nginx.pid, process.pid);
+  return wrk(server, load).finally(() => pin(`0-${last}`, server.pid, nginx.pid, process.pid));
 }

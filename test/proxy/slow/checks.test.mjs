@@ -43,7 +43,7 @@ describe("the proxy's checks", { concurrency: true }, () => {
     const server = await holding(t);
     const proxy = await startProxy(t, [server]);
     raw(t, proxy.port, 'GET / HTTP/1.1\r\nHost: a\r\n\r\n');
-    await until(() => server.checks.length === 2);
+    await until(() => server.checks.length >= 2);
     assert.deepEqual(proxy.events, []);
   });
 });
