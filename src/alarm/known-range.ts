@@ -9,7 +9,6 @@ import { finite } from '../schemas';
 const WARM_UP = { spans: 3, samples: 72 };
 
 const boundsSchema = v.nullable(v.tuple([finite, finite]));
-type Bounds = v.InferOutput<typeof boundsSchema>;
 
 export const knownRangeSchema = v.object({
   count: finite,
@@ -33,7 +32,7 @@ export class KnownRange {
     private readonly symmetric: boolean,
     saved: KnownRangeState = { count: 0, average: 0, known: null, previous: null, current: null },
   ) {
-    this.data = copyOf(saved);
+    this.data = structuredClone(saved);
   }
 
   add(value: number): void {
@@ -73,11 +72,6 @@ export class KnownRange {
   }
 
   state(): KnownRangeState {
-    return copyOf(this.data);
+    return structuredClone(this.data);
   }
-}
-
-function copyOf({ count, average, known, previous, current }: KnownRangeState): KnownRangeState {
-  const copy = (bounds: Bounds): Bounds => bounds && [bounds[0], bounds[1]];
-  return { count, average, known: copy(known), previous: copy(previous), current: copy(current) };
 }

@@ -1,15 +1,11 @@
 /** Has one `TopicMonitor` for each topic. All of them report to one list of alarms. */
 import * as v from 'valibot';
+import { MAX_TOPICS, STALE_MS } from '../forecast/topics';
 import type { Sample } from '../messages/alarm';
-import { HOUR_MS } from '../messages/time';
 import type { AlarmList, Clock } from './alarm-list';
 import { Devices } from './devices';
 import type { Limits } from './limits';
 import { TopicMonitor, topicStateSchema, type TopicState } from './topic-monitor';
-
-export const MAX_TOPICS = 10_000;
-/** When there are too many topics, a topic with no listed alarm is removed after this long without a sample. */
-const STALE_MS = HOUR_MS;
 
 /** When a broker fails, all topics fall silent together. They are then raised over several calls, to keep each call short. */
 const MAX_CHANGES_PER_WAIT = 1000;

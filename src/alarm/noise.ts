@@ -58,7 +58,7 @@ export class Noise {
 
   constructor(first: number, saved?: NoiseState) {
     const unknown = { swings: [], steps: [], direction: 0, resolution: 0, isSwitch: true };
-    this.data = copyOf(saved ?? { ...unknown, block: blockAt(first), lowest: first, highest: first });
+    this.data = structuredClone(saved ?? { ...unknown, block: blockAt(first), lowest: first, highest: first });
   }
 
   add(value: number, previous: number, elapsedMs: number, ageMs: number): void {
@@ -93,7 +93,7 @@ export class Noise {
   }
 
   state(): NoiseState {
-    return copyOf(this.data);
+    return structuredClone(this.data);
   }
 
   /** How far the value moves from one sample to the next by chance. */
@@ -113,8 +113,4 @@ function blockAt(value: number): Block {
 /** A trend moves one way only, so the smaller of the largest rise and the largest fall leaves it out. */
 function swingOf({ rise, fall, turns }: Block): number {
   return turns < MIN_TURNS ? 0 : Math.min(rise, fall);
-}
-
-function copyOf(state: NoiseState): NoiseState {
-  return { ...state, block: { ...state.block }, swings: [...state.swings], steps: [...state.steps] };
 }

@@ -8,7 +8,7 @@ import { isRecord, parseNumber } from '../values';
 
 export const MAX_TOPICS = 10_000;
 /** When there are too many topics, a topic that has been silent for this long is removed. */
-const STALE_MS = HOUR_MS;
+export const STALE_MS = HOUR_MS;
 
 /** What a message says about the series it belongs to. */
 export interface SeriesMarks {

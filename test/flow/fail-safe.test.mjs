@@ -1,7 +1,7 @@
 // The fail-safe, the relay and the tuner in deployed flows, through deploys, restarts and projects.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { additionsOf } from '#src/chart/points';
@@ -47,6 +47,22 @@ test('a silent sensor gives the safe output, a gap in the chart and one report, 
   await red.status('oven', /check the sensor/);
   await red.send('oven', { topic: 'oven/temperature', payload: 20 });
   assert.equal((await red.status('oven', /20 of 75/)).fill, 'green');
+});
+
+test('each of many rooms gets its safe output, and the last of many commands is saved without a stop', async () => {
+  const topics = Array.from({ length: 300 }, (_, index) => `room ${index}`);
+  await red.deploy([pid('building', { wires: [['radiators']] })]);
+  await red.send('building', ...topics.map((topic) => ({ topic, payload: 20 })));
+  await red.take('radiators', topics.length);
+  await red.send('building', { max_interval: 0.1 }, { setpoint: 12.345 });
+  const safe = await red.take('radiators', topics.length);
+  assert.deepEqual(
+    safe.map(({ topic, payload }) => `${topic} ${payload}`).sort(),
+    topics.map((topic) => `${topic} 0`).sort(),
+  );
+  const file = join(userDir, 'headroom', 'building.state');
+  await until(() => existsSync(file) && readFileSync(file, 'utf8').includes('"setpoint":12.345'));
+  await red.deploy([]);
 });
 
 test('a deploy causes no step, and a node that leaves switches its relay off', async () => {

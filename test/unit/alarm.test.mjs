@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { MAX_HISTORY } from '#src/alarm/alarm-list';
 import { limitsByTopic } from '#src/alarm/limits';
-import { MAX_TOPICS } from '#src/alarm/monitor';
+import { MAX_TOPICS } from '#src/forecast/topics';
 import { Plant, START } from '#support/alarms';
 import { randomOf, seriesOf, wave } from '#support/sensors';
 

@@ -293,6 +293,22 @@ test('the only loop follows commands with any topic, until that topic turns out 
   assert.deepEqual([setpointOf('slider'), setpointOf('oven/temperature')], [75, 60]);
 });
 
+test('a check for one topic leaves the others alone', () => {
+  const controller = heater({ sensorTimeout: 5 });
+  for (const topic of ['hall', 'bath']) feed(controller, [20], 0, topic);
+  const failed = (topics) => controller.check(5000, topics).map(({ topic, output }) => `${topic} ${output}`);
+  assert.deepEqual([failed(['bath', 'unknown']), failed(['hall'])], [['bath 0'], ['hall 0']]);
+});
+
+test("a loop that loses another room's timeout is among the actions, so that its timer is set again", () => {
+  const controller = heater({ sensorTimeout: 5 });
+  feed(controller, [20], 0, 'hall');
+  actionsOf(controller, { topic: 'bath', max_interval: 1000 });
+  assert.equal(controller.dueAt('hall'), 1_000_000);
+  const topics = actionsOf(controller, { topic: 'bath', payload: 20 }).map(({ topic }) => topic);
+  assert.deepEqual([topics, controller.dueAt('hall')], [['hall', 'bath'], 5000]);
+});
+
 test('a topic beyond the limit is refused, until a dead one can make room or is reset', () => {
   const controller = heater({ sensorTimeout: 10 });
   for (const topic of every(1, 1000)) answerOf(controller, { topic, payload: 20 });

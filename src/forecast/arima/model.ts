@@ -71,7 +71,7 @@ export function predict(model: Model, series: Float64Array, horizon: number): Pr
 }
 
 /** Undoes `difference` in place, for changes that continue `past`, or that start from rest. */
-export function integrate(changes: Float64Array, lags: number[], past?: Float64Array): Float64Array {
+function integrate(changes: Float64Array, lags: number[], past?: Float64Array): Float64Array {
   const recent = past?.subarray(-lags.reduce((sum, lag) => sum + lag, 0));
   for (let level = lags.length - 1; level >= 0; level--) {
     const lag = lags[level];

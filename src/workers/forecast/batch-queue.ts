@@ -1,5 +1,6 @@
 /** Hands one node's requests to a thread in batches, and answers them in the order in which they came. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Fifo } from '../../runtime/fifo';
 import { reasonOf } from '../../values';
 import type { ResultOrError } from './outcomes';
 
@@ -29,12 +30,9 @@ export interface Batching<Request, Result> {
 }
 
 export class BatchQueue<Request, Result> {
-  /**
-   * The queue is `next` in reverse, followed by `later`. It has two arrays because removing the front of a long array
-   * copies it.
-   */
-  private next: Waiting<Request, Result>[] = [];
-  private later: Waiting<Request, Result>[] = [];
+  /** The oldest requests, from which the next batch is taken. The others wait in `later`. */
+  private readonly next: Waiting<Request, Result>[] = [];
+  private readonly later = new Fifo<Waiting<Request, Result>>();
   private held = 0;
   private working: Promise<void> | undefined;
   private closing = false;
@@ -47,7 +45,7 @@ export class BatchQueue<Request, Result> {
   }
 
   get behind(): boolean {
-    const oldest = this.next.at(-1) ?? this.later.at(0);
+    const oldest = this.next.at(0) ?? this.later.peek();
     return this.closing || (oldest !== undefined && performance.now() - oldest.since > BEHIND_AFTER_MS);
   }
 
@@ -73,18 +71,18 @@ export class BatchQueue<Request, Result> {
     await Promise.race([this.working, new Promise((resolve) => (timer = setTimeout(resolve, CLOSING_MS)))]);
     clearTimeout(timer);
     const stopped = new Error('The node stopped before this message was forecast');
-    for (const waiting of [...this.next.splice(0).reverse(), ...this.later.splice(0)]) waiting.reject(stopped);
+    for (const waiting of [...this.next.splice(0), ...this.later.takeAll()]) waiting.reject(stopped);
   }
 
   private async work(): Promise<void> {
     while (this.waiting) {
-      const delay = this.next.length ? 0 : this.lastBatchAt + this.later[0].gatherMs - performance.now();
+      const delay = this.next.length ? 0 : this.lastBatchAt + this.later.peek()!.gatherMs - performance.now();
       if (delay >= 1 && this.waiting < BATCH_REQUESTS) await sleep(delay);
       this.lastBatchAt = performance.now();
-      if (!this.next.length) [this.next, this.later] = [this.later.reverse(), []];
+      while (this.later.length && this.next.length < BATCH_REQUESTS) this.next.push(this.later.shift()!);
       const outcomes = await this.batching.run(this.batch()).catch((error) => [{ error: reasonOf(error) }]);
       for (const outcome of outcomes) {
-        const waiting = this.next.pop();
+        const waiting = this.next.shift();
         if (!waiting) break;
         this.held -= this.batching.heldBy(waiting.request);
         if ('error' in outcome) waiting.reject(new Error(outcome.error));
@@ -97,7 +95,7 @@ export class BatchQueue<Request, Result> {
   private batch(): Request[] {
     const requests: Request[] = [];
     let values = 0;
-    for (const { request } of this.next.slice(-BATCH_REQUESTS).reverse()) {
+    for (const { request } of this.next) {
       requests.push(request);
       if ((values += this.batching.passedBy(request)) > BATCH_VALUES) break;
     }
