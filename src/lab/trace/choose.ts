@@ -125,17 +125,18 @@ function findLabels(columns: Column[], times: Column | undefined, choices: Choic
   if (log) return load?.headings.includes(log.common!) && !choices.series ? [] : headed(columns, log.headings[0]);
 
   const others = columns.filter((column) => column !== load && column.name !== times?.name && varies(column));
-  const named = others.filter(hasNames);
+  const named = others.filter((column) => hasNames(column, times));
   return named.length || !times ? named : others.filter((column) => numbersSeries(column, times));
 }
 
-/** Whether at least half of the rows have a text or an id, and some share it. Notes on single rows are not names. */
-function hasNames(column: Column): boolean {
+/** Whether at least half of the rows have a text or an id, and some share it or a time. Notes on single rows are not names. */
+function hasNames(column: Column, times: Column | undefined): boolean {
   const isId = column.headings.some((heading) => /(^|[_ ])id$/.test(heading));
   if (holds(column, (cell) => (isNumber(cell) && !isId) || isDateOrClock(cell) || IS_WEEKDAY.test(cell))) return false;
   const names = column.cells.filter((cell) => !isGap(cell));
   const { size } = new Set(names);
-  return names.length >= column.cells.length / 2 && size > 1 && size < names.length;
+  const shareTimes = (): boolean => !!times && new Set(times.cells).size < times.cells.length;
+  return names.length >= column.cells.length / 2 && size > 1 && (size < names.length || shareTimes());
 }
 
 /** Whether a few numbers tell apart the rows that share a time. */

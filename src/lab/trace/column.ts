@@ -4,7 +4,9 @@ import { describe, shorten } from '../../values';
 export interface Column {
   /** Its headings, or else its number from 1. No two columns have the same name. */
   name: string;
-  /** In lower case. There is one for each header row. */
+  /** Its cell in the last header row, or empty. */
+  heading: string;
+  /** Its cells in all header rows, in lower case. */
   headings: string[];
   cells: string[];
   /** Where a row stood in the source: "line 14" or "entry 3". */

@@ -100,6 +100,7 @@ function columnsOf(rows: Row[], rowName: 'line' | 'entry'): Column[] {
   const names = namesOf(headers, width);
   return names.map((name, index) => ({
     name: name && names.indexOf(name) === index ? name : String(index + 1),
+    heading: header[index] ?? '',
     headings: headers.flatMap((cells) => cells[index]?.toLowerCase() || []),
     cells: body.map(({ cells }) => cells[index] ?? ''),
     place: (row) => `${rowName} ${body[row].number}`,
@@ -148,13 +149,13 @@ function findData(rows: Row[]): { start: number; end: number } {
   return { start, end };
 }
 
-/** The header is the last row above the data that names most of its columns. Label rows may stand directly above it. */
+/** The header is the last row above the data that names half of its columns. Label rows may stand directly above it. */
 function headersOf(above: Row[], width: number): string[][] {
-  const namesMost = ({ cells }: Row): boolean => cells.slice(1).filter(Boolean).length > (width - 1) / 2;
-  const last = width === 1 ? above.length - 1 : above.findLastIndex(namesMost);
+  const filledShare = ({ cells }: Row): number => cells.slice(1).filter(Boolean).length / (width - 1);
+  const last = width === 1 ? above.length - 1 : above.findLastIndex((row) => filledShare(row) >= 0.5);
   if (last < 0) return [];
   const [corner, ...others] = above[last].cells;
   const labelRows = above.filter((row, at) => at < last && row.number + last - at === above[last].number);
-  const labels = labelRows.filter((row) => namesMost(row) && !isComment(row)).map(({ cells }) => cells);
+  const labels = labelRows.filter((row) => filledShare(row) > 0.5 && !isComment(row)).map(({ cells }) => cells);
   return [...labels, [corner.replace(COMMENT, '') || corner, ...others]];
 }

@@ -1,21 +1,21 @@
 /** Reads a column of times, and puts its rows in the order in which they are played. */
 import { median } from '../../forecast/statistics';
-import { parseTime } from '../../messages/time';
+import { DAY_MS, HOUR_MS, parseTime } from '../../messages/time';
 import { describe } from '../../values';
 import { cellError, holds, type Column } from './column';
 import { isClockAlone, readDates, type DateOrder } from './dates';
 import { isNumber, readNumbers, type DecimalMark } from './numbers';
 
-const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
+const MINUTE_MS = 60_000;
 
 /** Each unit's milliseconds, and the words by which a heading names it. */
 const UNITS = {
   milliseconds: { ms: 1, words: /^(ms|millis\w*)$/ },
   seconds: { ms: 1000, words: /^(s|secs?|seconds?)$/ },
-  minutes: { ms: MINUTE, words: /^(mins?|minutes?)$/ },
-  hours: { ms: HOUR, words: /^(h|hrs?|hours?)$/ },
-  days: { ms: DAY, words: /^days?$/ },
-  weeks: { ms: 7 * DAY, words: /^weeks?$/ },
+  minutes: { ms: MINUTE_MS, words: /^(mins?|minutes?)$/ },
+  hours: { ms: HOUR_MS, words: /^(h|hrs?|hours?)$/ },
+  days: { ms: DAY_MS, words: /^days?$/ },
+  weeks: { ms: 7 * DAY_MS, words: /^weeks?$/ },
 };
 
 export interface TimeFormat {
@@ -35,9 +35,9 @@ const MIN_UNIX_SECONDS = Date.UTC(1990, 0) / 1000;
 const MAX_STEPS_OUT_OF_ORDER = 20;
 
 /** "Hour of day" counts hours, and "requests per minute" is no time, so what follows "of" or "per" is left out. */
-function wordsOf({ headings }: Column): string[] {
-  const [start] = (headings.at(-1) ?? '').split(/(?:\b|_)(?:of|per|since)(?:\b|_)|ofday|\//);
-  return start.match(/[a-z]+/g) ?? [];
+function wordsOf({ heading }: Column): string[] {
+  const spaced = heading.replace(/([a-z])([A-Z])|_/g, '$1 $2').toLowerCase();
+  return spaced.split(/\b(?:of|per|since)\b|\//)[0].match(/[a-z]+/g) ?? [];
 }
 
 function unitOf(words: string[]): number | undefined {
@@ -46,7 +46,7 @@ function unitOf(words: string[]): number | undefined {
 
 export function hasTimeHeading(column: Column): boolean {
   const [first = ''] = wordsOf(column);
-  return /^(time|date|epoch|unix)|^(t|ts|month|year)$/.test(first) || unitOf([first]) !== undefined;
+  return /^(time|date|elapsed|epoch|unix)|^(t|ts|month|year)$/.test(first) || unitOf([first]) !== undefined;
 }
 
 /** Dates may come in any order. Other times must rise or fall, because disorder there means a wrong column. */
@@ -82,9 +82,10 @@ function readCounts(column: Column, mark: DecimalMark, { timeUnit }: TimeFormat)
   if (/^(19|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?$/.test(column.cells[0])) {
     throw question('may be a date, which should be written like 2024-01-31 14:05:00');
   }
-  if (first >= MIN_UNIX_SECONDS) return counts.map((count) => parseTime(count) ?? count);
-  if (/day|month|year/.test(column.headings.at(-1) ?? ''))
+  if (parseTime(first)! >= 1000 * MIN_UNIX_SECONDS) return counts.map((count) => parseTime(count) ?? count);
+  if (first >= MIN_UNIX_SECONDS || /day|month|year/i.test(column.heading)) {
     throw question(`under ${describe(column.name)} may not be seconds`);
+  }
   if (first > 30_000 && first < 60_000 && Math.abs(second - first) <= 1) {
     throw question("may be seconds or a spreadsheet's count of days");
   }
@@ -99,27 +100,27 @@ function continueClock(rows: TimedRow[], hasDates: boolean, usualStep: number): 
   const written = rows.map(({ time }) => time);
   const repeatsHour = (at: number): boolean => {
     const date = new Date(written[at]);
-    const hourBefore = written[at - Math.round(HOUR / usualStep)];
+    const hourBefore = written[at - Math.round(HOUR_MS / usualStep)];
     return date.getUTCDay() === 0 && date.getUTCHours() <= 3 && Math.abs(written[at] - hourBefore) < usualStep / 2;
   };
   let shift = 0;
   for (const [at, row] of rows.entries()) {
     const back = written[at - 1] - written[at];
-    if (!hasDates && back > DAY / 2) shift += DAY;
-    if (hasDates && back > 0 && repeatsHour(at)) shift += HOUR;
+    if (!hasDates && back > DAY_MS / 2) shift += DAY_MS;
+    if (hasDates && back > 0 && repeatsHour(at)) shift += HOUR_MS;
     row.time += shift;
   }
 }
 
 /** Refuses a mistyped date: one far from two neighbours that follow each other, or one that doubles the trace's length. */
 function sortByDate(rows: TimedRow[], column: Column, usualStep: number): TimedRow[] {
-  const far = Math.max(MAX_STEPS_OUT_OF_ORDER * usualStep, 10 * MINUTE);
+  const far = Math.max(MAX_STEPS_OUT_OF_ORDER * usualStep, 10 * MINUTE_MS);
   const outOfPlace = rows.find(({ time }, at) => {
     const between = rows[at + 1]?.time - rows[at - 1]?.time;
     return between >= 0 && between <= 3 * usualStep && Math.abs(time - rows[at - 1].time) > far;
   });
   const sorted = rows.toSorted((a, b) => a.time - b.time);
-  const longestGap = Math.max((sorted.at(-1)!.time - sorted[0].time) / 2, 20 * DAY, far);
+  const longestGap = Math.max((sorted.at(-1)!.time - sorted[0].time) / 2, 20 * DAY_MS, far);
   const after = sorted.findIndex(({ time }, at) => time - sorted[at - 1]?.time >= longestGap);
   const mistyped = outOfPlace ?? sorted[after >= sorted.length / 2 ? after : after - 1];
   if (mistyped) throw cellError(column, mistyped.row, 'is far from the times around it');
