@@ -308,13 +308,18 @@ for (const { version, colorScheme, platform } of platforms) {
       await screenshot(page, `${version}-narrow`);
     });
 
-    /** Whether the first row is a winner, and can be seen with the figure that won, in a sidebar that is not scrolled. */
+    /** The table begins with a winner and the ranking column. The winner is also in view without scrolling. */
     async function assertWinnerInView(title, column) {
       const table = section(title).locator('table').first();
       assert.equal(await table.locator('th:visible button').nth(1).innerText(), column);
       assert.match(await table.locator('tr').nth(1).innerText(), /★ best/);
-      const { y, height } = await table.locator('tr').nth(1).boundingBox();
-      assert.ok(y + height < 1000, `the winner ends ${y + height} px down`);
+      const winner = section(title).locator('.headroom-winners div').first();
+      assert.match(await winner.innerText(), new RegExp(`^★ .+: ${column} [\\d.]+$`));
+      const isOnScreen = (element) => {
+        const { x, y, height } = element.getBoundingClientRect();
+        return document.elementFromPoint(x + 5, y + Math.min(height, 10) / 2) === element;
+      };
+      await until(() => winner.evaluate(isOnScreen), 'the winner in view');
     }
 
     test('the winner of Table 4.1 is in view', async () => {

@@ -15,6 +15,8 @@ const MIN_UNSTACKED_WIDTH = 420;
 
 export class TableView {
   readonly element = $('<div class="headroom-scores" hidden><header><h4>Scores</h4></header><table></table></div>');
+  /** It belongs above the plots, where it is in view even if the sidebar is too short for the table. */
+  readonly winners = $('<div class="headroom-winners">');
   private readonly table = this.element.find('table');
   private readonly note = $('<p class="headroom-note">').appendTo(this.element);
   private readonly more = button('', () => this.turnPage());
@@ -42,8 +44,12 @@ export class TableView {
 
   show(rows: Row[], layout: TableLayout): void {
     this.rows = rows;
-    this.note.text(layout.best && rows.some((row) => markOf(row) === 'best') ? `★ ${layout.best}` : '');
+    const best = rows.filter((row) => markOf(row) === 'best');
+    this.note.text(layout.best && best.length ? `★ ${layout.best}` : '');
     this.columns = rows.some((row) => Object.keys(row).length) ? shownColumns(rows, layout) : [];
+    const [name, ranking = name] = this.columns;
+    const lines = best.map((row) => `★ ${textAt(row, name.key)}: ${ranking.title} ${textAt(row, ranking.key)}`);
+    this.winners.empty().append(lines.map((line) => $('<div>').text(line)));
     this.draw();
   }
 

@@ -60,7 +60,7 @@ export class ChartView extends Section {
       confirmingButton('Clear', () => request(this.url, {}, 'DELETE')),
     );
     const charts = $('<div>').append(this.picker.element, this.legend.element, this.holder, this.note);
-    this.element.append($('<div class="headroom-body">').append(charts, this.table.element));
+    this.element.append(this.table.winners, $('<div class="headroom-body">').append(charts, this.table.element));
   }
 
   /** Fetches what has changed, and draws it. */
