@@ -1,8 +1,8 @@
-// node .tools/pictures.mjs: draws the README's flows in the real editor, and saves them in docs/pictures/. It needs Chromium.
+// node test/browser/pictures.mjs: draws the README's flows in the real editor, and saves them in docs/pictures/. It needs Chromium.
 import { join } from 'node:path';
 import { openEditor } from '#support/editor';
 import { startNodeRed } from '#support/node-red';
-import { prepare, root } from './project.mjs';
+import { prepare, root } from '#tools/project';
 
 const CONFIGS = [
   { id: 'broker', type: 'headroom-broker', mode: 'simulated' },
