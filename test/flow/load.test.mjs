@@ -19,7 +19,8 @@ const flow = (port, url) => [
     profile: 'constant',
     clients: 2,
     duration: 1,
-    think: 0.1,
+    // Each client sends at once, so there is a request even if the thread is held up for the whole run.
+    think: 0,
     wires: [['tally']],
   },
 ];
