@@ -1,4 +1,5 @@
 /** Predictors that regress each change on the values a few samples and a few cycles back. */
+import { mean } from '../statistics';
 import { PENALTY, type Predictor } from './predictor';
 import type { Track } from './track';
 
@@ -41,7 +42,7 @@ function autoregression(track: Track, terms: Term[]): Predictor | undefined {
   const longest = Math.max(...terms.flat());
   const rows = Math.min(MAX_ROWS, track.length - longest);
   if (rows < ROWS_PER_COEFFICIENT * terms.length) return undefined;
-  const fitted = fitTerms(track, terms, longest, rows);
+  const fitted = fitRobustly(track, terms, longest, rows);
   const lags = Int32Array.from(terms.flat());
   const coefficients = Float64Array.from(terms.flatMap((term, at) => term.map(() => fitted[at] / term.length)));
   return {
@@ -62,8 +63,8 @@ function autoregression(track: Track, terms: Term[]): Predictor | undefined {
   };
 }
 
-/** The coefficient of each term, by least squares on `rows` of the series' changes. */
-function fitTerms({ values, length }: Track, terms: Term[], longest: number, rows: number): Float64Array {
+/** Least squares, and once more with Huber's weights, so that an odd day does not set the coefficients. */
+function fitRobustly({ values, length }: Track, terms: Term[], longest: number, rows: number): Float64Array {
   const size = terms.length;
   // An odd stride does not fall in step with the usual cycles.
   const stride = Math.max(1, (Math.floor((length - longest) / rows) - 1) | 1);
@@ -76,17 +77,29 @@ function fitTerms({ values, length }: Track, terms: Term[], longest: number, row
     }
     table[cell++] = values[t] - values[t - 1];
   }
-  return leastSquares(table, size);
+
+  const first = leastSquares(table, size, new Float64Array(rows).fill(1));
+  const misses = new Float64Array(rows).map((_, row) => {
+    let miss = table[row * (size + 1) + size];
+    for (let at = 0; at < size; at++) miss -= first[at] * table[row * (size + 1) + at];
+    return Math.abs(miss);
+  });
+  const usual = mean(misses);
+  return leastSquares(
+    table,
+    size,
+    misses.map((miss) => (miss > usual ? usual / miss : 1)),
+  );
 }
 
 /** Each row of `table` is `size` regressors and then the target. Solves the normal equations by elimination. */
-function leastSquares(table: Float64Array, size: number): Float64Array {
+function leastSquares(table: Float64Array, size: number, weights: Float64Array): Float64Array {
   const width = size + 1;
   const normal = new Float64Array(size * width);
-  for (let start = 0; start < table.length; start += width) {
+  for (let row = 0, start = 0; row < weights.length; row++, start += width) {
     for (let i = 0; i < size; i++) {
-      const regressor = table[start + i];
-      for (let j = i; j < width; j++) normal[i * width + j] += regressor * table[start + j];
+      const weighted = weights[row] * table[start + i];
+      for (let j = i; j < width; j++) normal[i * width + j] += weighted * table[start + j];
     }
   }
 

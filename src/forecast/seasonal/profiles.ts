@@ -45,6 +45,10 @@ export function profilePredictors(track: Track, periods: number[]): Predictor[] 
       corrected(profileOf(period, averaging, smoothing), period, averaging.cycles, shortest, smoothing),
     );
     if (smoothing) predictors.push(corrected(profileOf(period, SHORT_CYCLE[0], 0), period, 1, shortest, 0));
+    if (period > shortest) {
+      const inner = profileOf(shortest, { cycles: 7, by: 'mean' }, smoothing);
+      predictors.push(corrected(nested(inner, shortest, period), period + shortest, 5, shortest, smoothing));
+    }
     if (Math.abs(period / shortest - DAYS_IN_WEEK) < 0.01) {
       predictors.push(alikeDays(shortest, bestSmoothing(track, shortest)));
     }
@@ -78,6 +82,22 @@ function profileOf(period: number, { cycles, by }: Averaging, smoothing: number)
         : track.values[at];
     }
     return by === 'median' && count ? medianInPlace(scratch, count) : sum / count;
+  };
+}
+
+/** The short cycle's profile, plus how far the series lay from it at this phase of the long cycle: Sundays are lower. */
+function nested(inner: Profile, short: number, long: number): Profile {
+  return (track, t, origin) => {
+    const ahead = Math.max(0, t - origin + 1);
+    let count = 0;
+    let sum = 0;
+    for (let cycle = Math.ceil(ahead / long) || 1; count < 4; cycle++, count++) {
+      const at = Math.round(t - cycle * long);
+      const then = Math.min(origin, at + 1 - ahead);
+      if (then <= short + 1) break;
+      sum += track.values[at] - inner(track, at, then);
+    }
+    return inner(track, t, origin) + (count ? sum / count : 0);
   };
 }
 
