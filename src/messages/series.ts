@@ -33,7 +33,8 @@ export function readSeries(raw: unknown, where: string): SampleColumns {
   const times = new Float64Array(raw.length);
   const values = new Float64Array(raw.length);
   let length = 0;
-  for (const [index, item] of (raw as unknown[]).entries()) {
+  for (let index = 0; index < raw.length; index++) {
+    const item: unknown = raw[index];
     if (!timed) {
       times[length] = NaN;
       values[length++] = readValueOrGap(item, where, index, '');

@@ -85,9 +85,9 @@ function isPlausible(time: number): boolean {
 }
 
 function fromDateOrText(raw: unknown): number {
+  if (typeof raw === 'string' && /^\s*\d{4}-\d\d-\d\d/.test(raw)) return Date.parse(raw.trim());
   // A date from a function node belongs to another realm, so `instanceof` does not know it.
   if (Object.prototype.toString.call(raw) === '[object Date]') return Number(raw);
-  if (typeof raw === 'string' && /^\s*\d{4}-\d\d-\d\d/.test(raw)) return Date.parse(raw.trim());
   return fromUnixTime(typeof raw === 'bigint' ? Number(raw) : (parseNumber(raw) ?? NaN));
 }
 
