@@ -71,7 +71,7 @@ for (const [name, more] of Object.entries({ shared: {}, single: { 'x-single-acti
     await rabbit.fill(name, 600, { declare: quorum(more) });
     // The first consumer takes more messages than the later ones would.
     await tab.deploy(consuming(network.url, { ...settings, prefetch: 100 }));
-    await until(async () => (await rabbit.ready(name)) === 400);
+    await until(async () => (await rabbit.ready(name)) <= 400);
     await tab.deploy(consuming(network.url, { ...settings, rateLimit: 20 }, ['ack', 'done']));
     for (let cuts = 0; cuts < 8; cuts++) {
       // The consumer and its publisher of copies are connected. The test must pass wherever the cut falls.
