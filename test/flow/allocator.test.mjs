@@ -26,7 +26,8 @@ test("msg.min and msg.max act at once, within the fleet's own limits, until they
   await red.status('allocator', /^4 ready \(at least 9\)$/);
   await red.send('allocator', { max: 2 }, { payload: 4 });
   await red.status('allocator', /^2 ready \(at most 2\)$/);
-  await red.send('allocator', { max: 2, until: Date.now() + 3000 });
+  // The time is read inside Node-RED, so that it has not passed before the message arrives.
+  await red.evaluate((RED) => void RED.nodes.getNode('allocator').receive({ max: 2, until: Date.now() + 3000 }));
   await red.status('allocator', /^2 ready$/);
   await red.send('allocator', { payload: 3 });
   await red.status('allocator', /^3 ready$/);

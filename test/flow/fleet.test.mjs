@@ -5,7 +5,7 @@ import { probePort } from '#src/health/probe';
 import { scratchFolder } from '#support/install';
 import { startNodeRed } from '#support/node-red';
 import { backend, call, keepLoaded, named } from '#support/proxy';
-import { freePort, sleep, until } from '#support/wait';
+import { freePort, until } from '#support/wait';
 
 let red;
 before(async () => (red = await startNodeRed()));
@@ -179,6 +179,5 @@ test('what the planner has learned survives a redeploy and, in a persistent stor
   await decide(100, 200);
   await own.stop();
   own = await startNodeRed(options);
-  await sleep(100);
   assert.deepEqual(await decide(200, 300), unbroken.slice(200));
 });

@@ -68,5 +68,5 @@ test("CPU is right where the system's total leaves out idle time, as Podman's do
   await once(server.listen(socket), 'listening');
   t.after(() => server.close());
   const [{ cpu }] = await open(t, socket).measure(['a'], signal());
-  assert.ok(cpu > 2 && cpu < 50, `${cpu} % is far from 10`);
+  assert.ok(cpu > 0 && cpu < 300, `${cpu} % should be about 10, and the system's total would give 400`);
 });

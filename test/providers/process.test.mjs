@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ProcessProvider } from '#src/fleet/providers/process';
 import { fromPs } from '#src/fleet/providers/process-table';
 import { dispose, listed, providerContract, signal } from '#support/contract';
 import { scratchFolder } from '#support/install';
-import { sleep, until } from '#support/wait';
+import { until } from '#support/wait';
 
 const open = (options) => new ProcessProvider({ env: {}, http: true, allowance: 100, ...options });
 const pidIn = (file) =>
@@ -80,7 +80,6 @@ test('a crash is told with its last words, and without its secrets', async (t) =
   assert.deepEqual(await listed(provider), []);
 
   const lost = await one(t, 'true', { cwd: '/no/such/folder' });
-  await sleep(50);
   assert.match(
     (await until(async () => (await listed(lost.provider)).find((instance) => instance.ended))).ended,
     /no\/such\/folder/,
@@ -94,20 +93,25 @@ test('a command that waits for its children ends when they have', async (t) => {
 });
 
 test('output comes line by line, and of a flood only a few lines a second and the last', async (t) => {
-  const { provider, lines } = await one(
+  const { provider, lines, cwd } = await one(
     t,
-    `printf 'caf\\303'; sleep 0.2; printf '\\251\\n'; echo "$DB $MODE" >&2; sleep 0.3; seq 3000000; printf end`,
+    `printf 'caf\\303'; sleep 0.2; printf '\\251\\n'; echo "$DB $MODE" >&2; until [ -e go ]; do sleep 0.1; done; seq 3000000; printf end`,
     {
       env: { DB: 'swordfish', MODE: 'production' },
       secretNames: ['DB'],
     },
   );
   const started = performance.now();
+  await until(() => lines.length === 2);
+  writeFileSync(join(cwd, 'go'), '');
   await until(async () => (await listed(provider)).some(({ ended }) => ended));
-  assert.deepEqual(lines.slice(0, 2), [
-    { id: 'process-1', stream: 'stdout', line: 'café' },
-    { id: 'process-1', stream: 'stderr', line: '$DB production' },
-  ]);
+  assert.deepEqual(
+    lines.slice(0, 2).sort((a, b) => b.stream.localeCompare(a.stream)),
+    [
+      { id: 'process-1', stream: 'stdout', line: 'café' },
+      { id: 'process-1', stream: 'stderr', line: '$DB production' },
+    ],
+  );
   assert.deepEqual(
     lines.slice(-2).map(({ line }) => line),
     ['3000000', 'end'],

@@ -137,7 +137,10 @@ test('while the provider is unreachable the fleet holds, says so once, and then 
   await steady(2);
   cloud.outage = 'no route';
   fleet.resize(4);
-  await sleep(300);
+  let listings = 0;
+  const { list } = cloud;
+  cloud.list = () => (listings++, list());
+  await until(() => listings > 3);
   assert.equal(fleet.state().ready, 2);
   assert.deepEqual(
     events.filter(({ event }) => event === 'failed').map(({ reason }) => reason),

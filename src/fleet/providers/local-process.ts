@@ -19,7 +19,7 @@ eval "$1"`;
 /** A process that prints more than this many characters in this time is made to wait, which spares the event loop. */
 const FLOOD = { length: 1_000_000, milliseconds: 100 };
 /** How long the output of a command that has ended is waited for. A daemon that it has left behind may hold it open. */
-const LAST_OUTPUT_MS = 200;
+const LAST_OUTPUT_MS = 1000;
 
 export interface Launch {
   command: string;
