@@ -13,7 +13,7 @@ import { freePort } from '#support/wait';
 /** The contenders take many short turns, so that a change in the machine's speed affects them all. */
 const ROUNDS = 5;
 /** V8 is still compiling a Node proxy after 10,000 requests, so each is warmed by a count, and not by a time. */
-const WARM_UP_REQUESTS = 40_000;
+const WARM_UP_REQUESTS = 30_000;
 
 function withRatios(figures) {
   const peers = ['http-proxy', 'fastify'].filter((peer) => peer in figures);
@@ -88,8 +88,11 @@ try {
     fastify: await serve(process.execPath, ['-e', fastify], fastifyPort),
     HAProxy: await serve(findProgram('haproxy'), ['-q', '-f', write('haproxy.cfg', limit)], limitPort),
   };
-  for (const server of Object.values(servers)) {
-    for (let requests = 0; requests < WARM_UP_REQUESTS;) requests += (await wrk(server, { seconds: 1 })).requests;
+  // They are warmed in turns too, because a Node server that has rested for long is slow again.
+  const warmUpRequests = new Map(Object.values(servers).map((server) => [server, 0]));
+  while (Math.min(...warmUpRequests.values()) < WARM_UP_REQUESTS) {
+    for (const [server, count] of warmUpRequests)
+      warmUpRequests.set(server, count + (await wrk(server, { seconds: 1 })).requests);
   }
 
   const [rates, cpu, cores] = [{}, {}, {}];
@@ -98,7 +101,7 @@ try {
     '100 B': { seconds: 1 },
     '100 B, own core': { seconds: 1, run: wrkOnOwnCore, only: pair, rounds: 3 },
     '1 MB': { path: '/large', connections: 16, seconds: 1, rounds: 3 },
-    '1,000 connections': { connections: 1000, seconds: 2, run: wrkOnceConnected, only: pair, rounds: 3 },
+    '1,000 connections': { connections: 1000, seconds: 1, run: wrkOnceConnected, only: pair, rounds: 3 },
   })) {
     const turns = Object.fromEntries(only.map((who) => [who, []]));
     // Another kind of load makes V8 compile again, so the first round is not counted.
