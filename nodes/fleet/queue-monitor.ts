@@ -1,4 +1,5 @@
-import { QueueMonitor } from '../../src/fleet/queue-monitor';
+import { NOT_STARTED, QueueMonitor } from '../../src/fleet/queue-monitor';
+import type { Fleet } from '../../src/fleet/types';
 import type { FleetSample } from '../../src/messages';
 import { brief } from '../../src/values';
 import { broker } from '../amqp/broker';
@@ -38,7 +39,7 @@ export const queueMonitor = defineNode({
 
     const monitor = new QueueMonitor(fleet, broker, queue, (error) => host.report(error));
     let logged: string | undefined;
-    const samples = passSamples(monitor.feed, interval, host, (sample) => {
+    const samples = passSamples(samplesOf(monitor, host.status), interval, host, (sample) => {
       const { managementProblem: problem } = monitor;
       if (problem && problem !== logged) host.log(`Only the backlog is known, without the management API: ${problem}`);
       logged = problem;
@@ -55,6 +56,21 @@ export const queueMonitor = defineNode({
     };
   },
 });
+
+/** A message that asks for a sample connects the monitor. Until it is connected, its status is grey. */
+function samplesOf(monitor: QueueMonitor, status: Status): Pick<Fleet, 'sample' | 'watch'> {
+  return {
+    sample() {
+      monitor.connect();
+      return monitor.feed.sample();
+    },
+    watch: (interval, watcher) =>
+      monitor.feed.watch(interval, {
+        ...watcher,
+        waiting: (reason) => (reason === NOT_STARTED ? status.idle(reason) : watcher.waiting(reason)),
+      }),
+  };
+}
 
 function showQueue(status: Status, { fleet }: FleetSample, managementProblem?: string): void {
   const { queue, ready, warning, stopped } = fleet;

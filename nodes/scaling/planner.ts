@@ -26,14 +26,14 @@ export const planner = defineNode({
     }),
     maxWait: number({
       label: 'Longest wait',
-      help: 'After a queue monitor: how long a message may wait before a worker takes it.',
+      help: 'How long a queued message may wait before a worker takes it. It applies after a queue monitor.',
       unit: 's',
       default: 30,
       above: 0,
     }),
     idleSeconds: number({
       label: 'Sleep after',
-      help: "With the fleet's Min at 0: how long with no demand before the last instance goes.",
+      help: "If the fleet's Min is 0, the last instance stops after this long without demand.",
       unit: 's',
       default: 300,
       min: 0,
@@ -46,7 +46,7 @@ export const planner = defineNode({
     }),
     requestsPerInstance: number({
       label: 'Requests per instance',
-      help: 'Behind a proxy: the requests that one instance can serve.',
+      help: 'The requests that one instance can serve. It applies when a proxy is in front of the fleet.',
       unit: 'a second',
       placeholder: 'learned',
       above: 0,
@@ -54,7 +54,7 @@ export const planner = defineNode({
     }),
     shortfallCost: number({
       label: 'Shortfall cost',
-      help: 'What missing capacity costs, against idle capacity. Higher keeps more spare.',
+      help: 'How many times worse a missing instance is than an idle instance. A higher value keeps more spare instances.',
       unit: '×',
       default: 20,
       min: 1,

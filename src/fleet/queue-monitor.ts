@@ -14,13 +14,14 @@ import type { Fleet, Jobs } from './types';
 const WAKE_POLL_MS = 200;
 /** How long a sample waits for the management API. A later answer serves the next sample. */
 const MANAGEMENT_WAIT_MS = 1000;
+export const NOT_STARTED = 'waiting until the fleet is started';
 
-/** Samples a fleet of workers with the queue that they empty, and out of turn when a message meets a fleet at zero. */
+/** Samples a fleet of workers and their queue. It sends an extra sample when a message arrives while the fleet is at zero. */
 export class QueueMonitor {
   readonly feed = new SampleFeed(() => this.measure());
   /** Why samples have the backlog alone. */
   managementProblem: string | undefined;
-  private readonly depth: QueueDepth;
+  private connected: QueueDepth | undefined;
   private readonly rates = new ActivityRates();
   private readonly closing = new AbortController();
   private readonly wakePoll = setInterval(() => void this.wakeIfNeeded(), WAKE_POLL_MS);
@@ -35,17 +36,22 @@ export class QueueMonitor {
     private readonly fleet: Fleet,
     private readonly broker: Broker,
     private readonly queue: string,
-    onOutage: (error: Error) => void,
+    private readonly onOutage: (error: Error) => void,
   ) {
-    this.depth = new QueueDepth(broker, queue, onOutage);
+    if (fleet.started) this.connect();
     this.stopTellingJobs = fleet.watchJobs?.(() => this.readJobs());
   }
 
-  close(): Promise<void> {
+  /** The monitor connects to the broker when its fleet is started, or earlier if this is called. */
+  connect(): QueueDepth {
+    return (this.connected ??= new QueueDepth(this.broker, this.queue, this.onOutage));
+  }
+
+  async close(): Promise<void> {
     clearInterval(this.wakePoll);
     this.stopTellingJobs?.();
     this.closing.abort();
-    return this.depth.close();
+    await this.connected?.close();
   }
 
   private get atZero(): boolean {
@@ -54,22 +60,24 @@ export class QueueMonitor {
 
   /** A scale-in does not wait for an API that was out of reach at the last sample. */
   private async readJobs(): Promise<Jobs | undefined> {
-    if (this.managementProblem) return undefined;
+    if (!this.connected || this.managementProblem) return undefined;
     return fetchJobs(this.broker, this.queue, this.closing.signal).catch(() => undefined);
   }
 
   private async wakeIfNeeded(): Promise<void> {
     if (!this.atZero || this.toldOfWaiting) return;
-    const backlog = await this.depth.read();
+    const backlog = await this.connect().read();
     if (typeof backlog === 'number' && backlog > 0) this.feed.deliverNow();
   }
 
   private async measure(): Promise<FleetSample | string> {
+    if (!this.connected && !this.fleet.started) return NOT_STARTED;
+    const depth = this.connect();
     this.fetching ??= this.fetchActivity().finally(() => (this.fetching = undefined));
     // A sample does not wait for an API that was out of reach the last time, nor while it may have a fleet to wake.
     if (!this.managementProblem && !(this.activity && this.atZero)) await waitAtMost(this.fetching, MANAGEMENT_WAIT_MS);
     if (!this.activity) this.managementProblem ??= 'it is slow to answer';
-    const backlog = await this.depth.read();
+    const backlog = await depth.read();
     if (typeof backlog === 'string') return backlog;
 
     this.toldOfWaiting = this.atZero && backlog > 0;

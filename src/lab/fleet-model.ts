@@ -10,7 +10,7 @@ const QUEUE = 50;
 const CLIENT_TIMEOUT_FACTOR = 10;
 const IO_BOUND_CPU = 5;
 /** A step is worked through in parts of about a second, and in no more than this many. */
-const MOST_PARTS = 30;
+const MAX_PARTS = 30;
 
 export interface FleetModelOptions {
   /** What the instances are: a CPU-bound service (the default), an I/O-bound service, or workers on a queue. */
@@ -137,7 +137,7 @@ export class FleetModel {
   private serveInTurn(line: WaitingLine, timestamp: number, offered: number): PlantState {
     const { capacity, slots = 1, workload } = this.options;
     const seconds = this.started ? (timestamp - this.actual.timestamp) / 1000 : 1;
-    const parts = clamp(Math.round(seconds), 1, MOST_PARTS);
+    const parts = clamp(Math.round(seconds), 1, MAX_PARTS);
     const before = { ...line.totals };
     let [supplied, waiting] = [0, 0];
     for (let part = 0; part < parts; part++) {

@@ -22,7 +22,7 @@ export interface PlannerOptions extends DemandOptions {
 
 /** Nothing is removed until this many samples agree that it is not needed. */
 const AGREEING_SAMPLES = 3;
-/** A gap of more intervals than this is a silence: what was read before it no longer vouches for the present. */
+/** A gap of more intervals than this is a silence: what was read before it says nothing about the present. */
 const SILENT_INTERVALS = 3;
 /** Work whose size is not known counts as this many instances, so that its time of day is learned. */
 const MIN_LOAD = 1e-3;

@@ -1,8 +1,6 @@
 /** Pieces of the schemas by which learned state is checked when it is read back. */
 import * as v from 'valibot';
-
-export const finite = v.pipe(v.number(), v.finite());
-export const amount = v.pipe(finite, v.minValue(0));
+import { finite } from '../schemas';
 
 export function numbers(length: number): v.GenericSchema<number[]> {
   return v.pipe(v.array(finite), v.length(length));

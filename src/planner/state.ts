@@ -2,7 +2,7 @@
 import * as v from 'valibot';
 import { learnedDemandSchema, type LearnedDemand } from './demand/sources';
 import { newOnlineForecast, onlineForecastSchema } from './forecast/forecast';
-import { amount, finite } from './schema';
+import { amount, finite } from '../schemas';
 
 export const STATE_VERSION = 3;
 
@@ -74,13 +74,12 @@ function migrateDemand({ cpu, requests, queue, ownUnit }: v.InferOutput<typeof d
   return {
     cpu: cpu.delay.jumps,
     requests: {
-      congestion: {
-        serviceSeconds: baseLatency,
-        isProven: false,
-        lossShare: errorShare,
-        carried: proven * (baseLatency ?? 0),
+      baseline: { serviceSeconds: baseLatency, lossShare: errorShare, concurrency: proven * (baseLatency ?? 0) },
+      capacity: {
+        value: capacity ?? proven,
+        upperBound: capacity,
+        measured: { served: capacity ?? 0, instanceSeconds: 1, count: capacity ? confirmations + 1 : 0 },
       },
-      capacity: { measured: capacity, confirmations, highest: proven },
     },
     queue: {
       fromRates: { measured: { workerSeconds, jobs }, bound: { workerSeconds: 0, jobs: 0 }, slots },

@@ -5,14 +5,13 @@ import { simulate } from './job-simulator.mjs';
 /** Keeps the count of simulated requests, and with it the time of a run, small. */
 const MAX_RATE = 250;
 
-/** `minThroughput` is in requests a second for one instance. With fewer, chance can hide an overload for more than 15 s. */
-export function overloadedService(seed, minThroughput = 3) {
+export function overloadedService(seed) {
   const random = new Random(seed);
   const pick = (...values) => values[Math.floor(random.uniform() * values.length)];
   const between = (low, high) => low * (high / low) ** random.uniform();
   const service = {
     seed,
-    serviceSeconds: between(0.03, 3),
+    serviceSeconds: between(0.03, 5),
     slots: pick(1, 1, 2, 4, 10, 30),
     isRandom: pick(false, true),
     excess: pick('shared', 'instance'),
@@ -29,7 +28,7 @@ export function overloadedService(seed, minThroughput = 3) {
   const { size, slots, serviceSeconds } = service;
   return {
     ...service,
-    serviceSeconds: Math.min(Math.max(serviceSeconds, (size * slots) / MAX_RATE), slots / minThroughput),
+    serviceSeconds: Math.max(serviceSeconds, (size * slots) / MAX_RATE),
   };
 }
 

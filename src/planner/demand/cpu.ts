@@ -10,9 +10,12 @@ import type { Sample } from '../../scaling/sample';
 import { rounded } from '../../scaling/words';
 import { clamp } from '../../values';
 import { MetricDelay, type LearnedDelay } from './metric-delay';
-import { FULL_CPU } from './traffic';
 import type { Bound, Demand, DemandEstimator, Timing } from './types';
 
+/** From this CPU %, the CPU tells how far the fleet can shrink. */
+export const BUSY_CPU = 50;
+/** From this CPU %, the CPU is what limits the service. */
+export const FULL_CPU = 97;
 /** The CPU % from which a reading may have been cut off. */
 const CUT_OFF_CPU = 99;
 /** For this many seconds a new instance may use its CPU to start up. */
@@ -92,7 +95,7 @@ export class CpuDemand implements DemandEstimator {
       isSpike = !last.isSpike && !wasSaturated && Math.abs(load - expected) > spikeSize;
       if (isSpike) load = expected;
     }
-    this.last = { cpu, utilisation, load, offered: requests?.offered, isSpike };
+    this.last = { cpu, utilisation, load, offered: requests && requests.offered - (requests.failed ?? 0), isSpike };
     return load;
   }
 
@@ -113,7 +116,9 @@ export class CpuDemand implements DemandEstimator {
   private extrapolate({ requests }: Sample): number {
     const { last } = this;
     if (!last || requests?.offered === 0) return 0;
-    return requests && last.offered ? (last.load * requests.offered) / last.offered : last.load;
+    return requests && last.offered
+      ? (last.load * Math.max(0, requests.offered - (requests.failed ?? 0))) / last.offered
+      : last.load;
   }
 
   private floor({ cpu, ready, cpuStale, requests }: Sample): Bound | undefined {
@@ -129,7 +134,7 @@ export class CpuDemand implements DemandEstimator {
 
 /** An error is an answer too, and no sign of demand. */
 function overloadRatio({ cpu, requests }: Sample): number {
-  if (!requests?.served || cpu < 100 * FULL_CPU) return 1;
+  if (!requests?.served || cpu < FULL_CPU) return 1;
   const { offered, served, failed = 0 } = requests;
   return clamp(offered / (served + failed), 1, MAX_OVERLOAD_RATIO);
 }

@@ -1,72 +1,84 @@
 /**
- * The requests a second that one instance can serve. It is at least what an instance has served, and it is measured
- * whenever requests wait, because no instance is idle then.
+ * The requests a second that one instance can serve. It is at least the most that an instance has been seen to serve.
+ * It is measured when requests wait, because no instance is idle then. While the service is calm the figure rises, so
+ * that a fleet never stays too large. It rises quickly as far as it is in doubt, and slowly after that.
  */
 import * as v from 'valibot';
 import { backoffSeconds } from '../../runtime/backoff';
-import { amount } from '../schema';
-import { provenThroughputOf, throughputOf, type Traffic } from './traffic';
+import { amount } from '../../schemas';
+import { throughputOf, type Traffic } from './traffic';
 
-/**
- * A capacity that is not reached grows by e in this many seconds, because it may have been measured in an incident or on
- * a slower release. Each measurement that agrees with it makes the growth slower.
- */
+/** A figure in doubt grows by e in this many seconds. That removes a fifth of the fleet in about 20 s. */
+const SEARCH_SECONDS = 100;
+/** A measured figure grows by e in this many seconds. Each measurement that agrees with the last makes it slower. */
 const DRIFT_SECONDS = { first: 7200, factor: 6, longest: 20 * 86_400 };
-/** Instances that are less full than this say nothing of their capacity. */
-const MIN_DRIFT_UTILISATION = 0.5;
-/** Measurements within this factor agree. */
-const AGREEMENT_FACTOR = 1.25;
+/** Instances that are less full than this share say nothing about their capacity. */
+const MIN_UTILISATION = 0.45;
+/** Measurements agree if they are within this factor of each other, after chance is allowed for. */
+const AGREEMENT_FACTOR = 1.1;
 
 export const capacitySchema = v.object({
-  measured: v.nullable(amount),
-  /** Measurements in a row that agreed with it. */
-  confirmations: amount,
-  /** The most that an instance has served since then. */
-  highest: amount,
+  value: amount,
+  /** The highest figure that the measurements allow, or `null` if there has been no measurement. */
+  upperBound: v.nullable(amount),
+  /** The latest measurements that agree with each other. */
+  measured: v.object({ served: amount, instanceSeconds: amount, count: amount }),
 });
 type Learned = v.InferOutput<typeof capacitySchema>;
 
+const NO_MEASUREMENTS = { served: 0, instanceSeconds: 0, count: 0 };
+
 export class InstanceCapacity {
-  constructor(private readonly learned: Learned = { measured: null, confirmations: 0, highest: 0 }) {}
+  constructor(private readonly learned: Learned = { value: 0, upperBound: null, measured: NO_MEASUREMENTS }) {}
 
-  get measured(): number | null {
-    return this.learned.measured;
+  get value(): number {
+    return this.learned.value;
   }
 
-  get highest(): number {
-    return this.learned.highest;
+  get isMeasured(): boolean {
+    return this.learned.upperBound !== null;
   }
 
-  /** What was served can be served again, as far as it was not chance. */
-  observe(window: Traffic): void {
-    const { learned } = this;
-    learned.highest = Math.max(learned.highest, throughputOf(window));
-    this.raiseTo(provenThroughputOf(window));
+  /** Takes any traffic. Instances were busy for no longer than requests were in flight. */
+  observe({ served, instanceSeconds, requestSeconds }: Traffic): void {
+    const busy = { served, instanceSeconds: Math.min(instanceSeconds, requestSeconds || Infinity) };
+    this.learned.value = Math.max(this.value, throughputOf(busy, this.isMeasured ? -2 : 0));
   }
 
-  raiseTo(throughput: number): void {
-    this.learned.measured &&= Math.max(this.learned.measured, throughput);
+  /** Takes the traffic of full instances. `hasHelped` says that the larger fleet after it served more. */
+  measure(full: Traffic, hasHelped: boolean): void {
+    const before = this.learned.measured;
+    // Otherwise a shared bottleneck could lower the capacity at each congestion, and the fleet would grow without end.
+    if (!hasHelped && before.count && AGREEMENT_FACTOR * throughputOf(full) < throughputOf(before)) {
+      this.learned.value = throughputOf(before);
+      return;
+    }
+    const agrees =
+      before.count > 0 &&
+      throughputOf(full, -2) < AGREEMENT_FACTOR * throughputOf(before, 2) &&
+      throughputOf(before, -2) < AGREEMENT_FACTOR * throughputOf(full, 2);
+    const { served, instanceSeconds, count } = agrees ? before : NO_MEASUREMENTS;
+    const measured = {
+      served: served + full.served,
+      instanceSeconds: instanceSeconds + full.instanceSeconds,
+      count: count + 1,
+    };
+    // A single measurement that is lower than the earlier ones may come from an incident that is now over.
+    const earlier = agrees || !before.count ? 0 : throughputOf(before);
+    const upperBound = Math.max(earlier, throughputOf(measured));
+    Object.assign(this.learned, { value: throughputOf(measured), upperBound, measured });
   }
 
-  /** Takes the throughput of an instance in a fleet that more instances have helped, and which therefore was full. */
-  measure(throughput: number): void {
-    const { learned } = this;
-    const agrees = learned.measured !== null && throughput * AGREEMENT_FACTOR > learned.measured;
-    Object.assign(learned, {
-      measured: throughput,
-      confirmations: agrees ? learned.confirmations + 1 : 0,
-      highest: throughput,
-    });
-  }
-
-  /** Takes a window in which no request waited. */
-  drift(window: Traffic): void {
-    const { learned } = this;
-    if (!learned.measured || throughputOf(window) < MIN_DRIFT_UTILISATION * learned.measured) return;
-    learned.measured *= 1 + window.seconds / backoffSeconds(learned.confirmations + 1, DRIFT_SECONDS);
+  /** Takes traffic in which no request waited. */
+  raise(calm: Traffic): void {
+    const { value, upperBound, measured } = this.learned;
+    if (throughputOf(calm) < MIN_UTILISATION * value) return;
+    const grown = (seconds: number): number => value * (1 + calm.seconds / seconds);
+    const drifted = grown(backoffSeconds(measured.count || 1, DRIFT_SECONDS));
+    this.learned.value = Math.max(drifted, Math.min(upperBound ?? Infinity, grown(SEARCH_SECONDS)));
   }
 
   save(): Learned {
-    return { ...this.learned };
+    return structuredClone(this.learned);
   }
 }

@@ -9,8 +9,8 @@
  */
 import * as v from 'valibot';
 import type { QueueReadings } from '../../messages';
-import { amount } from '../schema';
-import { chanceIn } from './traffic';
+import { amount } from '../../schemas';
+import { deviationOf } from './traffic';
 
 /** An estimate rests on about this many jobs, and on no less than this many seconds. The jobs in progress are
  * counted only at the moment of a sample, so an estimate from them needs longer. */
@@ -74,7 +74,7 @@ export class JobTime {
       learned.slots = held;
       // Each worker may have been at any point of a job as the interval began.
       const expected = (workers * seconds) / this.seconds;
-      const hasChanged = this.known && Math.abs(jobs - expected) > 2 * chanceIn(expected) + workers;
+      const hasChanged = this.known && Math.abs(jobs - expected) > 4 * deviationOf(expected) + workers;
       if (hasChanged && jobs >= workers) learned.measured = noSums();
       add(learned.measured, workers * seconds, jobs, seconds / MEMORY.seconds);
       learned.bound = { ...learned.measured };

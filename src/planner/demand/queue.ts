@@ -10,7 +10,7 @@
 import * as v from 'valibot';
 import { hasWork, type Sample } from '../../scaling/sample';
 import { counted } from '../../scaling/words';
-import { amount } from '../schema';
+import { amount } from '../../schemas';
 import { BacklogJobTime } from './backlog-job-time';
 import { JobTime, jobTimeSchema, type QueueInterval } from './job-time';
 import { hasJumped, type Demand, type DemandEstimator, type Timing } from './types';

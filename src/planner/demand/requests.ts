@@ -3,78 +3,69 @@
  *
  *     load = arrivals a second / what one instance can serve
  *
- * What one instance can serve is stated, or learned. Until the service has been congested once there is no such figure,
- * and the fleet shrinks in small steps to find it.
+ * A calm service gets the load plus a reserve for random arrivals. A congested service gets one and a half times the load.
+ * That works off the queue, and it also finds clients that wait for each answer and would send more to a larger fleet.
  */
 import { hasWork, type Sample } from '../../scaling/sample';
 import { rounded } from '../../scaling/words';
 import { clamp } from '../../values';
-import { crowding } from './congestion';
-import { PROMPT_FACTOR, ServiceModel, type LearnedService, type ServiceView } from './service-model';
-import { chanceIn, isCpuFull, latencyOf, NO_TRAFFIC, sum, trafficOf } from './traffic';
-import { hasJumped, type Bound, type Demand, type DemandEstimator, type Timing } from './types';
+import { ArrivalRate } from './arrival-rate';
+import { BUSY_CPU, FULL_CPU } from './cpu';
+import { ServiceModel, type Congested, type LearnedService } from './service-model';
+import { NO_TRAFFIC, sum, throughputOf, trafficOf, type Traffic } from './traffic';
+import { hasJumped, type Demand, type DemandEstimator, type Timing } from './types';
 
-/** The service is judged on windows of this many seconds. They are twice as long with fewer requests, or slow answers. */
-const WINDOW = { seconds: 4.5, requests: 30 };
-/** A rate that varies only by chance is averaged over this many seconds. */
-const SMOOTHING_SECONDS = 10;
-/** In search of the capacity, this share of the fleet goes each time that it has been calm for this many seconds. */
-const SEARCH = { share: 0.2, seconds: 20 };
-/** From this CPU %, the CPU tells how far the fleet can shrink, and there is no search. */
-const BUSY_CPU = 50;
+/** The service is judged on windows of at least this many seconds. */
+const WINDOW_SECONDS = 4.5;
 /** Square-root staffing: n requests in service at random times need about n + this × √n places. */
 const STAFFING_FACTOR = { toAdd: 0.5, toKeep: 0.8 };
-/** Waiting requests are worked off in this many seconds, by a fleet of at most this many times the load. */
-const DRAIN = { seconds: 3, maxFactor: 1.5 };
-/** The growth of a congested fleet in one step, where the arrivals do not tell how many instances are missing. */
-const STEP_FACTOR = { min: 1.25, max: 2 };
-/** The growth in one step on the word of a capacity that more instances have yet to confirm. */
-const MAX_UNCONFIRMED_GROWTH = 8;
-/** From this share of errors, a reason names the errors and not the rates or the latency. */
-const MIN_REPORTED_ERROR_PERCENT = 2;
+/** The count of a congested fleet over its load. A smaller step would be too small for a trial to judge. */
+const CONGESTION_FACTOR = 1.5;
+/** The wait is long when this many times as many requests are in flight as are in service. */
+const LONG_WAIT_FACTOR = 4;
+/** The factors by which a congested fleet may grow before more instances have helped, unless a known capacity allows more. */
+const MAX_GROWTH = { step: 2, retry: CONGESTION_FACTOR, firstMeasurement: 8 };
+
+type Bounds = Pick<Demand, 'atLeast' | 'atMost' | 'warning'>;
 
 export class RequestDemand implements DemandEstimator {
   private readonly service: ServiceModel;
+  private readonly arrivals = new ArrivalRate();
   /** The window that is being filled, and the last whole window. */
   private open = NO_TRAFFIC;
   private window = NO_TRAFFIC;
-  private rate = 0;
   private readyBefore: number | undefined;
-  /** Seconds that the count of ready instances has stayed the same, and those of them in which the service was calm. */
-  private steadySeconds = 0;
-  private calmSeconds = 0;
 
   /** `stated` is the user's figure for the requests a second that one instance can serve. */
-  constructor(stated: number | undefined, learned?: LearnedService) {
-    this.service = new ServiceModel(stated, learned);
+  constructor(
+    private readonly stated: number | undefined,
+    learned?: LearnedService,
+  ) {
+    this.service = new ServiceModel(learned);
   }
 
-  estimate(sample: Sample, timing: Timing): Demand {
-    // How long the very first rates were measured is not known, so they count for little unless answers were slow.
-    const firstSeconds = clamp((3 * (sample.requests?.latency ?? 0)) / 1000, 1, timing.interval);
-    // The first rates after a silence were measured over about one interval, and do not stand for all of it.
-    const seconds = this.readyBefore === undefined ? firstSeconds : Math.min(timing.elapsed, 2 * timing.interval);
-    const capacityBefore = this.service.view().capacity;
-    this.observe(sample, seconds);
-    const view = this.service.view();
-    this.followRate(sample, seconds, timing, view);
+  estimate(sample: Sample, { elapsed, interval }: Timing): Demand {
+    const { ready, requests } = sample;
+    // The length of the first sample is not known, but it is longer than its answers took. The first rates after a silence
+    // were measured over about one interval.
+    const firstSeconds = clamp((3 * (requests?.latency ?? 0)) / 1000, 1, interval);
+    const traffic = trafficOf(sample, this.readyBefore === undefined ? firstSeconds : Math.min(elapsed, 2 * interval));
+    const capacityBefore = this.capacity();
+    this.observe(sample, traffic);
+    const capacity = this.capacity();
+    // One request that wakes a fleet 5 ms after a sample is not 200 a second.
+    const seconds = ready ? traffic.seconds : Math.max(traffic.seconds, interval);
+    const rate = this.arrivals.update(Math.max(0, traffic.arrived - traffic.failed), seconds);
 
-    const { ready } = sample;
-    const { capacity, ceiling, highestThroughput } = view;
-    const isLimited = ceiling !== undefined || view.condition === 'failing';
+    const { value } = this.service.capacity;
     return {
-      load: capacity ? this.rate / capacity : 0,
+      load: capacity ? rate / capacity : 0,
       capacity: 1,
       queues: true,
-      unprovenInstances:
-        capacity || !this.rate || sample.cpu >= BUSY_CPU ? undefined : Math.min(ready, this.rate / highestThroughput),
-      idle: !hasWork(sample) && !sample.requests?.served,
+      unprovenInstances: capacity || !rate || sample.cpu >= BUSY_CPU ? undefined : Math.min(ready, rate / value),
+      idle: !hasWork(sample) && !requests?.served,
       rescaled: hasJumped(capacityBefore, capacity),
-      atLeast: ready ? this.floor(sample, view) : undefined,
-      atMost: this.limit(sample, view),
-      warning: isLimited
-        ? `check the service and its database: more instances do not help, and ${this.symptom()}`
-        : undefined,
+      ...(ready > 0 && this.bounds(sample, rate)),
     };
   }
 
@@ -82,109 +73,94 @@ export class RequestDemand implements DemandEstimator {
     return this.service.save();
   }
 
-  private observe(sample: Sample, seconds: number): void {
-    const { ready } = sample;
-    const isFirst = this.readyBefore === undefined;
-    const readyBefore = this.readyBefore ?? ready;
+  private capacity(): number | null {
+    const { capacity } = this.service;
+    return this.stated ?? (capacity.isMeasured ? capacity.value : null);
+  }
+
+  private observe({ ready, max, shadow }: Sample, traffic: Traffic): void {
+    const { readyBefore = ready } = this;
     this.readyBefore = ready;
-    if (ready !== readyBefore) {
-      this.calmSeconds = 0;
-      // It is not known for how much of this sample the new instances served.
-      this.steadySeconds = ready > readyBefore ? -seconds : 0;
-    }
-    this.steadySeconds += seconds;
-    // Requests that were held through a cold start say nothing of the instance that then answered them.
+    // Requests that were held during a cold start say nothing about the instance that then answered them.
     if (!ready || !readyBefore) return;
-
-    this.open = sum(this.open, trafficOf(sample, seconds));
-    const isSparse =
-      this.open.arrived < WINDOW.requests || 2 * (this.service.view().serviceSeconds ?? 0) > WINDOW.seconds;
-    if (!isFirst && this.open.seconds < (isSparse ? 2 : 1) * WINDOW.seconds) return;
+    this.open = sum(this.open, traffic, Number(ready === readyBefore));
+    if (this.open.seconds < WINDOW_SECONDS) return;
     [this.window, this.open] = [this.open, NO_TRAFFIC];
-    const { window } = this;
-    const isSteady = this.steadySeconds >= window.seconds - 1e-6;
-    this.service.learn(window, { ready, isSteady, canGrow: ready < sample.max && !sample.shadow });
-    this.calmSeconds = this.service.view().condition === 'calm' ? this.calmSeconds + window.seconds : 0;
+    this.service.learn(this.window, ready, ready < max && !shadow && !this.stated);
   }
 
-  private followRate({ requests, ready }: Sample, seconds: number, { interval }: Timing, view: ServiceView): void {
-    const withoutErrors = Math.max(0, (requests?.offered ?? 0) - (requests?.failed ?? 0));
-    // One request that wakes a fleet 5 ms after a sample is not 200 a second.
-    const offered = withoutErrors * (ready ? 1 : Math.min(1, seconds / interval));
-    const isChance = Math.abs(offered - this.rate) < (2 * chanceIn(this.rate * seconds)) / seconds;
-    // Even a real change takes as long as an answer to fill the instances.
-    const span = Math.max(view.serviceSeconds ?? 0, isChance ? SMOOTHING_SECONDS : 0);
-    this.rate += (offered - this.rate) * (this.rate ? Math.min(1, seconds / span) : 1);
+  private bounds(sample: Sample, rate: number): Bounds {
+    const { state } = this.service;
+    if (state.name === 'calm') return rate ? this.calmBounds(sample, rate) : {};
+    if (state.name === 'congested') return this.congestedBounds(sample, rate, state);
+    const symptom = this.symptom();
+    const held =
+      state.name === 'limited'
+        ? { count: state.count, cause: 'More instances did not help' }
+        : { count: sample.ready + sample.booting, cause: capitalized(symptom) };
+    const warning = `check the service and its database: more instances do not help, and ${symptom}`;
+    return { atLeast: held, atMost: held, warning };
   }
 
-  private floor({ cpu, ready, booting }: Sample, view: ServiceView): Bound | undefined {
-    if (view.ceiling !== undefined) return { count: view.ceiling, cause: 'More instances did not help' };
-    if (view.condition === 'failing') return { count: ready, cause: capitalized(this.symptom()) };
-    if (view.condition !== 'calm') return this.floorInCongestion(ready + booting, view);
-    if (!this.rate) return undefined;
-
-    const { capacity } = view;
+  private calmBounds({ cpu, ready, booting }: Sample, rate: number): Bounds {
+    const capacity = this.capacity();
     if (!capacity) {
-      if (cpu >= BUSY_CPU) return undefined;
-      const isDue = this.calmSeconds >= Math.max(SEARCH.seconds, 2 * (view.serviceSeconds ?? 0));
-      const step = isDue ? Math.max(1, Math.floor(SEARCH.share * ready)) : 0;
-      const count = Math.max(1, Math.min(ready - step, Math.ceil(this.rate / view.highestThroughput - 1e-9)));
-      return { count, cause: 'It is not yet known how many requests one instance can serve' };
+      const count = Math.min(ready, Math.ceil(rate / this.service.capacity.value - 1e-9));
+      const cause = 'It is not yet known how many requests one instance can serve';
+      return cpu >= BUSY_CPU ? {} : { atLeast: { count, cause } };
     }
-    const inService = Math.max(1, this.rate * (view.serviceSeconds ?? Infinity));
+    const inService = Math.max(1, rate * (this.service.detector.serviceSeconds ?? Infinity));
     const staffed = (factor: number): number =>
-      Math.ceil((this.rate / capacity) * (1 + factor / Math.sqrt(inService)) - 1e-9);
-    return {
-      count: clamp(ready + booting, staffed(STAFFING_FACTOR.toAdd), staffed(STAFFING_FACTOR.toKeep)),
-      cause: `Requests arrive at ${rounded(this.rate)} a second, and an instance serves about ${rounded(capacity)}`,
-    };
+      Math.ceil((rate / capacity) * (1 + factor / Math.sqrt(inService)) - 1e-9);
+    const count = clamp(ready + booting, staffed(STAFFING_FACTOR.toAdd), staffed(STAFFING_FACTOR.toKeep));
+    const cause = `Requests arrive at ${rounded(rate)} a second, and an instance serves about ${rounded(capacity)}`;
+    return { atLeast: { count, cause } };
   }
 
-  private floorInCongestion(present: number, view: ServiceView): Bound | undefined {
-    const { window, rate } = this;
-    const { capacity, condition, onTrial = 0, serviceSeconds } = view;
-    if (isCpuFull(window)) return undefined;
+  private congestedBounds({ cpu, ready, booting }: Sample, rate: number, state: Congested): Bounds {
+    const { window } = this;
+    const { trial, isRetry } = state;
+    const countAt = (capacity: number): number => Math.ceil((CONGESTION_FACTOR * rate) / capacity) || 0;
+    const helps = state.verdict === 'helps' && state.count === ready;
+    // Clients that wait for each answer are all served, so only the length of their wait tells how much is missing.
+    const isWaitLong = !isFallingBehind(window) && this.service.detector.isQueueing(window, LONG_WAIT_FACTOR);
+    const step = isWaitLong ? MAX_GROWTH.step * ready : ready + 1;
+    const wanted = Math.max(helps ? step : 0, countAt(throughputOf(trial.fullest)));
 
-    const waiting = Math.max(0, window.requestSeconds - window.served * (serviceSeconds ?? 0)) / window.seconds;
-    const toDrain = capacity ? Math.min(rate + waiting / DRAIN.seconds, DRAIN.maxFactor * rate) / capacity : 0;
-    const step =
-      condition === 'queueing'
-        ? crowding(window, view.isServiceTimeProven ? (serviceSeconds ?? 0) : 0)
-        : window.arrived / window.served;
-    const toTry = condition === 'draining' ? 0 : onTrial * clamp(step, STEP_FACTOR.min, STEP_FACTOR.max);
-    return { count: Math.ceil(Math.max(present, toDrain, toTry)), cause: capitalized(this.symptom()) };
-  }
+    const firstLimit = trial.hasMeasurement || cpu >= FULL_CPU ? MAX_GROWTH.firstMeasurement * trial.firstCount : 0;
+    const known = this.capacity();
+    const explained = known
+      ? countAt(known)
+      : Math.min(countAt(Math.max(throughputOf(trial.fullest, 1), this.service.capacity.value)), firstLimit);
+    const stepLimit = helps ? Math.ceil((isRetry ? MAX_GROWTH.retry : MAX_GROWTH.step) * ready) : 0;
+    const limit = Math.max(ready + booting, stepLimit, isRetry ? 0 : explained);
 
-  /** Until more instances have helped, the fleet grows only as far as the instances' past throughput explains. */
-  private limit(
-    { ready, booting }: Sample,
-    { ceiling, condition, onTrial, hasFailed, trustedCapacity: known, highestThroughput }: ServiceView,
-  ): Bound | undefined {
-    if (ceiling !== undefined) return { count: ceiling, cause: 'More instances did not help' };
-    if (condition === 'failing') return { count: Math.max(1, ready + booting), cause: capitalized(this.symptom()) };
-    if (onTrial === undefined) return undefined;
-    const explained = hasFailed
-      ? 0
-      : Math.ceil((DRAIN.maxFactor * this.rate) / (known ?? (highestThroughput || Infinity)));
-    const count = clamp(explained, STEP_FACTOR.max * onTrial, known ? Infinity : MAX_UNCONFIRMED_GROWTH * onTrial);
+    const cause = capitalized(this.symptom());
     return {
-      count: Math.max(count, ready + booting),
-      cause: `${capitalized(this.symptom())}, and it is not yet known whether more instances help`,
+      atLeast: cpu >= FULL_CPU ? undefined : { count: clamp(wanted, ready + booting, limit), cause },
+      atMost: { count: limit, cause: `${cause}, and it is not yet known whether more instances help` },
     };
   }
 
   private symptom(): string {
-    const { arrived, served, failed, seconds } = this.window;
-    const latency = latencyOf(this.window);
+    const { window } = this;
+    const { detector } = this.service;
+    const { arrived, served, failed, seconds, requestSeconds, instanceSeconds } = window;
     const errorPercent = Math.round((100 * failed) / (failed + served));
-    if (errorPercent >= MIN_REPORTED_ERROR_PERCENT) return `${errorPercent} % of requests get 5xx`;
-    if (served < 0.9 * arrived || !latency) {
+    if (errorPercent > 1) return `${errorPercent} % of requests get 5xx`;
+    if (isFallingBehind(window) || !requestSeconds) {
       return `requests arrive at ${rounded(arrived / seconds)} a second while ${rounded(served / seconds)} are served`;
     }
-    const { condition, serviceSeconds } = this.service.view();
-    if (condition === 'draining' && latency < PROMPT_FACTOR * (serviceSeconds ?? 0)) return 'an overload is ending';
+    if (!detector.isQueueing(window)) return 'an overload is ending';
+    if (detector.serviceSeconds === null)
+      return `each instance holds ${rounded(requestSeconds / instanceSeconds)} requests, which may be waiting`;
+    const latency = requestSeconds / served;
     return `answers take ${latency < 1 ? `${rounded(1000 * latency)} ms` : `${rounded(latency)} s`}`;
   }
+}
+
+function isFallingBehind({ served, arrived }: Traffic): boolean {
+  return served <= 0.9 * arrived;
 }
 
 function capitalized(text: string): string {

@@ -1,93 +1,59 @@
 /**
- * Compares a congested fleet with the larger fleet that follows it. If instances were missing, the service improves in
- * proportion to their number. If the cause is a shared database or a bug, it does not improve at all.
+ * Finds out whether more instances help a congested service. If instances were missing, each instance of a larger fleet
+ * serves as much as before. If the cause is a shared database or a bug, each instance serves less:
+ *
+ *     useful instances = what the fleet serves / the most that one instance has served in this congestion
  */
-import { clamp } from '../../values';
-import { chanceIn, NO_TRAFFIC, sum, throughputOf, type Traffic } from './traffic';
+import { BALANCE_SHARE } from './congestion';
+import { deviationOf, inFlightOf, NO_TRAFFIC, sum, throughputOf, type Traffic } from './traffic';
 
-/** A fleet that is larger by less than this factor shows nothing. */
-const MIN_GROWTH = 1.1;
-/** A throughput or a speed of answers that has risen by this factor was held back before. */
-const MIN_EASING = 1.15;
-/** Each instance of a fleet that has doubled in vain serves half as much. This share of its throughput lies well above that. */
-const MIN_KEPT_SHARE = 0.75;
-/** A trial fails after no less than the first of these seconds, and is decided after the second whatever chance may hide. */
-const TRIAL_SECONDS = { min: 10, max: 120 };
+/** More instances help while this share of them is useful. A fleet that grew by half in vain is at two thirds. */
+const MIN_USEFUL_SHARE = 0.75;
+/** A trial fails after `minSeconds` if this many answers were expected by then, and otherwise after `maxSeconds`. */
+const EVIDENCE = { answers: 60, minSeconds: 10, maxSeconds: 60 };
 
-/** A trial is `void` if nothing can be concluded from it. */
-type Verdict = 'open' | 'helped' | 'failed' | 'void';
+export type Verdict = 'helps' | 'open' | 'failed';
 
 export class ScaleOutTrial {
-  private smaller = NO_TRAFFIC;
-  private larger = NO_TRAFFIC;
-  /** The smaller fleet has served less than arrived. Otherwise it has only made requests wait. */
-  private overloaded = false;
+  /** The congested traffic at each count of instances. */
+  private readonly phases = new Map<number, Traffic>();
 
-  constructor(readonly ready: number) {}
+  /** `onset` is the window in which the congestion began. The instances may have been idle for a part of it. */
+  constructor(
+    readonly firstCount: number,
+    private readonly onset: Traffic,
+  ) {}
 
-  /** The traffic of the congested fleet, and that of the larger fleet. */
-  get before(): Traffic {
-    return this.smaller;
+  get hasMeasurement(): boolean {
+    return this.phases.size > 0;
   }
 
-  get after(): Traffic {
-    return this.larger;
+  /** The traffic in which one instance served the most. A high figure from few answers may be chance. */
+  get fullest(): Traffic {
+    const candidates = [...this.phases.values(), this.phases.get(this.firstCount) ?? this.onset];
+    return candidates.sort((a, b) => throughputOf(b, -1) - throughputOf(a, -1))[0];
   }
 
-  /** Takes a congested window of a fleet that has not grown yet. */
-  extend(window: Traffic, isOverloaded: boolean): void {
-    this.smaller = sum(this.smaller, window);
-    this.overloaded ||= isOverloaded;
+  /** The sum of the phases that pass the test, and that differ from the fullest phase only by chance. */
+  fullTraffic(test: (phase: Traffic) => boolean = () => true): Traffic {
+    const lowest = throughputOf(this.fullest, -1);
+    const phases = [...this.phases.values()].filter((phase) => throughputOf(phase, 1) >= lowest && test(phase));
+    return phases.reduce((total, phase) => sum(total, phase), NO_TRAFFIC);
   }
 
-  get isOverload(): boolean {
-    return this.overloaded;
+  /** Takes the congested traffic since the count of instances last changed. */
+  judge(ready: number, phase: Traffic, isDraining: boolean): Verdict {
+    const { seconds, arrived, served, instanceSeconds } = phase;
+    if (!seconds) return ready > this.firstCount ? 'open' : 'helps';
+    this.phases.set(ready, phase);
+    // While the queue becomes shorter, the fleet is large enough.
+    if (isDraining || served > (1 + BALANCE_SHARE) * arrived + deviationOf(inFlightOf(phase))) return 'open';
+    const expected = throughputOf(this.fullest, -1) * instanceSeconds;
+    if (ready <= this.firstCount || served > MIN_USEFUL_SHARE * expected) return 'helps';
+    return seconds >= (expected >= EVIDENCE.answers ? EVIDENCE.minSeconds : EVIDENCE.maxSeconds) ? 'failed' : 'open';
   }
 
-  hasGrown(ready: number): boolean {
-    return ready >= MIN_GROWTH * this.ready;
-  }
-
-  /** Whether better traffic of a larger fleet shows that the smaller fleet was full. More throughput may be a new load. */
-  wasFull(better: Traffic): boolean {
-    const { smaller } = this;
-    if (this.overloaded && better.served / better.seconds > (MIN_EASING * smaller.served) / smaller.seconds)
-      return true;
-    const ifUseless = (smaller.served * better.requestSeconds) / smaller.requestSeconds;
-    return better.served > Math.max(MIN_EASING * ifUseless, ifUseless + chanceIn(2 * ifUseless));
-  }
-
-  /** Takes a congested window of the larger fleet. */
-  judge(window: Traffic, serviceSeconds: number): Verdict {
-    this.larger = sum(this.larger, window);
-    if (!this.smaller.seconds) return 'void';
-    // Served for each second is the throughput. Served for each second in flight is 1 / latency, by Little's law.
-    const verdicts = [this.compare('seconds'), this.larger.requestSeconds ? this.compare('requestSeconds') : 'failed'];
-    if (verdicts.includes('helped')) return 'helped';
-    // The smaller fleet may have given too few answers ever to be sure. While the larger one falls behind too, a new trial
-    // is better than waiting.
-    const { arrived, served, failed, seconds } = this.larger;
-    const isFallingBehind = arrived - served - failed > chanceIn(arrived + served);
-    const hasRisen = throughputOf(this.larger) > MIN_KEPT_SHARE * throughputOf(this.smaller);
-    if (isFallingBehind && hasRisen && verdicts[0] === 'open' && seconds >= TRIAL_SECONDS.min) return 'void';
-    // New instances give their first answers after one service time.
-    const minSeconds = clamp(3 * serviceSeconds, TRIAL_SECONDS.min, TRIAL_SECONDS.max / 2);
-    if (this.larger.seconds < minSeconds || verdicts.includes('open')) return 'open';
-    // The smaller fleet was seen too briefly, or under a lighter load.
-    const isUnlike =
-      this.smaller.seconds < minSeconds / 3 || (!this.overloaded && this.larger.arrived > 1.5 * this.larger.served);
-    return isUnlike ? 'void' : 'failed';
-  }
-
-  private compare(per: 'seconds' | 'requestSeconds'): Verdict {
-    const { smaller, larger } = this;
-    const scale = larger[per] / smaller[per];
-    const ifUseless = smaller.served * scale;
-    const growth = larger.instanceSeconds / larger.seconds / this.ready;
-    // A shared limit may leave a part of the new instances of use, so the line is drawn halfway.
-    const enough = ifUseless * Math.sqrt(growth);
-    const chance = larger.seconds < TRIAL_SECONDS.max ? chanceIn(ifUseless * (1 + scale)) : 0;
-    if (larger.served > Math.max(enough, ifUseless + chance)) return 'helped';
-    return larger.served > Math.min(enough, ifUseless * growth - chance) ? 'open' : 'failed';
+  usefulInstances({ served, seconds }: Traffic): number {
+    return served && served / seconds / (throughputOf(this.fullTraffic()) || throughputOf(this.fullest));
   }
 }

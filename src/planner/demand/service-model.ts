@@ -1,222 +1,162 @@
-/** Learns from a service's traffic whether it is congested, what one instance can serve, and whether more instances help. */
+/**
+ * Follows a service from one window of traffic to the next. A congestion starts a trial of more instances. If the service
+ * then becomes calm, the congested traffic shows what one instance can serve. If the trial fails, the fleet is limited.
+ */
 import * as v from 'valibot';
 import { backoffSeconds } from '../../runtime/backoff';
-import { Ceiling } from './ceiling';
-import { CongestionDetector, congestionSchema, type Condition } from './congestion';
+import { baselineSchema, CongestionDetector } from './congestion';
+import { BUSY_CPU, FULL_CPU } from './cpu';
 import { capacitySchema, InstanceCapacity } from './instance-capacity';
-import { ScaleOutTrial } from './scale-out-trial';
-import {
-  chanceIn,
-  isCpuFull,
-  latencyOf,
-  overloadedPart,
-  provenThroughputOf,
-  throughputOf,
-  type Traffic,
-} from './traffic';
+import { ScaleOutTrial, type Verdict } from './scale-out-trial';
+import { CHANGE_FACTOR, deviationOf, exceeds, inFlightOf, NO_TRAFFIC, sum, type Traffic } from './traffic';
 
-/** Instances whose answers take at most this many service times have room for more. */
-export const PROMPT_FACTOR = 1.5;
-/** Answers have waited if they took this many times as long as those of a larger fleet. Less may be chance. */
-const MIN_LATE_FACTOR = 1.25;
-/** A smaller share of lost requests that more instances do not cure is normal for the service. */
-const NORMAL_LOSS_SHARE = 0.15;
-/** A service is calm again after this many seconds, since one calm window among congested ones is chance. */
-const CALM_SECONDS = 15;
-/** A fleet that is held at a ceiling keeps this many times the instances that are busy. */
-const SPARE_FACTOR = 1.25;
-/** Completions trail a rise of the arrivals, so a new overload shows the capacity only after this many service times. */
-const MIN_SERVICE_TIMES = 3;
+/** A phase remembers at least this many answers and this many seconds. Its rates are then precise to 7 %. */
+const MEMORY = { answers: 200, seconds: 20 };
+/** A congestion is over after this many calm answers or this many calm seconds. Less may be chance. */
+const CALM = { answers: 20, seconds: 30 };
+/** The queue is draining if the requests in flight fall below this share of those in the window before. */
+const DRAINING_SHARE = 0.95;
+/** A smaller share of losses and a smaller slowdown are normal for a service, if more instances do not cure them. */
+const NORMAL = { lossShare: 0.15, slowdown: 3 };
 /** When to try again after more instances did not help. */
 const RETRY_SECONDS = { first: 600, longest: 3600 };
+/** A trial that rests on fewer answers may have failed by chance, so it is repeated soon. */
+const DOUBTFUL_TRIAL = { answers: 20, retrySeconds: 60 };
 
-export const serviceSchema = v.object({ congestion: congestionSchema, capacity: capacitySchema });
+export const serviceSchema = v.object({ baseline: baselineSchema, capacity: capacitySchema });
 export type LearnedService = v.InferOutput<typeof serviceSchema>;
 
-/** The fleet during a window. */
-export interface WindowFleet {
-  ready: number;
-  /** The count was `ready` throughout the window. */
-  isSteady: boolean;
-  /** Asking for more instances would bring them. */
-  canGrow: boolean;
+export interface Congested {
+  name: 'congested';
+  trial: ScaleOutTrial;
+  /** The verdict is about this count of instances. */
+  verdict: Verdict;
+  count: number;
+  /** It began before the service time was known, so it may be a slow service that has room for all requests. */
+  isSuspected: boolean;
+  isRetry: boolean;
 }
 
-/** What is known of the service after a window. */
-export interface ServiceView {
-  condition: Condition;
-  serviceSeconds: number | null;
-  isServiceTimeProven: boolean;
-  /** Requests a second for one instance: as now believed, as stated or last measured, and the most that was served. */
-  capacity: number | null;
-  trustedCapacity: number | null;
-  highestThroughput: number;
-  /** The count at which the service was congested, while it is not yet known whether more instances help. */
-  onTrial: number | undefined;
-  /** The count beyond which instances did not help. */
-  ceiling: number | undefined;
-  /** A trial has failed in the present congestion. */
-  hasFailed: boolean;
+/** More than `count` instances did not help. `larger` is the traffic of the fleet that showed this. */
+interface Limited {
+  name: 'limited';
+  count: number;
+  larger: Traffic;
+  secondsLeft: number;
 }
+
+/** A `failing` service answers most requests with an error, and no request waits. */
+export type ServiceState = { name: 'calm' } | { name: 'failing' } | Congested | Limited;
 
 export class ServiceModel {
-  private readonly detector: CongestionDetector;
-  private readonly capacity: InstanceCapacity;
-  private condition: Condition = 'calm';
-  private previous: Traffic | undefined;
-  private calmSeconds = 0;
-  private trial: ScaleOutTrial | undefined;
-  /** What an instance of the congested fleet serves. It becomes the capacity once more instances have helped. */
-  private provisional: number | undefined;
-  private ceiling: Ceiling | undefined;
-  private failures = 0;
-  /** The count at which the present congestion began. */
-  private firstCount: number | undefined;
-  /** More instances have helped in the present congestion. */
-  private hasHelped = false;
-  /** The highest latency of the present congestion, in seconds. An error counts as an endless wait. */
-  private slowest = 0;
+  readonly detector: CongestionDetector;
+  readonly capacity: InstanceCapacity;
+  private current: ServiceState = { name: 'calm' };
+  private previous: { window: Traffic; ready: number; isCongested: boolean } | undefined;
+  /** The traffic since the count of instances changed, or since requests began or ceased to wait. */
+  private phase = NO_TRAFFIC;
+  private failedTrials = 0;
 
-  /** `stated` is the user's figure for the capacity. */
-  constructor(
-    private readonly stated: number | undefined,
-    learned?: LearnedService,
-  ) {
-    this.detector = new CongestionDetector(learned?.congestion);
+  constructor(learned?: LearnedService) {
+    this.detector = new CongestionDetector(learned?.baseline);
     this.capacity = new InstanceCapacity(learned?.capacity);
   }
 
-  view(): ServiceView {
-    const { measured, highest } = this.capacity;
-    return {
-      condition: this.condition,
-      serviceSeconds: this.detector.serviceSeconds,
-      isServiceTimeProven: this.detector.isProven,
-      capacity: this.stated ?? this.provisional ?? measured,
-      trustedCapacity: this.stated ?? measured,
-      highestThroughput: highest,
-      onTrial: this.trial?.ready,
-      ceiling: this.ceiling?.count,
-      hasFailed: this.failures > 0,
-    };
+  get state(): Readonly<ServiceState> {
+    return this.current;
   }
 
-  learn(window: Traffic, fleet: WindowFleet): void {
-    const { ready, isSteady } = fleet;
-    const { condition: before, previous } = this;
-    const serviceBefore = this.detector.serviceSeconds ?? 0;
-    this.previous = window;
-    if (this.ceiling?.holdsAfter(window) === false) this.ceiling = undefined;
-    const condition = (this.condition = this.diagnose(window, fleet));
-    this.calmSeconds = condition === 'calm' ? this.calmSeconds + window.seconds : 0;
+  /** `mayProbe` allows a trial for requests that are only suspected of waiting. */
+  learn(window: Traffic, ready: number, mayProbe: boolean): void {
+    const { detector, current } = this;
+    const inFlightBefore = inFlightOf(this.previous?.window ?? NO_TRAFFIC);
+    const isQueueing = (mayProbe || detector.serviceSeconds !== null) && detector.isQueueing(window);
+    const isCongested = isQueueing || detector.isLosing(window, inFlightBefore);
+    this.extendPhase(window, ready, isCongested);
 
-    if (condition === 'calm') this.learnFromCalm(window, ready);
-    else this.slowest = Math.max(this.slowest, window.failed ? Infinity : latencyOf(window));
-    if ((condition === 'overloaded' || condition === 'queueing') && !this.ceiling) {
-      const hasJustBegun = condition === 'overloaded' && before !== 'overloaded' && previous;
-      const congested = hasJustBegun ? overloadedPart(window, previous) : window;
-      const isTooShort = hasJustBegun && (congested?.seconds ?? 0) < MIN_SERVICE_TIMES * serviceBefore;
-      this.learnFromCongestion(isSteady && !isTooShort ? congested : undefined, ready);
+    if (!isCongested) this.learnFromCalm(window);
+    else if (current.name !== 'limited' || !this.isStillLimited(current, window)) {
+      this.learnFromCongestion(window, ready, inFlightOf(window) < DRAINING_SHARE * inFlightBefore);
     }
-    this.capacity.observe(window);
-    this.provisional &&= Math.max(this.provisional, provenThroughputOf(window));
+    if (this.phase.seconds) this.capacity.observe(this.phase);
   }
 
   save(): LearnedService {
-    return { congestion: this.detector.save(), capacity: this.capacity.save() };
+    return { baseline: this.detector.save(), capacity: this.capacity.save() };
   }
 
-  private diagnose(window: Traffic, { ready, isSteady, canGrow }: WindowFleet): Condition {
-    const recent = this.hasHelped || this.trial?.hasGrown(ready) ? this.provisional : undefined;
-    const throughput = (window.served + chanceIn(window.served)) / window.instanceSeconds;
-    const hasRoom = isSteady && throughput < (this.stated ?? recent ?? this.capacity.measured ?? 0);
-    const condition = this.detector.diagnose(window, canGrow && !hasRoom && !this.ceiling);
-
-    // A larger fleet may look calm only because each instance holds fewer requests. The trial must show that waits fell.
-    const { trial } = this;
-    const wouldEndTrial = condition === 'calm' && trial && !this.calmSeconds;
-    if (!isSteady) return condition === 'queueing' || wouldEndTrial ? 'draining' : condition;
-    return wouldEndTrial && trial.hasGrown(ready) && !trial.isOverload && !trial.wasFull(window)
-      ? 'queueing'
-      : condition;
-  }
-
-  private learnFromCalm(window: Traffic, ready: number): void {
-    const { trial } = this;
-    const { serviceSeconds } = this.detector;
-    if (trial && ready > trial.ready && trial.wasFull(window)) this.confirm(trial);
-    if (this.calmSeconds >= CALM_SECONDS) {
-      this.endCongestion();
-      this.ceiling = this.firstCount = undefined;
-      this.failures = this.slowest = 0;
-    }
-    if (!window.served || latencyOf(window) > PROMPT_FACTOR * (serviceSeconds ?? 0)) return;
-    this.capacity.drift(window);
-    // At worst, an instance serves one request after another.
-    if (serviceSeconds)
-      this.capacity.raiseTo((1 - 1 / Math.sqrt(window.served)) / Math.max(serviceSeconds, latencyOf(window)));
-  }
-
-  /** There is no window if it does not show what this count of instances can do. */
-  private learnFromCongestion(window: Traffic | undefined, ready: number): void {
-    const isOverloaded = this.condition === 'overloaded';
-    this.firstCount ??= ready;
-    if (window && this.trial?.hasGrown(ready)) {
-      const verdict = this.trial.judge(window, this.detector.serviceSeconds ?? 0);
-      if (verdict === 'open') return;
-      if (verdict === 'failed') return this.giveUp(this.trial);
-      window = this.trial.after;
-      if (verdict === 'helped' && this.trial.wasFull(window)) this.confirm(this.trial);
-      this.trial = undefined;
-    }
-    if (!this.trial || ready < this.trial.ready) this.trial = new ScaleOutTrial(ready);
-    if (!window) return;
-    this.trial.extend(window, isOverloaded);
-    if (isOverloaded) this.raiseProvisional(this.trial.before);
-  }
-
-  private raiseProvisional(full: Traffic): void {
-    if (full.served && !isCpuFull(full)) this.provisional = Math.max(this.provisional ?? 0, throughputOf(full));
-  }
-
-  /** More instances have helped, so the smaller fleet was full. */
-  private confirm({ before }: ScaleOutTrial): void {
-    this.raiseProvisional(before);
-    this.hasHelped = true;
-    this.trial = undefined;
-  }
-
-  private endCongestion(): void {
-    if (this.hasHelped && this.provisional) this.capacity.measure(this.provisional);
-    this.trial = this.provisional = undefined;
-    this.hasHelped = false;
-  }
-
-  /** More instances have not helped, so the congestion says nothing of their capacity. */
-  private giveUp({ ready, after }: ScaleOutTrial): void {
-    const { detector, condition } = this;
-    const lossShare = 1 - after.served / after.arrived;
-    const isSlow = detector.isSlow(after);
-    const best = Math.max(
-      this.capacity.measured ?? 0,
-      this.provisional ?? 0,
-      1 / (detector.serviceSeconds ?? Infinity),
-    );
-    // While a slow service fills with requests, fewer are answered than arrive. If no answer was ever late, it was not full.
-    if (!isSlow && this.slowest < MIN_LATE_FACTOR * latencyOf(after)) this.hasHelped = false;
-    this.endCongestion();
-    // Answers that are as fast as ever, or still as slow at a second trial, are normal for the service.
-    if (lossShare < NORMAL_LOSS_SHARE && (!isSlow || (this.failures && condition === 'queueing'))) {
-      if (condition === 'queueing') detector.acceptWaits(after);
-      else detector.acceptLoss(Math.max(0, lossShare));
-      this.condition = 'calm';
+  private extendPhase(window: Traffic, ready: number, isCongested: boolean): void {
+    const { previous = { window, ready, isCongested } } = this;
+    this.previous = { window, ready, isCongested };
+    const hadRoom = !previous.isCongested || this.current.name === 'calm';
+    // It is not known for how much of this window the new instances or the new load were there.
+    if (ready > previous.ready || (hadRoom && exceeds(window, previous.window, 'arrived', 1))) {
+      this.phase = NO_TRAFFIC;
       return;
     }
-    const busy = best ? after.served / after.seconds / best : 0;
-    // Where all requests are served, a rise of the load must still find room.
-    const useful =
-      lossShare < NORMAL_LOSS_SHARE ? Math.min(ready, Math.ceil(SPARE_FACTOR * busy)) : Math.ceil(busy - 0.25);
-    const seconds = backoffSeconds(++this.failures, RETRY_SECONDS);
-    this.ceiling = new Ceiling(Math.max(this.firstCount ?? ready, useful), seconds, after);
+    // Removed instances still finish their requests.
+    const instanceSeconds = window.instanceSeconds + (previous.ready - ready) * (this.detector.serviceSeconds ?? 0);
+    const isNew = ready !== previous.ready || isCongested !== previous.isCongested;
+    const age = Math.min(window.served / MEMORY.answers, window.seconds / MEMORY.seconds);
+    this.phase = sum(this.phase, { ...window, instanceSeconds }, isNew ? 0 : Math.exp(-age));
+  }
+
+  private learnFromCalm(window: Traffic): void {
+    const { current, phase } = this;
+    this.detector.learn(phase);
+    if (current.name === 'calm' && 100 * window.cpuSeconds < BUSY_CPU * window.seconds) this.capacity.raise(window);
+    if (current.name === 'congested') current.verdict = 'open';
+    const wasCongested = current.name === 'congested' || current.name === 'limited';
+    if (!wasCongested || phase.served >= CALM.answers || phase.seconds >= CALM.seconds) this.becomeCalm(window);
+  }
+
+  private becomeCalm({ failed, served }: Traffic): void {
+    const { detector, current } = this;
+    this.current = { name: failed > served + 2 * deviationOf(served) ? 'failing' : 'calm' };
+    this.failedTrials = 0;
+    if (current.name !== 'congested') return;
+    // The service time is known now, so it can be checked whether the smaller fleets really were full.
+    const full = current.trial.fullTraffic(
+      (phase) =>
+        detector.isLosing(phase, 0) ||
+        detector.isQueueing(phase, CHANGE_FACTOR) ||
+        (!current.isSuspected && exceeds(this.phase, phase, 'served', 0.5)),
+    );
+    if (!full.served || 100 * full.cpuSeconds >= FULL_CPU * full.seconds) return;
+    this.capacity.measure(full, exceeds(this.phase, full, 'served', 1, 1));
+  }
+
+  private learnFromCongestion(window: Traffic, ready: number, isDraining: boolean): void {
+    const { phase, detector, current } = this;
+    const { trial, isSuspected } =
+      current.name === 'congested'
+        ? current
+        : { trial: new ScaleOutTrial(ready, window), isSuspected: detector.serviceSeconds === null };
+    const verdict = trial.judge(ready, phase, isDraining);
+    const isRetry = this.failedTrials > 0;
+    this.current = { name: 'congested', trial, verdict, count: ready, isSuspected, isRetry };
+    if (verdict !== 'failed') return;
+
+    const useful = trial.usefulInstances(phase);
+    const isLosing =
+      phase.served < (1 - NORMAL.lossShare) * phase.arrived ||
+      (detector.isQueueing(phase) && detector.isLosing(phase, Infinity));
+    const isSlow = detector.serviceSeconds !== null && detector.isQueueing(phase, NORMAL.slowdown);
+    if (isLosing || (isSlow && !isRetry && useful < CHANGE_FACTOR * trial.firstCount)) {
+      const count = Math.max(trial.firstCount, Math.round(useful));
+      const isDoubtful = useful > 0 && trial.fullest.served < DOUBTFUL_TRIAL.answers;
+      const secondsLeft = isDoubtful ? DOUBTFUL_TRIAL.retrySeconds : backoffSeconds(++this.failedTrials, RETRY_SECONDS);
+      this.current = { name: 'limited', count, larger: phase, secondsLeft };
+    } else {
+      detector.accept(phase);
+      this.becomeCalm(phase);
+    }
+  }
+
+  /** The limit ends when its time is over, or when the fleet serves more or less than the larger fleet did. */
+  private isStillLimited(limit: Limited, window: Traffic): boolean {
+    limit.secondsLeft -= window.seconds;
+    const hasChanged = exceeds(this.phase, limit.larger, 'served', 2) || exceeds(limit.larger, this.phase, 'served', 2);
+    return limit.secondsLeft > 0 && !hasChanged;
   }
 }

@@ -1,7 +1,7 @@
 /** The one place that chooses what a sample's demand is read from. */
 import * as v from 'valibot';
 import type { Sample } from '../../scaling/sample';
-import { amount } from '../schema';
+import { amount } from '../../schemas';
 import { CpuDemand } from './cpu';
 import { metricDelaySchema } from './metric-delay';
 import { OwnLoadDemand } from './own-load';

@@ -1,10 +1,8 @@
 /** A service's requests over some time. They are kept as counts, so that two spans of time add up. */
 import type { Sample } from '../../scaling/sample';
 
-/** From this share of the CPU, the CPU is what limits the service, and its own reading gives the demand. */
-export const FULL_CPU = 0.97;
-/** Chance would outweigh what a smaller share of a window tells. */
-const MIN_OVERLOADED_SHARE = 0.25;
+/** Two rates or latencies clearly differ if one is this many times the other. */
+export const CHANGE_FACTOR = 1.3;
 
 export interface Traffic {
   seconds: number;
@@ -16,80 +14,54 @@ export interface Traffic {
   instanceSeconds: number;
   requestSeconds: number;
   cpuSeconds: number;
-  /** The sum of the response times of the served requests. */
-  responseSeconds: number;
 }
 
-export const NO_TRAFFIC: Readonly<Traffic> = {
-  seconds: 0,
-  arrived: 0,
-  served: 0,
-  failed: 0,
-  instanceSeconds: 0,
-  requestSeconds: 0,
-  cpuSeconds: 0,
-  responseSeconds: 0,
-};
+export const NO_TRAFFIC: Readonly<Traffic> = trafficOf({ ready: 0, cpu: 0 }, 0);
 
-export function trafficOf({ requests, ready, cpu, cpuStale }: Sample, seconds: number): Traffic {
-  const { offered = 0, served = 0, failed = 0, latency = 0, concurrency } = requests ?? {};
-  const responseSeconds = (served * seconds * latency) / 1000;
+export function trafficOf(sample: Pick<Sample, 'requests' | 'ready' | 'cpu' | 'cpuStale'>, seconds: number): Traffic {
+  const { offered = 0, served = 0, failed = 0, latency = 0, concurrency } = sample.requests ?? {};
   return {
     seconds,
     arrived: offered * seconds,
     served: served * seconds,
     failed: failed * seconds,
-    instanceSeconds: ready * seconds,
-    requestSeconds: concurrency === undefined ? responseSeconds : concurrency * seconds,
-    cpuSeconds: cpuStale ? 0 : Math.min(1, cpu / 100) * seconds,
-    responseSeconds,
+    instanceSeconds: sample.ready * seconds,
+    requestSeconds: (concurrency ?? (served * latency) / 1000) * seconds,
+    cpuSeconds: sample.cpuStale ? 0 : Math.min(1, sample.cpu / 100) * seconds,
   };
 }
 
-/** `one` plus `factor` times `other`. */
-export function sum(one: Traffic, other: Traffic, factor = 1): Traffic {
-  const total = { ...one };
-  for (const name of Object.keys(total) as (keyof Traffic)[]) total[name] += factor * other[name];
+/** Adds two spans of time. Only the share `kept` of the earlier span counts. */
+export function sum(earlier: Traffic, later: Traffic, kept = 1): Traffic {
+  const total = { ...later };
+  for (const name of Object.keys(total) as (keyof Traffic)[]) total[name] += kept * earlier[name];
   return total;
 }
 
-/**
- * The end of a window that began as calm as the window before it, from when its queue began to grow. A queue that grows
- * evenly to Q over a share f of the window adds f × Q / 2 to the mean in flight. `undefined` if too little is left.
- */
-export function overloadedPart(window: Traffic, calm: Traffic): Traffic | undefined {
-  const { seconds, arrived, served, failed, requestSeconds } = window;
-  const [growth, added] = [arrived - served - failed, requestSeconds / seconds - calm.requestSeconds / calm.seconds];
-  // Requests that were lost and did not wait leave no such trace.
-  const hasFallen = served / seconds < calm.served / calm.seconds / 2;
-  if (!requestSeconds || growth <= failed || (hasFallen && added < 1)) return window;
-  const share = Math.min(1, (2 * added) / growth);
-  const part = sum(window, calm, ((share - 1) * seconds) / calm.seconds);
-  return share >= MIN_OVERLOADED_SHARE && part.served > 0
-    ? { ...part, instanceSeconds: share * window.instanceSeconds }
-    : undefined;
+/** The requests that one instance served in a second, plus this many standard deviations of that figure. */
+export function throughputOf(traffic: Pick<Traffic, 'served' | 'instanceSeconds'>, deviations = 0): number {
+  return Math.max(0, traffic.served + deviations * deviationOf(traffic.served)) / traffic.instanceSeconds;
 }
 
-/** The mean response time in seconds, or 0 if it is not known. */
-export function latencyOf({ served, responseSeconds }: Traffic): number {
-  return served ? responseSeconds / served : 0;
+/** Whether the first traffic has a clearly higher rate than the second, even if each is off by these deviations. */
+export function exceeds(
+  first: Traffic,
+  second: Traffic,
+  count: 'arrived' | 'served',
+  deviations: number,
+  factor = CHANGE_FACTOR,
+): boolean {
+  const rate = (traffic: Traffic, sign: number): number =>
+    (traffic[count] + sign * deviations * deviationOf(traffic[count])) / traffic.seconds;
+  return rate(first, -1) > factor * rate(second, 1);
 }
 
-/** The requests that one instance served in a second. */
-export function throughputOf({ served, instanceSeconds }: Traffic): number {
-  return served / instanceSeconds;
+/** The mean number of requests in flight. */
+export function inFlightOf({ requestSeconds, seconds }: Traffic): number {
+  return seconds && requestSeconds / seconds;
 }
 
-/** The same, as far as it was not chance. */
-export function provenThroughputOf({ served, instanceSeconds }: Traffic): number {
-  return Math.max(0, served - chanceIn(served)) / instanceSeconds;
-}
-
-/** Two standard deviations of a count of events that come at random. */
-export function chanceIn(count: number): number {
-  return 2 * Math.sqrt(count + 1);
-}
-
-export function isCpuFull({ cpuSeconds, seconds }: Traffic): boolean {
-  return cpuSeconds >= FULL_CPU * seconds;
+/** The standard deviation of a count of events that come at random. */
+export function deviationOf(count: number): number {
+  return Math.sqrt(count + 1);
 }

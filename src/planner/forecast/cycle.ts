@@ -1,6 +1,7 @@
 /** The usual demand at each time of a day or a week. Times are seconds. */
 import * as v from 'valibot';
-import { amount, finite, numbers, zeros } from '../schema';
+import { amount, finite } from '../../schemas';
+import { numbers, zeros } from '../schema';
 
 export interface Cycle {
   slotSeconds: number;

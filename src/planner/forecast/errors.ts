@@ -4,7 +4,8 @@
  */
 import * as v from 'valibot';
 import { clamp } from '../../values';
-import { amount, numbers, zeros } from '../schema';
+import { amount } from '../../schemas';
+import { numbers, zeros } from '../schema';
 
 const MIDDLE_BIN = 120;
 const BINS = 2 * MIDDLE_BIN + 1;

@@ -9,7 +9,8 @@ import { between, cycleSchema, newCycle, record } from './cycle';
 import { errorsSchema, newErrors, observe, type ForecastErrors } from './errors';
 import { burstAhead, hourlyBurstsSchema, newHourlyBursts, recordOutcome } from './hourly-bursts';
 import { apply, learn, newRegression, regressionSchema } from './regression';
-import { amount, finite, numbers, zeros } from '../schema';
+import { amount, finite } from '../../schemas';
+import { numbers, zeros } from '../schema';
 import { newPastDays, pastDaysSchema, raiseDay, recordDay, rewindDays, surgeAhead } from './surge';
 import { extend, newTrend, project, trendSchema } from './trend';
 

@@ -3,7 +3,8 @@
  * takes it for an outlier, so the last seven days are kept one by one. Times are seconds.
  */
 import * as v from 'valibot';
-import { finite, numbers, zeros } from '../schema';
+import { finite } from '../../schemas';
+import { numbers, zeros } from '../schema';
 
 const SLOT_SECONDS = 120;
 const SLOTS = 86_400 / SLOT_SECONDS;

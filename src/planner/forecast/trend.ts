@@ -1,6 +1,6 @@
 /** A straight line through recent values, by least squares with fading weights. The present is t = 0. */
 import * as v from 'valibot';
-import { finite } from '../schema';
+import { finite } from '../../schemas';
 
 /** The weighted sums of 1, t, t², y, t·y and y². */
 export const trendSchema = v.object({ weight: finite, t: finite, tt: finite, y: finite, ty: finite, yy: finite });
