@@ -5,7 +5,7 @@ export const summary = 'The AMQP tests on RabbitMQ 4.3, and those of the deliver
 
 export function run() {
   // Of the slow tests, only these depend on the broker's release.
-  const slow = ['combinations', 'faults', 'fleet-lock', 'worker-scale-in'].map(
+  const slow = ['combinations', 'faults', 'fleet-lock', 'policies', 'worker-scale-in'].map(
     (name) => `test/amqp/slow/${name}.test.mjs`,
   );
   const files = [...testsIn('amqp').filter((file) => !isSlow(file)), ...slow];
