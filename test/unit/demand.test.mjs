@@ -234,3 +234,8 @@ test('a reason gives its cause first, in words, and then what follows', () => {
   }
   assert.ok(reasons.includes('No requests for 30 s, so the fleet goes to sleep'));
 });
+
+test('a batch that arrives at once is not taken for a lasting rate', () => {
+  const records = workers({ seconds: 500, rate: () => 2, batch: { at: 402, jobs: 200 }, interval: 5, bootSeconds: 30 });
+  atMost(highest(during(records, 400), 'count'), 20, 'workers');
+});
