@@ -49,7 +49,7 @@ export type PlantState = FleetSnapshot & { requests: RequestReadings } & Pick<Fl
  */
 export class FleetModel {
   ready: number;
-  /** The plant at the last step, free of any metric delay: what a score should be given. */
+  /** The plant at the last step, without any metric delay. A score should be given this. */
   actual: PlantState;
   private readonly random: Random;
   private readonly line: WaitingLine | undefined;
@@ -172,7 +172,7 @@ export class FleetModel {
   }
 }
 
-/** The wait, in job times, that comes of random arrivals: Sakasegawa's approximation of M/M/c, up to one job time. */
+/** The wait that random arrivals cause, in job times. It is Sakasegawa's approximation of M/M/c, up to one job time. */
 function chanceWait(utilisation: number, servers: number): number {
   if (!servers) return 0;
   return Math.min(1, utilisation ** (Math.sqrt(2 * (servers + 1)) - 1) / (servers * (1 - utilisation)));

@@ -11,7 +11,7 @@ export interface FleetSnapshot {
   /** The work asked of the fleet, in instances at 100 % CPU. */
   demand: number;
   requests?: FleetState['requests'];
-  /** Where work queues: running totals, in instance-seconds, of that which came, was done, and was late or refused. */
+  /** Where work queues: running totals, in instance-seconds, of the work that came, was done, and was late or refused. */
   work?: Record<'demanded' | 'done' | 'lost', number>;
 }
 

@@ -225,7 +225,7 @@ export class SimulatedFleet implements Fleet, Driver, LockStep {
     }
   }
 
-  /** Names the model's instances, and tells of those that have come, become ready or gone. */
+  /** Names the model's instances, and reports those that were created, became ready or were removed. */
   private follow(): void {
     const { instances } = this;
     const { ready = 0, booting = 0 } = this.model ?? {};

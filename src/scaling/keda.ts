@@ -7,11 +7,11 @@ export interface KedaOptions {
   /** The triggers' targets for one worker: messages ready or unacked, and messages published a second. */
   queueLength?: number | undefined;
   messageRate?: number | undefined;
-  /** Seconds for which a higher request holds off a lower one. */
+  /** The stabilization window, in seconds. The highest request within it applies. */
   stabilization: number;
 }
 
-/** KEDA's default for the seconds without work after which the last worker goes. */
+/** KEDA's default for the seconds without work after which the last worker is removed. */
 const COOLDOWN_SECONDS = 300;
 
 /**

@@ -7,7 +7,7 @@ export interface KnativeOptions {
   metric: 'concurrency' | 'rps';
   /** How much of the metric one instance should have. */
   target: number;
-  /** Seconds for which a higher request holds off a lower one. */
+  /** The scale-down delay, in seconds. The highest request within it applies. */
   scaleDownDelay: number;
 }
 

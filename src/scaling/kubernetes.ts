@@ -5,7 +5,7 @@ import { counted, rounded } from './words';
 export interface HpaPolicyOptions {
   /** CPU %. */
   target: number;
-  /** Seconds between decisions, and for which a higher request holds off a lower one. */
+  /** The seconds between decisions, and the stabilization window in seconds. */
   period: number;
   stabilization: number;
 }
@@ -35,7 +35,7 @@ export class KubernetesHpa implements Policy {
     const ahead = this.due - timestamp;
     if (ahead > 0 && ahead <= period * 1000)
       return hold(sample, `No decision is due, because the HPA decides every ${period} s`);
-    // As Kubernetes does on its own start, so that a redeploy cannot shrink the fleet at once.
+    // Kubernetes does the same when it starts. This way, a redeploy cannot shrink the fleet at once.
     if (Math.abs(ahead) === Infinity || ahead > 0) this.requests.highest(timestamp, all);
     this.due = (Math.abs(ahead) < period * 1000 ? this.due : timestamp) + period * 1000;
 

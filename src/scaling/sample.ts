@@ -18,7 +18,7 @@ export interface Policy {
   decide(sample: Sample, msg: Message): PolicyResult;
 }
 
-/** What a message without `msg.fleet` is taken to describe. */
+/** The fleet that is assumed for a message without `msg.fleet`. */
 const LONE = { ready: 1, booting: 0, draining: 0, min: 0, max: 1000, bootSeconds: 150 };
 
 export function readSample({ payload, fleet = LONE, decision }: Message, timestamp: number): Sample {
@@ -60,7 +60,7 @@ function readFigures<Figures>(
 ): Figures {
   if (!isRecord(given)) throw new Error(`msg.fleet.${part} must be an object, but is ${describe(given)}`);
   const figures: Record<string, number> = {};
-  // A mean of nothing, as 0 / 0 gives it, is as good as absent.
+  // A mean of no values is NaN, and is treated as missing.
   const present = optional.filter((name) => given[name] != null && !Number.isNaN(given[name]));
   for (const name of [...required, ...present]) figures[name] = readNumber(given[name], `msg.fleet.${part}.${name}`, 0);
   return figures as Figures;
@@ -93,7 +93,7 @@ export function hold(sample: Sample, why: string): PolicyResult {
   return askFor(sample, sample.ready + sample.booting, why);
 }
 
-/** For a sample that nothing can be concluded from: the count stays, except that work wakes an empty fleet. */
+/** The decision for a sample that has no usable reading. The count stays, except that work wakes an empty fleet. */
 export function holdOrWake(sample: Sample, why: string): PolicyResult {
   const isEmpty = sample.ready + sample.booting === 0;
   return isEmpty && hasWork(sample) ? askFor(sample, 1, 'Work has come to an empty fleet') : hold(sample, why);

@@ -5,7 +5,7 @@ export class Stabilization {
 
   constructor(private readonly seconds: number) {}
 
-  /** Adds a request, and returns the highest. Those from a future that the clock has gone back from are dropped. */
+  /** Adds a request, and returns the highest. If the clock has gone back, requests that are now in the future are dropped. */
   highest(timestamp: number, count: number): number {
     const isCurrent = (age: number): boolean => age >= 0 && age < this.seconds * 1000;
     this.requests = this.requests.filter((old) => old.count > count && isCurrent(timestamp - old.timestamp));

@@ -17,7 +17,7 @@ interface Signal {
 /**
  *     add one if CPU > upper; remove one if CPU < lower
  *
- * It acts only once the fleet is saturated, which it then stays for a whole boot.
+ * It acts only when the fleet is already saturated, so the fleet stays saturated for a whole boot.
  */
 export function eliot(thresholds: Thresholds): Policy {
   return { decide: (sample) => step(sample, thresholds, { name: 'The CPU', value: sample.cpu }) };

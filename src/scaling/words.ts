@@ -1,4 +1,4 @@
-/** Numbers as a reason gives them. */
+/** Formats numbers for the reason of a decision. */
 
 /** A whole number from 10 on, one decimal below that, and never a long row of zeros. */
 export function rounded(value: number): string {

@@ -13,8 +13,8 @@ const WARM_ROUNDS = 3;
 const MESSAGES = 10_000;
 
 /** A leak of 100 bytes a message, or of one handle a round, exceeds these. */
-const MOST_HEAP_GROWTH_MB = 4;
-const MOST_HANDLE_GROWTH = 3;
+const MAX_HEAP_GROWTH_MB = 4;
+const MAX_HANDLE_GROWTH = 3;
 
 /** The least of several readings, since a check or a save may be under way at any one. */
 async function settledFootprint(red) {
@@ -26,11 +26,8 @@ async function settledFootprint(red) {
 
 function assertFlat(t, first, last) {
   t.diagnostic(`from ${JSON.stringify(first)} to ${JSON.stringify(last)}`);
-  assert.ok(last.heap - first.heap < MOST_HEAP_GROWTH_MB, `the heap grew from ${first.heap} to ${last.heap} MB`);
-  assert.ok(
-    last.handles - first.handles <= MOST_HANDLE_GROWTH,
-    `handles grew from ${first.handles} to ${last.handles}`,
-  );
+  assert.ok(last.heap - first.heap < MAX_HEAP_GROWTH_MB, `the heap grew from ${first.heap} to ${last.heap} MB`);
+  assert.ok(last.handles - first.handles <= MAX_HANDLE_GROWTH, `handles grew from ${first.handles} to ${last.handles}`);
 }
 
 const counter = (red, name) => red.evaluate((RED, id) => RED.nodes.getNode(id).context().get('count') ?? 0, name);

@@ -43,7 +43,7 @@ async function get(broker: Broker, node: URL, path: string, signal?: AbortSignal
       headers: { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}` },
       signal,
     });
-    // A proxy's login page, say, also comes with 200.
+    // Other pages, such as a proxy's login page, also come with status 200.
     if (statusCode === 200 && isJsonType(String(headers['content-type']))) return await body.json();
     await body.dump();
     const advice = statusCode === 401 ? 'Give the user the monitoring tag' : "Check the broker's Management URL";

@@ -6,11 +6,11 @@ import { Connection } from '../connection';
 import { ACCESS_REFUSED, brokerWords, NOT_FOUND, type AmqpError } from '../errors';
 import { waitAtMost } from '../wait';
 
-/** How long the broker may take over a question, or over the first connection. */
+/** How long the broker may take to answer, or to accept the first connection. */
 const ANSWER_MS = 3000;
 /** A quorum queue whose nodes have come back may read as empty for a moment. */
 const RECOVERY_MS = 15_000;
-/** How a queue that is well refuses a `basic.get`: to this user, with a single active consumer, and as a stream. */
+/** The codes with which a healthy queue refuses a `basic.get`: no permission, a single active consumer, or a stream. */
 const RESOURCE_LOCKED = 405;
 const NOT_IMPLEMENTED = 540;
 const REFUSALS_OF_GET: unknown[] = [ACCESS_REFUSED, RESOURCE_LOCKED, NOT_IMPLEMENTED];
@@ -28,7 +28,7 @@ export class QueueDepth {
   private lastUnknownAt = -Infinity;
   private asking: Promise<number | string> | undefined;
 
-  /** `onOutage` hears once of each loss of the broker. */
+  /** `onOutage` is called once each time the broker is lost. */
   constructor(
     broker: Broker,
     private readonly queue: string,
@@ -49,7 +49,7 @@ export class QueueDepth {
     });
   }
 
-  /** The count, or why there is none. However many ask, and however slow the broker is, one question is under way. */
+  /** The count, or the reason why there is none. Callers share one request to the broker while it is under way. */
   async read(): Promise<number | string> {
     let answer: number | string = `Check the broker and its cluster: "${this.queue}" does not answer`;
     this.asking ??= this.ask().finally(() => (this.asking = undefined));

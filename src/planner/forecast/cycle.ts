@@ -8,9 +8,9 @@ export interface Cycle {
   /** For each slot, its mean and the number of periods in that mean. */
   means: number[];
   periods: number[];
-  /** The slot that is being filled. It joins the means once it is over, so they never hold the present. */
+  /** The slot that is being filled. It is added to the means only when it is over. */
   open: { slot: number; sum: number; count: number };
-  /** The means of the slots just passed, smoothed: what the cycle says of the present. */
+  /** The smoothed means of the slots that have just passed. This is the cycle's estimate of the present demand. */
   usual: number | null;
 }
 
@@ -25,7 +25,7 @@ export function cycleSchema(periodSeconds: number, slotSeconds: number): v.Gener
   });
 }
 
-/** A new period weighs at least one in this many, so a cycle that has changed is learned again. */
+/** A mean covers at most this many periods, so a cycle that has changed is learned again. */
 const PERIODS_KEPT = 4;
 
 export function newCycle(periodSeconds: number, slotSeconds: number): Cycle {

@@ -11,7 +11,7 @@ const MIDDLE_BIN = 120;
 const BINS = 2 * MIDDLE_BIN + 1;
 const BIN_SPREADS = 0.1;
 const HISTOGRAM_HORIZONS = 1000;
-/** The horizons of evidence that Student's t is worth, and the errors that the first guess at the spread is worth. */
+/** How many horizons of errors Student's t counts as, and how many errors the first guess of the spread counts as. */
 const PRIOR_WEIGHT = 32;
 const GUESS_WEIGHT = 5;
 /** The spread is a mean over this many horizons. Chosen by cost. */
@@ -34,7 +34,7 @@ export function newErrors(): ForecastErrors {
   return { count: 0, usual: 0, histogram: zeros(BINS), weight: 0 };
 }
 
-/** Takes in an error that was expected to be about `spread`. */
+/** Records an error whose expected size was `spread`. */
 export function observe(errors: ForecastErrors, error: number, spread: number, weight: number): void {
   if (errors.count++ === 0) errors.usual = spread;
   const size = Math.min(Math.abs(error), MAX_ERROR * Math.max(errors.usual, spread));

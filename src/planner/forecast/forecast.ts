@@ -19,30 +19,30 @@ const DAILY = [86_400, 120] as const;
 const WEEKLY = [7 * 86_400, 300] as const;
 /** The cycles are also read over this many seconds to either side, which evens out their noise. */
 const CYCLE_WINDOW_SECONDS = 900;
-/** A value stands for the time until the next, unless that is longer than this: then the time between is unknown. */
+/** A value holds until the next value, if that comes within this many seconds. A longer gap is unknown. */
 const MAX_HOLD_SECONDS = 3600;
 
 /** The spans of the moving averages, and the memory of the weights, in horizons. */
 const SPANS = [0.2, 1, 4, 16, 100];
 const WEIGHT_HORIZONS = 1000;
-/** At first it trusts the trend in full and yesterday by half, and nothing else. */
+/** The first weights give the trend a weight of 1, yesterday a weight of 0.5, and the other features 0. */
 const PRIOR_WEIGHTS = [...zeros(SPANS.length), 1, 0.5, 0, 0, 0];
 const TREND_FEATURE = SPANS.length;
 const FIRST_TREND_SAMPLE = 6;
-/** The most forecasts that are learned from in one horizon. */
+/** The maximum number of forecasts that it learns from in one horizon. */
 const MAX_PENDING = 32;
 const MIN_SPREAD = 1e-3;
-/** The share of the demand that an error is expected to be at least. */
+/** The smallest expected error, as a share of the demand. */
 const MIN_RELATIVE_ERROR = 0.02;
-/** Spreads by which a rise is taken to last, whatever the weights say. Chosen by cost. */
+/** A rise of more than this many spreads is expected to last, whatever the weights say. Chosen by cost. */
 const LASTING_SPREADS = 2;
-/** Spreads by which a daily surge must stand out. Chosen by cost. */
+/** A daily surge must be larger than this many spreads. Chosen by cost. */
 const SURGE_SPREADS = 6;
 
 export const onlineForecastSchema = v.object({
   samples: amount,
   last: amount,
-  /** The mean change between samples, which stands in for the errors until one is known. */
+  /** The mean change between samples. It is used as the spread until an error is known. */
   jitter: amount,
   levels: numbers(SPANS.length),
   trend: trendSchema,
@@ -51,7 +51,7 @@ export const onlineForecastSchema = v.object({
   regression: regressionSchema(PRIOR_WEIGHTS.length),
   errors: errorsSchema,
   hourlyBursts: hourlyBurstsSchema,
-  /** Forecasts whose time has yet to come, earliest first, with the highest demand, demand × seconds and seconds since. */
+  /** The forecasts that are not yet due, earliest first. Each sums up the demand that has been seen since it was made. */
   pending: v.array(
     v.object({
       due: finite,
@@ -84,7 +84,7 @@ export interface Expectation {
   errors: ForecastErrors;
   /** Whether `value` is that of a surge which past days had at this time. */
   surge: boolean;
-  /** What the demand would be in a burst, where those have come at this time of the hour, and the chance of one. */
+  /** The demand in a burst, and the chance of a burst, if bursts have come at this time of the hour. */
   burst?: { value: number; chance: number };
 }
 
@@ -98,7 +98,7 @@ export class Forecaster {
   /** Takes the demand at `step.time`, learns from it, and looks ahead. */
   advance(step: ForecastStep, demand: number): Expectation {
     const { state } = this;
-    // A clock that has gone back leaves records and forecasts of a time that has yet to come.
+    // If the clock has gone back, some records and forecasts are now in the future.
     rewindDays(state.pastDays, step.time);
     if (state.pending.length && state.pending[0].due > step.time + 2 * step.horizon) state.pending = [];
     return advance(state, step, demand);
@@ -127,7 +127,7 @@ export class Forecaster {
     raiseDay(this.state.pastDays, from, to, demand);
   }
 
-  /** Forgets all but the calendar, because the demand is now measured in another unit. */
+  /** Forgets everything except the cycles, because the demand is now measured in another unit. */
   retrain(): void {
     Object.assign(this.state, untrained());
   }
@@ -162,19 +162,19 @@ function advance(state: OnlineForecast, step: ForecastStep, demand: number): Exp
   const features = featuresOf(state, step.target === 'mean' ? time + horizon / 2 : time + horizon);
   const guess = Math.max(state.jitter, MIN_RELATIVE_ERROR * demand, Math.abs(features[TREND_FEATURE]) / 4);
   const spread = MIN_SPREAD + (errors.count ? errors.usual : guess);
-  // Weights learned on noise expect every rise to pass. A rise far beyond that noise is taken to last.
+  // Weights that were learned on noise expect every rise to end. A rise that is far above the noise is expected to last.
   const lasting = Math.min(level, demand) - LASTING_SPREADS * spread;
   const regressed = Math.max(0, lasting, level + apply(state.regression, features));
 
   const surge = surgeAhead(state.pastDays, time, time + horizon, SURGE_SPREADS * spread);
-  // On a day that is quieter than those were, the surge starts from lower down.
+  // If today is quieter than the past days, the surge starts from a lower level.
   const surging = surge ? surge.to - Math.max(0, surge.from - level) : 0;
   const value = Math.max(regressed, surging);
 
   remember(state, step, { level, features, value: regressed, spread });
   const expected: Expectation = { value, spread, errors, surge: surging > regressed };
   const burst = burstAhead(state.hourlyBursts, time);
-  // From the slower average, so that a burst which has begun is not counted twice.
+  // The burst is added to the slower average, so that a burst which has begun is not counted twice.
   if (burst) expected.burst = { value: Math.min(regressed, levels[2]) + burst.size, chance: burst.chance };
   return expected;
 }
@@ -229,7 +229,7 @@ function remember({ pending }: OnlineForecast, { time, elapsed, horizon }: Forec
   if (pending.length > 2 * MAX_PENDING) pending.shift();
 }
 
-/** Learns from the forecasts that have come due. Those whose time passed in a gap teach nothing. */
+/** Learns from the forecasts that are due. A forecast that became due during a gap is ignored. */
 function learnFromDue(state: OnlineForecast, step: ForecastStep, demand: number): void {
   const { pending, errors, regression, hourlyBursts } = state;
   const { elapsed, horizon, target } = step;
@@ -245,7 +245,7 @@ function learnFromDue(state: OnlineForecast, step: ForecastStep, demand: number)
     if (time - due > horizon) continue;
     const outcome = target === 'mean' ? work / seconds : demand;
     observe(errors, outcome - value, spread, weight);
-    // After a time of no demand the spread is next to nothing, and one surprise would outweigh all that follows.
+    // After a time without demand the spread is almost 0, and one large error would outweigh all later errors.
     const scale = Math.max(spread, errors.usual, MIN_RELATIVE_ERROR * Math.max(outcome, level));
     learn(regression, features, outcome - level, weight / scale ** 2, 1 - weight / WEIGHT_HORIZONS);
     const made = { time: step.time - seconds, seconds: weight * horizon, value, spread };

@@ -1,26 +1,26 @@
 /**
- * Learns at which seconds of the hour bursts tend to come. Cron jobs, reporting devices and broadcasts start on the
- * clock, though not each time, so no mean foresees them: what is learned is the chance of one. Times are seconds.
+ * Learns at which seconds of the hour bursts tend to come. Cron jobs, reporting devices and broadcasts start at fixed
+ * times, but not in every hour. A mean cannot foresee them, so this learns the chance of a burst. Times are seconds.
  */
 import * as v from 'valibot';
 import { numbers, zeros } from '../schema';
 
 const SLOT_SECONDS = 10;
 const SLOTS = 3600 / SLOT_SECONDS;
-/** What a slot has seen fades by e over this many visits: two days. */
+/** The time constant with which a slot forgets, in visits of the slot. It equals two days. */
 const VISITS_KEPT = 48;
 /** A burst is a rise above the forecast by more than this share of it, and by more than this many spreads. */
 const SHARP_SHARE = 0.5;
 const BURST_SPREADS = 8;
-/** The factor on the mean size of past bursts that is planned for. Chosen by cost. */
+/** The plan covers the mean size of past bursts times this factor. Chosen by cost. */
 const BURST_MARGIN = 1.2;
-/** Bursts keep to the clock once there were two, less their fading, and this many deviations more than chance brings. */
+/** A slot needs about two recent bursts, and this many standard deviations more bursts than chance would give it. */
 const MIN_BURSTS = 1.5;
 const MIN_DEVIATIONS = 3;
-/** The rate of a slot together with its twin, half an hour away, is worth this many visits of the slot alone. */
+/** The joint rate of a slot and the slot half an hour later counts as this many visits of the slot alone. */
 const TWIN_VISITS = 4;
 
-/** For each slot, the forecasts made in it, those that a burst overtook, and the sum of those bursts' sizes. */
+/** For each slot: the forecasts made in it, the forecasts that a burst exceeded, and the sum of those bursts' sizes. */
 export const hourlyBurstsSchema = v.object({ visits: numbers(SLOTS), bursts: numbers(SLOTS), sizes: numbers(SLOTS) });
 export type HourlyBursts = v.InferOutput<typeof hourlyBurstsSchema>;
 
@@ -58,7 +58,7 @@ export function recordOutcome({ visits, bursts, sizes }: HourlyBursts, outcome: 
   }
 }
 
-/** The burst that may overtake a forecast made at `time`, if bursts come more often then than at other times. */
+/** The burst that may exceed a forecast made at `time`, if bursts come more often then than at other times. */
 export function burstAhead({ visits, bursts, sizes }: HourlyBursts, time: number): Burst | undefined {
   const slot = slotAt(time);
   const withTwin = (sums: number[]): number => sums[slot] + sums[(slot + SLOTS / 2) % SLOTS];

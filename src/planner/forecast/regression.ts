@@ -8,7 +8,7 @@
 import * as v from 'valibot';
 import { numbers, zeros } from '../schema';
 
-/** λ: the horizons of evidence that the prior weights are worth. Chosen by cost. */
+/** λ: how many horizons of outcomes the prior weights count as. Chosen by cost. */
 const RIDGE = 16;
 
 export interface Regression {

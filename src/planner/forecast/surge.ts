@@ -10,7 +10,7 @@ const SLOT_SECONDS = 120;
 const SLOTS = 86_400 / SLOT_SECONDS;
 const DAYS = 7;
 const UNSEEN = -1;
-/** A rise is measured from the lowest of this many slots up to now, so it is still awaited when it is 10 minutes late. */
+/** A rise is measured from the lowest of this many recent slots, so it is still expected when it is 10 minutes late. */
 const LATE_SLOTS = 5;
 /** A rise by less than this factor is left to the trend and the cycles. */
 const SHARP_FACTOR = 1.5;
@@ -71,12 +71,12 @@ export function raiseDay({ means }: PastDays, from: number, to: number, demand: 
 }
 
 /**
- * The rise that enough of the past days had between `time` and `due`, if they had one of more than `least`. Any rise
+ * The rise that enough of the past days had between `time` and `due`, if they had one of more than `minRise`. Any rise
  * from nothing counts.
  */
-export function surgeAhead({ means }: PastDays, time: number, due: number, least: number): Surge | undefined {
+export function surgeAhead({ means }: PastDays, time: number, due: number, minRise: number): Surge | undefined {
   const now = Math.floor(time / SLOT_SECONDS);
-  // A rise in the middle of a slot shows whole only in the next.
+  // A rise in the middle of a slot is fully visible only in the next slot.
   const last = Math.min(Math.floor(due / SLOT_SECONDS) + 1, now + SLOTS / 2);
   const surges: Surge[] = [];
   let seen = 0;
@@ -90,11 +90,11 @@ export function surgeAhead({ means }: PastDays, time: number, due: number, least
     }
     if (from === Infinity || to === UNSEEN) continue;
     seen++;
-    // What a fleet was asked for while it woke could not be measured until it had.
+    // The demand could not be measured while a sleeping fleet was starting.
     for (let slot = last + 1; !from && to && slot <= last + LATE_SLOTS; slot++) {
       to = Math.max(to, means[indexOf(slot - back)]);
     }
-    if (to > SHARP_FACTOR * from && to - from > (from ? least : 0)) surges.push({ from, to });
+    if (to > SHARP_FACTOR * from && to - from > (from ? minRise : 0)) surges.push({ from, to });
   }
 
   const needed = Math.max(2, Math.ceil(SHARE_OF_DAYS * seen));

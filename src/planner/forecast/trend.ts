@@ -10,7 +10,7 @@ export function newTrend(): Trend {
   return { weight: 0, t: 0, tt: 0, y: 0, ty: 0, yy: 0 };
 }
 
-/** Moves on by `elapsed`, in which unit old values fade by e, and adds a value. */
+/** Moves the time on by `elapsed`, and adds a value. The unit of time is the time constant of the fading. */
 export function extend(sums: Trend, elapsed: number, value: number): void {
   const kept = Math.exp(-elapsed);
   sums.tt = kept * (sums.tt - 2 * elapsed * sums.t + elapsed ** 2 * sums.weight);
