@@ -96,14 +96,23 @@ export class Attempt {
     context.balancer.release(target);
   }
 
-  /** Called soon after the response's head has arrived. A small response is complete by then, and leaves in one write. */
+  /**
+   * Called soon after the response's head has arrived, and after each further part of its body. A small response is
+   * complete at the first call, and leaves in one write.
+   */
   flush(): void {
     const { response } = this;
     if (this.ended || !response) return;
-    if (response.complete) return this.finish(response, (response.read() as Buffer | null) ?? undefined);
+    if (this.committed) {
+      if (this.buffered.length && !this.writeBuffered()) response.pause();
+    } else if (response.complete) this.finish(response, (response.read() as Buffer | null) ?? undefined);
+    else this.stream(response);
+  }
+
+  private stream(response: IncomingMessage): void {
     response
       .on('data', (chunk: Buffer) => this.onData(chunk) || response.pause())
-      .on('end', () => this.finish(response, Buffer.concat(this.buffered)));
+      .on('end', () => this.finish(response, this.buffered.pop()));
     if (this.owner.repeatable) this.bufferTimer = setTimeout(() => this.writeBuffered(), MAX_BUFFERED_MS);
     else this.writeBuffered();
   }
@@ -145,32 +154,35 @@ export class Attempt {
   private onData(chunk: Buffer): boolean {
     if (this.ended) return true;
     this.lastActivityAt = performance.now();
-    if (this.committed) return this.owner.reply.write(chunk);
-    this.buffered.push(chunk);
+    const { writes } = this.context;
+    if (this.buffered.push(chunk) === 1 && this.committed) writes.add(this);
     this.bufferedBytes += chunk.length;
-    return this.bufferedBytes <= MAX_BUFFERED_BYTES || this.writeBuffered();
+    return this.bufferedBytes <= (this.committed ? writes.maxBytes : MAX_BUFFERED_BYTES) || this.writeBuffered();
   }
 
   /** An error after a complete response, such as extra bytes, costs only the connection. */
   private onError({ code = '' }: NodeJS.ErrnoException): void {
     if (this.response?.complete) return;
+    if (this.committed) this.flush();
     if (code === 'ECONNRESET' || code === 'EPIPE') this.fail('it closed the connection');
     else this.fail(!code || code.startsWith('HPE_') ? INVALID_RESPONSE : code);
   }
 
   private writeBuffered(): boolean {
     const { reply } = this.owner;
-    if (!this.commit(performance.now())) return true;
+    if (!this.committed && !this.commit(performance.now())) return true;
     let hasRoom = this.buffered.length > 0 || reply.write();
+    this.bufferedBytes = 0;
     for (const chunk of this.buffered.splice(0)) hasRoom = reply.write(chunk);
     return hasRoom;
   }
 
-  private finish({ rawTrailers }: IncomingMessage, rest: Buffer | undefined): void {
+  private finish({ rawTrailers }: IncomingMessage, lastChunk: Buffer | undefined): void {
     const now = performance.now();
     if (this.ended || (!this.committed && !this.commit(now))) return;
+    if (this.buffered.length) this.writeBuffered();
     this.countSuccess();
-    this.owner.complete(rest, rawTrailers, now);
+    this.owner.complete(lastChunk, rawTrailers, now);
   }
 
   /** Sends the head to the client. Returns false, and fails the attempt, if the head is not valid. */

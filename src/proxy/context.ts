@@ -10,7 +10,7 @@ import { WriteBatch } from './write-batch';
 export class ProxyContext {
   readonly balancer = new Balancer(this);
   readonly traffic = new TrafficRecorder();
-  readonly writes = new WriteBatch();
+  readonly writes: WriteBatch;
   backendTls: ConnectionOptions = {};
   sticky: StickyCookie | undefined;
   retries = 0;
@@ -23,7 +23,10 @@ export class ProxyContext {
     public settings: ProxySettings,
     readonly counters: Counters,
     readonly emit: (event: ProxyEvent) => void,
-  ) {}
+    private readonly clients: { readonly size: number },
+  ) {
+    this.writes = new WriteBatch(clients);
+  }
 
   configure(settings: ProxySettings): void {
     const { backendTls, sticky, stickySecret } = settings;
@@ -48,7 +51,7 @@ export class ProxyContext {
   }
 
   /** The figures since the last call. */
-  statistics(connections: number): Statistics {
+  statistics(): Statistics {
     const { retries, aborted } = this;
     const now = performance.now();
     const seconds = (now - this.measuredSince) / 1000;
@@ -56,6 +59,6 @@ export class ProxyContext {
     this.retries = this.aborted = 0;
     const { waiting } = this.counters.occupancy();
     const backends = this.balancer.statistics(seconds);
-    return { ...this.traffic.take(seconds), retries, aborted, connections, waiting, backends };
+    return { ...this.traffic.take(seconds), retries, aborted, connections: this.clients.size, waiting, backends };
   }
 }

@@ -16,7 +16,6 @@ const BACKLOG = 4096;
 
 /** Listens on the port, keeps the clients' connections, and checks their timeouts. */
 export class Listener {
-  private readonly clients = new Map<Socket, ClientConnection>();
   /** A plain TCP server has the port. Closing an HTTP server would break responses that the client has not read yet. */
   private server: Server | undefined;
   private http: HttpServer | undefined;
@@ -28,6 +27,7 @@ export class Listener {
   /** `assignedPort` is the port that an earlier thread was given. It is used again if the setting is 0. */
   constructor(
     private readonly context: ProxyContext,
+    private readonly clients: Map<Socket, ClientConnection>,
     private assignedPort: number | undefined,
   ) {
     setInterval(() => this.sweep(), SWEEP_MS);
@@ -43,7 +43,7 @@ export class Listener {
     context.closing = false;
     this.http = createServer(context, clients);
     clearInterval(this.reporting);
-    const report = (): void => context.emit({ event: 'statistics', statistics: context.statistics(clients.size) });
+    const report = (): void => context.emit({ event: 'statistics', statistics: context.statistics() });
     this.reporting = setInterval(report, interval * 1000);
 
     const binding = `${host} ${port}`;

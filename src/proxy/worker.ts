@@ -1,13 +1,16 @@
 /** The proxy's thread. */
+import type { Socket } from 'node:net';
 import { serve } from '../runtime/serve';
+import type { ClientConnection } from './client-connection';
 import { Counters } from './counters';
 import { ProxyContext } from './context';
 import { Listener } from './listener';
 import type { ProxyEvent, ProxyService, WorkerData } from './types';
 
 serve<WorkerData, ProxyEvent>(({ settings, backends, assignedPort, counters }, emit): ProxyService => {
-  const context = new ProxyContext(settings, new Counters(counters), emit);
-  const listener = new Listener(context, assignedPort);
+  const clients = new Map<Socket, ClientConnection>();
+  const context = new ProxyContext(settings, new Counters(counters), emit, clients);
+  const listener = new Listener(context, clients, assignedPort);
   const { balancer } = context;
   balancer.route(backends);
 

@@ -129,6 +129,17 @@ test('a response that breaks off after the client has seen some of it is not pas
   assert.equal(spare.seen.length, 0);
 });
 
+test('the bytes just before an invalid chunk still reach the client', async (t) => {
+  const server = await rawBackend(t, (socket) => {
+    server.answering = socket;
+    socket.write('HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nfirst\r\n');
+  });
+  const client = raw(t, (await startProxy(t, [server])).port, GET);
+  await client.hears(/first/);
+  server.answering.write('4\r\nlast\r\nnot a length\r\n');
+  assert.match(await client.all(), /last\r\n$/);
+});
+
 test('an HTTP/1.0 client sees an error where a response breaks off, also over TLS', async (t) => {
   for (const tls of [undefined, certificate('IP:127.0.0.1')]) {
     const server = await holding(t);
