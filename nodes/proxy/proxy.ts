@@ -40,7 +40,8 @@ export const proxyNode = defineNode({
     if (options.sticky === 'cookie') void keepStickySecret(proxy, host);
     let failure = '';
     let latest: Statistics | undefined;
-    const show = (): void => showProxy(host.status, proxy, latest, Boolean(fleet) && !options.autoStart);
+    const show = (): void =>
+      showProxy(host.status, proxy, latest, !options.autoStart && fleet?.fleet.started === false);
 
     host.metrics(() => metricsOf(proxy));
     proxy
@@ -61,13 +62,15 @@ export const proxyNode = defineNode({
       });
     const stopLogging = logHealthChanges(proxy, host);
     const setStarted = (started: boolean): void => {
-      if (started !== proxy.settings.started) proxy.configure({ started });
-      // A stopped proxy has no back ends, so it does not check them.
-      if (!fleet) proxy.route(started ? fixed : []);
-      if (started) host.status.waiting('starting');
+      if (started !== proxy.settings.started) {
+        proxy.configure({ started });
+        failure = '';
+      }
+      if (started && !failure) host.status.waiting('starting');
       show();
     };
     setStarted(proxy.settings.started);
+    if (!fleet) proxy.route(fixed);
     const detach = fleet && serveFleet(proxy, fleet.fleet);
     const unfollow = fleet && !options.autoStart ? followStarted(fleet, setStarted) : undefined;
 

@@ -9,9 +9,9 @@ export function showProxy(
   status: Status,
   proxy: ReverseProxy,
   statistics: Statistics | undefined,
-  followsFleet: boolean,
+  awaitsFleet: boolean,
 ): void {
-  if (!proxy.settings.started) return status.idle(`stopped: ${followsFleet ? 'start the fleet' : 'send start'}`);
+  if (!proxy.settings.started) return status.idle(`stopped: ${awaitsFleet ? 'start the fleet' : 'send start'}`);
   if (!proxy.url) return;
   const { rate = 0, errors = 0 } = statistics ?? {};
   const { length } = proxy.backends;

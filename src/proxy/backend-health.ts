@@ -11,13 +11,18 @@ export class BackendHealth {
   private readonly failedChecks = new WeakMap<Upstream, { count: number; fault: Fault }>();
   private readonly faults = new Map<Upstream, BackendFault>();
   private readonly checker = new HealthChecker<Upstream>({
-    addressOf: (target) => (this.routed.has(target) && !target.backend.checkedByFleet ? target.address : undefined),
+    addressOf: (target) =>
+      this.isStarted() && this.routed.has(target) && !target.backend.checkedByFleet ? target.address : undefined,
     outcomesOf: (target) => target.outcomes,
     closeIdle: (target) => target.closeIdle(),
     checked: (target, fault) => this.checked(target, fault),
   });
 
-  constructor(private readonly emit: (event: RouterEvent) => void) {}
+  /** A stopped proxy does not check its back ends. It keeps them for the requests that it has already accepted. */
+  constructor(
+    private readonly emit: (event: RouterEvent) => void,
+    private readonly isStarted: () => boolean,
+  ) {}
 
   get allUsable(): boolean {
     return this.faults.size === 0;

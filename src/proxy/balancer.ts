@@ -35,7 +35,10 @@ const OVERLOAD_MARGIN = 8;
 /** Chooses a back end for each request. Requests wait in a queue while no back end is available. */
 export class Balancer {
   noBackendReason: NoBackendReason = 'down';
-  private readonly health = new BackendHealth((event) => this.context.emit(event));
+  private readonly health = new BackendHealth(
+    (event) => this.context.emit(event),
+    () => this.context.settings.started,
+  );
   private readonly waiting = new Set<PendingRequest>();
   private routed: Upstream[] = [];
   /** These back ends have left the routes, and still have requests in flight. */

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { scratchFolder } from '#support/install';
 import { root, startNodeRed } from '#support/node-red';
-import { backend, call, callInTurn, named } from '#support/proxy';
+import { backend, call, callInTurn, holding, named } from '#support/proxy';
 import { freePort, until } from '#support/wait';
 
 const options = { userDir: scratchFolder(), execArgv: ['--require', join(root, 'test/support/thread-faults.cjs')] };
@@ -90,6 +90,31 @@ test('without Start on deploy, the port is closed and no back end is checked unt
         ({ code }) => code === 'ECONNREFUSED',
       ),
     );
+  }
+});
+
+test('stop lets a request that waits for a busy back end finish too', async (t) => {
+  const server = await holding(t);
+  await red.deploy([]);
+  await red.deploy(flowOf([server], { maxPerBackend: 1, waitTimeout: 30, interval: 0.1, wires: [['statistics']] }));
+  const url = await shownUrl(/1 back end$/);
+  const calls = [call(url), call(url)];
+  await until(() => red.received('statistics').some(({ proxy }) => proxy.waiting));
+  await red.send('proxy', { payload: 'stop' });
+  await red.status('proxy', /stopped/);
+  for (const index of [0, 1]) (await until(() => server.held[index])).end('done');
+  for (const { text } of await Promise.all(calls)) assert.equal(text, 'done');
+});
+
+test('a port that is in use is reported at each start', async (t) => {
+  const server = await backend(t, named('a'));
+  await red.deploy([]);
+  await red.deploy(flowOf([server], { port: server.port, autoStart: false }));
+  for (let starts = 0; starts < 2; starts++) {
+    await red.status('proxy', /stopped: send start/);
+    await red.send('proxy', { payload: 'start' });
+    await red.status('proxy', /is in use/);
+    await red.send('proxy', { payload: 'stop' });
   }
 });
 
