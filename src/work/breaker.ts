@@ -8,10 +8,8 @@ const FAILURES_TO_OPEN = 5;
 const UNAVAILABLE_MS = 500;
 /** The first probe is quick, so that a false alarm costs little. The longest gap is how late a recovery may be seen. */
 const PROBE_GAPS = { first: 0.25, longest: 4 };
-/** With the default retry delays, the attempts of three messages last for a little more than an hour. */
-const MESSAGES_FOR_AN_HOUR = 3;
-/** A longer queue shortens the gap between probes to this many seconds. The attempts of ten messages then last 90 minutes. */
-const SHORTENED_GAP_SECONDS = 120;
+/** The longest gap between probes that use attempts. With the default retry delays, ten messages then last 85 minutes. */
+const MAX_SPACED_GAP_SECONDS = 120;
 
 /**
  * A circuit breaker: a service that only fails gets only probes, until one succeeds. Times are milliseconds.
@@ -75,8 +73,9 @@ export class Breaker {
   wait(probe: Job, waiting: number, now: number): number {
     if (!this.cause) return 0;
     const delay = this.probesUseAttempts ? retryDelay(probe.attempts, this.cause.delay) : 0;
-    const shortened = Math.min(delay, Math.max(SHORTENED_GAP_SECONDS, (MESSAGES_FOR_AN_HOUR * delay) / waiting));
-    const gap = Math.max(shortened, backoffSeconds(this.probeCount + 1, PROBE_GAPS));
+    // With only a few messages the gap is longer, or they would use their attempts much sooner than usual.
+    const spaced = Math.max(Math.min(delay, MAX_SPACED_GAP_SECONDS), delay / waiting);
+    const gap = Math.max(spaced, backoffSeconds(this.probeCount + 1, PROBE_GAPS));
     // A message with fewer attempts may arrive meanwhile, and its gap is shorter.
     return Math.min(this.lastProbeAt + 1000 * gap - now, 1000 * PROBE_GAPS.longest);
   }

@@ -141,14 +141,14 @@ async function outage(status, count, { keys, prefetch = 1 } = {}) {
   return { clock, source, service, engine };
 }
 
-test('an outage that uses attempts parks nothing in an hour, and all work goes on with the first probe that succeeds', async () => {
+test('an outage that uses attempts parks none of ten messages in an hour, and all work goes on with the first probe that succeeds', async () => {
   // The last two numbers are the seconds that the outage lasts, and the most seconds until a probe notices its end.
   for (const [status, count, options, seconds, noticedIn] of [
     [401, 10, {}, 60, 4],
     [401, 10, {}, 3600, 120],
     [500, 10, { prefetch: 10 }, 3600, 120],
     [401, 50, { keys: 10 }, 3600, 120],
-    [401, 50, { keys: 3, prefetch: 3 }, 3600, 1024],
+    [401, 50, { keys: 3, prefetch: 3 }, 1800, 342],
     [403, 300, { prefetch: 20 }, 600, 4],
   ]) {
     const name = JSON.stringify({ status, count, options, seconds });
@@ -166,7 +166,7 @@ test('an outage that uses attempts parks nothing in an hour, and all work goes o
 test('in a long outage a new message is tried within 4 s, and so is any message after a deploy', async () => {
   for (const event of [({ source }) => source.publish('healthy'), ({ engine }) => engine.probeNow()]) {
     const run = await outage(401, 3);
-    await run.clock.advance(3_000_000);
+    await run.clock.advance(1_700_000);
     run.service.status = 200;
     event(run);
     await run.clock.advance(4200);
@@ -178,7 +178,7 @@ test('bad messages on a quiet queue are parked, also if they open the breaker, a
   for (const [status, count, minutes] of [
     [500, 2, 35],
     [401, 1, 35],
-    [500, 5, 150],
+    [500, 5, 80],
   ]) {
     const { clock, source } = await outage(status, count);
     await clock.advance(34 * 60_000);
