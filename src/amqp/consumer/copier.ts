@@ -51,6 +51,11 @@ export class Copier {
     return (await this.connected()).model;
   }
 
+  /** Connects and declares the route, so that its first copy need not wait for that. */
+  async prepare(route: Route): Promise<void> {
+    await declareOnce(await this.connected(), route);
+  }
+
   /** Resolves with the exchange that took the copy. */
   async send(route: Route, copy: Copy): Promise<string> {
     const refusal = this.refusals.get(route.name);
@@ -109,6 +114,14 @@ export class Copier {
   }
 }
 
+function declareOnce({ model, declared }: Open, route: Route): Promise<string> {
+  if (!declared.has(route.name)) declared.set(route.name, route.declare(model));
+  return declared.get(route.name)!.catch((error: Error) => {
+    declared.delete(route.name);
+    throw error;
+  });
+}
+
 /**
  * Returns the exchange if the copy is sure to be in a queue.
  * A return does not say which copy it is about, so it counts for all unconfirmed ones.
@@ -118,14 +131,8 @@ async function publish(
   route: Route,
   { routingKey, content, properties }: Copy,
 ): Promise<string | undefined> {
-  const { model, channel, declared } = open;
-  if (!declared.has(route.name)) declared.set(route.name, route.declare(model));
-  const exchange = await declared.get(route.name)!.catch((error: Error) => {
-    declared.delete(route.name);
-    throw error;
-  });
-
-  const { returned } = open;
+  const exchange = await declareOnce(open, route);
+  const { channel, returned } = open;
   await new Promise<void>((resolve, reject) => {
     channel.publish(exchange, routingKey, content, properties, (error?: Error) => (error ? reject(error) : resolve()));
   });

@@ -46,6 +46,11 @@ export class RedeliveryOrder<Item extends Ordered> {
     return this.waiting.size;
   }
 
+  /** Returned messages of the consumer's own queue wait for their turn to be exchanged. */
+  get holdsReturned(): boolean {
+    return this.returned.length > 0;
+  }
+
   receivedMessage(item: Item): void {
     if (!item.hasReturned && !this.expectsCopies) return this.actions.pass(item);
     this.expectsCopies = true;

@@ -1,5 +1,6 @@
 import type { ChannelModel, ConsumeMessage } from 'amqplib';
 import { MAX_WINDOW } from '../../work/window';
+import { waitAtMost } from '../wait';
 import type { HeldAttempts } from './attempts';
 import { copyOf, HEADERS } from './copy';
 import { RabbitDelivery } from './delivery';
@@ -79,6 +80,11 @@ export class Session {
     return this.exchanges.size > 0;
   }
 
+  /** If the session ended now, some messages would return to their queue for a second time. */
+  get holdsReturned(): boolean {
+    return this.isExchanging || !!this.order?.holdsReturned;
+  }
+
   /** When the oldest unsettled message came. */
   get heldSince(): number {
     return Math.min(...this.subscriptions.map(({ heldSince }) => heldSince));
@@ -86,7 +92,7 @@ export class Session {
 
   /** Subscribes in the place of the `previous` session, if there is one. Nothing is passed on before `begin`. */
   async open(previous?: Session): Promise<void> {
-    const { plan, heldAttempts } = this.context;
+    const { plan, heldAttempts, sideQueues } = this.context;
     const overlaps = previous !== undefined && plan.autoDelete;
     if (!overlaps) await previous?.close();
     this.main = await this.subscribeTo(this.options.queue, {
@@ -95,6 +101,8 @@ export class Session {
     });
     if (!this.window) return;
 
+    // From the subscription until the exchange, a lost connection counts as one more return, so that time must be short.
+    await waitAtMost(sideQueues.prepareForReturns());
     if (this.order && !plan.singleActive && !overlaps) await this.main.waitForOthersToLeave();
     await this.main.start(plan.fixedWindow ? await this.fixedWindow(previous) : overlaps ? 1 : this.window);
     if (overlaps) await previous.close();
@@ -143,7 +151,9 @@ export class Session {
     const isActive = this.isActive || !plan.singleActive;
     if (this.order && plan.singleActive && isActive && !this.hasSearched) {
       // The consumer that was active before this one may have left copies.
-      await sideQueues.refresh(model, true);
+      const search = sideQueues.refresh(model, true);
+      if (sideQueues.names('redelivered').length) search.catch(() => {});
+      else await search;
       this.hasSearched = true;
     }
     // A stream counts all that it holds, read or not.

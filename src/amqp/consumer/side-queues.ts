@@ -21,8 +21,11 @@ import type { Copy } from './copy';
 import { DEAD_LETTER_EXCHANGE, DELIVERY_LIMIT, QUEUE_TYPE } from './inspect';
 import type { QueueState } from './state';
 
-/** How often the side queues are counted, and looked for. Each that is missing costs a line in the broker's log. */
-const EVERY_MS = { count: 2000, search: 600_000 };
+/**
+ * How often the side queues are counted, and looked for. Each that is missing costs a line in the broker's log.
+ * A parked quorum queue is used seldom, because each use adds to its log on disk for as long as the message stays.
+ */
+const EVERY_MS = { count: 2000, search: 600_000, useParked: 240_000 };
 /** The limit is never reached. With no limit at all, a quorum queue would put a message that is given back at its end. */
 const QUORUM = { [QUEUE_TYPE]: 'quorum', [DELIVERY_LIMIT]: 1_000_000_000 };
 export const OWN_PREFIX = 'headroom.';
@@ -39,6 +42,7 @@ export class SideQueues {
   private readonly found = new Map<string, { kind: Kind; count: number }>();
   private countedAt = -Infinity;
   private searchedAt = -Infinity;
+  private parkedUsedAt = performance.now();
   private readonly turns = new Turns();
 
   constructor(
@@ -89,8 +93,12 @@ export class SideQueues {
   }
 
   async add(kind: 'due' | 'redelivered', copy: Copy): Promise<void> {
-    const route = this.route(kind, (model, prefix) => this.declare(model, prefix, kind));
-    this.adjust(await this.copier.send(route, copy), 1);
+    this.adjust(await this.copier.send(this.plainRoute(kind), copy), 1);
+  }
+
+  /** Gets ready to copy returned messages, if there have been any before. A failure shows when a copy is sent. */
+  async prepareForReturns(): Promise<void> {
+    if (this.names('redelivered').length) await this.copier.prepare(this.plainRoute('redelivered')).catch(() => {});
   }
 
   async delay(copy: Copy, milliseconds: number): Promise<void> {
@@ -159,6 +167,11 @@ export class SideQueues {
         if (queue?.messageCount && kind === 'delay') await this.keepAlive(model, name);
       }
     }
+    if (!this.replicated || performance.now() - this.parkedUsedAt < EVERY_MS.useParked) return;
+    this.parkedUsedAt = performance.now();
+    // A parked queue under the user's name may have a delivery limit and nowhere to dead-letter to.
+    const parked = `${this.prefixes[0]}.parked`;
+    if (this.countOf(parked)) await this.keepAlive(model, parked);
   }
 
   /** Counting keeps a classic queue from expiring. A quorum queue expires unless a message is requested from it. */
@@ -173,6 +186,10 @@ export class SideQueues {
   private async deadLetterArguments(model: ChannelModel, prefix: string, isQuorum: boolean): Promise<object> {
     const exchange = await this.declare(model, prefix, 'due');
     return { [DEAD_LETTER_EXCHANGE]: exchange, ...(isQuorum && { 'x-dead-letter-strategy': 'at-least-once' }) };
+  }
+
+  private plainRoute(kind: Kind): Route {
+    return this.route(kind, (model, prefix) => this.declare(model, prefix, kind));
   }
 
   private delayRoute(milliseconds: number): Route {

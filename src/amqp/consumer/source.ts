@@ -101,6 +101,7 @@ export class RabbitSource implements Source {
   }
 
   async unsubscribe(): Promise<void> {
+    if (this.link?.isOpen && this.link.session.holdsReturned) await waitAtMost(this.finishExchanges(this.link));
     const { connection, link } = this;
     this.connection = this.link = undefined;
     // Closing the connection alone could overtake the last acks.
@@ -212,7 +213,7 @@ export class RabbitSource implements Source {
       performance.now() - session.heldSince >= MAX_HOLD_MS && 1000 * this.options.ackTimeout < MAX_HOLD_MS;
     const isNeeded = isOverdue || (session.isTooNarrow && session.isReplaceable);
     // To interrupt an exchange for copies would repeat its messages, and count one more return.
-    if (!isNeeded || link.isReplacing || session.isExchanging) return;
+    if (!isNeeded || link !== this.link || link.isReplacing || session.isExchanging) return;
     link.isReplacing = true;
     const replace = async (): Promise<void> => {
       await listener.recall();
@@ -229,6 +230,12 @@ export class RabbitSource implements Source {
       this.begin(link);
     };
     Promise.resolve().then(replace).catch(context.failed);
+  }
+
+  /** Deploys in quick succession must not use up the delivery limit of a message. */
+  private async finishExchanges(link: Link): Promise<void> {
+    link.isReplacing = true;
+    while (link === this.link && link.session.holdsReturned) await this.poll(link);
   }
 
   /** Polls take turns, since each may subscribe to a side queue. */

@@ -1,6 +1,8 @@
 // Policies that match the side queues too, and interruptions while returned messages are exchanged for copies.
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
+import { RabbitSource } from '#src/amqp/consumer/source';
+import { freshState } from '#src/amqp/consumer/state';
 import { Random } from '#src/lab/random';
 import { consuming, relay, script } from '#support/amqp';
 import { startNodeRed } from '#support/node-red';
@@ -90,3 +92,51 @@ for (const [name, more] of Object.entries({ shared: {}, single: { 'x-single-acti
     assert.deepEqual(seen(), upTo(600));
   });
 }
+
+/** The consumer's source in this process, where the test controls its clock. It resolves when the source is connected. */
+async function openSource(t, queue, received) {
+  const broker = { urls: [new URL(rabbit.url)], username: '', password: '', heartbeat: 0 };
+  const names = { queue, queueName: queue, connectionName: queue };
+  const topology = { queueArguments: {}, exchange: '', bindingKeys: [] };
+  const options = { ...names, ...topology, ordered: true, parkCopy: true, ceiling: 10, ackTimeout: 60 };
+  const source = new RabbitSource(broker, options, { state: freshState(), save: async () => {} }, () => {});
+  t.after(() => source.close());
+  source.setWindow(1);
+  await new Promise((connected, disconnected) => source.subscribe({ connected, disconnected, received }));
+  return source;
+}
+
+test('a stop finishes the exchange for copies, so that quick deploys do not use up a delivery limit', async (t) => {
+  await rabbit.fill('hurried', 5, { declare: quorum({ 'x-delivery-limit': 20 }) });
+  await rabbit.withChannel(async (channel) => {
+    for (let taken = 0; taken < 5; taken++) await channel.get('hurried');
+  });
+  await until(async () => (await rabbit.ready('hurried')) === 5);
+  const source = await openSource(t, 'hurried', () => {});
+  // The broker has sent the five before it answers the second count.
+  await source.counts();
+  await source.counts();
+  // On a slow machine, the stop must not give up waiting.
+  const { setTimeout: startTimer } = globalThis;
+  const patient = t.mock.method(globalThis, 'setTimeout', (action, ms) => startTimer(action, 30 * ms));
+  await source.close();
+  patient.mock.restore();
+  await until(async () => (await rabbit.ready('headroom.hurried.redelivered')) === 5);
+  assert.equal(await rabbit.ready('hurried'), 0);
+});
+
+test('a parked quorum queue is used every few minutes, which keeps it from expiring', async (t) => {
+  await rabbit.fill('resting', 1, { declare: quorum() });
+  const deliveries = [];
+  const source = await openSource(t, 'resting', (delivery) => deliveries.push(delivery));
+  await until(() => source.counts().then(() => deliveries.length));
+  await source.park(deliveries[0], { attempts: 1, reason: 'bad' });
+  await until(() => rabbit.ready('headroom.resting.parked'));
+  const now = performance.now.bind(performance);
+  t.mock.method(performance, 'now', () => now() + 300_000);
+  await source.counts();
+  // A look at the retries waits until the side queues have been counted.
+  await source.retrying(1);
+  const { fields } = await until(() => rabbit.withChannel((channel) => channel.get('headroom.resting.parked')));
+  assert.equal(fields.redelivered, true);
+});
