@@ -59,21 +59,23 @@ export async function startLive(broker: RealBroker, settings: ConsumerSettings, 
   );
   const limits = { rateLimit: settings.rateLimit ?? null, ceiling: options.ceiling };
   const keyed = { ordered: options.ordered, limitedByKey: keyPaths.limit !== undefined, doneKeys };
-  const engine = new Engine(source, flow, { ...settings, ...limits, ...keyed }, systemClock, {
+  const engine: Engine = new Engine(source, flow, { ...settings, ...limits, ...keyed }, systemClock, {
     sample(sample) {
       status.sampled(sample);
       destinations.review();
       if (sample.consumer.connected || isPaced)
         host.send([null, observe ? { ...sample, payload: sample.consumer.backlog } : sample]);
     },
-    progress: (progress) =>
-      status.show(progress, {
+    progress(progress) {
+      const notices = {
         ...(source instanceof RabbitSource && source.notices),
         lastParkReason: state.lastParkReason,
         missingKey: flow.missingKey,
         forgetsKeys: doneKeys?.overflowed,
         absent: destinations.absent,
-      }),
+      };
+      status.show(progress, notices, engine.totals.skipped);
+    },
     disconnected: (error, isFirst) => status.disconnected(error, isFirst),
   });
   const destinations: Destinations = new Destinations(engine, systemClock, (id) => endsPath(host.red, id));

@@ -103,7 +103,7 @@ export class ConsumerStatus {
     this.host.status.error(`reconnecting: ${error.message}`);
   }
 
-  show(progress: Progress, notices: Notices): void {
+  show(progress: Progress, notices: Notices, skipped: number): void {
     const { host, options } = this;
     const { prefetch, inFlight, backlog, held, retrying } = progress;
     this.logChanges(progress, notices);
@@ -111,9 +111,10 @@ export class ConsumerStatus {
 
     const rate = this.rate === undefined ? '' : `${brief(this.rate)}/s, `;
     const toRetry = held + retrying ? `, ${held + retrying} to retry` : '';
+    const repeats = skipped ? `${skipped} skipped by Unique by, ` : '';
     const live = options.observe
       ? `${backlog} waiting`
-      : `${rate}${inFlight} of ${prefetch} in flight, ${backlog} waiting${toRetry}`;
+      : `${repeats}${rate}${inFlight} of ${prefetch} in flight, ${backlog} waiting${toRetry}`;
 
     const awaited = this.awaitsController
       ? `waiting for the adaptive node to set a rate, ${backlog} waiting`

@@ -424,6 +424,7 @@ export function describeConsumer(setting) {
       const tab = await consume(t, ids(1, 1, 2, 1, 3), { uniqueBy: 'payload.id', prefetch: 5 }, ['work'], nodes);
       const done = async (count) => (await tab.take('done', count)).map(({ payload }) => payload.id);
       assert.deepEqual(await done(3), [1, 2, 3]);
+      await tab.status('consumer', /^2 skipped by Unique by, /);
       await tab.idle();
       await tab.redeploy(nodes, { autoStart: true });
       await tab.publish(ids(3, 2, 4));
