@@ -17,10 +17,10 @@ const MAX_COUNTED_PAGES = 10;
 /** A try costs almost nothing, so a queue that appears gets its messages within seconds. */
 const QUICK: Backoff = { first: 0.2, longest: 4 };
 /**
- * Each try gives the exchange's other queues one more copy, because AMQP does not say which queue is full. That makes
- * 11 copies in the first hour and one in each later hour. The pause is never longer than the queue has been full.
+ * Each try gives the exchange's other queues one more copy, because AMQP does not say which queue is full. Only one
+ * message of the key is copied, while all of them wait, so the pause stays short enough to recover within a minute.
  */
-const COPYING: Backoff = { first: 2, longest: 3600 };
+const COPYING: Backoff = { first: 2, longest: 60 };
 /** Only a change to the broker helps, and each try closes the channel. */
 const SLOW: Backoff = { first: 60, longest: 3600 };
 
