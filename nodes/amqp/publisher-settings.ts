@@ -77,6 +77,12 @@ export const publisherSettings = {
         max: 1_000_000,
         advanced: true,
       }),
+      autoStart: flag({
+        label: 'Connect on deploy',
+        help: 'If this is off, the publisher connects when it has a message to send.',
+        default: true,
+        advanced: true,
+      }),
     },
     { harmless: true },
   ),

@@ -83,6 +83,7 @@ export class PublisherStatus {
     if (isShutOut) status.error(withCount(storeFault));
     else if (health === 'failing') status.error(withCount(problem));
     else if (health === 'delayed') status.waiting(withCount(problem));
+    else if (health === 'idle') status.idle('connects at the first message');
     else if (this.loop) status.waiting(this.loop.text);
     else status.ok(this.countsOf(state));
     status.caution(storeFault && !isShutOut ? memoryOnly : undefined);

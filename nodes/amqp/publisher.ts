@@ -131,13 +131,13 @@ function clientOf(
     return new LocalPublisher(broker.local, options, listener);
   }
 
-  const { outbox, outboxLimit, buffer, exchange } = settings;
+  const { outbox, outboxLimit, buffer, exchange, autoStart } = settings;
   const { store } = broker;
   // An outbox that has been turned off may still hold messages.
   const usesStore = outbox || options.legacyFolder !== undefined || existsSync(join(store.folder, DATA_FILE));
   const name = `Node-RED publisher ${host.name || host.id}`;
   return new Publisher(
-    (senderListener) => new RabbitSender(broker, { name, exchange }, senderListener),
+    (senderListener) => new RabbitSender(broker, { name, exchange, autoStart }, senderListener),
     store,
     { ...options, buffer, usesStore, limitBytes: outbox ? outboxLimit * 2 ** 20 : undefined },
     deliveries,

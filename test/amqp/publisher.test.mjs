@@ -161,6 +161,21 @@ test('messages for a full queue wait, and its exchange goes on serving other key
   await red.take('confirmed', 2);
 });
 
+test('without Connect on deploy it connects at its first message, or when its outbox holds one', async (t) => {
+  const network = await relay(t, rabbit.port);
+  const flow = publishing(network.url, { routingKey: 'lazy', autoStart: false });
+  await red.deploy(flow);
+  await red.status('publisher', /^connects at the first message$/);
+  assert.equal(network.sockets.size, 0);
+  await red.send('publisher', { payload: 1 });
+  await red.status('publisher', /^1 waiting: .*lazy/);
+  await red.deploy([]);
+  await rabbit.fill('lazy', 0);
+  await red.deploy(flow);
+  assert.deepEqual(bodies(await rabbit.take('lazy', 1)), [1]);
+  await red.next('confirmed');
+});
+
 test("a broadcast needs no listener, and MQTT's slashes become dots", async () => {
   await declare('sites', 'temperatures', 'site.*.temperature');
   await red.deploy(publishing(rabbit.url, { exchange: 'sites', destination: 'broadcast', slashesToDots: true }));

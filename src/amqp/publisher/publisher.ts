@@ -87,6 +87,7 @@ export class Publisher implements Publishing {
     const held = outbox.lanes.find(({ reason }) => reason)?.reason;
     const problem = outbox.fault ?? this.migration.fault ?? (phase === 'blocked' ? undefined : (fault ?? held));
     if (problem) return { ...known, health: 'failing', problem };
+    if (phase === 'idle') return { ...known, health: 'idle' };
     if (phase !== 'open') return { ...known, health: 'delayed', problem: fault ?? 'connecting' };
     if (this.isStalled) return { ...known, health: 'delayed', problem: 'the broker is not confirming' };
     return { ...known, health: 'working' };
@@ -165,6 +166,7 @@ export class Publisher implements Publishing {
 
   private feed(): void {
     const { store, sender } = this;
+    if (sender.state.phase === 'idle' && this.phase === 'running' && this.outbox.length) sender.connect();
     // What the store holds goes first, and is not known until the store is open.
     const isLoading = this.release && !store.fault && (!store.isOpen || this.migration.blocksNewMessages);
     // The sender answers at once for a message that it cannot send, which would come back here.

@@ -24,10 +24,10 @@ const EXCHANGE_POLL_MS = 500;
 
 /** Publishes on a confirm channel, which it replaces whenever the broker has closed it or has nacked on it. */
 export class RabbitSender implements Sender {
-  private link: Sender['state'] = { phase: 'connecting' };
+  private link: Sender['state'] = { phase: 'idle' };
   private readonly window = new ConfirmWindow<OutboxEntry>();
   private readonly unroutable = new Set<OutboxEntry>();
-  private readonly connection: Connection;
+  private connection: Connection | undefined;
   private session: Session | undefined;
   private channel: ConfirmChannel | undefined;
   private noExchange: string | undefined;
@@ -35,11 +35,16 @@ export class RabbitSender implements Sender {
   private needsNewChannel = false;
 
   constructor(
-    broker: Broker,
-    private readonly options: { name: string; exchange: string },
+    private readonly broker: Broker,
+    private readonly options: { name: string; exchange: string; autoStart: boolean },
     private readonly listener: SenderListener,
   ) {
-    this.connection = new Connection(broker, options.name, {
+    if (options.autoStart) this.connect();
+  }
+
+  connect(): void {
+    this.link = { phase: 'connecting' };
+    this.connection = new Connection(this.broker, this.options.name, {
       open: (model, fail) => this.open(model, fail),
       lost: (error, isFirst) => this.lost(error, isFirst),
     });
@@ -79,10 +84,10 @@ export class RabbitSender implements Sender {
     session.batchWrites();
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.session = this.noExchange = undefined;
     this.dropChannel();
-    return this.connection.close();
+    await this.connection?.close();
   }
 
   private async open(model: ChannelModel, fail: (error: Error) => void): Promise<void> {

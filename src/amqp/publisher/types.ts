@@ -43,8 +43,8 @@ export interface WaitingGroup {
 }
 
 export interface PublisherState {
-  /** `failing`: the user must change something. `delayed`: it should pass by itself. */
-  health: 'working' | 'delayed' | 'failing';
+  /** `failing`: the user must change something. `delayed`: it should pass by itself. `idle`: it has not needed the broker yet. */
+  health: 'idle' | 'working' | 'delayed' | 'failing';
   /** What holds messages up, with the setting to change first. */
   problem?: string;
   /** Why the outbox cannot be used, so that messages wait in memory. */
@@ -95,8 +95,10 @@ export interface SenderListener {
 
 /** The link to the broker. It holds only the messages that are in flight. */
 export interface Sender {
-  readonly state: { phase: 'connecting' | 'open' | 'blocked' | 'away'; fault?: string };
+  readonly state: { phase: 'idle' | 'connecting' | 'open' | 'blocked' | 'away'; fault?: string };
   readonly inFlight: number;
+  /** Ends the phase `idle`. */
+  connect(): void;
   /** Whether this message may be sent now. Without one, whether any may. */
   admits(entry?: OutboxEntry): boolean;
   send(entry: OutboxEntry): void;

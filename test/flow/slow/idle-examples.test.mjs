@@ -12,7 +12,7 @@ import { until } from '#support/wait';
 const WATCH_MS = 11_000;
 const SIDEBAR_QUERIES = ['alarms', 'decisions', 'instances', 'parked', 'outbox'];
 
-test('apart from publishers to RabbitMQ, no example connects, listens or starts a program before Start', async (t) => {
+test('no example connects, listens or starts a program before Start', async (t) => {
   const red = await startNodeRed({
     execArgv: ['--require', join(root, 'test/support/no-network.cjs')],
     env: { AWS_EC2_METADATA_DISABLED: 'true' },
@@ -21,14 +21,7 @@ test('apart from publishers to RabbitMQ, no example connects, listens or starts 
   const attempts = () => [...new Set(red.log.match(/(?<=ATTEMPT ).*/g))];
   const ask = (path) => fetch(`${red.url}/headroom/nodes/${path}`);
 
-  const nodes = exampleNames.flatMap(example);
-  const rabbits = nodes.filter(({ type, mode = 'amqp' }) => type === 'headroom-broker' && mode === 'amqp');
-  const connectsOnDeploy = ({ type, broker }) =>
-    type === 'headroom-publisher' && rabbits.some(({ id }) => id === broker);
-  await red.deploy(
-    nodes.filter((node) => !connectsOnDeploy(node)),
-    { bare: true },
-  );
+  await red.deploy(exampleNames.flatMap(example), { bare: true });
   await sleep(WATCH_MS);
   for (const query of SIDEBAR_QUERIES) {
     for (const { id } of await (await ask(query)).json()) await (await ask(`${query}/${id}`)).text();
