@@ -78,6 +78,8 @@ describe('delivery limits', { concurrency: true }, () => {
       assert.ok((await rabbit.ready('ahead')) >= 200 - 2 * 32 * (round + 1));
       network.cut();
     }
+    // A deploy in the instant of subscribing would be one more return.
+    await tab.next('got');
     await drain(tab, 'ahead', 200);
   });
 
