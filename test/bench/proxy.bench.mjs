@@ -88,8 +88,13 @@ try {
     fastify: await serve(process.execPath, ['-e', fastify], fastifyPort),
     HAProxy: await serve(findProgram('haproxy'), ['-q', '-f', write('haproxy.cfg', limit)], limitPort),
   };
-  // They are warmed in turns too, because a Node server that has rested for long is slow again.
-  const warmUpRequests = new Map(Object.values(servers).map((server) => [server, 0]));
+  // They are warmed in turns too. After a rest of a minute or two, V8 shrinks its heap and discards the optimised code.
+  const needsWarmUp = (who) => who !== 'HAProxy';
+  const warmUpRequests = new Map(
+    Object.keys(servers)
+      .filter(needsWarmUp)
+      .map((who) => [servers[who], 0]),
+  );
   while (Math.min(...warmUpRequests.values()) < WARM_UP_REQUESTS) {
     for (const [server, count] of warmUpRequests)
       warmUpRequests.set(server, count + (await wrk(server, { seconds: 1 })).requests);
@@ -97,15 +102,18 @@ try {
 
   const [rates, cpu, cores] = [{}, {}, {}];
   const pair = ['Headroom', 'http-proxy'];
-  for (const [name, { only = Object.keys(servers), rounds = ROUNDS, run = wrk, ...load }] of Object.entries({
+  for (const [
+    name,
+    { only = Object.keys(servers), rounds = ROUNDS, run = wrk, warmUpSeconds = 1, ...load },
+  ] of Object.entries({
     '100 B': { seconds: 1 },
     '100 B, own core': { seconds: 1, run: wrkOnOwnCore, only: pair, rounds: 3 },
-    '1 MB': { path: '/large', connections: 16, seconds: 1, rounds: 3 },
+    '1 MB': { path: '/large', connections: 16, seconds: 1, rounds: 3, warmUpSeconds: 2 },
     '1,000 connections': { connections: 1000, seconds: 1, run: wrkOnceConnected, only: pair, rounds: 3 },
   })) {
     const turns = Object.fromEntries(only.map((who) => [who, []]));
     // Another kind of load makes V8 compile again, so the first round is not counted.
-    for (const who of only) await wrk(servers[who], { ...load, seconds: 1 });
+    for (const who of only.filter(needsWarmUp)) await wrk(servers[who], { ...load, seconds: warmUpSeconds });
     for (let round = 0; round < rounds; round++) for (const who of only) turns[who].push(await run(servers[who], load));
     const medians = (pick) => Object.fromEntries(only.map((who) => [who, median(turns[who].map(pick))]));
     const failing = only.filter((who) => turns[who].some(({ failed }) => failed));
