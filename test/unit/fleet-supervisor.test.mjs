@@ -203,7 +203,7 @@ describe('it heals', () => {
 
   test('a start that keeps failing is tried later each time, and is never shown as well', () => {
     const world = new World('process', { program: 'crashing' }).run(20);
-    for (let second = 0; second < 200; second++) assert.match(world.run(1).warning, /is gone/);
+    for (let second = 0; second < 200; second++) assert.match(world.run(1).warning, /^an instance is gone/);
     const gaps = world.created.slice(1).map(({ at }, index) => at - world.created[index].at);
     assert.deepEqual(gaps, [5, 6, 8, 12, 20, 36, 68]);
   });

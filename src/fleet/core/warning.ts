@@ -68,7 +68,8 @@ function failureOf({ failedStarts, failedRemovals, target }: Supervisor, staying
   const isOver = successors.length
     ? failedStarts.count < 2 || successors.some(({ proven }) => proven)
     : ready.length >= target.wanted;
-  return isOver ? undefined : failedStarts.reason;
+  // The warning names no instance, so that it stays the same while one instance after another fails.
+  return isOver ? undefined : failedStarts.reason?.replace(/^it /, 'an instance ');
 }
 
 function slowBootOf(
