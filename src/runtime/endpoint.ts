@@ -1,16 +1,14 @@
-import { connect, isIP, type Socket, type TcpNetConnectOpts } from 'node:net';
+import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, type ConnectionOptions } from 'node:tls';
 
 /** Where an HTTP server listens, and how to connect to it. */
 export class Endpoint {
-  readonly origin: string;
   readonly secure: boolean;
   readonly options: ConnectionOptions & { host: string; port: number };
 
   constructor(backendUrl: string, tls: ConnectionOptions) {
     const url = new URL(backendUrl);
     const host = url.hostname.replace(/^\[|\]$/g, '');
-    this.origin = url.origin;
     this.secure = url.protocol === 'https:';
     const address = { host, port: Number(url.port) || (this.secure ? 443 : 80) };
     // The certificate must bear the server's own name, whatever Host the client has asked for.
@@ -22,8 +20,7 @@ export class Endpoint {
     return this.secure ? 'secureConnect' : 'connect';
   }
 
-  connect(more?: Partial<TcpNetConnectOpts>): Socket {
-    const options = { ...this.options, ...more };
-    return (this.secure ? connectTls(options) : connect(options)).setNoDelay();
+  connect(): Socket {
+    return (this.secure ? connectTls(this.options) : connect(this.options)).setNoDelay();
   }
 }
