@@ -43,6 +43,14 @@ const spellings = {
   'minutes of the day': 'minuteOfDay,Requests per second\n480,1.5\n485,20\n490,3.25',
   'one series, spelled in two ways': 'time,host,v\n08:00,web,1.5\n08:05,WEB,20\n08:10,web,3.25',
   'a unit': 'time,v\n08:00,1.5 Messages/s\n08:05,20 Messages/s\n08:10,3.25 Messages/s',
+  'Unix times under the heading of a group': 'minute,v\n1767225600,1.5\n1767225900,20\n1767226200,3.25',
+  microseconds: 'time (µs),v\n0,1.5\n300000000,20\n600000000,3.25',
+  'a unit in German': 'Minuten;Last\n0;1,5\n5;20\n10;3,25',
+  'minutes and seconds': 'time (mm:ss),v\n00:00,1.5\n05:00,20\n10:00,3.25',
+  'named zones in spring': 't,v\n2024-03-31 01:55 CET,1.5\n2024-03-31 03:00 CEST,20\n2024-03-31 03:05 CEST,3.25',
+  'named zones in autumn': 't,v\n2024-11-03 01:55 EDT,1.5\n2024-11-03 01:00 EST,20\n2024-11-03 01:05 EST,3.25',
+  'a start in the repeated hour': 't,v\n2024-10-27 02:55,1.5\n2024-10-27 02:00,20\n2024-10-27 02:05,3.25',
+  'an hour repeated at midnight': 't,v\n2024-04-06 23:55,1.5\n2024-04-06 23:00,20\n2024-04-06 23:05,3.25',
   'an array': [1.5, '20', 3.25],
   pairs: [
     [0, 1.5],
@@ -82,6 +90,9 @@ test('what is wrong or ambiguous is named, with its line', () => {
     ['uptime,v\n5000000000,1\n5000000010,2\n', /^Error: Set the Time unit/],
     ['date,v\n01/02/2026,1\n01/03/2026,2\n', /Date order/],
     ['time,cpu,memory\n0,1,2\n10,3,4\n', /Column.*cpu.*memory/],
+    ['time,v\nMar 14 10:00:00,1\nMar 14 10:01:00,2\n', /line 2.*not a time/],
+    ['time,v\n1.71041E+12,1\n1.71041E+12,2\n', /rounded the time at line 2/],
+    ['timestamp\n1767225600\n1767225601\n', /only times/],
     ['\n\n', /is empty/],
   ]) {
     assert.throws(() => read(source), cause);
@@ -119,6 +130,18 @@ test('the columns of an export with label rows are named by the labels that diff
       [5, 6],
     ],
   );
+});
+
+test("CloudWatch's columns are named by their Label", () => {
+  const text =
+    'Id,m1,m2\nStatusCode,Complete,PartialData\nFull label,AWS/ELB a,AWS/ELB b\nLabel,a,b\n2026/01/15 10:00,1,2';
+  assert.throws(() => read(text), /Set the Column to one of "a", "b":/);
+});
+
+test('the end of summer time plays in order when the rows are unevenly spaced', () => {
+  const clocks = ['01:50', '02:07', '02:31', '02:58', '02:03', '02:20', '02:49', '03:10'];
+  const { times, levels } = read(`t,v\n${clocks.map((clock, row) => `2024-10-27 ${clock},${row}`).join('\n')}`);
+  assert.deepEqual([levels, times.at(-1)], [[...clocks.keys()], 140 * 60]);
 });
 
 const exported = (name, options) =>

@@ -14,7 +14,7 @@ const { PORT, BOOT_SECONDS, ALLOWANCE, CAPACITY, IO_BOUND } = process.env;
 const SLOT = 1000 / Number(CAPACITY);
 const COST = SLOT * Number(ALLOWANCE) * 10;
 /** A query that would wait longer than this is refused. */
-const LONGEST_WAIT_MS = IO_BOUND ? 60_000 : 1000;
+const MAX_WAIT_MS = IO_BOUND ? 60_000 : 1000;
 
 let freeAt = 0;
 let budget = 0;
@@ -38,7 +38,7 @@ async function answer(request: IncomingMessage): Promise<[status: number, type: 
   const poll = isPoll ? await text(request) : '';
 
   const now = performance.now();
-  if (freeAt - now > LONGEST_WAIT_MS) return [503, 'text/plain', 'overloaded\n'];
+  if (freeAt - now > MAX_WAIT_MS) return [503, 'text/plain', 'overloaded\n'];
   freeAt = Math.max(freeAt, now) + SLOT;
   await sleep(freeAt - now);
   if (!IO_BOUND) work();

@@ -3,7 +3,7 @@ import { describe } from '../../values';
 import { holds, isGap, listOf, type Column } from './column';
 import { isClockAlone, isDateOrClock, WEEKDAY } from './dates';
 import { isNumber } from './numbers';
-import { hasTimeHeading } from './times';
+import { hasTimeHeading, isUnixTime } from './times';
 
 export const ALL_SERIES = '*';
 
@@ -78,7 +78,8 @@ export function chooseTimes(all: Column[], { timeColumn, column }: Choices): Col
   if (dated.length) return varying[0] ?? dated[0];
 
   const numeric = columns.filter((candidate) => holds(candidate, isNumber));
-  const load = column ? findColumn(columns, column, 'Column') : numeric.length === 1 && numeric[0];
+  const isLoad = numeric.length === 1 && !(hasTimeHeading(numeric[0]) && holds(numeric[0], isUnixTime));
+  const load = column ? findColumn(columns, column, 'Column') : isLoad && numeric[0];
   const [first] = columns;
   const times = columns.find((candidate) => candidate !== load && hasTimeHeading(candidate));
   return times ?? (first !== load && holds(first, (cell) => /^[-+#\d]|\d[-/:.]\d/.test(cell)) ? first : undefined);

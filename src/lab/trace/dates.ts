@@ -12,10 +12,13 @@ export const WEEKDAY = '(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}';
 const DATE = `(?:${WEEKDAY},? )?((?:\\d{1,4}|${MONTH})[-/. ]{1,2}(?:\\d\\d?(?:st|nd|rd|th)?|${MONTH})[-/., ]{1,2}\\d{1,4})`;
 const CLOCK = '(\\d{1,4}):([0-5]\\d)(?::([0-5]\\d(?:[.,]\\d+)?))?\\s?([ap]m)?';
 const ZONE = '\\s?(?:z|utc|gmt)?(?:([+-])(\\d\\d):?(\\d\\d)?)?(?: [a-z]{3,5}| \\(.{1,60}\\))?';
-const DATE_AND_CLOCK = new RegExp(`^'?(?=.)(?:${DATE}(?:$|[t:,@\\s]{1,3}))?(?:${CLOCK}${ZONE})?$`, 'i');
+const DATE_AND_CLOCK = new RegExp(`^'?(?=.)(?:${DATE}(?:$|[t,@\\s]{1,3}|(?<=\\d{4}): ?))?(?:${CLOCK}${ZONE})?$`, 'i');
 
 /** The `date` command writes the year last: "Thu Jan 15 10:00:00 UTC 2026". */
 const YEAR_LAST = /^([a-z]{3} [a-z]{3} +\d\d?) ([\d:]+(?: \S+){0,2}) (\d{4})$/i;
+
+/** The names of summer times, such as PDT and CEST. Each is an hour ahead of the time that its zone has in winter. */
+const SUMMER_ZONE = /:\d\d(?:[.,]\d+)?(?:\s?[AP]M)? (?:[A-Z]{1,2}DT|[CEW]EST|BST|MESZ)\b/;
 
 /** The date as it is spelled, which is empty if there is none, and the milliseconds since its midnight in UTC. */
 function split(cell: string): { date: string; clock: number } | undefined {
@@ -24,7 +27,8 @@ function split(cell: string): { date: string; clock: number } | undefined {
   const [, date = '', hours = '0', minutes = '0', seconds = '0', half, sign, zoneHours = '0', zoneMinutes = '0'] =
     match;
   const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);
-  const zone = (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
+  const offset = (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
+  const zone = SUMMER_ZONE.test(cell) ? 60 : offset;
   const clock = 60_000 * (hour * 60 + Number(minutes) - zone) + 1000 * Number(seconds.replace(',', '.'));
   return date && hour > 24 ? undefined : { date, clock };
 }
@@ -51,13 +55,14 @@ function midnightOf(date: string, order: DateOrder): number {
 /** The column in milliseconds. If two orders of day and month fit all its dates and space them differently, it asks. */
 export function readDates(column: Column, given: DateOrder | undefined): Float64Array {
   const expected = `is not a time ${given ? `with the ${ORDERS[given]}` : 'like 2024-01-31 14:05:00'}`;
+  const hoursPrefix = /(^|[^:])mm:ss/i.test(column.heading) ? '0:' : '';
   const hasDates = !isClockAlone(column.cells[0]);
   let orders = given ? [given] : (Object.keys(ORDERS) as DateOrder[]);
   // A trace has many rows for each date, so a date is read only once, and is known by its first row.
   const firstRows = new Map<string, number>();
   const clocks = new Float64Array(column.cells.length);
   const dateRows = column.cells.map((cell, row) => {
-    const parts = split(cell);
+    const parts = split(hoursPrefix + cell);
     if (!parts || hasDates !== (parts.date !== '')) throw cellError(column, row, expected);
     if (!firstRows.has(parts.date)) firstRows.set(parts.date, row);
     clocks[row] = parts.clock;

@@ -58,6 +58,7 @@ export function traceOf({ columns, delimiter }: Table, options: TraceOptions): T
 }
 
 function pick(column: Column, rows: number[]): Column {
+  if (rows.length === column.cells.length) return column;
   return { ...column, cells: rows.map((row) => column.cells[row]), place: (row) => column.place(rows[row]) };
 }
 

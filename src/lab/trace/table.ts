@@ -98,22 +98,29 @@ function columnsOf(rows: Row[], rowName: 'line' | 'entry'): Column[] {
   if (long) throw new Error(`Correct ${rowName} ${long.number}: it has ${long.cells.length} columns, not ${width}`);
 
   const names = namesOf(headers, width);
+  const place = placesOf(body, rowName);
   return names.map((name, index) => ({
     name: name && names.indexOf(name) === index ? name : String(index + 1),
     heading: header[index] ?? '',
     headings: headers.flatMap((cells) => cells[index]?.toLowerCase() || []),
     cells: body.map(({ cells }) => cells[index] ?? ''),
-    place: (row) => `${rowName} ${body[row].number}`,
+    place,
   }));
+}
+
+/** Keeps only the numbers of the rows, so that the memory of the rows is freed. */
+function placesOf(rows: Row[], rowName: string): Column['place'] {
+  const numbers = Uint32Array.from(rows, ({ number }) => number);
+  return (row) => `${rowName} ${numbers[row]}`;
 }
 
 /**
  * Google Cloud and CloudWatch write a row for each label, with the label's own name in the first column. Their columns are
- * named by the labels that differ between them. A generated id is used only if no other label differs.
+ * named by the labels that differ between them. Ids and the export's other technical rows are used only if no label differs.
  */
 function namesOf(headers: string[][], width: number): string[] {
   const differ = ([, first, ...others]: string[]): boolean => others.some((cell) => cell && cell !== first);
-  const labels = headers.filter(([name]) => !/^(timeseries )?id$/i.test(name));
+  const labels = headers.filter(([name]) => !/^((timeseries )?id|statuscode|messages|full label)$/i.test(name));
   const hasLabelRows = headers.length > 1 && labels.length < headers.length;
   const choices = hasLabelRows ? [labels.filter(differ), headers.filter(differ), labels] : [headers.filter(differ)];
   const naming = choices.find((rows) => rows.length) ?? headers.slice(-1);

@@ -10,10 +10,12 @@ const MINUTE_MS = 60_000;
 
 /** Each unit's milliseconds, and the words by which a heading names it. */
 const UNITS = {
+  nanoseconds: { ms: 1e-6, words: /^(ns|nanos\w*)$/ },
+  microseconds: { ms: 1e-3, words: /^([uµμ]s|micros\w*)$/ },
   milliseconds: { ms: 1, words: /^(ms|millis\w*)$/ },
   seconds: { ms: 1000, words: /^(s|secs?|seconds?)$/ },
-  minutes: { ms: MINUTE_MS, words: /^(mins?|minutes?)$/ },
-  hours: { ms: HOUR_MS, words: /^(h|hrs?|hours?)$/ },
+  minutes: { ms: MINUTE_MS, words: /^(mins?|minut\w+)$/ },
+  hours: { ms: HOUR_MS, words: /^(h|hrs?|hours?|heures?|horas?|stunden?)$/ },
   days: { ms: DAY_MS, words: /^days?$/ },
   weeks: { ms: 7 * DAY_MS, words: /^weeks?$/ },
 };
@@ -37,7 +39,7 @@ const MAX_STEPS_OUT_OF_ORDER = 20;
 /** "Hour of day" counts hours, and "requests per minute" is no time, so what follows "of" or "per" is left out. */
 function wordsOf({ heading }: Column): string[] {
   const spaced = heading.replace(/([a-z])([A-Z])|_/g, '$1 $2').toLowerCase();
-  return spaced.split(/\b(?:of|per|since)\b|\//)[0].match(/[a-z]+/g) ?? [];
+  return spaced.split(/\b(?:of|per|since)\b|\//)[0].match(/\p{L}+/gu) ?? [];
 }
 
 function unitOf(words: string[]): number | undefined {
@@ -47,6 +49,10 @@ function unitOf(words: string[]): number | undefined {
 export function hasTimeHeading(column: Column): boolean {
   const [first = ''] = wordsOf(column);
   return /^(time|date|elapsed|epoch|unix)|^(t|ts|month|year)$/.test(first) || unitOf([first]) !== undefined;
+}
+
+export function isUnixTime(cell: string): boolean {
+  return /^\d{10}/.test(cell) && parseTime(Number(cell))! >= 1000 * MIN_UNIX_SECONDS;
 }
 
 /** Dates may come in any order. Other times must rise or fall, because disorder there means a wrong column. */
@@ -59,7 +65,7 @@ export function readTimes(column: Column, mark: DecimalMark, format: TimeFormat)
   if (steps.reduce((balance, step) => balance + Math.sign(step), 0) < 0) rows.reverse();
 
   const hasDates = isNumeric ? times[0] >= 1000 * MIN_UNIX_SECONDS : !isClockAlone(column.cells[0]);
-  if (!isNumeric) continueClock(rows, hasDates, usualStep);
+  if (!isNumeric) continueClock(rows, hasDates);
   if (hasDates) return sortByDate(rows, column, usualStep);
 
   const early = rows.find(({ time }, at) => time < rows[at - 1]?.time);
@@ -73,10 +79,16 @@ function readCounts(column: Column, mark: DecimalMark, { timeUnit }: TimeFormat)
   const counts = readNumbers(column, mark);
   const missing = counts.findIndex(Number.isNaN);
   if (missing >= 0) throw cellError(column, missing, 'is not a time');
-  const unit = timeUnit ? UNITS[timeUnit].ms : unitOf(wordsOf(column));
-  if (unit) return counts.map((count) => count * unit);
+  const rounded = column.cells.findIndex((cell) => /^\d[.,]\d{1,5}E\+1\d$/.test(cell));
+  if (rounded >= 0)
+    throw new Error(`Export the trace again: a spreadsheet has rounded the time at ${column.place(rounded)}`);
 
   const [first, second] = counts;
+  const unit = timeUnit ? UNITS[timeUnit].ms : unitOf(wordsOf(column));
+  // A query that groups its rows by the hour often has the heading "hour" above Unix times.
+  const namesGroup = !timeUnit && unit! >= MINUTE_MS && first >= MIN_UNIX_SECONDS;
+  if (unit && !namesGroup) return counts.map((count) => count * unit);
+
   const question = (doubt: string): Error =>
     new Error(`Set the Time unit: ${describe(column.cells[0])} at ${column.place(0)} ${doubt}`);
   if (/^(19|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?$/.test(column.cells[0])) {
@@ -93,23 +105,26 @@ function readCounts(column: Column, mark: DecimalMark, { timeUnit }: TimeFormat)
 }
 
 /**
- * A clock starts again at midnight, and it repeats an hour when summer time ends, early on a Sunday. The rows after that
- * are later, although their times are lower. A clock that jumps forward is never corrected, since rows may be missing.
+ * A clock starts again at midnight, and it repeats an hour when summer time ends. The rows after that are later, although
+ * their times are lower. A clock that jumps forward is never corrected, since rows may be missing.
  */
-function continueClock(rows: TimedRow[], hasDates: boolean, usualStep: number): void {
-  const written = rows.map(({ time }) => time);
-  const repeatsHour = (at: number): boolean => {
-    const date = new Date(written[at]);
-    const hourBefore = written[at - Math.round(HOUR_MS / usualStep)];
-    return date.getUTCDay() === 0 && date.getUTCHours() <= 3 && Math.abs(written[at] - hourBefore) < usualStep / 2;
-  };
+function continueClock(rows: TimedRow[], hasDates: boolean): void {
+  const written = Float64Array.from(rows, ({ time }) => time);
+  const goesBack = (at: number): boolean => written[at - 1] - written[at] >= (hasDates ? HOUR_MS : DAY_MS) / 2;
+  if (hasDates && written.some((_, at) => goesBack(at) && !repeatsHour(written, at))) return;
   let shift = 0;
   for (const [at, row] of rows.entries()) {
-    const back = written[at - 1] - written[at];
-    if (!hasDates && back > DAY_MS / 2) shift += DAY_MS;
-    if (hasDates && back > 0 && repeatsHour(at)) shift += HOUR_MS;
+    if (goesBack(at)) shift += hasDates ? HOUR_MS : DAY_MS;
     row.time += shift;
   }
+}
+
+/** Clocks are put back early on a Sunday, or in some countries at midnight. A single row out of order is not such a change. */
+function repeatsHour(times: Float64Array, at: number): boolean {
+  const date = new Date(times[at]);
+  const isNight = (date.getUTCDay() === 0 && date.getUTCHours() <= 3) || date.getUTCHours() === 23;
+  const isSingleRow = times[at + 1] > times[at - 1] || times[at - 2] < times[at];
+  return isNight && times[at - 1] - times[at] < HOUR_MS && !isSingleRow;
 }
 
 /** Refuses a mistyped date: one far from two neighbours that follow each other, or one that doubles the trace's length. */
