@@ -112,14 +112,15 @@ export const relay = defineNode({
       input(msg, send) {
         if (lastMessages.isOver) return;
         const topic = readName(msg.topic, 'msg.topic');
-        const isNew = !relay.stateOf(topic);
+        // After a crash the relay switches off only the topics that it has saved.
+        const isUnsaved = !relay.isSaved(topic, performance.now());
         // A controller passes on a `reset` that came with a reading. That reset is not meant for the relay.
         const isCommand = isReset(msg) && !isMeasurement(msg.payload);
         perform(
           isCommand ? relay.remove(topic ? [topic] : relay.topics) : relay.take(topic, inputOf(msg), performance.now()),
           send,
         );
-        if (isNew || isCommand) memory.saveSoon();
+        if (isUnsaved || isCommand) memory.saveSoon();
       },
       close() {
         lastMessages.close();

@@ -142,9 +142,13 @@ export class Relay {
 
   /** The switches to save. A switch that is off and gets no input is left out, unless it has a fault to show. */
   stateAt(now: number): SwitchState[] {
-    return [...this.switches.values()]
-      .filter((each) => !each.isUnused(now) || each.state.failure)
-      .map(({ state }) => state);
+    return this.topics.filter((topic) => this.isSaved(topic, now)).map((topic) => this.stateOf(topic)!);
+  }
+
+  /** Whether `stateAt` includes this topic. */
+  isSaved(topic: string, now: number): boolean {
+    const target = this.switches.get(topic);
+    return target !== undefined && (!target.isUnused(now) || target.state.failure !== undefined);
   }
 
   stateOf(topic: string): SwitchState | undefined {

@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
 import { additionsOf } from '#src/chart/points';
 import { changed, idOf, press } from '#support/experiments';
 import { scratchFolder } from '#support/install';
@@ -63,6 +64,25 @@ test('each of many rooms gets its safe output, and the last of many commands is 
   const file = join(userDir, 'headroom', 'building.state');
   await until(() => existsSync(file) && readFileSync(file, 'utf8').includes('"setpoint":12.345'));
   await red.deploy([]);
+});
+
+test('a relay that was unused for a while and then switched on is off after kill -9', async () => {
+  const file = join(userDir, 'headroom', 'valve.state');
+  const saved = (topic) =>
+    until(() => existsSync(file) && readFileSync(file, 'utf8').includes(topic), `${topic} to be saved`);
+  await red.deploy([{ id: 'valve', type: 'headroom-relay', cycle: 600, inputTimeout: 0.05, wires: [['valves']] }]);
+  await red.send('valve', { topic: 'attic', payload: 0 });
+  // The attic's timeout passes, so the next save leaves it out.
+  await setTimeout(100);
+  await red.send('valve', { topic: 'cellar', payload: 100 });
+  await saved('cellar');
+  await red.send('valve', { topic: 'attic', payload: 100 });
+  await saved('attic');
+
+  await red.stop('SIGKILL');
+  red = await startNodeRed({ userDir });
+  const sent = (await red.take('valves', 2)).map(({ topic, payload }) => `${topic} ${payload}`);
+  assert.deepEqual(sent.sort(), ['attic false', 'cellar false']);
 });
 
 test('a deploy causes no step, and a node that leaves switches its relay off', async () => {
