@@ -1,6 +1,6 @@
 /** Puts samples that come at uneven times into evenly spaced slots. */
 import type { SampleColumns } from '../messages/series';
-import { mean, median, sorted } from './statistics';
+import { lowerMedian, mean, median, sorted } from './statistics';
 
 /** A wait is the time between two samples. The usual wait and its jitter are measured on this many of the latest waits. */
 const WAITS_COMPARED = 2000;
@@ -97,8 +97,7 @@ function isAlike(wait: number, other: number): boolean {
 function usualWait(waits: number[]): number {
   const ascending = sorted(waits);
   const burst = waits.length < MIN_WAITS_FOR_BURSTS ? 0 : ascending[Math.floor(0.9 * (waits.length - 1))] / 10;
-  const others = ascending.filter((wait) => wait > burst);
-  return others[(others.length - 1) >> 1] ?? 0;
+  return lowerMedian(ascending.filter((wait) => wait > burst)) ?? 0;
 }
 
 /** The waits since the sensor's rate was changed, or all of them. A burst like those before it is no new rate. */
@@ -118,7 +117,7 @@ function exactInterval(waits: number[], usual: number): number {
   const alike = waits.filter((wait) => isAlike(wait, usual));
   const latest = alike.slice(0, WAITS_MEASURED);
   // A wait that a burst has cut short lies outside the jitter of the others.
-  const middle = sorted(latest)[(latest.length - 1) >> 1];
+  const middle = lowerMedian(latest)!;
   const reach = Math.max(middle / 50, 5 * median(latest.map((wait) => Math.abs(wait - middle))));
   // With wide jitter, the filter drops more short waits than long waits. So more waits do not make the mean more exact.
   const measured = isAlike(middle - reach, middle) ? alike : latest;

@@ -20,19 +20,24 @@ export function quantile(ascending: ArrayLike<number>, share: number): number {
   return below + (position % 1) * (ascending[Math.ceil(position)] - below);
 }
 
-export function median(values: ArrayLike<number>): number {
-  return quantile(sorted(values), 0.5);
-}
+/** Up to this many values, sorting by insertion in a reused array is faster than the built-in sort. */
+const few = new Float64Array(16);
 
-/** The median of the first `count` values, which it reorders. For a handful it is ten times as fast as `median`. */
-export function medianInPlace(values: Float64Array, count: number): number {
-  for (let next = 1; next < count; next++) {
+/** The median of the first `count` values. Of no values it is 0. */
+export function median(values: ArrayLike<number>, count = values.length): number {
+  if (!count || count > few.length) return quantile(new Float64Array(values).subarray(0, count).sort(), 0.5);
+  for (let next = 0; next < count; next++) {
     const value = values[next];
     let at = next;
-    for (; at > 0 && values[at - 1] > value; at--) values[at] = values[at - 1];
-    values[at] = value;
+    for (; at > 0 && few[at - 1] > value; at--) few[at] = few[at - 1];
+    few[at] = value;
   }
-  return (values[(count - 1) >> 1] + values[count >> 1]) / 2;
+  return (few[(count - 1) >> 1] + few[count >> 1]) / 2;
+}
+
+/** Of an even number of values, this is the lower of the two in the middle. So it is always one of the values. */
+export function lowerMedian(values: ArrayLike<number>): number | undefined {
+  return sorted(values)[(values.length - 1) >> 1];
 }
 
 export function rangeOf(values: ArrayLike<number>): { lowest: number; highest: number } {

@@ -5,6 +5,7 @@ import type { Regressor } from '../../messages/regressors';
 import { finite } from '../../schemas';
 import { fillGaps } from '../gaps';
 import { Grid, isRegular, missedIn, toSlots } from '../grid';
+import { lowerMedian } from '../statistics';
 
 const INTERVALS_KEPT = 9;
 
@@ -126,7 +127,7 @@ function appended(values: number[], value: number, missed: number, limit: number
 
 /** The median interval between samples in milliseconds, once there has been one. */
 export function intervalOf({ intervals }: ArimaSeries): number | undefined {
-  return intervals.toSorted((a, b) => a - b)[(intervals.length - 1) >> 1];
+  return lowerMedian(intervals);
 }
 
 /** `comingOf` gives a regressor's values for the steps after the series' end. */

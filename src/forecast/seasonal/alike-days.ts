@@ -1,5 +1,5 @@
 /** A daily profile that uses the days which are similar at that hour. So working days are forecast from working days. */
-import { medianInPlace } from '../statistics';
+import { median } from '../statistics';
 import type { Track } from './track';
 
 export const DAYS_IN_WEEK = 7;
@@ -32,7 +32,7 @@ export function compareDays(track: Track, origin: number, day: number): void {
   for (let at = 0; at < PARTS; at++) {
     const distanceTo = (days: number): number => Math.abs(levels[at] - levels[wrapped(at - days * PARTS_IN_DAY)]);
     for (let days = 0; days < DAYS_IN_WEEK; days++) distances[days] = distanceTo(days);
-    const usual = medianInPlace(distances, DAYS_IN_WEEK) + Number.MIN_VALUE;
+    const usual = median(distances, DAYS_IN_WEEK) + Number.MIN_VALUE;
     for (let days = 0; days < DAYS_IN_WEEK; days++) {
       const distance = distanceTo(days) / usual;
       likeness[at * DAYS_IN_WEEK + days] = Math.exp(-distance * distance);

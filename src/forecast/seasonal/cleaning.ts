@@ -1,5 +1,5 @@
 /** Takes outliers and level shifts out of a series, so that its shape is learned from what it usually does. */
-import { mean, median, medianInPlace, quantile, rangeOf, sorted } from '../statistics';
+import { mean, median, quantile, rangeOf, sorted } from '../statistics';
 import { periodOf } from './recurrence';
 
 /** A departure that ends within this many samples is an outlier. One that lasts longer is a new level. */
@@ -111,7 +111,7 @@ function cyclicResiduals(changes: Float64Array, period: number): Float64Array {
     }
     // If there are only two other cycles, one may be the outlier. The value's own change then decides.
     if (count === 2) others[count++] = change;
-    return t && count ? change - medianInPlace(others, count) : 0;
+    return t && count ? change - median(others, count) : 0;
   });
 }
 

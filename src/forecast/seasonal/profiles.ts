@@ -1,6 +1,6 @@
 /** Predictors that repeat earlier cycles, corrected by how far the series has lately run above or below them. */
 import { clamp } from '../../values';
-import { medianInPlace } from '../statistics';
+import { median } from '../statistics';
 import { alikeDaysProfile, compareDays, DAYS_IN_WEEK, WEEKS_COMPARED } from './alike-days';
 import { PENALTY, type Predictor } from './predictor';
 import type { Track } from './track';
@@ -81,7 +81,7 @@ function profileOf(period: number, { cycles, by }: Averaging, smoothing: number)
         ? track.mean(at - smoothing, Math.min(origin, at + smoothing + 1))
         : track.values[at];
     }
-    return by === 'median' && count ? medianInPlace(scratch, count) : sum / count;
+    return by === 'median' && count ? median(scratch, count) : sum / count;
   };
 }
 

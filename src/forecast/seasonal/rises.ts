@@ -1,6 +1,6 @@
 /** Predictors for a counter's total, which add to it what it rose by at the same phase of earlier cycles. */
 import { clamp } from '../../values';
-import { medianInPlace } from '../statistics';
+import { median } from '../statistics';
 import { PENALTY, type Predictor } from './predictor';
 import type { Track } from './track';
 
@@ -47,7 +47,7 @@ function rises(period: number, cycles: number): Predictor {
         excess += (rise - previous) * (pace - 1) * (share *= fading);
         previous = rise;
         usual[step] = latest + rise;
-        middle[step] = latest + medianInPlace(scratch, count);
+        middle[step] = latest + median(scratch, count);
         brief[step] = latest + rise + excess;
         lasting[step] = latest + rise * pace;
       }
