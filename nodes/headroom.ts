@@ -6,6 +6,7 @@ import { forgetDeletedNodes } from './kit/memory';
 import { moveStateIntoProjects } from './kit/project-store';
 import type { Red } from './kit/red';
 import { register } from './kit/register';
+import { watchSubflows } from './kit/subflows';
 
 export = function headroom(red: Red): void {
   watchDeploys(red);
@@ -13,5 +14,6 @@ export = function headroom(red: Red): void {
   moveStateIntoProjects(red);
   forgetDeletedNodes(red);
   watchFlows(red);
+  watchSubflows(red);
   for (const family of Object.values(families)) for (const node of family.nodes) register(red, node);
 };

@@ -62,6 +62,7 @@ export interface DeliveryEvent {
 /** What the events `flows:starting` and `flows:stopping` carry. In a deploy, `config` already holds the new flows. */
 export interface FlowsEvent {
   type: DeployEvent['type'];
+  diff?: DeployEvent['diff'];
   config: { flows: ({ id: string } & Record<string, unknown>)[] };
 }
 

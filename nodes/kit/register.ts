@@ -7,7 +7,7 @@ import { createHost } from './host';
 import { parseSettings } from './parse';
 import type { Red, RedNode, Send } from './red';
 import type { Settings } from './settings';
-import { fullNameOf } from './subflows';
+import { fullNameOf, isRemovedFromSubflow } from './subflows';
 import { addUser } from './users';
 
 type Started = Behaviour & { service?: unknown; failure?: string };
@@ -86,7 +86,7 @@ function run(declared: AnyNode, node: RedNode, config: Record<string, unknown>, 
     }
   };
   node.on('close', (removed, done) => {
-    void close(removed)
+    void close(removed || isRemovedFromSubflow(node.id))
       .catch((error) => node.error(reasonOf(error)))
       .finally(done);
   });

@@ -1,6 +1,7 @@
-/** Every instance of a subflow holds nodes with the same names. Their instances' names tell them apart. */
+/** What nodes inside a subflow need and Node-RED does not give them: a name of their own, and word of their removal. */
 import { shortName } from './describe';
-import type { Red, RedNode, StoredNode } from './red';
+import { involves } from './node-ids';
+import type { FlowsEvent, Red, RedNode, StoredNode } from './red';
 
 /** Such as "Orders / consumer". A node outside a subflow keeps its name. */
 export function fullNameOf(red: Red, node: RedNode): string | undefined {
@@ -23,4 +24,18 @@ function instanceName(id: string, stored: Map<string, StoredNode>): string {
   const namesakes = [...stored.values()].filter((node) => node.type === instance.type && nameOf(node) === name);
   const index = namesakes.indexOf(instance);
   return index ? `${name} ${index + 1}` : name;
+}
+
+let isGone: (id: string) => boolean = () => false;
+
+/** Whether this deploy deletes or disables a node in a subflow, or its instance. Node-RED tells only nodes on a tab. */
+export function isRemovedFromSubflow(id: string): boolean {
+  return isGone(id);
+}
+
+export function watchSubflows(red: Red): void {
+  red.events.on('flows:stopping', ({ config, diff }: FlowsEvent) => {
+    const stored = new Set(config.flows.map(({ id }) => id));
+    isGone = (id) => !stored.has(id) && involves(id, diff?.removed ?? []);
+  });
 }

@@ -5,6 +5,7 @@ import { after, before, test } from 'node:test';
 import { scratchFolder } from '#support/install';
 import { root, startNodeRed } from '#support/node-red';
 import { adminAuth, headersOf } from '#support/login';
+import { until } from '#support/wait';
 
 let red;
 const headers = { anonymous: {} };
@@ -112,4 +113,23 @@ test('the decision history is read with read permission, and cleared with write 
 test('a deleted chart lets go of its history', async () => {
   await red.deploy([], { headers: headers.admin });
   assert.deepEqual(await (await ask('reader', '')).json(), []);
+});
+
+test('a chart in a subflow goes when it or its instance is deleted or disabled', async () => {
+  const inner = { id: 'inner', type: 'headroom-chart', z: 'sub', wires: [] };
+  const instance = { id: 'room', type: 'subflow:sub', wires: [] };
+  const deployWith = (nodes, type) =>
+    red.deploy([{ id: 'sub', type: 'subflow', name: 'Room', in: [], out: [] }, ...nodes], {
+      type,
+      headers: headers.admin,
+    });
+  const listed = async () => (await (await ask('reader', '')).json()).map(({ id }) => id).join();
+  for (const type of ['full', 'flows', 'nodes']) {
+    for (const without of [[inner], [instance], [inner, { ...instance, d: true }]]) {
+      await deployWith([inner, instance], type);
+      await until(async () => (await listed()) === 'room-inner', 'the chart to be listed');
+      await deployWith(without, type);
+      assert.equal(await listed(), '', `${type}: ${JSON.stringify(without)}`);
+    }
+  }
 });
