@@ -1,6 +1,6 @@
 /**
  * The palette: its groups, the order of the nodes in each, and the words by which a search finds a node besides its name.
- * The words also appear in the title of the node's dialog, so a node has only a few.
+ * The words also appear in the quick-add list, so a node has only a few.
  */
 export const palette: Record<string, Record<string, string>> = {
   messaging: {

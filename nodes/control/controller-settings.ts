@@ -39,8 +39,8 @@ export function outputSettings(onProcess: boolean): Settings {
     }),
     initial: number({
       label: 'Initial output',
-      help: 'The output that the controller starts from, before its first reading and after a reset.',
-      placeholder: "the sample's prefetch, else Min output",
+      help: 'The output that the controller starts from, before its first reading and after a reset. If it is empty, the controller starts from Min output, or from the prefetch of its consumer.',
+      placeholder: 'automatic',
       advanced: true,
     }),
   };

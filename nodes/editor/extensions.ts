@@ -10,7 +10,7 @@ export interface Extension {
   /** The label of a node without a name. `undefined` leaves the usual one. */
   label?(node: EditorNode): string | undefined;
   /** Further properties for `RED.nodes.registerType`. */
-  definition?: Definition;
+  definition?: Definition & { onpaletteadd?: () => void };
 }
 
 export const extensions = new Map<string, Extension>();

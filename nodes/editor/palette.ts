@@ -1,13 +1,18 @@
 /**
- * Node-RED's palette search and quick-add search look only at a node's type and its palette label. So the label holds the
- * search words, and palette.css shows the name alone in the palette.
+ * Node-RED's palette search and quick-add search look only at a node's type and its palette label. Only those two get a
+ * label with the search words. The palette, the dialog's title and the help show the name alone.
  */
 import { shortName, type Description } from '../kit/describe';
-import './palette.css';
 
-export function paletteLabelOf({ type, keywords }: Description): string {
-  return keywords ? `${shortName(type)} (${keywords})` : shortName(type);
+function labelWithWords({ type, keywords }: Description): string {
+  return keywords ? `${shortName(type)}: ${keywords}` : shortName(type);
 }
 
-const names = DESCRIPTIONS.map(({ type }) => `[data-palette-type="${type}"] { --headroom-name: "${shortName(type)}" }`);
-$('<style>').text(names.join('\n')).appendTo(document.head);
+export function paletteLabelOf(description: Description): string {
+  return RED.typeSearch.isVisible() ? labelWithWords(description) : shortName(description.type);
+}
+
+export function addSearchWords(description: Description): void {
+  const entry = $(`.red-ui-palette-node[data-palette-type="${description.type}"]`);
+  entry.attr('data-palette-label', labelWithWords(description));
+}

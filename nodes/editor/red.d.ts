@@ -14,6 +14,7 @@ declare const RED: {
     node(id: string): EditorNode | null;
     eachConfig(visit: (config: EditorNode) => void): void;
   };
+  typeSearch: { isVisible(): boolean };
   workspaces: { active(): string };
   comms: Record<'subscribe' | 'unsubscribe', (topic: string, listener: (topic: string, data: never) => void) => void>;
   sidebar: { addTab(tab: object): void; removeTab(id: string): void; show(id: string): void };

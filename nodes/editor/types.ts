@@ -4,7 +4,7 @@ import type { Field } from '../kit/settings';
 import { chooseConfigs } from './default-configs';
 import { extensions } from './extensions';
 import { Form, problemsOf } from './form';
-import { paletteLabelOf } from './palette';
+import { addSearchWords, paletteLabelOf } from './palette';
 
 export function definitionOf(name: string): Definition & { defaults: object } {
   const description = DESCRIPTIONS.find(({ type }) => type === name)!;
@@ -27,7 +27,7 @@ export function definitionOf(name: string): Definition & { defaults: object } {
   return {
     ...(outputs && { inputLabels: input, outputLabels: outputs }),
     defaults: { name: { value: '' }, ...Object.fromEntries(stored.map(([key, field]) => [key, property(key, field)])) },
-    paletteLabel: paletteLabelOf(description),
+    paletteLabel: () => paletteLabelOf(description),
     label(this: EditorNode): string {
       const detail = labelledBy && (this[labelledBy] as string | number | undefined);
       return this.name || extension.label?.(this) || (detail ? `${shortName(type)}: ${detail}` : shortName(type));
@@ -50,6 +50,10 @@ export function definitionOf(name: string): Definition & { defaults: object } {
     oneditcancel: close,
     oneditdelete: close,
     ...extension.definition,
+    onpaletteadd(): void {
+      addSearchWords(description);
+      extension.definition?.onpaletteadd?.();
+    },
   };
 }
 

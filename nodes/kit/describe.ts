@@ -67,8 +67,11 @@ export function settingsList(settings: Settings): string {
 
 function defaultOf(field: Field): string {
   if (field.kind === 'flag') return String(field.default ?? false);
+  const show = (value: unknown): string =>
+    field.kind === 'number' ? `${String(value)} ${field.unit ?? ''}`.trim() : `\`${String(value)}\``;
   if (!('default' in field) || field.default === undefined) return field.required ? 'required' : '';
-  return field.kind === 'number' ? `${field.default} ${field.unit ?? ''}`.trim() : `\`${field.default}\``;
+  const isChanged = 'initial' in field && field.initial !== undefined && field.initial !== field.default;
+  return isChanged ? `${show(field.initial)} from the palette, otherwise ${show(field.default)}` : show(field.default);
 }
 
 function meaningOf(field: Field): string {

@@ -98,7 +98,7 @@ for (const { version, colorScheme, platform } of lines) {
       await assertSearches('#red-ui-palette-search input', () =>
         shown.evaluateAll((nodes) => nodes.map(({ dataset }) => dataset.paletteType.replace('headroom-', ''))),
       );
-      assert.ok((await shown.first().boundingBox()).height < 35, 'the search words take no room in the palette');
+      assert.equal(await shown.first().innerText(), 'proxy');
     });
 
     test('the quick-add search knows the same words', async () => {
@@ -122,6 +122,7 @@ for (const { version, colorScheme, platform } of lines) {
       await wire(hpa, 0, chart);
 
       await openDialog(page, consumer);
+      assert.equal(await page.locator('.red-ui-tray-titlebar').last().textContent(), 'Edit consumer node');
       await page.fill('#node-input-queue', 'jobs');
       await page.click('#node-input-btn-broker-add');
       await page.waitForSelector('#node-config-input-mode');

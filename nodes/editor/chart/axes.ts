@@ -19,8 +19,8 @@ const FREE_PANELS: string[] = [PANELS.measured, PANELS.output];
 /** Pixels that labels of up to five digits need, so that the panels of most charts line up. */
 const USUAL_LABEL_WIDTH = 32;
 
-/** Pixels between the labels of the time axis. */
-const TIME_LABEL_SPACE = 58;
+/** Pixels between the labels of the time axis. Labels with milliseconds are wider. */
+const TIME_LABEL_SPACE = { seconds: 58, milliseconds: 70 };
 /** A step is at most five times the next smaller step. So with room for this many of those, a tick is always in view. */
 const MIN_TICK_PLACES = 5;
 
@@ -31,15 +31,15 @@ function styleOf(theme: Theme): uPlot.Axis {
 
 /** A narrow plot has its ticks closer together than their labels are wide, and labels only some of them. */
 export function timeAxis(theme: Theme, onClockTime: boolean): uPlot.Axis {
-  const labelSpace = TIME_LABEL_SPACE * theme.scale;
+  const labelSpace = (step: number): number => TIME_LABEL_SPACE[step < 1 ? 'milliseconds' : 'seconds'] * theme.scale;
   return {
     ...styleOf(theme),
     ...(!onClockTime && { incrs: ELAPSED_STEPS }),
     size: (onClockTime ? 32 : 20) * theme.scale,
     lineGap: 1.15,
-    space: (_plot, _axis, _min, _max, width) => Math.min(labelSpace, width / MIN_TICK_PLACES),
+    space: (_plot, _axis, _min, _max, width) => Math.min(labelSpace(1), width / MIN_TICK_PLACES),
     values(_plot, ticks, _axis, space, step) {
-      const labelled = ticks.filter((_, index) => index % Math.ceil(labelSpace / space) === 0);
+      const labelled = ticks.filter((_, index) => index % Math.ceil(labelSpace(step) / space) === 0);
       const labels = onClockTime ? clockTicks(labelled, step) : labelled.map((tick) => elapsedTick(tick, step));
       return ticks.map((tick) => labels[labelled.indexOf(tick)] ?? null);
     },
