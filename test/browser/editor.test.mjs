@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
-import { dialogShown, dragIn, drawWire, openDialog, openEditor, screenshot } from '#support/editor';
+import { dialogShown, dragIn, drawWire, openDialog, openEditor, screenshot, search } from '#support/editor';
 import { install, installNodeRed5, packTarball, scratchFolder } from '#support/install';
 import { example, startNodeRed } from '#support/node-red';
 import { declarations, exampleNames } from '#support/pack';
@@ -78,8 +78,7 @@ for (const { version, colorScheme, platform } of lines) {
     /** Types each search into the box, and waits until `results` shows the expected nodes of ours and no others. */
     async function assertSearches(box, results) {
       for (const [words, expected] of Object.entries(SEARCHES)) {
-        await page.fill(box, words);
-        await page.press(box, 'End');
+        await search(page, box, words);
         let found;
         const matches = async () => (found = (await results()).sort().join(' ')) === expected;
         await until(matches, () => `"${words}" to find ${expected}, not ${found}`);

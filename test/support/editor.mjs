@@ -38,12 +38,18 @@ export async function openEditor(red, { width = 1600, height = 1000, colorScheme
   return { page, complaints, load, close: () => browser.close() };
 }
 
+/** Node-RED slides away a palette group without matches. If the next search comes before that ends, the group stays hidden. */
+export async function search(page, box, words) {
+  await page.waitForFunction(() => !$('#red-ui-palette-container :animated').length);
+  await page.fill(box, words);
+  await page.press(box, 'End');
+}
+
 /** Drags a node from the palette to this point of the page, and returns its id. */
 export async function dragIn(page, type, x, y) {
   const ids = () => page.evaluate((type) => RED.nodes.filterNodes({ type }).map(({ id }) => id), type);
   const earlier = await ids();
-  await page.fill('#red-ui-palette-search input', type);
-  await page.press('#red-ui-palette-search input', 'End');
+  await search(page, '#red-ui-palette-search input', type);
   const othersAreHidden = (type) =>
     $('#red-ui-palette-container .red-ui-palette-node:visible')
       .toArray()
