@@ -165,10 +165,6 @@ export class Session {
     return ready + (this.order?.waitingCount ?? 0);
   }
 
-  isFromSideQueue({ receipt }: RabbitDelivery): boolean {
-    return receipt.subscription !== this.main;
-  }
-
   /** Does nothing for a delivery that is settled already, or is not of this session. A stream has no reject. */
   settle(delivery: RabbitDelivery, isRejected: boolean): void {
     const { receipt, offset } = delivery;

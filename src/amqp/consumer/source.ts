@@ -258,7 +258,8 @@ export class RabbitSource implements Source {
   /** Only the consumer's own queue knows its dead-letter exchange. So a message from the due queue goes back there first. */
   private async rejectFromQueue(delivery: RabbitDelivery): Promise<void> {
     const { options, link } = this;
-    if (link?.session.isFromSideQueue(delivery) && this.plan!.rejectsThroughQueue && !options.temporary) {
+    const isFromSideQueue = delivery.receipt.subscription.queue !== options.queue;
+    if (link && isFromSideQueue && this.plan!.rejectsThroughQueue && !options.temporary) {
       await this.sideQueues.sendBack(copyOf(delivery.message, options.queueName, 0, { [HEADERS.rejected]: true }));
     }
     link?.session.settle(delivery, true);
