@@ -69,7 +69,7 @@ test('a fleet above its minimum that such clients crowd from the start grows, an
 test('a service of 12 s answers is neither starved nor taken to be congested', () => {
   for (const interval of [2, 10]) {
     const records = during(service({ seconds: 1500, rate: () => 5, slots: 20, jobSeconds: () => 12, interval }), 200);
-    atMost(mean(records, 'concurrency') / mean(records, 'served'), 16, 'seconds in flight');
+    atMost(mean(records, 'concurrency') / mean(records, 'served'), 14.5, 'seconds in flight');
     atMost(mean(records, 'count'), 7, 'instances');
   }
 });
@@ -98,11 +98,9 @@ test('instances that do not help are given back, and it says why', () => {
     [database, RATES_ONLY],
   ]) {
     const records = service({ seconds: 1500, rate: () => 28, initial: 4, fields, cpu, ...incident });
-    // Three answers a second, with no count of the errors, may seem to rise by chance. That costs a second doubling.
-    const [peak, kept] = incident === bug && fields === RATES_ONLY ? [16, 6] : [10, 5];
-    atMost(highest(records, 'count'), peak, 'the most instances');
+    atMost(highest(records, 'count'), 10, 'the most instances');
     const held = during(records, 400, 900);
-    atMost(highest(held, 'count'), kept, 'instances once it has tried');
+    atMost(highest(held, 'count'), 5, 'instances once it has tried');
     for (const { decision } of held) assert.match(decision.warning, /^check the service.*do not help/);
     assert.ok(during(records, 1300).every(({ decision }) => !decision.warning));
   }

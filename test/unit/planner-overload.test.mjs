@@ -6,8 +6,8 @@ import { faultsOf, overloadedService, runOverload } from '#support/overloads';
 import { plannerWith } from '#support/scaling';
 
 const RUNS = 80;
-/** These seeds break the property, for the reasons that docs/planner.md gives under "Limits". Any other seed must pass. */
-const KNOWN_FAILURES = [57, 69, 73];
+/** These end too large. An instance serves under one request in 2 s, behind a bottleneck: see "Limits" in docs/planner.md. */
+const KNOWN_FAILURES = [47, 73];
 
 test('an overloaded fleet grows within 15 s and two samples, ends up prompt, and is not twice too large', () => {
   for (let seed = 1; seed <= RUNS; seed++) {
@@ -16,6 +16,23 @@ test('an overloaded fleet grows within 15 s and two samples, ends up prompt, and
     const unexpected = faults.filter((fault) => !(KNOWN_FAILURES.includes(seed) && fault.startsWith('it has')));
     assert.deepEqual(unexpected, [], JSON.stringify(service));
   }
+});
+
+for (const [behaviour, seeds] of Object.entries({
+  'a fleet that would need minutes to work off its queue grows': [100337],
+  'a removal is undone when clients that wait for their answers are then served less': [100017, 100112, 100293, 100359],
+  'a capacity that was measured while some instances were idle does not keep the fleet too large': [100398, 101440],
+})) {
+  test(behaviour, () => {
+    for (const service of seeds.map((seed) => overloadedService(seed))) {
+      assert.deepEqual(faultsOf(service, runOverload(plannerWith(), service)), [], JSON.stringify(service));
+    }
+  });
+}
+
+test('trials that rest on few answers do not take the fleet to its maximum', () => {
+  const records = runOverload(plannerWith(), overloadedService(100329));
+  assert.ok(records.every(({ count }) => count < 25));
 });
 
 test('43 requests a second, from the moment that a service of 10 a second is ready, get their instances at once', () => {

@@ -29,6 +29,9 @@ type Learned = v.InferOutput<typeof capacitySchema>;
 const NO_MEASUREMENTS = { served: 0, instanceSeconds: 0, count: 0 };
 
 export class InstanceCapacity {
+  /** The most that one instance has served since the last measurement, less what chance may have added. */
+  private highest = 0;
+
   constructor(private readonly learned: Learned = { value: 0, upperBound: null, measured: NO_MEASUREMENTS }) {}
 
   get value(): number {
@@ -42,6 +45,7 @@ export class InstanceCapacity {
   /** Takes any traffic. Instances were busy for no longer than requests were in flight. */
   observe({ served, instanceSeconds, requestSeconds }: Traffic): void {
     const busy = { served, instanceSeconds: Math.min(instanceSeconds, requestSeconds || Infinity) };
+    this.highest = Math.max(this.highest, throughputOf(busy, -1));
     this.learned.value = Math.max(this.value, throughputOf(busy, this.isMeasured ? -2 : 0));
   }
 
@@ -63,9 +67,10 @@ export class InstanceCapacity {
       instanceSeconds: instanceSeconds + full.instanceSeconds,
       count: count + 1,
     };
-    // A single measurement that is lower than the earlier ones may come from an incident that is now over.
-    const earlier = agrees || !before.count ? 0 : throughputOf(before);
+    // A single measurement may be too low, because an incident slowed the service or because some instances were idle.
+    const earlier = agrees ? 0 : Math.max(this.highest, before.count && throughputOf(before));
     const upperBound = Math.max(earlier, throughputOf(measured));
+    this.highest = 0;
     Object.assign(this.learned, { value: throughputOf(measured), upperBound, measured });
   }
 

@@ -9,8 +9,10 @@ import { deviationOf, inFlightOf, NO_TRAFFIC, sum, throughputOf, type Traffic } 
 
 /** More instances help while this share of them is useful. A fleet that grew by half in vain is at two thirds. */
 const MIN_USEFUL_SHARE = 0.75;
-/** A trial fails after `minSeconds` if this many answers were expected by then, and otherwise after `maxSeconds`. */
+/** Unless it clearly helps, a trial is judged after `minSeconds` if this many answers were expected, or after `maxSeconds`. */
 const EVIDENCE = { answers: 60, minSeconds: 10, maxSeconds: 60 };
+/** A queue that needs more seconds than this to end gets more instances. It is about the time of a slow boot. */
+const MAX_DRAIN_SECONDS = 120;
 
 export type Verdict = 'helps' | 'open' | 'failed';
 
@@ -26,6 +28,11 @@ export class ScaleOutTrial {
 
   get hasMeasurement(): boolean {
     return this.phases.size > 0;
+  }
+
+  /** The congested traffic of the first fleet that was measured. */
+  get first(): Traffic {
+    return this.phases.values().next().value ?? this.onset;
   }
 
   /** The traffic in which one instance served the most. A high figure from few answers may be chance. */
@@ -46,11 +53,16 @@ export class ScaleOutTrial {
     const { seconds, arrived, served, instanceSeconds } = phase;
     if (!seconds) return ready > this.firstCount ? 'open' : 'helps';
     this.phases.set(ready, phase);
-    // While the queue becomes shorter, the fleet is large enough.
-    if (isDraining || served > (1 + BALANCE_SHARE) * arrived + deviationOf(inFlightOf(phase))) return 'open';
+    // If the queue will soon be gone, the fleet is large enough.
+    const inFlight = inFlightOf(phase);
+    const surplus = served - (1 + BALANCE_SHARE) * arrived;
+    if (isDraining || surplus > Math.max(deviationOf(inFlight), (inFlight * seconds) / MAX_DRAIN_SECONDS))
+      return 'open';
+    if (ready <= this.firstCount) return 'helps';
     const expected = throughputOf(this.fullest, -1) * instanceSeconds;
-    if (ready <= this.firstCount || served > MIN_USEFUL_SHARE * expected) return 'helps';
-    return seconds >= (expected >= EVIDENCE.answers ? EVIDENCE.minSeconds : EVIDENCE.maxSeconds) ? 'failed' : 'open';
+    if (throughputOf(phase, -1) > MIN_USEFUL_SHARE * throughputOf(this.fullest)) return 'helps';
+    if (seconds < (expected >= EVIDENCE.answers ? EVIDENCE.minSeconds : EVIDENCE.maxSeconds)) return 'open';
+    return served > MIN_USEFUL_SHARE * expected ? 'helps' : 'failed';
   }
 
   usefulInstances({ served, seconds }: Traffic): number {

@@ -16,6 +16,8 @@ const MEMORY = { answers: 200, seconds: 20 };
 const CALM = { answers: 20, seconds: 30 };
 /** The queue is draining if the requests in flight fall below this share of those in the window before. */
 const DRAINING_SHARE = 0.95;
+/** A removal went too far if the fleet served this many times as much before it. Chosen on simulated overloads. */
+const STARVED_FACTOR = 1.1;
 /** A smaller share of losses and a smaller slowdown are normal for a service, if more instances do not cure them. */
 const NORMAL = { lossShare: 0.15, slowdown: 3 };
 /** When to try again after more instances did not help. */
@@ -43,6 +45,8 @@ interface Limited {
   count: number;
   larger: Traffic;
   secondsLeft: number;
+  /** A doubtful trial goes on when the time is over. A new trial would take `count` as useful and double it. */
+  unfinished?: Congested;
 }
 
 /** A `failing` service answers most requests with an error, and no request waits. */
@@ -55,6 +59,8 @@ export class ServiceModel {
   private previous: { window: Traffic; ready: number; isCongested: boolean } | undefined;
   /** The traffic since the count of instances changed, or since requests began or ceased to wait. */
   private phase = NO_TRAFFIC;
+  /** The last phase of the larger fleet, if the latest change was a removal from a calm fleet. */
+  private beforeRemoval = NO_TRAFFIC;
   private failedTrials = 0;
 
   constructor(learned?: LearnedService) {
@@ -71,7 +77,9 @@ export class ServiceModel {
     const { detector, current } = this;
     const inFlightBefore = inFlightOf(this.previous?.window ?? NO_TRAFFIC);
     const isQueueing = (mayProbe || detector.serviceSeconds !== null) && detector.isQueueing(window);
-    const isCongested = isQueueing || detector.isLosing(window, inFlightBefore);
+    const isCongested = isQueueing || detector.isLosing(window, inFlightBefore) || this.isStarved(window, ready);
+    // A window in which the fleet grew belongs to no phase, but the instances can serve at least as much as they did in it.
+    if (ready > (this.previous?.ready ?? ready)) this.capacity.observe(window);
     this.extendPhase(window, ready, isCongested);
 
     if (!isCongested) this.learnFromCalm(window);
@@ -83,6 +91,22 @@ export class ServiceModel {
 
   save(): LearnedService {
     return { baseline: this.detector.save(), capacity: this.capacity.save() };
+  }
+
+  /**
+   * Whether the last removal went too far. Clients that wait for each answer send less to a fleet that is too small, so
+   * no queue grows. As many requests are in flight as before, but fewer are served.
+   */
+  private isStarved(window: Traffic, ready: number): boolean {
+    const { previous, phase } = this;
+    if (!previous || this.capacity.isMeasured) return false;
+    if (ready !== previous.ready)
+      this.beforeRemoval = ready < previous.ready && !previous.isCongested ? phase : NO_TRAFFIC;
+    const larger = this.beforeRemoval;
+    const smaller = sum(phase, window, Number(ready === previous.ready));
+    return (
+      exceeds(larger, smaller, 'served', 1, STARVED_FACTOR) && inFlightOf(smaller) > DRAINING_SHARE * inFlightOf(larger)
+    );
   }
 
   private extendPhase(window: Traffic, ready: number, isCongested: boolean): void {
@@ -123,30 +147,39 @@ export class ServiceModel {
         (!current.isSuspected && exceeds(this.phase, phase, 'served', 0.5)),
     );
     if (!full.served || 100 * full.cpuSeconds >= FULL_CPU * full.seconds) return;
-    this.capacity.measure(full, exceeds(this.phase, full, 'served', 1, 1));
+    this.capacity.measure(full, exceeds(this.phase, current.trial.first, 'served', 1, 1));
   }
 
   private learnFromCongestion(window: Traffic, ready: number, isDraining: boolean): void {
     const { phase, detector, current } = this;
+    const resumed = current.name === 'limited' && current.secondsLeft <= 0 ? current.unfinished : undefined;
     const { trial, isSuspected } =
       current.name === 'congested'
         ? current
-        : { trial: new ScaleOutTrial(ready, window), isSuspected: detector.serviceSeconds === null };
+        : (resumed ?? { trial: new ScaleOutTrial(ready, window), isSuspected: detector.serviceSeconds === null });
     const verdict = trial.judge(ready, phase, isDraining);
     const isRetry = this.failedTrials > 0;
     this.current = { name: 'congested', trial, verdict, count: ready, isSuspected, isRetry };
     if (verdict !== 'failed') return;
 
     const useful = trial.usefulInstances(phase);
+    // Without a service time, a chance rise of the requests in flight looks like a loss.
+    const chance = detector.serviceSeconds === null ? 2 * deviationOf(2 * inFlightOf(phase)) : 0;
     const isLosing =
       phase.served < (1 - NORMAL.lossShare) * phase.arrived ||
-      (detector.isQueueing(phase) && detector.isLosing(phase, Infinity));
+      (detector.isQueueing(phase) && detector.isLosing(phase, Infinity) && phase.arrived - phase.served > chance);
     const isSlow = detector.serviceSeconds !== null && detector.isQueueing(phase, NORMAL.slowdown);
     if (isLosing || (isSlow && !isRetry && useful < CHANGE_FACTOR * trial.firstCount)) {
       const count = Math.max(trial.firstCount, Math.round(useful));
       const isDoubtful = useful > 0 && trial.fullest.served < DOUBTFUL_TRIAL.answers;
       const secondsLeft = isDoubtful ? DOUBTFUL_TRIAL.retrySeconds : backoffSeconds(++this.failedTrials, RETRY_SECONDS);
-      this.current = { name: 'limited', count, larger: phase, secondsLeft };
+      this.current = {
+        name: 'limited',
+        count,
+        larger: phase,
+        secondsLeft,
+        unfinished: isDoubtful ? this.current : undefined,
+      };
     } else {
       detector.accept(phase);
       this.becomeCalm(phase);
