@@ -73,9 +73,10 @@ export const alarm = defineNode({
       announce((clock) => monitor.wait(clock));
     }, TICK_MS);
 
-    const acknowledge = (msg: Message, clock: Clock): void => list.acknowledge(readSelection(msg), clock);
+    const acknowledge = (msg: Message, clock: Clock): void =>
+      list.acknowledge(monitor.withFields(readSelection(msg)), clock);
     const shelve = (msg: Message, clock: Clock): void =>
-      list.shelve(readSelection(msg), readShelveSeconds(msg.shelve), clock);
+      list.shelve(monitor.withFields(readSelection(msg)), readShelveSeconds(msg.shelve), clock);
     const reset = (msg: Message, clock: Clock): void => {
       monitor.forget(readSelection({ topic: msg.topic }).topic, clock);
       learned.changed = true;

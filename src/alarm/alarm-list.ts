@@ -205,8 +205,9 @@ export class AlarmList {
     this.emit(event);
   }
 
-  private select({ topic, kind }: AlarmSelection): Alarm[] {
-    const topics = topic === undefined ? [...this.byTopic.values()] : [this.byTopic.get(topic)];
+  private select({ topic, fields = [], kind }: AlarmSelection): Alarm[] {
+    const topics =
+      topic === undefined ? [...this.byTopic.values()] : [topic, ...fields].map((name) => this.byTopic.get(name));
     const alarms = topics.flatMap((kinds) => (kinds ? [...kinds.values()] : []));
     return kind ? alarms.filter(({ raised }) => raised.kind === kind) : alarms;
   }

@@ -1,7 +1,7 @@
 /** Has one `TopicMonitor` for each topic. All of them report to one list of alarms. */
 import * as v from 'valibot';
 import { MAX_TOPICS, STALE_MS } from '../forecast/topics';
-import type { Sample } from '../messages/alarm';
+import type { AlarmSelection, Sample } from '../messages/alarm';
 import type { AlarmList, Clock } from './alarm-list';
 import { Devices } from './devices';
 import type { Limits } from './limits';
@@ -48,14 +48,18 @@ export class Monitor {
     this.list.wait(clock);
   }
 
+  /** Widens a selection, so that a command for a device also applies to its fields. */
+  withFields(selection: AlarmSelection): AlarmSelection {
+    const fields = [...this.monitors].filter(([, { device }]) => device === selection.topic).map(([topic]) => topic);
+    return { ...selection, fields };
+  }
+
   /** Forgets a topic with its fields and their alarms, or all topics. */
   forget(topic: string | undefined, clock: Clock): void {
+    this.list.forget(this.withFields({ topic }), clock);
     for (const [own, monitor] of this.monitors) {
-      if (topic !== undefined && own !== topic && monitor.device !== topic) continue;
-      this.close(own, monitor);
-      this.list.forget({ topic: own }, clock);
+      if (topic === undefined || own === topic || monitor.device === topic) this.close(own, monitor);
     }
-    this.list.forget({ topic }, clock);
   }
 
   *entries(): Generator<TopicEntry> {

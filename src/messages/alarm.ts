@@ -57,6 +57,8 @@ export interface AlarmOverview {
 /** The alarms that a command applies to. An absent field matches all alarms. */
 export interface AlarmSelection {
   topic?: string;
+  /** If `topic` is a device, the topics of its fields. They are selected with it. */
+  fields?: string[];
   kind?: AlarmKind;
 }
 

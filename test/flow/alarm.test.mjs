@@ -63,6 +63,8 @@ test('each field of an object has its own limits, and "unavailable" is silence',
   await red.deploy([alarmNode('b', { limits })]);
   await red.send('b', { topic: 'cellar', payload: { temperature: 4, humidity: 80, mode: 'auto' } });
   assert.deepEqual(await take(2), ['cellar/temperature low raised', 'cellar/humidity high raised']);
+  await red.send('b', { topic: 'cellar', kind: 'high', acknowledge: true });
+  assert.deepEqual(await take(1), ['cellar/humidity high acknowledged']);
   await red.send('b', { topic: 'cellar/temperature', payload: 'unavailable' });
   const silent = await red.next('events');
   assert.deepEqual([named(silent), silent.payload], ['cellar silent raised', silent.alarm.text]);
