@@ -222,6 +222,11 @@ test('any even series reads back whole, and a mistyped day is found in any inner
   fc.assert(fc.property(series, holdsFor), { seed: 1, numRuns: 200 });
 });
 
+test("an access log's status codes are not played as the load", () => {
+  const log = 'time,Status\n2024-03-01 10:00:00,200\n2024-03-01 10:00:01,404\n';
+  assert.throws(() => parseTrace(log, defaults), /only times, text and codes/);
+});
+
 test('a warm-up holds the first level', () => {
   const load = afterWarmup(parseTrace([5, 9], defaults), 100);
   assert.deepEqual(plain(load), { times: [0, 400], levels: [5, 9], seconds: 700 });

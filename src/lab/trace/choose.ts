@@ -44,6 +44,9 @@ const EVENT_LOGS: Record<string, EventLog> = {
 /** A column of numbers, such as those of CPUs, names series only if it has at most this many values. */
 const MAX_NUMBERED_SERIES = 100;
 
+/** An access log's status codes are numbers, but they are not a load. */
+const STATUS_HEADINGS = ['status', 'status code', 'status_code', 'code'];
+
 const IS_WEEKDAY = new RegExp(`^${WEEKDAY}$`, 'i');
 
 const varies = ({ cells }: Column): boolean => cells.some((cell) => cell !== cells[0]);
@@ -102,7 +105,9 @@ export function findLoads(columns: Column[], times: Column | undefined, { column
   // A column without a heading in front of the times numbers the rows.
   const isIndex = (candidate: Column): boolean =>
     candidate === columns[0] && !candidate.headings.length && !!times?.headings.length;
-  return values.length ? values : others.filter((candidate) => holds(candidate, isNumber) && !isIndex(candidate));
+  const codes = headed(others, ...STATUS_HEADINGS);
+  const isAmount = (candidate: Column): boolean => !isIndex(candidate) && !codes.includes(candidate);
+  return values.length ? values : others.filter((candidate) => holds(candidate, isNumber) && isAmount(candidate));
 }
 
 /** Groups the rows by their labels, whatever the letter case. A trace without labels is one series with an empty name. */

@@ -41,7 +41,8 @@ export function traceOf({ columns, delimiter }: Table, options: TraceOptions): T
   const allTimes = chooseTimes(columns, options);
   const loads = findLoads(columns, allTimes, options);
   const { name, rows } = chooseSeries(findSeries(columns, allTimes, options), columns, options);
-  if (!loads.length) throw new Error('Choose a trace with a column of numbers: this one has only times and text');
+  if (!loads.length)
+    throw new Error('Choose a trace with a column of numbers: this one has only times, text and codes');
   if (loads.length > 1) throw new Error(`Set the Column to one of ${listOf(loads)}: each of them has numbers`);
 
   const [values, times] = [pick(loads[0], rows), allTimes && pick(allTimes, rows)];
