@@ -47,9 +47,13 @@ export function proliot(thresholds: Thresholds, emergency: Thresholds): Policy {
 
 function step(sample: Sample, { upper, lower }: Thresholds, high: Signal, low = high): PolicyResult {
   const said = ({ name, value }: Signal): string => `${name} is ${rounded(value)} %`;
+  const crossed = (signal: Signal, side: string, limit: number): string => {
+    const value = rounded(signal.value) === rounded(limit) ? `${signal.name} is just` : `${said(signal)},`;
+    return `${value} ${side} the limit of ${limit} %`;
+  };
   if (sample.booting || sample.draining)
     return hold(sample, `An instance is ${sample.booting ? 'booting' : 'draining'}`);
-  if (high.value > upper) return askFor(sample, sample.ready + 1, `${said(high)}, above the limit of ${upper} %`);
-  if (low.value < lower) return askFor(sample, sample.ready - 1, `${said(low)}, below the limit of ${lower} %`);
+  if (high.value > upper) return askFor(sample, sample.ready + 1, crossed(high, 'above', upper));
+  if (low.value < lower) return askFor(sample, sample.ready - 1, crossed(low, 'below', lower));
   return hold(sample, `${said(high)}, and no limit is crossed`);
 }

@@ -25,6 +25,7 @@ test('Eliot moves by one on the CPU, and waits for a boot, a drain or a limit', 
     counts.map(([cpu, fleet]) => ask(eliot(usual), cpu, { ready: 3, ...fleet }).count),
     [4, 3, 2, 4, 3, 3, 3],
   );
+  assert.equal(ask(eliot(usual), 80.2, { ready: 3 }).decision.reason, 'The CPU is just above the limit of 80 %');
   assert.deepEqual(ask(eliot(usual), 99, { ready: 3, max: 3 }).decision, {
     action: 'none',
     reason: 'The CPU is 99 %, above the limit of 80 %, but the maximum is 3',
