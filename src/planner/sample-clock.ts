@@ -1,4 +1,5 @@
 /** The planner's sense of time, which comes from its samples' timestamps alone. In seconds. */
+import { lowerMedian } from '../forecast/statistics';
 import type { Timing } from './demand/types';
 
 const USUAL_INTERVAL = 10;
@@ -27,7 +28,7 @@ export class SampleClock {
     const isForward = gap !== undefined && gap > 0;
     if (isForward && gaps.push(gap) > GAPS_KEPT) gaps.shift();
     // The median, so that neither a silence nor a sample out of turn changes it.
-    const interval = gaps.toSorted((a, b) => a - b)[(gaps.length - 1) >> 1] ?? USUAL_INTERVAL;
+    const interval = lowerMedian(gaps) ?? USUAL_INTERVAL;
     const elapsed = isForward ? gap : interval;
     return { uptime: (this.uptime += elapsed), elapsed, interval };
   }
