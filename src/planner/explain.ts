@@ -50,7 +50,7 @@ function describeDemand({ demand, horizon, wait }: Findings, highest: number): s
   if (idle) return backlog ? 'No job waits' : 'There is no work';
   if (backlog) {
     const waiting = wait
-      ? `Jobs wait about ${briefSeconds(wait)} of the ${briefSeconds(backlog.maxWait)} allowed`
+      ? `Jobs wait about ${briefSeconds(wait)} (the limit is ${briefSeconds(backlog.maxWait)})`
       : 'No job waits';
     return `${waiting}, and new jobs keep ${counted(load, 'worker')} busy`;
   }
