@@ -1,6 +1,7 @@
 // The planner on services and queues, against single jobs that arrive at random.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { readSample } from '#src/scaling/sample';
 import { simulate } from '#support/job-simulator';
 import { plannerWith } from '#support/scaling';
 
@@ -170,6 +171,21 @@ test('workers that hold several jobs each and never have a backlog are not kept 
   atMost(tooMany.at(-1).count, 4, 'workers that began too many');
   const faster = workers({ ...plant, seconds: 5400, jobSeconds: (time) => (time < 600 ? 8 : 2) });
   atMost(faster.at(-1).count, 4, 'workers after jobs became shorter');
+});
+
+test('rates that come later than the backlog do not make short jobs look long', () => {
+  // Jobs of 0.1 s. Four workers take 31 a second from the queue, while the broker still reports 4 a second.
+  const planner = plannerWith();
+  const results = [
+    [0, { backlog: 0 }],
+    [1, { backlog: 884 }],
+    [4, { backlog: 728, finished: 4.05, inProgress: 0, arrived: 191.6 }],
+  ].map(([ready, queue], step) => {
+    const fleet = { ready, booting: 0, draining: 0, min: 0, max: 50, bootSeconds: 1, queue };
+    return planner.decide(readSample({ payload: queue.backlog, timestamp: Date.UTC(2026, 0, 5) + 5000 * step, fleet }));
+  });
+  atMost(results.at(-1).count, 8, 'workers');
+  assert.equal(results.at(-1).decision.warning, undefined);
 });
 
 test('a job in progress keeps its worker, however short idleSeconds is', () => {

@@ -19,6 +19,8 @@ const MEMORY = { jobs: 60, seconds: 10, secondsWithoutBacklog: 120 };
 const UNTRIED_UTILISATION = 0.7;
 /** While nothing shows how full the workers are, the measured job time falls by e in this many seconds. */
 const DRIFT_SECONDS = 1800;
+/** The jobs that left the backlog may be this many times those that the rates account for, because of timing alone. */
+const LATE_RATES_FACTOR = 2;
 /** A job is taken to last this many seconds until something is known. */
 export const FIRST_GUESS_SECONDS = 1;
 
@@ -65,6 +67,8 @@ export class JobTime {
     // When new workers became ready is not known, and rates come late.
     if (!workers || (!isSteady && this.known)) return;
     const jobs = finished * seconds;
+    // A job leaves the backlog only to be finished or in progress. If far more have left, the rates are late.
+    if (backlogBefore - backlog > LATE_RATES_FACTOR * (jobs + Math.max(inProgress ?? Infinity, workers))) return;
     const allHaveJobs = (inProgress ?? workers) >= 0.9 * workers;
     const standing = Math.min(backlog, backlogBefore);
     const held = Math.max(1, (inProgress ?? 0) / workers);
