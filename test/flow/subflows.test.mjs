@@ -124,8 +124,10 @@ test('the number of listeners on Node-RED does not grow with the number of tabs'
     ]),
   ];
   const listenersWith = async (length) => {
-    const tabs = Array.from({ length }, (_, index) => tab(`tab${index}`));
-    await red.deploy([{ id: 'disk', type: 'headroom-broker', mode: 'local' }, ...tabs.flat()]);
+    const ids = Array.from({ length }, (_, index) => `tab${index}of${length}`);
+    await red.deploy([{ id: 'disk', type: 'headroom-broker', mode: 'local' }, ...ids.flatMap(tab)]);
+    // A consumer adds its listeners when it has started, which can be after the deploy has ended.
+    for (const id of ids) await red.status(`${id}consumer`, /in flight/);
     return red.evaluate(({ events }) =>
       Object.fromEntries(events.eventNames().map((name) => [name, events.listenerCount(name)])),
     );
