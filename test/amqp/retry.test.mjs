@@ -2,12 +2,13 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
+import { getFromExpiring, onChannel } from '#src/amqp/consumer/channels';
 import { consuming, relay, script } from '#support/amqp';
 import { describeConsumer, failing } from '#support/consumer-behaviour';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
 import { acking, json, numbers, openTab, quorum, upTo } from '#support/tabs';
-import { until } from '#support/wait';
+import { sleep, until } from '#support/wait';
 
 /** The copies that 0.2.0 made of two messages, by the queue in which each ends up. */
 const leftBy020 = JSON.parse(readFileSync(new URL('../fixtures/0.2.0/copies.json', import.meta.url)));
@@ -284,4 +285,25 @@ describe('order by key', { concurrency: 3 }, () => {
       assert.deepEqual(attempts(tab.received('failed')), upTo(done[0].amqp.attempt).slice(1));
     });
   }
+});
+
+test('a look at a delay queue at the moment that its message expires does not hold that message back', async () => {
+  const TTL_MS = 30;
+  const lookAgainAndAgain = (lane) =>
+    rabbit.withChannel(async (channel, connection) => {
+      const [delay, due] = [`look${lane}.delay`, `look${lane}.due`];
+      const expiry = { 'x-message-ttl': TTL_MS, 'x-overflow': 'reject-publish', 'x-delivery-limit': 1e9 };
+      const target = { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': due };
+      await channel.assertQueue(due);
+      await channel.assertQueue(delay, quorum({ ...expiry, ...target, 'x-dead-letter-strategy': 'at-least-once' }));
+      for (const trial of upTo(60)) {
+        await onChannel(connection, async (looking) => {
+          channel.sendToQueue(delay, Buffer.from('retry'));
+          await sleep(TTL_MS - 4 + (trial % 8));
+          if (await getFromExpiring(looking, delay)) looking.nackAll(true);
+        });
+        await until(async () => (await channel.checkQueue(due)).messageCount > trial, `message ${trial} in ${due}`);
+      }
+    });
+  await Promise.all(upTo(6).map(lookAgainAndAgain));
 });

@@ -1,4 +1,4 @@
-import type { Channel, ChannelModel } from 'amqplib';
+import type { Channel, ChannelModel, GetMessage } from 'amqplib';
 import { NOT_FOUND, type AmqpError } from '../errors';
 
 /** Runs a step on a channel of its own, since the broker closes the channel of a step that it refuses. */
@@ -24,4 +24,17 @@ export function ifFound<Result>(
     if (error.code !== NOT_FOUND) throw error;
     return undefined;
   });
+}
+
+/**
+ * Takes the next message of a quorum queue whose messages expire. The caller closes the channel afterwards.
+ * If a message expires at the moment of a `get`, RabbitMQ 3.10 does not dead-letter it until something else happens in
+ * the queue. So an empty answer is followed by a subscription, which makes the queue pass that message on.
+ */
+export async function getFromExpiring(channel: Channel, queue: string): Promise<GetMessage | false> {
+  const message = await channel.get(queue);
+  if (message) return message;
+  await channel.prefetch(1);
+  await channel.consume(queue, () => {});
+  return false;
 }

@@ -3,7 +3,7 @@ import type { Channel, ChannelModel } from 'amqplib';
 import { shorten } from '../../values';
 import { MAX_LISTED_BYTES, type FailedMessage, type Failure, type QueueMessage } from '../../work/source';
 import { captureHeaders } from '../wire';
-import { ifFound } from './channels';
+import { getFromExpiring, ifFound } from './channels';
 import { copyOf, HEADERS } from './copy';
 import { failedMessageOf, MAX_REASON_LENGTH } from './parked';
 import type { SideQueues } from './side-queues';
@@ -33,7 +33,7 @@ export async function listDelayed(
   let bytes = 0;
   const hasRoom = (): boolean => listed.length < limit && bytes < MAX_LISTED_BYTES && sideQueues.mayLookAtDelayed;
   const listQueue = async (channel: Channel, queue: string): Promise<void> => {
-    for (let raw; hasRoom() && (raw = await channel.get(queue)); bytes += raw.content.length) {
+    for (let raw; hasRoom() && (raw = await getFromExpiring(channel, queue)); bytes += raw.content.length) {
       captureHeaders(model, raw);
       listed.push(failedMessageOf(raw, sideQueues.queueName));
     }

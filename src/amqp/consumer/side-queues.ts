@@ -15,7 +15,7 @@
 import type { Channel, ChannelModel } from 'amqplib';
 import { Turns } from '../../turns';
 import { ACCESS_REFUSED, type AmqpError } from '../errors';
-import { ifFound, onChannel } from './channels';
+import { getFromExpiring, ifFound, onChannel } from './channels';
 import type { Copier, Route } from './copier';
 import type { Copy } from './copy';
 import { DEAD_LETTER_EXCHANGE, DELIVERY_LIMIT, QUEUE_TYPE } from './inspect';
@@ -178,7 +178,7 @@ export class SideQueues {
   private async keepAlive(model: ChannelModel, name: string): Promise<void> {
     if (!this.mayLookAtDelayed) return;
     await onChannel(model, async (channel) => {
-      if (await channel.get(name)) channel.nackAll(true);
+      if (await getFromExpiring(channel, name)) channel.nackAll(true);
     });
   }
 
