@@ -69,11 +69,13 @@ export const settings = {
         label: 'Column',
         help: 'The heading or the number of the column with the load.',
         placeholder: 'the only one',
+        advanced: true,
       }),
       series: text({
         label: 'Series',
         help: 'The series to play, if the rows belong to several series. `*` plays all rows as one series.',
         placeholder: 'the only one',
+        advanced: true,
       }),
       step: number({
         label: 'Step',

@@ -26,6 +26,13 @@ test('a file is picked or dropped, previewed, narrowed to one series, and replay
     }, text);
     await page.dispatchEvent('.headroom-trace-drop', 'drop', { dataTransfer });
   };
+  const saveAndReplay = async (rowCount) => {
+    await page.click('#node-dialog-ok');
+    await page.waitForSelector('.red-ui-tray', { state: 'detached' });
+    await red.deploy(await page.evaluate(() => RED.nodes.createCompleteNodeSet()), { bare: true });
+    await press(red, flow);
+    return until(() => red.received('rows').find(({ payload }) => payload.length === rowCount)?.payload);
+  };
   await openDialog(page, idOf(flow, 'load'));
 
   await drop(readFileSync(fixture('mistyped-year'), 'utf8'));
@@ -38,18 +45,18 @@ test('a file is picked or dropped, previewed, narrowed to one series, and replay
 
   await page.setInputFiles('.headroom-trace-drop input', fixture('locust-full'));
   await preview.getByText(/^Set the Series/).waitFor();
-  await screenshot(page, 'trace-question');
   await preview.getByRole('button', { name: 'Aggregated' }).click();
   await preview.getByText(/^Set the Column/).waitFor();
+  await preview.getByText(/^Press "load" under the column/).waitFor();
+  const chosen = preview.getByRole('button', { name: 'Aggregated' });
+  await chosen.hover();
+  assert.equal(await chosen.evaluate((button) => getComputedStyle(button).color), 'rgb(255, 255, 255)');
+  await screenshot(page, 'trace-question');
   await preview.getByRole('button', { name: 'load: Requests/s' }).click();
   await preview.getByText('Plays 2 values in 2 min, up to 960 clients.').waitFor();
   await screenshot(page, 'trace-preview');
 
-  await page.click('#node-dialog-ok');
-  await page.waitForSelector('.red-ui-tray', { state: 'detached' });
-  await red.deploy(await page.evaluate(() => RED.nodes.createCompleteNodeSet()), { bare: true });
-  await press(red, flow);
-  const rows = await until(() => red.received('rows').find(({ payload }) => payload.length === 4)?.payload);
+  const rows = await saveAndReplay(4);
   assert.deepEqual(
     rows.map(({ run }) => run),
     ['Planner', 'HPA', 'Eliot', 'Proliot'],
@@ -64,11 +71,7 @@ test('a file is picked or dropped, previewed, narrowed to one series, and replay
   await openDialog(page, idOf(flow, 'load'));
   await drop('time,load\n08:00,1\n08:01,2');
   await page.waitForFunction(() => $('#node-input-file').val().includes('My-export'));
-  await page.click('#node-dialog-ok');
-  await page.waitForSelector('.red-ui-tray', { state: 'detached' });
-  await red.deploy(await page.evaluate(() => RED.nodes.createCompleteNodeSet()), { bare: true });
-  await press(red, flow);
-  const both = await until(() => red.received('rows').find(({ payload }) => payload.length === 8)?.payload);
+  const both = await saveAndReplay(8);
   assert.deepEqual(
     [both[0].run, both[4].run],
     [

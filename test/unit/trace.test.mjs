@@ -100,6 +100,29 @@ test('what is wrong or ambiguous is named, with its line', () => {
   assert.deepEqual(read('time,cpu,memory\n0,1,2\n10,3,4\n', { column: 'MEMORY' }).levels, [2, 4]);
 });
 
+test('numbers with spaces between them are refused, unless another mark separates the columns', () => {
+  for (const text of ['0 120\n60 177\n120 201', 'time load\n 0 120\n60 177\n120\n180 201', '0 1,5\n60  2']) {
+    assert.throws(() => read(text), /^Error: Put commas between the columns.*may be one number or several/, text);
+  }
+  for (const text of ['0;1 200\n60;60 177', '0,1 200\n60,60 177', '1\u00a0200\n60\u00a0177']) {
+    assert.deepEqual(read(text).levels, [1200, 60_177], text);
+  }
+});
+
+test('a column named "min" counts minutes only if the user or its heading says that it has times', () => {
+  const text = 'min,max\n1,7\n2,9';
+  assert.throws(() => read(text), /^Error: Set the Time column to "min" or to none/);
+  assert.throws(() => read('load_min,load_max\n1,7\n2,9'), /minutes or minimum/);
+  assert.deepEqual(read(text, { timeColumn: 'none', column: 'min' }), {
+    times: [0, 300],
+    levels: [1, 2],
+    seconds: 600,
+  });
+  for (const trace of [read(text, { timeColumn: 'min' }), read(text.replace('min', 'Time (min)'))]) {
+    assert.deepEqual(trace, { times: [0, 60], levels: [7, 9], seconds: 120 });
+  }
+});
+
 test('missing or swapped hours play as they are written, on any day of the year', () => {
   for (let day = 0; day < 366; day++) {
     const date = new Date(Date.UTC(2024, 0, 1 + day)).toJSON().slice(0, 10);

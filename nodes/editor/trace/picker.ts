@@ -30,7 +30,7 @@ export class TracePicker {
     );
 
     this.form.row('profile').element.after(zone);
-    this.form.row('series').element.after(this.panel);
+    this.form.row('file').element.after(this.panel);
     // Node-RED would take a dropped file for a flow to import.
     root.on('dragenter dragover dragleave drop', (event) => {
       const { dataTransfer } = event.originalEvent as DragEvent;

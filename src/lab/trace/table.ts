@@ -23,6 +23,9 @@ const MAX_MARGIN_ROWS = 200;
 /** A spreadsheet's ##### or #REF! is a damaged cell, and not a comment. */
 const COMMENT = /^#(?!#+$|[A-Z/0]+[!?]$|N\/A$)\s*/;
 
+/** Such as "60 177". A space may separate columns, or thousands. */
+const SPACED_NUMBERS = /^[\d.]+( +[\d.,]+)+$/;
+
 const isValue = (cell = ''): boolean => isNumber(cell) || isDateOrClock(cell);
 const isComment = ({ cells }: Row): boolean => COMMENT.test(cells[0]);
 
@@ -43,6 +46,11 @@ function delimiterOf(head: string, decimal: DecimalMark | undefined): string {
     throw new Error(`Set the Decimal mark: the line ${describe(unclear)} may be one number or two`);
   }
   const lines = head.replace(/"[^"]*"/g, '0').match(/^.*\d.*$/gm) ?? [];
+  const spaced = lines.filter((line) => SPACED_NUMBERS.test(line.trim()));
+  if (spaced.length > lines.length / 2) {
+    const cause = `the line ${describe(spaced.at(-1))} may be one number or several`;
+    throw new Error(`Put commas between the columns, and no spaces in the numbers: ${cause}`);
+  }
   const isInMost = (mark: string): boolean => lines.filter((line) => line.includes(mark)).length > lines.length / 2;
   return ['\t', ';', '|'].find(isInMost) ?? ',';
 }

@@ -21,6 +21,8 @@ const UNITS = {
 };
 
 export interface TimeFormat {
+  /** Set if the user has chosen the column of times. */
+  timeColumn?: string;
   dateOrder?: DateOrder;
   timeUnit?: keyof typeof UNITS;
 }
@@ -44,6 +46,10 @@ function wordsOf({ heading }: Column): string[] {
 
 function unitOf(words: string[]): number | undefined {
   return Object.values(UNITS).find((unit) => words.some((word) => unit.words.test(word)))?.ms;
+}
+
+function mayBeMinimum(column: Column): boolean {
+  return wordsOf(column).includes('min') && !column.headings.some((heading) => /^(time|elapsed|t\b)/.test(heading));
 }
 
 export function hasTimeHeading(column: Column): boolean {
@@ -75,7 +81,10 @@ export function readTimes(column: Column, mark: DecimalMark, format: TimeFormat)
 }
 
 /** Without a unit, numbers are Unix times or seconds. It asks if they look like another way to write a date. */
-function readCounts(column: Column, mark: DecimalMark, { timeUnit }: TimeFormat): Float64Array {
+function readCounts(column: Column, mark: DecimalMark, { timeColumn, timeUnit }: TimeFormat): Float64Array {
+  if (!timeColumn && !timeUnit && mayBeMinimum(column)) {
+    throw new Error(`Set the Time column to ${describe(column.name)} or to none: "min" may mean minutes or minimum`);
+  }
   const counts = readNumbers(column, mark);
   const missing = counts.findIndex(Number.isNaN);
   if (missing >= 0) throw cellError(column, missing, 'is not a time');
