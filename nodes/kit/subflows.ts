@@ -3,6 +3,9 @@ import { shortName } from './describe';
 import { involves } from './node-ids';
 import type { FlowsEvent, Red, RedNode, StoredNode } from './red';
 
+/** By id, the names of the subflow instances. They are found once for each deploy. */
+let instanceNames: Map<string, string> | undefined;
+
 /** Such as "Orders / consumer". A node outside a subflow keeps its name. */
 export function fullNameOf(red: Red, node: RedNode): string | undefined {
   // The path is the id of the tab, those of the instances, and that of the node.
@@ -10,20 +13,24 @@ export function fullNameOf(red: Red, node: RedNode): string | undefined {
     .split('/')
     .slice(1, -1);
   if (!instanceIds.length) return node.name;
-  const stored = new Map<string, StoredNode>();
-  red.nodes.eachNode((config) => void stored.set(config.id, config));
-  return [...instanceIds.map((id) => instanceName(id, stored)), node.name || shortName(node.type)].join(' / ');
+  const names = (instanceNames ??= nameInstances(red));
+  return [...instanceIds.map((id) => names.get(id) ?? id), node.name || shortName(node.type)].join(' / ');
 }
 
 /** An instance without a name has its subflow's. The second instance with the same name is "Name 2". */
-function instanceName(id: string, stored: Map<string, StoredNode>): string {
-  const nameOf = ({ name, type }: StoredNode): string => name || stored.get(type.replace('subflow:', ''))?.name || type;
-  const instance = stored.get(id);
-  if (!instance) return id;
-  const name = nameOf(instance);
-  const namesakes = [...stored.values()].filter((node) => node.type === instance.type && nameOf(node) === name);
-  const index = namesakes.indexOf(instance);
-  return index ? `${name} ${index + 1}` : name;
+function nameInstances(red: Red): Map<string, string> {
+  const stored = new Map<string, StoredNode>();
+  red.nodes.eachNode((config) => void stored.set(config.id, config));
+  const names = new Map<string, string>();
+  const counts = new Map<string, number>();
+  for (const { id, type, name: ownName } of stored.values()) {
+    if (!type.startsWith('subflow:')) continue;
+    const name = ownName || stored.get(type.replace('subflow:', ''))?.name || type;
+    const count = (counts.get(`${type} ${name}`) ?? 0) + 1;
+    counts.set(`${type} ${name}`, count);
+    names.set(id, count > 1 ? `${name} ${count}` : name);
+  }
+  return names;
 }
 
 let isGone: (id: string) => boolean = () => false;
@@ -34,6 +41,7 @@ export function isRemovedFromSubflow(id: string): boolean {
 }
 
 export function watchSubflows(red: Red): void {
+  red.events.on('flows:starting', () => (instanceNames = undefined));
   red.events.on('flows:stopping', ({ config, diff }: FlowsEvent) => {
     const stored = new Set(config.flows.map(({ id }) => id));
     isGone = (id) => !stored.has(id) && involves(id, diff?.removed ?? []);

@@ -100,6 +100,16 @@ test('the log names the instance that has a bad setting', async () => {
   );
 });
 
+test('an instance that a partial deploy adds gets its name', async () => {
+  const flow = [...smoothingSubflow, smoother('good')];
+  await red.deploy(flow);
+  await red.deploy([...flow, { ...smoother('late', 'heavy'), name: 'Added' }], { type: 'nodes' });
+  await until(
+    () => red.log.includes('[headroom-aging:Added / Mean]'),
+    () => red.log,
+  );
+});
+
 test('a config node that belongs to the subflow exists once for each instance', async () => {
   await red.deploy([
     { id: 'sub', type: 'subflow', name: 'Service', in: [], out: [] },
