@@ -4,6 +4,7 @@ import { Handover } from '../../src/runtime/handover';
 import { inSlices } from '../../src/runtime/slices';
 import type { State } from '../../src/runtime/state-file';
 import type { Store } from '../../src/runtime/store';
+import { Turns } from '../../src/turns';
 import { reasonOf, shorten } from '../../src/values';
 import { onFlowsStarted } from './deploys';
 import { involves } from './node-ids';
@@ -48,6 +49,7 @@ export class Memory {
   private readonly id: string;
   private readonly path: string;
   private readonly contextKey: string;
+  private readonly turns = new Turns();
   private next: State | undefined;
   private inContext = false;
   private unwritable = false;
@@ -91,20 +93,20 @@ export class Memory {
       this.next = undefined;
       return this.write(latest);
     };
-    return this.inTurn(writeNext);
+    return this.queueWrite(writeNext);
   }
 
   /** Tries again to write the state that the folder has refused, if there is any. */
   retry(): Promise<void> {
-    return this.inTurn(async () => {
+    return this.queueWrite(async () => {
       const refused = !this.contextStore && unsaved.peek(this.path);
       if (refused) await this.write(refused);
     });
   }
 
-  private inTurn(write: () => Promise<void>): Promise<void> {
+  private queueWrite(write: () => Promise<void>): Promise<void> {
     const warn = (error: unknown): void => this.node.warn(`Its state was not saved: ${reasonOf(error)}`);
-    return (this.written = this.written.then(write).catch(warn));
+    return (this.written = this.turns.run(write).catch(warn));
   }
 
   private async find(): Promise<unknown> {

@@ -12,7 +12,8 @@ const DAMAGED = '.damaged';
 
 /** Operations on one node's state take effect in the order in which they were asked for. */
 export class Store {
-  private readonly turns = new Map<string, Turns>();
+  /** By id, the nodes that have unfinished operations. */
+  private readonly queues = new Map<string, { turns: Turns; length: number }>();
 
   constructor(readonly folder: string) {}
 
@@ -47,11 +48,11 @@ export class Store {
 
   /** `undefined` if nothing is stored. */
   read(id: string): Promise<unknown> {
-    return this.turnsOf(id).run(() => readState(this.pathOf(id, STATE)).catch(unlessMissing));
+    return this.run(id, () => readState(this.pathOf(id, STATE)).catch(unlessMissing));
   }
 
   write(id: string, state: State): Promise<void> {
-    return this.turnsOf(id).run(async () => {
+    return this.run(id, async () => {
       await this.prepare();
       await writeState(this.pathOf(id, STATE), state);
     });
@@ -60,7 +61,7 @@ export class Store {
   /** Moves the node's damaged state to another file, and returns the path. If `state` is given, that is written there. */
   setAside(id: string, state?: unknown): Promise<string> {
     const file = this.pathOf(id, DAMAGED);
-    return this.turnsOf(id).run(async () => {
+    return this.run(id, async () => {
       await this.prepare();
       if (state === undefined) await rename(this.pathOf(id, STATE), file);
       else await writeState(file, { version: 0, entries: [state] });
@@ -70,12 +71,14 @@ export class Store {
 
   delete(id: string): Promise<unknown> {
     const remove = (extension: string): Promise<void> => rm(this.pathOf(id, extension), { force: true });
-    return this.turnsOf(id).run(() => Promise.all([STATE, `${STATE}.draft`, DAMAGED].map(remove)));
+    return this.run(id, () => Promise.all([STATE, `${STATE}.draft`, DAMAGED].map(remove)));
   }
 
-  private turnsOf(id: string): Turns {
-    if (!this.turns.has(id)) this.turns.set(id, new Turns());
-    return this.turns.get(id)!;
+  private run<Result>(id: string, operation: () => Promise<Result>): Promise<Result> {
+    const queue = this.queues.get(id) ?? { turns: new Turns(), length: 0 };
+    this.queues.set(id, queue);
+    queue.length++;
+    return queue.turns.run(operation).finally(() => --queue.length === 0 && this.queues.delete(id));
   }
 }
 

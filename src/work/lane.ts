@@ -40,23 +40,32 @@ export class Lane extends ListItem {
     this.pacer = new Pacer(rateLimit);
   }
 
-  /** How long the next release must wait. */
-  wait(now: number): number {
+  /**
+   * The first job, unless it would be a probe that may use an attempt. Such a probe is the job that has used the fewest.
+   * Among those it is the newest, because a run of bad messages looks like an outage too.
+   */
+  nextJob(): Job {
+    let best = this.jobs.first!;
+    if (!this.breaker.probesUseAttempts) return best;
+    for (let job = best.next; job; job = job.next) if (job.attempts <= best.attempts) best = job;
+    return best;
+  }
+
+  /** How long the release of this job must wait. */
+  wait(job: Job, now: number): number {
     const { breaker, pacer, quota } = this;
     if (quota) pacer.setRate(quota.rate(now), now);
-    return Math.max(this.pauseLeft(now), breaker.wait(this.nextJob(), this.jobs.size, now), pacer.wait(now));
+    return Math.max(this.pauseLeft(now), breaker.wait(job, this.jobs.size, now), pacer.wait(now));
   }
 
   pauseLeft(now: number): number {
     return Math.max(0, this.pausedUntil - now);
   }
 
-  take(now: number): Job {
-    const job = this.nextJob();
+  take(job: Job, now: number): void {
     this.jobs.remove(job);
     this.breaker.released(now);
     this.pacer.released(now);
-    return job;
   }
 
   /** `pauses` is false where a controller answers refusals. */
@@ -103,15 +112,6 @@ export class Lane extends ListItem {
     if (this.quota && !this.quota.isForgotten(now)) return false;
     const expectsJobs = [...this.overflow].some(([seconds, { until }]) => now < until + 1000 * seconds);
     return !expectsJobs && this.pauseLeft(now) === 0 && this.pacer.isIdle(now);
-  }
-
-  /**
-   * A probe that may use an attempt is the job that has used the fewest. Among those it is the newest, because a run of
-   * bad messages looks like an outage too.
-   */
-  private nextJob(): Job {
-    if (!this.breaker.probesUseAttempts) return this.jobs.first!;
-    return this.jobs.toArray().reduce((best, job) => (job.attempts <= best.attempts ? job : best));
   }
 
   private pause({ releasedAt }: Job, { retryAfter }: Retry, now: number): void {

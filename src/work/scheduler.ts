@@ -85,7 +85,8 @@ export class Scheduler {
     const { active, pacer } = this;
     if (this.cancelTurn) return undefined;
     for (let lane = active.first; lane; lane = active.first) {
-      const laneWait = lane.wait(now);
+      const job = lane.nextJob();
+      const laneWait = lane.wait(job, now);
       if (laneWait > 0) {
         this.sleep(lane, laneWait);
         continue;
@@ -94,7 +95,7 @@ export class Scheduler {
       if (wait > 0) return void (this.cancelTurn = this.wakeAfter(wait, () => (this.cancelTurn = undefined)));
 
       pacer.released(now);
-      const job = lane.take(now);
+      lane.take(job, now);
       this.count--;
       if (lane.jobs.size) active.push(lane);
       else active.remove(lane);

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
+import { DAY_MS } from '../../messages/time';
 import type { RabbitDelivery } from './delivery';
 import type { QueueState } from './state';
 
 /** A message that has not come back in this time after it was due has gone to another consumer. */
-const FORGET_AFTER_MS = 86_400_000;
+const FORGET_AFTER_MS = DAY_MS;
 
 /**
  * The attempts of messages that wait for a retry unacked, and so carry no count. After a reconnect or a restart such a

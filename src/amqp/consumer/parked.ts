@@ -141,6 +141,7 @@ export class RabbitParked implements ParkedMessages {
         await Promise.all(moves);
       };
       for (let taken = 0; taken < messageCount && !stopped; taken++) {
+        // Parked messages have no time to live. The subscription of `getFromExpiring` would take one that is given back.
         const raw = await channel.get(queue);
         if (!raw) break;
         captureHeaders(model, raw);

@@ -1,4 +1,5 @@
 import type { ChannelModel } from 'amqplib';
+import { Turns } from '../../turns';
 import type { Counts, Delivery, FailedMessage, Failure, Source, SourceListener } from '../../work/source';
 import { vhostOf, type Broker } from '../broker';
 import { Connection } from '../connection';
@@ -43,7 +44,7 @@ interface Link {
   session: Session;
   isOpen: boolean;
   isReplacing: boolean;
-  poll?: Promise<number>;
+  polls: Turns;
 }
 
 /** A RabbitMQ queue as a `Source`. It keeps a connection, and on that a session. */
@@ -194,7 +195,7 @@ export class RabbitSource implements Source {
       pollNow: () => this.pollNow(),
     };
     const session = new Session(options, context, this.window);
-    const link = (this.link = { context, listener, session, isOpen: false, isReplacing: false });
+    const link = (this.link = { context, listener, session, isOpen: false, isReplacing: false, polls: new Turns() });
     await session.open();
     this.begin(link);
   }
@@ -222,7 +223,7 @@ export class RabbitSource implements Source {
         session.end();
         Object.assign(link, {
           isOpen: false,
-          poll: undefined,
+          polls: new Turns(),
           session: new Session(this.options, context, this.window),
         });
         await link.session.open(session);
@@ -239,10 +240,8 @@ export class RabbitSource implements Source {
   }
 
   /** Polls take turns, since each may subscribe to a side queue. */
-  private poll(link: Link): Promise<number> {
-    const { session } = link;
-    const poll = (): Promise<number> => session.poll();
-    return (link.poll = link.poll?.then(poll, poll) ?? poll());
+  private poll({ polls, session }: Link): Promise<number> {
+    return polls.run(() => session.poll());
   }
 
   private pollNow(): void {
