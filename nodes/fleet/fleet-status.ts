@@ -15,13 +15,14 @@ const STANDBY = {
 /** Green only while instances are ready and nothing is wrong. `intention` is what a dry run would do. */
 export function showFleet(status: Status, fleet: Fleet, intention?: string, limits?: string): void {
   const state = fleet.state();
-  const counts = countsOf(state) + (limits ? ` (${limits})` : '');
+  const isCounting = fleet.isCounting && !state.ready && !state.warning;
+  const counts = (isCounting ? 'looking for instances' : countsOf(state)) + (limits ? ` (${limits})` : '');
   if (state.warning) status.waiting(`${shorten(state.warning, WARNING_LENGTH)} · ${counts}`);
   else if (!fleet.started) status.idle('stopped: send start');
   else if (state.standby) status.waiting(`${STANDBY[state.standby]} · ${counts}`);
   else if (intention) status.waiting(`dry run: ${intention} · ${counts}`);
   else if (state.ready) status.ok(counts);
-  else if (fleet.wanted) status.waiting(counts);
+  else if (fleet.wanted || isCounting) status.waiting(counts);
   else status.idle(counts);
 }
 

@@ -62,6 +62,10 @@ export class LiveFleet implements Fleet {
     return this.dryRunCount ?? this.loop?.supervisor.target.wanted ?? 0;
   }
 
+  get isCounting(): boolean {
+    return this.loop ? !this.loop.supervisor.synced : this.usage === undefined;
+  }
+
   get routers(): ReadonlySet<Router> {
     return this.proxies.attached;
   }
@@ -209,7 +213,7 @@ export class LiveFleet implements Fleet {
 
   /** Starts the control loop if the fleet needs one, and passes a start or a stop on to it. */
   private beginLoop(): void {
-    const { usage, saved, provider, lock, jobReaders, watchesOnly: shadow } = this;
+    const { usage, saved, provider, proxies, lock, jobReaders, watchesOnly: shadow } = this;
     if (usage === undefined || this.closed) return;
     const isActive = usage === 'active' && (this.started || saved.stopping);
     // A holder that was stopped keeps the lock, or the other Node-RED would start the fleet again.
@@ -222,16 +226,10 @@ export class LiveFleet implements Fleet {
     const listener: ControlLoopListener = {
       changed: () => this.publish(),
       located: (location) => this.locate(location),
-      synced: () => void (this.proxies.waiting && this.feed.deliverNow()),
+      synced: () => void (proxies.waiting && this.feed.deliverNow()),
     };
     const settings = { ...options, traits: provider.traits, limits: this.limits, shadow };
-    this.loop ??= new ControlLoop(
-      new Supervisor(settings, saved.checkpoint),
-      provider,
-      this.proxies,
-      options,
-      listener,
-    );
+    this.loop ??= new ControlLoop(new Supervisor(settings, saved.checkpoint), provider, proxies, options, listener);
 
     if (saved.stopping) this.loop.supervisor.target.stop();
     if (!this.standby) this.commands.passTo(this.loop.supervisor);
@@ -274,7 +272,8 @@ export class LiveFleet implements Fleet {
     if (this.loop) this.follow(this.loop);
     else this.proxies.route([]);
     this.save(this.saved);
-    this.notifier.state([this.started, this.usage, this.standby, this.wanted, ready, booting, unhealthy, draining]);
+    const { started, usage, standby, wanted, isCounting } = this;
+    this.notifier.state([started, usage, standby, wanted, isCounting, ready, booting, unhealthy, draining]);
   }
 
   private follow({ supervisor, outage, running }: ControlLoop): void {

@@ -11,6 +11,8 @@ export interface Fleet {
   readonly started: boolean;
   /** The number of instances, ready plus booting, that the fleet is trying to have. */
   readonly wanted: number;
+  /** It has not yet found out which instances run and are ready, so the counts in `state` may be too low. */
+  readonly isCounting?: boolean;
   /** The proxies in front of it. */
   readonly routers: ReadonlySet<Router>;
   state(): FleetState;

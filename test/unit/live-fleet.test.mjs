@@ -322,3 +322,14 @@ test('a worker that has exited while the event loop was blocked does not pass it
   await until(() => events.includes('process-2 failed'));
   assert.ok(!events.includes('process-1 draining'), events.join());
 });
+
+test('a fleet tells its listeners when it has counted its instances, even if there are none', async (t) => {
+  for (const running of [[], ['a', 'b']]) {
+    const { fleet } = start(t, { min: 0 }, running);
+    let counted;
+    fleet.onChange(() => (counted ??= fleet.isCounting ? undefined : fleet.state().ready));
+    assert.equal(fleet.isCounting, true);
+    await until(() => counted !== undefined);
+    assert.equal(counted, running.length);
+  }
+});
