@@ -71,7 +71,8 @@ test('noise, random walks and switches have no cycle', () => {
 });
 
 test('it forecasts from the first sample, and continues a constant or a line exactly', () => {
-  for (const forecast of stream(Array(40).fill(42))) assert.deepEqual(forecast.upper, Array(24).fill(42));
+  const [first, ...later] = stream(Array(40).fill(42));
+  for (const values of [first.values, ...later.map(({ upper }) => upper)]) assert.deepEqual(values, Array(24).fill(42));
   const line = (step) => 5e12 + 1000 * step;
   for (const [step, forecast] of stream(steps(40, line)).entries()) {
     if (step >= 3)
@@ -226,6 +227,26 @@ test('a tank that is refilled reaches its limit when its drain says, and never g
   assert.equal(stream(samples, { horizon: 20, limit: 0 }).at(-1).reaches, null);
   assert.equal(stream([1, 2, 3, 4, 5], { limit: 10 }).at(-1).reaches, START + 9 * HOUR);
   below(stream([3, 2, 1, 0, -1]).at(-1).value, -20);
+});
+
+test('the band of the first forecast has a width, which grows with each step', () => {
+  for (const value of [21.5, 0, -18, 1e-6]) {
+    const [{ values, lower, upper }] = stream([value]);
+    assert.deepEqual([values[0], lower[0] < value || value === 0, upper[0] > value], [value, true, true]);
+    assert.ok(upper.at(-1) - lower.at(-1) > upper[0] - lower[0]);
+  }
+});
+
+test('after a history without times, the limit gets a time only when two samples have shown the interval', () => {
+  for (const stamped of [true, false]) {
+    const store = storeOf({ limit: 40 });
+    const answer = (step, past) =>
+      store.answer({ marks, now: 0, past, observation: { value: 50 - step, time: START + step * HOUR, stamped } });
+    const history = steps(50, (step) => 100 - step);
+    const first = answer(0, readSeries(history, 'history'));
+    assert.deepEqual([first.reaches, first.trustedSteps], [null, 0]);
+    assert.equal(answer(1).reaches, START + 10 * HOUR);
+  }
 });
 
 test('a rise that begins after a long calm is soon carried on, and so is the calm when it ends', () => {

@@ -59,7 +59,10 @@ test('a percentage is not forecast above 100 from its second reading there, and 
 
 test('a new meter that has stood still is not forecast to fall after its first rises', () => {
   const readings = [...Array(30).fill(500), 503, 503, 504, 504, 504, 511];
-  for (const [at, { lower }] of stream(readings).entries()) assert.ok(Math.min(...lower) >= readings[at], `${at}`);
+  for (const [at, { values, lower }] of stream(readings).entries()) {
+    // The band of the first sample is a guess, because one sample does not show what kind of series it is.
+    assert.ok(Math.min(...(at ? lower : values)) >= readings[at], `${at}`);
+  }
 });
 
 /** The error from the third day on, over that of the forecast `naive`. */

@@ -13,6 +13,15 @@ const GROWTH_OF_ALIKE_ERRORS = 0.2;
 /** Skewed errors are partly chance. After this many trials, the band uses half of their skew. */
 const SKEW_TRIALS = 12;
 
+/** A usual change in one step, as a share of the value. It is the median of the 80 % changes of 14 loads and sensors. */
+const USUAL_CHANGE = 0.05;
+
+/** How far the band reaches at the first step, if a series is too short for any trial. A single 0 counts as 1. */
+export function guessWidth(values: Float64Array): number {
+  const last = values[values.length - 1];
+  return values.length > 1 ? Math.abs(last - values[0]) : USUAL_CHANGE * Math.abs(last || 1);
+}
+
 export class Band {
   /** How far the band reaches on each side, at the centre of each segment. */
   readonly below: number[] = [];

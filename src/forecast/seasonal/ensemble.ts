@@ -4,7 +4,7 @@ import type { Prediction } from '../prediction';
 import { rangeOf } from '../statistics';
 import { autoregressions } from './autoregression';
 import { Backtest, originsFor, type Candidate } from './backtest';
-import { Band } from './band';
+import { Band, guessWidth } from './band';
 import type { Cleaned } from './cleaning';
 import { Envelope } from './envelope';
 import { TREND_SPANS, trendAt, volatilityOf, type Volatility } from './trend-detection';
@@ -62,7 +62,7 @@ export class Ensemble {
     // The band allows for the shifts of level that were taken out.
     const shiftBetween = (origin: number, t: number): number => shifts[origin - 1] - shifts[t];
     const errors = backtest.segments.map((segment, at) => backtest.errorsIn(segment, weights[at], shiftBetween));
-    this.band = new Band(backtest.segments, errors, Math.abs(values[values.length - 1] - values[0]));
+    this.band = new Band(backtest.segments, errors, guessWidth(values));
 
     const owners = candidates.flatMap((candidate) => Array<Candidate>(candidate.predictor.variants).fill(candidate));
     const used = [...new Set(owners.filter((_, member) => weights.some((row) => row[member])))];

@@ -142,7 +142,8 @@ export class SensorSeries {
     const { model, grid, coming, slotCount } = this.fit ?? this.refit();
     const { horizon } = this.settings;
     const intervalMs = grid.interval ?? ASSUMED_INTERVAL_MS;
-    const start = Number.isNaN(this.samples.latestTime) ? now : this.samples.latestTime;
+    const hasTimes = !Number.isNaN(this.samples.latestTime);
+    const start = hasTimes ? this.samples.latestTime : now;
 
     let prediction = model.predict();
     if (coming) {
@@ -153,7 +154,11 @@ export class SensorSeries {
     const { level, periods } = model;
     prediction = within(prediction, this.boundsOf(model));
     this.upcoming = prediction.values;
-    const trustedSteps = trustedStepsOf(prediction.values, model.range, slotCount, DAY_MS / intervalMs);
+    // After a history without times, only the second sample shows how long a step is.
+    const awaitsInterval = hasTimes && !grid.interval;
+    const trustedSteps = awaitsInterval
+      ? 0
+      : trustedStepsOf(prediction.values, model.range, slotCount, DAY_MS / intervalMs);
     return { ...prediction, start, intervalMs, level, periods, trustedSteps };
   }
 
