@@ -28,18 +28,18 @@ const taking = only(
     orderBy: text({
       label: 'Order by',
       help: 'A message property. Deliveries with the same value are worked on one at a time, in order, also when one is retried.',
-      placeholder: 'none, or such as topic or payload.device',
+      placeholder: 'none; for example, topic',
     }),
     limitBy: text({
       label: 'Limit by',
       help: 'A message property. Each value has its own rate limit, its own pause after a refusal, and its own breaker.',
-      placeholder: 'none, or such as payload.tenant',
+      placeholder: 'none; for example, payload.tenant',
       advanced: true,
     }),
     uniqueBy: text({
       label: 'Unique by',
       help: 'A message property. If a message with the same value is done or in work, a message is acked without entering the flow.',
-      placeholder: 'none, or such as amqp.properties.messageId',
+      placeholder: 'none; for example, payload.id',
       advanced: true,
     }),
     uniqueFor: number({

@@ -15,6 +15,7 @@ export function outputSettings(onProcess: boolean): Settings {
       help: 'The lowest output. A consumer never gets less than 1.',
       default: 1,
       initial: onProcess ? 0 : undefined,
+      advanced: true,
     }),
     max: number({
       label: 'Max output',

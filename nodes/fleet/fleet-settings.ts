@@ -77,7 +77,7 @@ export const settings = {
   lockName: text({
     label: 'Lock name',
     help: 'Fleets with the same lock name on one broker share a lock.',
-    placeholder: "the Deployment, the group, or this fleet's name",
+    placeholder: 'the Deployment, group or fleet name',
     when: { provider: SHARED },
     advanced: true,
   }),

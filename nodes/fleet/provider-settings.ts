@@ -151,7 +151,7 @@ export const aws = only(
   { provider: ['aws'] },
   {
     group: text({ label: 'Group', help: 'The name of the EC2 Auto Scaling group.', required: true }),
-    region: text({ label: 'Region', help: "The group's region.", placeholder: 'from AWS_REGION' }),
+    region: text({ label: 'Region', help: "The group's region.", placeholder: 'from AWS_REGION', advanced: true }),
     accessKeyId: credential({
       label: 'Access key',
       help: "If this is empty, the AWS SDK finds credentials itself, for example from the instance's role.",

@@ -71,7 +71,7 @@ export const settings = {
     label: 'Interval',
     help: 'The time between samples. It is used for the timestamp of the forecast.',
     unit: 's',
-    placeholder: 'learned from the samples',
+    placeholder: 'learned from samples',
     above: 0,
     advanced: true,
   }),

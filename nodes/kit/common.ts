@@ -22,6 +22,7 @@ export const simulationSettings = {
     help: 'In lock step, simulated time advances as soon as the flow has answered the last sample.',
     choices: { timed: 'At a set speed', lockstep: 'In lock step with the loop' },
     default: 'timed',
+    advanced: true,
   }),
   speed: number({
     label: 'Speed',
@@ -31,7 +32,14 @@ export const simulationSettings = {
     min: 0.01,
     when: { pace: ['timed'] },
   }),
-  seed: number({ label: 'Seed', help: 'The same seed gives the same noise.', default: 1, integer: true, min: 0 }),
+  seed: number({
+    label: 'Seed',
+    help: 'The same seed gives the same noise.',
+    default: 1,
+    integer: true,
+    min: 0,
+    advanced: true,
+  }),
 };
 
 export function simulationOf({ pace, speed, seed }: Options<typeof simulationSettings>): {

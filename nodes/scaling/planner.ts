@@ -41,7 +41,7 @@ export const planner = defineNode({
     perInstance: number({
       label: 'Load per instance',
       help: 'When set, the payload is a total load of your own, such as open sessions, and one instance carries this much.',
-      placeholder: 'none: the payload is from a monitor',
+      placeholder: 'none: from a monitor',
       above: 0,
     }),
     requestsPerInstance: number({
