@@ -1,5 +1,4 @@
-// A deployed example reaches nothing outside Node-RED until Start is pressed. A publisher to RabbitMQ is the one exception:
-// it connects on deploy, so that it can empty its outbox.
+// A deployed example reaches nothing outside Node-RED until Start is pressed.
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
