@@ -16,15 +16,14 @@ export const TUNED = {
     lateBootSeconds: 180,
   },
   deadline: {
-    /** The share of `maxWait` that is planned with. The rest covers uneven jobs. */
+    /** The share of `maxWait` that is planned with, and that share if a boot takes longer than `maxWait`. */
     promiseShare: 0.8,
+    slowBootPromiseShare: 0.65,
     /** New workers get one interval and this many boots to catch up. Less takes more of them, each with a boot. */
     catchUpBoots: 0.4,
     /** The chance of more arrivals than planned for, times the shortfall cost, when adding and when removing. */
     addRisk: 1.3,
-    removeRisk: 0.63,
-    /** Boots over which a need for workers fades. */
-    holdBoots: 0.63,
+    removeRisk: 0.3,
     /** A worker stays while the arrivals and the backlog would keep it busy for this many sample intervals. */
     busyIntervals: 3,
   },

@@ -20,52 +20,55 @@ function catchUpSeconds({ bootSeconds }: Sample, { interval }: Timing): number {
   return bootSeconds * (1 + TUNED.deadline.catchUpBoots) + interval;
 }
 
+/** The seconds of wait that are planned with. The rest of `maxWait` covers uneven jobs, and a rise during a slow boot. */
+function promiseSeconds({ bootSeconds }: Sample, { maxWait }: Backlog): number {
+  return maxWait * (bootSeconds <= maxWait ? TUNED.deadline.promiseShare : TUNED.deadline.slowBootPromiseShare);
+}
+
 /** The t of the job that is planned for: the seconds of arrivals that a decision must allow for. */
-export function arrivalSeconds(sample: Sample, { maxWait }: Backlog, timing: Timing): number {
-  return Math.max(timing.interval, catchUpSeconds(sample, timing) - TUNED.deadline.promiseShare * maxWait);
+export function arrivalSeconds(sample: Sample, backlog: Backlog, timing: Timing): number {
+  return Math.max(timing.interval, catchUpSeconds(sample, timing) - promiseSeconds(sample, backlog));
 }
 
 export class Deadline {
   /** At the last sample: the instances, those of them that were booting, and the seconds of boot that those had left. */
   private boots = { present: 0, booting: 0, secondsLeft: 0 };
-  /** The workers that were needed of late, fading. */
-  private held = 0;
 
   count({ sample, timing, demand, expected, shortfallCost, recentPeak }: SizingInput, backlog: Backlog): number {
-    const { promiseShare, addRisk, removeRisk, holdBoots, busyIntervals } = TUNED.deadline;
+    const { addRisk, removeRisk, busyIntervals } = TUNED.deadline;
     const { bootSeconds } = sample;
     const present = sample.ready + sample.booting;
     this.followBoots(sample, timing);
 
-    const promise = promiseShare * backlog.maxWait;
+    const promise = promiseSeconds(sample, backlog);
     const arrivals = arrivalSeconds(sample, backlog, timing);
     const loadAt = (risk: number): number =>
       Math.max(
         0,
         expected.value + expected.spread * quantile(expected.errors, 1 - Math.min(0.5, risk / shortfallCost)),
       );
+    // Jobs come and end at random, so any amount of work is allowed one standard deviation more.
+    const withChance = (work: number): number => work + Math.sqrt(work * backlog.jobSeconds);
+    // A new worker takes its first job at the moment that it is ready.
     const missingFor = (work: number, deadline: number): number =>
-      (work - (present * deadline - this.boots.secondsLeft)) / (deadline - bootSeconds);
+      (withChance(work) - (present * deadline - this.boots.secondsLeft)) /
+      (deadline - bootSeconds + backlog.jobSeconds);
 
-    const arriving = loadAt(addRisk) * arrivals;
-    const forArrivals = missingFor(backlog.work + arriving, arrivals + promise);
+    const work = backlog.work + loadAt(addRisk) * arrivals;
+    const forArrivals = missingFor(work, arrivals + promise);
     // The jobs that wait may have come just after the last sample.
-    const secondsLeft = promise - timing.interval;
-    const isInReach = secondsLeft - bootSeconds > timing.interval / 2;
-    const forBacklog = missingFor(backlog.work, isInReach ? secondsLeft : catchUpSeconds(sample, timing));
-    // Long jobs cannot be shared out: a worker for each is the most that is of use.
-    const oneEach = Math.max(expected.value, backlog.busy + (backlog.work + arriving) / backlog.jobSeconds);
+    const forBacklog = missingFor(backlog.work, Math.max(promise - timing.interval, catchUpSeconds(sample, timing)));
+    // Long jobs cannot be shared out, so more than one worker for each job is of no use.
+    const oneEach = Math.round(Math.max(expected.value, backlog.busy + work / backlog.jobSeconds));
     const wanted = Math.ceil(Math.min(present + Math.max(forArrivals, forBacklog), oneEach) - 1e-6);
-
-    const needed = (backlog.work + loadAt(removeRisk) * arrivals) / (arrivals + promise);
-    const fading = Math.exp(-timing.elapsed / (holdBoots * bootSeconds + timing.interval));
-    this.held = Math.max(needed, needed + (Math.min(this.held, present) - needed) * fading);
-
     if (wanted > present) return wanted;
+    if (!sample.booting && backlog.work > present * backlog.maxWait) return present + 1;
+
     // More work than the arrivals of one promise may be old, and have little time left.
     if (recentPeak === undefined || backlog.work > demand.load * promise) return present;
+    const needed = withChance(backlog.work + loadAt(removeRisk) * arrivals) / (arrivals + promise);
     const keptBusy = expected.value + backlog.work / (busyIntervals * timing.interval);
-    return Math.min(present, Math.max(Math.ceil(this.held - 0.05), Math.floor(keptBusy)));
+    return Math.min(present, Math.max(Math.ceil(needed), Math.floor(keptBusy)));
   }
 
   /** Seconds until the last job in the queue starts, on the instances that are ready or booting. */

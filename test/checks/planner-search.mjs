@@ -18,10 +18,10 @@ const GROUPS = {
  */
 const BOUNDS = {
   promiseShare: [0.4, 0.8],
+  slowBootPromiseShare: [0.4, 0.8],
   margin: [1.02, 1.2],
   addAbove: [1.2, 5],
   removeBelow: [0.1, 1],
-  holdBoots: [0.5, 20],
   lateShare: [0, 1],
 };
 

@@ -13,10 +13,10 @@ const planner = (options, state) => plannerWith({ saturation: 100, ...options },
 const steps = (length, level) => Float64Array.from({ length }, (_, step) => level(step));
 
 /** A planner that has settled on a steady demand of 6 instances, and the means to give it more samples. */
-function settled() {
+function settled(bootSeconds = 150) {
   const policy = planner({ saturation: 80 });
   const random = new Random(1);
-  const fleet = { ready: 10, booting: 0, draining: 0, min: 1, max: 100, bootSeconds: 150 };
+  const fleet = { ready: 10, booting: 0, draining: 0, min: 1, max: 100, bootSeconds };
   let timestamp = 0;
   const feed = (demand = 6 + 0.05 * random.normal(), changes) =>
     policy.decide({
@@ -261,7 +261,7 @@ test("0.2.0's state keeps its forecast, its service's capacity and its job time"
 });
 
 test('late, repeated and missing readings, and lone spikes, leave the count alone', () => {
-  const { fleet, feed, now } = settled();
+  const { fleet, feed, now } = settled(10);
   const odd = [
     () => feed(0, { timestamp: now() - 60_000 }),
     () => feed(20, { timestamp: now() - 20_000 }),
@@ -274,16 +274,24 @@ test('late, repeated and missing readings, and lone spikes, leave the count alon
     for (const { count } of [reading(), feed(), feed()]) assert.equal(count, fleet.ready, String(reading));
 });
 
-test("a new instance's start-up, or a reading from before it came, does not add more", () => {
-  for (const demands of [
-    (old) => [1, 1, 1].map((hot) => (6 * old) / (old + 3) + 3 * hot),
-    (old) => Array(5).fill((6 * (old + 3)) / old),
-  ]) {
-    const { fleet, feed } = settled();
-    const old = fleet.ready;
+test("a new instance's start-up, or a reading from before it came, is not more demand", () => {
+  for (const cpuOf of [(old) => (100 * ((6 * old) / (old + 3) + 3)) / (old + 3), (old) => 600 / old]) {
+    const { fleet, feed } = settled(10);
+    const cpu = cpuOf(fleet.ready);
+    const before = feed(6, { cpu: 600 / fleet.ready }).decision.demand;
     fleet.ready += 3;
-    for (const demand of demands(old)) assert.ok(feed(demand).count <= old + 3);
+    for (let step = 0; step < 3; step++) {
+      const { demand } = feed(6, { cpu }).decision;
+      assert.ok(demand < 1.05 * before, `${demand} after ${before}`);
+    }
   }
+});
+
+test('readings that come two minutes late do not make the fleet swing', () => {
+  const wave = steps(DAY / 4, (step) => 0.6 + 0.3 * Math.sign(Math.sin(step / 60)));
+  const costAt = (metricDelay) => replay(planner(), wave, { requests: false, bootSeconds: 20, metricDelay }).cost;
+  const [prompt, late] = [costAt(0), costAt(120)];
+  assert.ok(late < 4 * prompt, `${late} against ${prompt}`);
 });
 
 test('a lasting jump is met by several instances at once, and those booting are counted', () => {

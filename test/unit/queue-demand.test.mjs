@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { readSample } from '#src/scaling/sample';
 import { simulate } from '#support/job-simulator';
+import { faultsOf, overloadedWorkers, runWorkers } from '#support/queue-overloads';
 import { plannerWith } from '#support/scaling';
 
 const workers = (plant, options) =>
@@ -93,4 +94,29 @@ test('workers keep the promise when the broker counts no arrival', () => {
 test('a batch that arrives at once is not taken for a lasting rate', () => {
   const records = workers({ seconds: 500, rate: () => 2, batch: { at: 402, jobs: 200 }, interval: 5, bootSeconds: 30 });
   atMost(highest(during(records, 400), 'count'), 20, 'workers');
+});
+
+test('one long job wakes one worker, when its job time is known', () => {
+  const plant = { seconds: 1200, jobSeconds: () => 200, batch: { at: 5, jobs: 1 } };
+  const first = plannerWith();
+  simulate(first, { kind: 'queue', min: 0, initial: 0, ...plant });
+  const records = simulate(plannerWith({}, first.save()), { kind: 'queue', min: 0, initial: 0, ...plant });
+  assert.equal(highest(records, 'count'), 1);
+});
+
+test('with the backlog alone, workers catch up with jobs that have become ten times as long', () => {
+  for (const interval of [2, 10]) {
+    const plant = { seconds: 1800, rate: () => 5, jobSeconds: (time) => (time < 600 ? 0.3 : 3), interval };
+    const records = during(workers({ ...plant, fields: BACKLOG_ONLY }), 1200);
+    const late = records.filter(({ longestWait }) => longestWait > 30);
+    atMost(late.length / records.length, 0.05, `late samples at ${interval} s`);
+    atMost(mean(records, 'count'), 1.5 * 15, `workers at ${interval} s`);
+  }
+});
+
+test('overloaded workers grow within 15 s and two samples, end up keeping the promise, and are not twice too many', () => {
+  for (let seed = 1; seed <= 80; seed++) {
+    const plant = overloadedWorkers(seed);
+    assert.deepEqual(faultsOf(plant, runWorkers(plannerWith(), plant)), [], JSON.stringify(plant));
+  }
 });

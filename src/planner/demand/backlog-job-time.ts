@@ -3,74 +3,85 @@
  *
  *     growth of the backlog = arrivals − workers / job time
  *
- * So added workers slow the growth by their number over the job time, and no fall is faster than all workers can work.
+ * So the backlog never falls faster than the workers work, which gives an upper bound. Added workers slow the growth by
+ * their number over the job time, which corrects the estimate in both directions.
  */
 import { clamp } from '../../values';
 import { FIRST_GUESS_SECONDS, type QueueInterval } from './job-time';
 
-/** A step in the count of workers moves the estimate halfway if it is this share of the fleet. Chosen by cost. */
-const TELLING_STEP = 0.5;
-/** One step shows at most this many times the speed that was believed, since the arrivals may have changed with it. */
-const MAX_SPEED_FACTOR = 3;
-/** The share of the speed that a step shows which is relied on, because late jobs cost more than idle workers. Chosen by cost. */
+/** A bound rests on two jobs for each worker and this many more, so that a few short jobs do not set it. */
+const MIN_JOBS = 4;
+/** A shorter backlog than this changes mostly by chance. */
+const MIN_BACKLOG = 10;
+/** The growth of the backlog is measured over at least this many seconds, and two job times. It fits a 10 s interval. */
+const MIN_SPAN_SECONDS = 9;
+/** Added workers move the estimate halfway if they are this share of the fleet. Chosen by cost. */
+const HALFWAY_SHARE = 0.5;
+/** Added workers show at most this many times the believed speed, since the arrivals may have changed too. */
+const MAX_SPEED_FACTOR = 2;
+/** Only this share of the speed that they show is relied on, because late jobs cost more than idle workers. Chosen by cost. */
 const SPEED_SHARE = 0.75;
-/** A phase is remembered for this many samples, or job times if those are longer. */
-const PHASE_SPANS = 3;
-
-/** A time in which the count of workers stayed the same, and jobs waited. */
-interface Phase {
-  workers: number;
-  seconds: number;
-  growth: number;
-}
 
 export class BacklogJobTime {
-  private phase: Phase | undefined;
-  private phaseBefore: Phase | undefined;
-  /** Seconds for which workers have had a backlog. */
-  private backlogSeconds = 0;
+  /** Since the last bound: the worker-seconds in which jobs waited, and the sum of the backlog's falls. */
+  private falls = { workerSeconds: 0, jobs: 0 };
+  /** The span of time in which the growth is being measured, and the result of the span before it. */
+  private span: { workers: number; backlog: number; seconds: number } | undefined;
+  private lastSpan: { workers: number; growth: number } | undefined;
 
   constructor(private jobSeconds: number | null = null) {}
 
-  /** `null` until the backlog has fallen. */
+  /** `null` until the backlog has shown what the workers do. */
   get known(): number | null {
     return this.jobSeconds;
   }
 
+  /** While no job has been seen to end, the jobs in progress are taken to be half done. */
   get seconds(): number {
-    return this.jobSeconds ?? Math.max(FIRST_GUESS_SECONDS, this.backlogSeconds / 2);
+    const { workerSeconds, jobs } = this.falls;
+    return this.jobSeconds ?? Math.max(FIRST_GUESS_SECONDS, (2 * workerSeconds) / (jobs + 1));
   }
 
-  learn({ backlog, backlogBefore, seconds, workers, isSteady }: QueueInterval): void {
-    if (!workers) return;
-    this.backlogSeconds = backlogBefore ? this.backlogSeconds + seconds : this.backlogSeconds / 2;
-    if (!backlogBefore) this.phase = this.phaseBefore = undefined;
-    if (!isSteady || !backlogBefore) return;
-
-    if (this.phase?.workers !== workers)
-      [this.phaseBefore, this.phase] = [this.phase, { workers, seconds: 0, growth: 0 }];
-    const { phase } = this;
-    const growth = backlog - backlogBefore;
-    // Only the end of a long phase tells the present arrivals.
-    const kept = Math.exp(-seconds / (PHASE_SPANS * Math.max(seconds, this.seconds)));
-    Object.assign(phase, { seconds: kept * phase.seconds + seconds, growth: kept * phase.growth + growth });
-
-    if (backlog && phase.seconds >= 2 * this.seconds) this.compareWithPhaseBefore(phase);
-    // Each worker may have finished one job that it had all but done before.
-    if (-phase.growth >= 2 * workers) {
-      this.jobSeconds = Math.min(this.jobSeconds ?? Infinity, (workers * phase.seconds) / (-phase.growth - workers));
-    }
+  learn(interval: QueueInterval): void {
+    const { backlog, backlogBefore, ready, hasGrown } = interval;
+    const isLong = Math.min(backlog, backlogBefore) >= MIN_BACKLOG;
+    if (!isLong) this.span = this.lastSpan = undefined;
+    if (!ready || !backlogBefore) return;
+    if (hasGrown) return this.learnFromEmptying(interval);
+    if (isLong) this.learnFromGrowth(interval);
+    this.learnFromFalls(interval);
   }
 
-  private compareWithPhaseBefore(phase: Phase): void {
-    const { phaseBefore: before } = this;
-    this.phaseBefore = undefined;
-    if (!before || before.workers > phase.workers) return;
-    const added = phase.workers - before.workers;
+  /** New workers may have emptied the queue by taking many long jobs each, so this at most halves the estimate. */
+  private learnFromEmptying({ backlog, backlogBefore, seconds, ready }: QueueInterval): void {
+    if (backlog || backlogBefore < ready + MIN_BACKLOG) return;
+    const bound = (ready * seconds) / (backlogBefore - ready);
+    if (bound < this.seconds) this.jobSeconds = Math.max(bound, this.seconds / 2);
+  }
+
+  private learnFromFalls({ backlog, backlogBefore, seconds, ready }: QueueInterval): void {
+    const { falls } = this;
+    falls.workerSeconds += ready * seconds;
+    falls.jobs += Math.max(0, backlogBefore - backlog);
+    if (falls.jobs < 2 * ready + MIN_JOBS) return;
+    this.jobSeconds = Math.min(this.jobSeconds ?? Infinity, falls.workerSeconds / falls.jobs);
+    this.falls = { workerSeconds: 0, jobs: 0 };
+  }
+
+  private learnFromGrowth({ backlog, backlogBefore, seconds, ready }: QueueInterval): void {
+    if (this.span?.workers !== ready) this.span = { workers: ready, backlog: backlogBefore, seconds: 0 };
+    const { span, lastSpan } = this;
+    span.seconds += seconds;
+    if (span.seconds < Math.max(MIN_SPAN_SECONDS, 2 * this.seconds)) return;
+    const growth = (backlog - span.backlog) / span.seconds;
+    this.span = undefined;
+    this.lastSpan = { workers: ready, growth };
+    if (!lastSpan || lastSpan.workers >= ready) return;
+
+    const added = ready - lastSpan.workers;
     const believed = 1 / this.seconds;
-    const shown = ((before.growth / before.seconds - phase.growth / phase.seconds) / added) * SPEED_SHARE;
-    const gain = added / (added + TELLING_STEP * phase.workers);
-    if (this.jobSeconds !== null || shown > 0)
-      this.jobSeconds = 1 / (believed + gain * (clamp(shown, 0, MAX_SPEED_FACTOR * believed) - believed));
+    const shown = clamp((SPEED_SHARE * (lastSpan.growth - growth)) / added, 0, MAX_SPEED_FACTOR * believed);
+    const gain = added / (added + HALFWAY_SHARE * ready);
+    if (this.jobSeconds !== null || shown > 0) this.jobSeconds = 1 / (believed + gain * (shown - believed));
   }
 }

@@ -7,7 +7,6 @@
  * beside a CPU with room to spare are not lost for want of CPU.
  */
 import type { Sample } from '../../scaling/sample';
-import { rounded } from '../../scaling/words';
 import { clamp } from '../../values';
 import { MetricDelay, type LearnedDelay } from './metric-delay';
 import type { Bound, Demand, DemandEstimator, Timing } from './types';
@@ -31,8 +30,10 @@ interface Reading {
   cpu: number;
   utilisation: number;
   load: number;
-  offered: number | undefined;
+  offered: number;
   isSpike: boolean;
+  /** The reading has not changed since before the count did, so it is an old one. */
+  isOld: boolean;
 }
 
 export class CpuDemand implements DemandEstimator {
@@ -84,18 +85,19 @@ export class CpuDemand implements DemandEstimator {
     );
     if (added > 0) this.noteStartUp(added, timing);
     let load = utilisation * count * (isSaturated ? HIDDEN_LOAD_FACTOR : 1);
-    let isSpike = false;
+    let [isSpike, isOld] = [false, false];
 
     if (last) {
       const expected = this.extrapolate(sample);
       const isRepeated = cpu === last.cpu && utilisation === last.utilisation && cpu < CUT_OFF_CPU;
-      if (isRepeated && added !== 0) load = last.load;
+      isOld = isRepeated && (added !== 0 || last.isOld) && !last.isSpike;
+      if (isOld) load = last.load;
       else if (!wasSaturated) load = this.withoutStartUp(load, expected, count, timing);
 
       isSpike = !last.isSpike && !wasSaturated && Math.abs(load - expected) > spikeSize;
       if (isSpike) load = expected;
     }
-    this.last = { cpu, utilisation, load, offered: requests && requests.offered - (requests.failed ?? 0), isSpike };
+    this.last = { cpu, utilisation, load, offered: offeredOf(sample), isSpike, isOld };
     return load;
   }
 
@@ -113,22 +115,17 @@ export class CpuDemand implements DemandEstimator {
   }
 
   /** The last load, in step with the requests since. */
-  private extrapolate({ requests }: Sample): number {
+  private extrapolate(sample: Sample): number {
     const { last } = this;
-    if (!last || requests?.offered === 0) return 0;
-    return requests && last.offered
-      ? (last.load * Math.max(0, requests.offered - (requests.failed ?? 0))) / last.offered
-      : last.load;
+    if (!last || sample.requests?.offered === 0) return 0;
+    return sample.requests && last.offered ? (last.load * offeredOf(sample)) / last.offered : last.load;
   }
 
-  private floor({ cpu, ready, cpuStale, requests }: Sample): Bound | undefined {
-    if (!ready || (cpuStale && requests)) return undefined;
-    if (cpuStale) return { count: ready, cause: 'There is no new CPU reading' };
-    if (this.saturatedSamples > 1) {
-      const growth = Math.min(BLIND_GROWTH.max, BLIND_GROWTH.share * this.saturatedSamples ** 2);
-      return { count: Math.round(ready * (1 + growth)), cause: 'The CPU is full and may hide more demand' };
-    }
-    return cpu > this.saturation ? { count: ready, cause: `The CPU is at ${rounded(cpu)} %` } : undefined;
+  private floor({ ready, cpuStale, requests }: Sample): Bound | undefined {
+    if (cpuStale) return requests ? undefined : { count: ready, cause: 'There is no new CPU reading' };
+    if (!ready || this.saturatedSamples < 2) return undefined;
+    const growth = Math.min(BLIND_GROWTH.max, BLIND_GROWTH.share * this.saturatedSamples ** 2);
+    return { count: Math.round(ready * (1 + growth)), cause: 'The CPU is full and may hide more demand' };
   }
 }
 
@@ -137,4 +134,8 @@ function overloadRatio({ cpu, requests }: Sample): number {
   if (!requests?.served || cpu < FULL_CPU) return 1;
   const { offered, served, failed = 0 } = requests;
   return clamp(offered / (served + failed), 1, MAX_OVERLOAD_RATIO);
+}
+
+function offeredOf({ requests }: Sample): number {
+  return requests ? Math.max(0, requests.offered - (requests.failed ?? 0)) : 0;
 }

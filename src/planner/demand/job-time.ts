@@ -10,15 +10,17 @@
 import * as v from 'valibot';
 import type { QueueReadings } from '../../messages';
 import { amount } from '../../schemas';
-import { deviationOf } from './traffic';
+import { clamp } from '../../values';
 
 /** An estimate rests on about this many jobs, and on no less than this many seconds. The jobs in progress are
  * counted only at the moment of a sample, so an estimate from them needs longer. */
 const MEMORY = { jobs: 60, seconds: 10, secondsWithoutBacklog: 120 };
-/** Workers that all have jobs, but have never had a backlog, are taken to be this full. */
-const UNTRIED_UTILISATION = 0.7;
-/** While nothing shows how full the workers are, the measured job time falls by e in this many seconds. */
-const DRIFT_SECONDS = 1800;
+/** A backlog of less than this share of an interval's jobs can be there for a moment although workers are idle. */
+export const MOMENTARY_SHARE = 0.1;
+/** Chance almost never moves a count of jobs by this many standard deviations. */
+const CHANGE_DEVIATIONS = 4;
+/** While the workers may have room for more jobs, the job time falls with this time constant, in seconds. */
+const DRIFT_SECONDS = 300;
 /** The jobs that left the backlog may be this many times those that the rates account for, because of timing alone. */
 const LATE_RATES_FACTOR = 2;
 /** A job is taken to last this many seconds until something is known. */
@@ -28,9 +30,14 @@ export const FIRST_GUESS_SECONDS = 1;
 export interface QueueInterval extends QueueReadings {
   backlogBefore: number;
   seconds: number;
-  /** The mean number of workers, and whether it stayed the same. */
+  /** By how many a second the jobs that wait or are in progress have grown. */
+  growth: number;
+  /** The mean number of ready workers. */
   workers: number;
-  isSteady: boolean;
+  /** The workers at the end, and whether some of them became ready in this interval. */
+  ready: number;
+  draining: number;
+  hasGrown: boolean;
 }
 
 const sumsSchema = v.object({ workerSeconds: amount, jobs: amount });
@@ -50,10 +57,10 @@ export class JobTime {
     return seconds === Infinity ? null : seconds;
   }
 
-  /** Before the first job is done, it has at least taken as long as the workers have been at it. */
+  /** Before the first job is done, the jobs in progress are taken to be half done. */
   get seconds(): number {
     const { bound } = this.learned;
-    return this.known ?? Math.max(FIRST_GUESS_SECONDS, bound.workerSeconds);
+    return this.known ?? Math.max(FIRST_GUESS_SECONDS, 2 * bound.workerSeconds);
   }
 
   /** The workers that this many jobs in progress fill. */
@@ -62,43 +69,49 @@ export class JobTime {
   }
 
   learn(interval: QueueInterval, finished: number): void {
-    const { learned } = this;
-    const { backlog, backlogBefore, inProgress, seconds, workers, isSteady } = interval;
-    // When new workers became ready is not known, and rates come late.
-    if (!workers || (!isSteady && this.known)) return;
+    const { backlog, backlogBefore, inProgress, seconds, workers, hasGrown } = interval;
+    // It is not known when the new workers became ready.
+    if (!workers || (hasGrown && this.known)) return;
     const jobs = finished * seconds;
     // A job leaves the backlog only to be finished or in progress. If far more have left, the rates are late.
     if (backlogBefore - backlog > LATE_RATES_FACTOR * (jobs + Math.max(inProgress ?? Infinity, workers))) return;
-    const allHaveJobs = (inProgress ?? workers) >= 0.9 * workers;
-    const standing = Math.min(backlog, backlogBefore);
-    const held = Math.max(1, (inProgress ?? 0) / workers);
 
-    // A few messages may be in the queue for a moment though workers idle, but not a whole sample's worth.
-    if (standing > 0 && (allHaveJobs || standing > 2 * jobs)) {
-      learned.slots = held;
-      // Each worker may have been at any point of a job as the interval began.
-      const expected = (workers * seconds) / this.seconds;
-      const hasChanged = this.known && Math.abs(jobs - expected) > 4 * deviationOf(expected) + workers;
-      if (hasChanged && jobs >= workers) learned.measured = noSums();
-      add(learned.measured, workers * seconds, jobs, seconds / MEMORY.seconds);
-      learned.bound = { ...learned.measured };
-      return;
-    }
-    if (backlogBefore > jobs / 10 && this.known) return;
-    const isMeasured = learned.measured.jobs >= 1;
-    const utilisation = allHaveJobs && !isMeasured ? UNTRIED_UTILISATION : 1;
-    if (!isMeasured) learned.slots = Math.max(learned.slots, held > 1 ? held / utilisation : 1);
-    if (allHaveJobs) learned.measured.workerSeconds *= Math.exp(-seconds / DRIFT_SECONDS);
-    add(
-      learned.bound,
-      Math.min(inProgress ?? workers, utilisation * workers) * seconds,
-      jobs,
-      seconds / MEMORY.secondsWithoutBacklog,
-    );
+    if (Math.min(backlog, backlogBefore) > MOMENTARY_SHARE * jobs) this.measure(interval, jobs);
+    else this.learnBound(interval, jobs);
   }
 
   save(): Learned {
     return structuredClone(this.learned);
+  }
+
+  private measure({ inProgress = 0, seconds, workers: ready, draining }: QueueInterval, jobs: number): void {
+    const { learned } = this;
+    if (!draining) learned.slots = Math.max(1, inProgress / ready);
+    // Draining workers count as far as they still have jobs.
+    const workers = clamp(this.workersFor(inProgress), ready, ready + draining);
+    // Jobs have changed if chance cannot explain their count. Each worker may have been at any point of a job.
+    const expected = (workers * seconds) / this.seconds;
+    const byChance = CHANGE_DEVIATIONS * Math.sqrt(expected + 1) + workers;
+    if (jobs >= workers && Math.abs(jobs - expected) > byChance)
+      [learned.measured, learned.bound] = [noSums(), noSums()];
+    for (const sums of [learned.measured, learned.bound]) add(sums, workers * seconds, jobs, seconds / MEMORY.seconds);
+  }
+
+  private learnBound(interval: QueueInterval, jobs: number): void {
+    const { learned } = this;
+    const { backlog, backlogBefore, seconds, inProgress } = interval;
+    const workers = interval.workers + interval.draining;
+    const busy = backlogBefore ? workers : Math.min(inProgress ?? workers, workers);
+    add(learned.bound, busy * seconds, jobs, seconds / MEMORY.secondsWithoutBacklog);
+    const held = (inProgress ?? 0) / workers;
+    if (held <= 1 || backlog) return;
+
+    // The workers hold several jobs each and no job waits, so they may have room. Only a smaller fleet shows how much.
+    if (held > learned.slots) learned.slots = 2 * held;
+    const bound = meanOf(learned.bound);
+    if (bound < meanOf(learned.measured)) learned.measured = { ...learned.bound };
+    if (this.seconds > (bound * held) / learned.slots)
+      learned.measured.workerSeconds *= Math.exp(-seconds / DRIFT_SECONDS);
   }
 }
 

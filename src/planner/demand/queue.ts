@@ -5,38 +5,34 @@
  *     load = arrivals a second × job time        waiting work = backlog × job time
  *
  * A broker's own count of arrivals is not used, because it can miss some. With the backlog alone, the workers are taken to
- * be busy while jobs wait. Behind an empty queue the load cannot be seen then, and is taken to fade.
+ * be busy while jobs wait. The load cannot be seen while that queue is empty, so it is taken to fade.
  */
 import * as v from 'valibot';
 import { hasWork, type Sample } from '../../scaling/sample';
 import { counted } from '../../scaling/words';
 import { amount } from '../../schemas';
 import { BacklogJobTime } from './backlog-job-time';
-import { JobTime, jobTimeSchema, type QueueInterval } from './job-time';
+import { JobTime, jobTimeSchema, MOMENTARY_SHARE, type QueueInterval } from './job-time';
 import { hasJumped, type Demand, type DemandEstimator, type Timing } from './types';
 
-/** While the job time is a guess, the fleet at most doubles, or grows to this many workers. */
+/** The fleet grows by at most this factor in one boot, while the job time is a guess or only an upper bound. */
+const MAX_GROWTH = { guessed: 2, bounded: 4 };
+/** The fleet may always grow to this many workers. */
 const FIRST_WORKERS = 4;
-/** Arrivals that jump by less than this factor are a new rate, never a batch. */
+/** Arrivals that jump by less than this factor are a new rate, and never a batch. */
 const BATCH_FACTOR = 5;
-/** An unseen load fades by e in this many times a boot plus an interval. Chosen by its effect on cost. */
-const FADE_HORIZONS = 3;
+/** The time constant of a fading load, in horizons. A horizon is a boot, an interval and a job. Chosen by cost. */
+const FADE_HORIZONS = 2;
 
 export const queueSchema = v.object({ fromRates: jobTimeSchema, fromBacklog: v.nullable(amount) });
 export type LearnedQueue = v.InferOutput<typeof queueSchema>;
 
-interface Reading {
-  backlog: number;
-  inProgress: number | undefined;
-  ready: number;
-  load: number;
-  isBatch: boolean;
-}
-
 export class QueueDemand implements DemandEstimator {
   private readonly fromRates: JobTime;
   private readonly fromBacklog: BacklogJobTime;
-  private last: Reading | undefined;
+  /** The job time with which the forecast began to learn the load. */
+  private unit: number | null;
+  private last: { sample: Sample; load: number; isBatch: boolean } | undefined;
 
   /** `maxWait` is the seconds that a job may wait. */
   constructor(
@@ -45,46 +41,39 @@ export class QueueDemand implements DemandEstimator {
   ) {
     this.fromRates = new JobTime(learned?.fromRates);
     this.fromBacklog = new BacklogJobTime(learned?.fromBacklog);
+    this.unit = this.jobTime().known;
   }
 
   estimate(sample: Sample, timing: Timing, spikeSize: number): Demand {
-    const { last } = this;
-    const { ready, booting, draining, queue = { backlog: 0 } } = sample;
-    const { backlog, inProgress, finished } = queue;
-    const readyBefore = last?.ready ?? ready;
-    const interval: QueueInterval = {
-      ...queue,
-      backlogBefore: last?.backlog ?? backlog,
-      seconds: timing.elapsed,
-      workers: Math.min(ready, (ready + readyBefore) / 2),
-      isSteady: ready <= readyBefore && !draining,
-    };
-    const knownBefore = this.jobTime().known;
-    if (finished === undefined)
-      this.fromBacklog.learn({ ...interval, isSteady: interval.isSteady && ready === readyBefore });
-    else this.fromRates.learn(interval, finished);
+    const { last, fromRates } = this;
+    const { ready, booting, bootSeconds } = sample;
+    const interval = intervalBetween(last?.sample ?? sample, sample, timing.elapsed);
+    const { backlog, inProgress, finished, seconds } = interval;
+
+    if (finished === undefined) this.fromBacklog.learn(interval);
+    else fromRates.learn(interval, finished);
     const { known, seconds: jobSeconds } = this.jobTime();
-    const rescaled = hasJumped(knownBefore, known);
+    const rescaled = hasJumped(this.unit, known);
+    if (rescaled) this.unit = known;
 
-    const measured = this.loadOf(interval, jobSeconds, sample.bootSeconds + timing.interval);
+    const measured = loadOf(interval, jobSeconds);
+    const before = last?.load ?? measured;
     // A long job keeps its worker for many samples, so the load is that of the arrivals over one job time.
-    const gain = last && !rescaled ? Math.min(1, timing.elapsed / jobSeconds) : 1;
-    const before = last?.load ?? 0;
+    const gain = Math.min(1, seconds / jobSeconds);
+    const smoothed = before + gain * (measured - before);
     // A batch that arrives at once is in the backlog. It is a rate of arrivals only if the next sample has it too.
-    const isBatch =
-      last?.isBatch === false &&
-      !rescaled &&
-      gain === 1 &&
-      measured > Math.max(before + spikeSize, BATCH_FACTOR * before);
-    const load = isBatch ? before : before + gain * (measured - before);
-    this.last = { backlog, inProgress, ready, load, isBatch };
+    const hasLeapt = smoothed > Math.max(before + spikeSize, BATCH_FACTOR * before);
+    const isBatch = hasLeapt && !last?.isBatch && !rescaled;
+    let load = isBatch ? before : smoothed;
+    if (finished === undefined && backlog * jobSeconds <= MOMENTARY_SHARE * ready * seconds) {
+      const horizon = bootSeconds + timing.interval + jobSeconds;
+      load = Math.min(load, before * Math.exp(-seconds / (FADE_HORIZONS * horizon)));
+    }
+    this.last = { sample, load, isBatch };
 
-    const busy = Math.min(
-      ready,
-      inProgress === undefined ? (backlog ? ready : 0) : this.fromRates.workersFor(inProgress),
-    );
+    const busy = Math.min(ready, backlog ? ready : fromRates.workersFor(inProgress ?? 0));
     const idle = !hasWork(sample) && !finished;
-    const firstWorkers = Math.max(2 * ready, FIRST_WORKERS, ready + booting);
+    const maxCount = Math.max(MAX_GROWTH[known ? 'bounded' : 'guessed'] * ready, FIRST_WORKERS, ready + booting);
     return {
       load: idle && finished !== undefined ? 0 : load,
       capacity: 1,
@@ -94,9 +83,9 @@ export class QueueDemand implements DemandEstimator {
       atLeast: backlog
         ? undefined
         : { count: Math.floor(busy + 1e-9), cause: `The workers have ${counted(inProgress ?? 0, 'job')} in progress` },
-      atMost: known
+      atMost: fromRates.known
         ? undefined
-        : { count: firstWorkers, cause: 'Jobs wait, and it is not yet known how long one takes' },
+        : { count: maxCount, cause: 'Jobs wait, and it is not yet known how long one takes' },
     };
   }
 
@@ -109,17 +98,26 @@ export class QueueDemand implements DemandEstimator {
     if (fromRates.known) return fromRates;
     return fromBacklog.known || fromBacklog.seconds > fromRates.seconds ? fromBacklog : fromRates;
   }
+}
 
-  private loadOf(interval: QueueInterval, jobSeconds: number, horizon: number): number {
-    const { last } = this;
-    const { arrived, finished, backlog, backlogBefore, inProgress, seconds, workers } = interval;
-    const taken = inProgress === undefined ? 0 : inProgress - (last?.inProgress ?? inProgress);
-    const growth = (backlog - backlogBefore + taken) / seconds;
-    if (finished !== undefined && last) return Math.max(0, finished + growth) * jobSeconds;
-    if (finished !== undefined || arrived) return Math.max(finished ?? 0, arrived ?? 0) * jobSeconds;
+function intervalBetween(before: Sample, now: Sample, seconds: number): QueueInterval {
+  const { queue = { backlog: 0 }, ready, draining } = now;
+  const { backlog: backlogBefore = 0, inProgress } = before.queue ?? {};
+  const taken = inProgress === undefined ? 0 : (queue.inProgress ?? inProgress) - inProgress;
+  return {
+    ...queue,
+    backlogBefore,
+    growth: (queue.backlog - backlogBefore + taken) / seconds,
+    seconds,
+    ready,
+    hasGrown: ready > before.ready,
+    draining,
+    workers: Math.min(ready, (ready + before.ready) / 2),
+  };
+}
 
-    const ifNoneIdled = Math.max(0, workers + growth * jobSeconds);
-    if (backlog) return ifNoneIdled;
-    return Math.min(ifNoneIdled, (last?.load ?? workers) * Math.exp(-seconds / (FADE_HORIZONS * horizon)));
-  }
+function loadOf({ finished, growth, workers, backlog }: QueueInterval, jobSeconds: number): number {
+  if (finished !== undefined) return Math.max(0, (finished + growth) * jobSeconds);
+  // A job time that is too long would make the end of a backlog look like the end of the load.
+  return Math.max(backlog ? 0 : workers / MAX_GROWTH.bounded, workers + growth * jobSeconds);
 }
