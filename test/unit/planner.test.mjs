@@ -244,7 +244,16 @@ test("0.1.0's state keeps its forecast, and damaged state is refused by name", (
 });
 
 test("0.2.0's state keeps its forecast, its service's capacity and its job time", () => {
-  const fleet = { cpu: 2, ready: 5, booting: 0, min: 1, max: 50, bootSeconds: 10, timestamp: 1.8e12 + 910_000 };
+  const fleet = {
+    cpu: 2,
+    ready: 5,
+    booting: 0,
+    draining: 0,
+    min: 1,
+    max: 50,
+    bootSeconds: 10,
+    timestamp: 1.8e12 + 910_000,
+  };
   for (const [name, readings, demand] of [
     ['service', { requests: { offered: 45, served: 45, latency: 100, concurrency: 4.5 } }, 4.5],
     ['workers', { queue: { backlog: 0, inProgress: 4, arrived: 2, finished: 2 } }, 4],
@@ -313,6 +322,7 @@ test('any samples give a count within the limits, and a bounded state that survi
     cpu: fc.oneof(fc.integer({ min: 0, max: 100 }), fc.double({ min: 0, max: 1e12, noNaN: true })),
     ready: fc.nat(30),
     booting: fc.nat(5),
+    draining: fc.constantFrom(0, 0, 2),
     bootSeconds: fc.constantFrom(0, 30, 150, 1e6),
     gap: fc.constantFrom(-1e6, 0, 1, 10_000, 10_000, 10_000, 1e9),
     requests: figures(['offered', 'served'], ['failed', 'latency', 'concurrency', 'waiting']),
