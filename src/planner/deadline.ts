@@ -47,8 +47,9 @@ export class Deadline {
         0,
         expected.value + expected.spread * quantile(expected.errors, 1 - Math.min(0.5, risk / shortfallCost)),
       );
-    // Jobs come and end at random, so any amount of work is allowed one standard deviation more.
-    const withChance = (work: number): number => work + Math.sqrt(work * backlog.jobSeconds);
+    // Jobs come and end at random, so work is allowed up to one standard deviation more. Short jobs even out.
+    const deviations = Math.min(1, backlog.jobSeconds / promise);
+    const withChance = (work: number): number => work + deviations * Math.sqrt(work * backlog.jobSeconds);
     // A new worker takes its first job at the moment that it is ready.
     const missingFor = (work: number, deadline: number): number =>
       (withChance(work) - (present * deadline - this.boots.secondsLeft)) /

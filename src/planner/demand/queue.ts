@@ -65,9 +65,12 @@ export class QueueDemand implements DemandEstimator {
     const hasLeapt = smoothed > Math.max(before + spikeSize, BATCH_FACTOR * before);
     const isBatch = hasLeapt && !last?.isBatch && !rescaled;
     let load = isBatch ? before : smoothed;
-    if (finished === undefined && backlog * jobSeconds <= MOMENTARY_SHARE * ready * seconds) {
+    const momentaryJobs = (MOMENTARY_SHARE * ready * seconds) / jobSeconds;
+    if (finished === undefined && backlog <= momentaryJobs) {
       const horizon = bootSeconds + timing.interval + jobSeconds;
       load = Math.min(load, before * Math.exp(-seconds / (FADE_HORIZONS * horizon)));
+      // A job time that is too long would make the end of a backlog look like the end of the load.
+      if (interval.backlogBefore > momentaryJobs) load = Math.max(load, ready / MAX_GROWTH.bounded);
     }
     this.last = { sample, load, isBatch };
 
@@ -116,8 +119,7 @@ function intervalBetween(before: Sample, now: Sample, seconds: number): QueueInt
   };
 }
 
-function loadOf({ finished, growth, workers, backlog }: QueueInterval, jobSeconds: number): number {
-  if (finished !== undefined) return Math.max(0, (finished + growth) * jobSeconds);
-  // A job time that is too long would make the end of a backlog look like the end of the load.
-  return Math.max(backlog ? 0 : workers / MAX_GROWTH.bounded, workers + growth * jobSeconds);
+/** Without a count of finished jobs, this is the load if no worker was idle. */
+function loadOf({ finished, growth, workers }: QueueInterval, jobSeconds: number): number {
+  return Math.max(0, (finished === undefined ? workers : finished * jobSeconds) + growth * jobSeconds);
 }
