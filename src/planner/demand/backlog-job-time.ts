@@ -21,10 +21,18 @@ const HALFWAY_SHARE = 0.5;
 const MAX_SPEED_FACTOR = 2;
 /** Only this share of the speed that they show is relied on, because late jobs cost more than idle workers. Chosen by cost. */
 const SPEED_SHARE = 0.75;
+/** A queue that new workers emptied divides the estimate by at most this factor. */
+const MAX_EMPTYING_FACTOR = 3;
+/**
+ * While a long backlog stands, the estimate rises with this time constant, so that a bound which was low by chance does not
+ * stay. A shorter time costs much more, because workers are added to check it.
+ */
+const RISE_SECONDS = 2000;
 
 export class BacklogJobTime {
   /** Since the last bound: the worker-seconds in which jobs waited, and the sum of the backlog's falls. */
   private falls = { workerSeconds: 0, jobs: 0 };
+  private workers = 1;
   /** The span of time in which the growth is being measured, and the result of the span before it. */
   private span: { workers: number; backlog: number; seconds: number } | undefined;
   private lastSpan: { workers: number; growth: number } | undefined;
@@ -39,7 +47,7 @@ export class BacklogJobTime {
   /** While no job has been seen to end, the jobs in progress are taken to be half done. */
   get seconds(): number {
     const { workerSeconds, jobs } = this.falls;
-    return this.jobSeconds ?? Math.max(FIRST_GUESS_SECONDS, (2 * workerSeconds) / (jobs + 1));
+    return this.jobSeconds ?? Math.max(FIRST_GUESS_SECONDS, workerSeconds / (jobs + this.workers / 2));
   }
 
   learn(interval: QueueInterval): void {
@@ -47,16 +55,18 @@ export class BacklogJobTime {
     const isLong = Math.min(backlog, backlogBefore) >= MIN_BACKLOG;
     if (!isLong) this.span = this.lastSpan = undefined;
     if (!ready || !backlogBefore) return;
+    this.workers = ready;
     if (hasGrown) return this.learnFromEmptying(interval);
+    if (isLong && this.jobSeconds) this.jobSeconds *= 1 + Math.min(1, interval.seconds / RISE_SECONDS);
     if (isLong) this.learnFromGrowth(interval);
     this.learnFromFalls(interval);
   }
 
-  /** New workers may have emptied the queue by taking many long jobs each, so this at most halves the estimate. */
+  /** New workers may have emptied the queue by taking many long jobs each, so this bound is trusted only in part. */
   private learnFromEmptying({ backlog, backlogBefore, seconds, ready }: QueueInterval): void {
     if (backlog || backlogBefore < ready + MIN_BACKLOG) return;
     const bound = (ready * seconds) / (backlogBefore - ready);
-    if (bound < this.seconds) this.jobSeconds = Math.max(bound, this.seconds / 2);
+    if (bound < this.seconds) this.jobSeconds = Math.max(bound, this.seconds / MAX_EMPTYING_FACTOR);
   }
 
   private learnFromFalls({ backlog, backlogBefore, seconds, ready }: QueueInterval): void {
