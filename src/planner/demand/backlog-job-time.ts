@@ -24,10 +24,10 @@ const SPEED_SHARE = 0.75;
 /** A queue that new workers emptied divides the estimate by at most this factor. */
 const MAX_EMPTYING_FACTOR = 3;
 /**
- * While a long backlog stands, the estimate rises with this time constant, so that a bound which was low by chance does not
- * stay. A shorter time costs much more, because workers are added to check it.
+ * While a long backlog stands, the estimate rises, so that a bound which was low by chance does not stay. Chance matters less
+ * with more jobs, so the time constant is this many seconds for each job in a sample. A faster rise adds needless workers.
  */
-const RISE_SECONDS = 2000;
+const RISE_SECONDS = 400;
 
 export class BacklogJobTime {
   /** Since the last bound: the worker-seconds in which jobs waited, and the sum of the backlog's falls. */
@@ -57,7 +57,6 @@ export class BacklogJobTime {
     if (!ready || !backlogBefore) return;
     this.workers = ready;
     if (hasGrown) return this.learnFromEmptying(interval);
-    if (isLong && this.jobSeconds) this.jobSeconds *= 1 + Math.min(1, interval.seconds / RISE_SECONDS);
     if (isLong) this.learnFromGrowth(interval);
     this.learnFromFalls(interval);
   }
@@ -79,6 +78,9 @@ export class BacklogJobTime {
   }
 
   private learnFromGrowth({ backlog, backlogBefore, seconds, ready }: QueueInterval): void {
+    const jobs = (ready * seconds) / this.seconds;
+    if (this.jobSeconds) this.jobSeconds *= 1 + Math.min(1, seconds / (RISE_SECONDS * (1 + jobs)));
+
     if (this.span?.workers !== ready) this.span = { workers: ready, backlog: backlogBefore, seconds: 0 };
     const { span, lastSpan } = this;
     span.seconds += seconds;
