@@ -104,13 +104,14 @@ test('one long job wakes one worker, when its job time is known', () => {
   assert.equal(highest(records, 'count'), 1);
 });
 
-test('with the backlog alone, workers catch up with jobs that have become ten times as long', () => {
+test('with the backlog alone, the wait comes back near the promise after jobs have become ten times as long', () => {
   for (const interval of [2, 10]) {
-    const plant = { seconds: 1800, rate: () => 5, jobSeconds: (time) => (time < 600 ? 0.3 : 3), interval };
-    const records = during(workers({ ...plant, fields: BACKLOG_ONLY }), 1200);
-    const late = records.filter(({ longestWait }) => longestWait > 30);
-    atMost(late.length / records.length, 0.05, `late samples at ${interval} s`);
-    atMost(mean(records, 'count'), 1.5 * 15, `workers at ${interval} s`);
+    for (const seed of [1, 2, 3]) {
+      const plant = { seconds: 1800, rate: () => 5, jobSeconds: (time) => (time < 600 ? 0.3 : 3), interval, seed };
+      const records = during(workers({ ...plant, fields: BACKLOG_ONLY }), 1200);
+      atMost(highest(records, 'longestWait'), 1.5 * 30, `the longest wait at ${interval} s, seed ${seed}`);
+      atMost(mean(records, 'count'), 1.5 * 15, `workers at ${interval} s, seed ${seed}`);
+    }
   }
 });
 

@@ -17,10 +17,11 @@ const MIN_BACKLOG = 10;
 const MIN_SPAN_SECONDS = 9;
 /** Added workers move the estimate halfway if they are this share of the fleet. Chosen by cost. */
 const HALFWAY_SHARE = 0.5;
-/** Added workers show at most this many times the believed speed, since the arrivals may have changed too. */
-const MAX_SPEED_FACTOR = 2;
-/** Only this share of the speed that they show is relied on, because late jobs cost more than idle workers. Chosen by cost. */
-const SPEED_SHARE = 0.75;
+/**
+ * The speed that added workers show is limited to these factors on the believed speed, since the arrivals may have changed
+ * too. The lower limit is the wider one, because late jobs cost more than idle workers. Chosen by cost.
+ */
+const SPEED_FACTOR = { min: 1 / 8, max: 2 };
 /** A queue that new workers emptied divides the estimate by at most this factor. */
 const MAX_EMPTYING_FACTOR = 3;
 /**
@@ -91,9 +92,9 @@ export class BacklogJobTime {
     if (!lastSpan || lastSpan.workers >= ready) return;
 
     const added = ready - lastSpan.workers;
-    const believed = 1 / this.seconds;
-    const shown = clamp((SPEED_SHARE * (lastSpan.growth - growth)) / added, 0, MAX_SPEED_FACTOR * believed);
+    const factor = ((lastSpan.growth - growth) / added) * this.seconds;
     const gain = added / (added + HALFWAY_SHARE * ready);
-    if (this.jobSeconds !== null || shown > 0) this.jobSeconds = 1 / (believed + gain * (shown - believed));
+    if (this.jobSeconds !== null || factor > 0)
+      this.jobSeconds = this.seconds / clamp(factor, SPEED_FACTOR.min, SPEED_FACTOR.max) ** gain;
   }
 }
