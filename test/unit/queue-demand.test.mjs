@@ -123,7 +123,7 @@ test('overloaded workers grow within 15 s and two samples, end up keeping the pr
 });
 
 test('with the backlog alone, a job time that was too short or far too long does not stay', () => {
-  for (const plant of [144, 392, 100108, 100340].map((seed) => overloadedWorkers(seed))) {
+  for (const plant of [144, 392, 100108, 100340, 300940].map((seed) => overloadedWorkers(seed))) {
     assert.deepEqual(faultsOf(plant, runWorkers(plannerWith(), plant)), [], JSON.stringify(plant));
   }
 });

@@ -22,6 +22,8 @@ const HALFWAY_SHARE = 0.5;
  * too. The lower limit is the wider one, because late jobs cost more than idle workers. Chosen by cost.
  */
 const SPEED_FACTOR = { min: 1 / 8, max: 2 };
+/** Only this share of that speed is relied on. With all of it, workers that hold many long jobs each fell behind. */
+const SPEED_SHARE = 0.8;
 /** A queue that new workers emptied divides the estimate by at most this factor. */
 const MAX_EMPTYING_FACTOR = 3;
 /**
@@ -92,7 +94,7 @@ export class BacklogJobTime {
     if (!lastSpan || lastSpan.workers >= ready) return;
 
     const added = ready - lastSpan.workers;
-    const factor = ((lastSpan.growth - growth) / added) * this.seconds;
+    const factor = SPEED_SHARE * ((lastSpan.growth - growth) / added) * this.seconds;
     const gain = added / (added + HALFWAY_SHARE * ready);
     if (this.jobSeconds !== null || factor > 0)
       this.jobSeconds = this.seconds / clamp(factor, SPEED_FACTOR.min, SPEED_FACTOR.max) ** gain;
