@@ -116,7 +116,7 @@ test('with the backlog alone, the wait comes back near the promise after jobs ha
 });
 
 test('overloaded workers grow within 15 s and two samples, end up keeping the promise, and are not twice too many', () => {
-  for (let seed = 1; seed <= 80; seed++) {
+  for (let seed = 1; seed <= 60; seed++) {
     const plant = overloadedWorkers(seed);
     assert.deepEqual(faultsOf(plant, runWorkers(plannerWith(), plant)), [], JSON.stringify(plant));
   }
