@@ -13,7 +13,7 @@ export const TUNED = {
     /** The factor on the highest demand so far, plus one instance, above which the count never rises. */
     peakFactor: 1.4,
     /** An overload of a service that queues makes all requests late if a boot takes this long, and fewer if it is shorter. */
-    lateBootSeconds: 180,
+    lateBootSeconds: 300,
   },
   deadline: {
     /** The share of `maxWait` that is planned with, and that share if a boot takes longer than `maxWait`. */

@@ -12,6 +12,9 @@ import { TUNED } from './constants';
 import { exceedance, expectedShortfall } from './forecast/errors';
 import type { SizingInput } from './sizing';
 
+/** The spare instances that a service gets for a daily surge, because all its requests wait if it is only just full. */
+const SURGE_RESERVE = 0.5;
+
 export function newsvendorCount(input: SizingInput): number {
   const { sample, demand, expected, recentPeak, peak } = input;
   const { addAbove, removeBelow, margin, peakFactor } = TUNED.newsvendor;
@@ -20,7 +23,7 @@ export function newsvendorCount(input: SizingInput): number {
 
   // The jump from no load to some says little of the next jump, though a young forecast makes much of it.
   const plausible = (peakFactor * Math.max(peak, expected.value)) / demand.capacity;
-  const foreseen = expected.surge ? expected.value : 0;
+  const foreseen = expected.surge ? expected.value + (demand.queues ? SURGE_RESERVE : 0) : 0;
   let count = Math.max(present, Math.ceil((margin * foreseen) / demand.capacity));
   while (count <= Math.min(sample.max, plausible) && worth(count) > addAbove) count++;
   if (count > present || recentPeak === undefined) return count;

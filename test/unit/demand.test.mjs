@@ -1,7 +1,6 @@
-// The planner on services and queues, against single jobs that arrive at random.
+// The planner on services, against single requests that arrive at random.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { readSample } from '#src/scaling/sample';
 import { simulate } from '#support/job-simulator';
 import { plannerWith } from '#support/scaling';
 
@@ -16,7 +15,6 @@ const atMost = (value, limit, what) => assert.ok(value <= limit, `${what}: ${val
 
 const RATES_ONLY = ['offered', 'served'];
 const WITHOUT_FAILED = [...RATES_ONLY, 'latency', 'concurrency'];
-const BACKLOG_ONLY = ['backlog'];
 const inIncident = (time) => time > 300 && time < 1200;
 
 test('a service that takes one request each 100 ms is answering 45 a second promptly within a minute, on 8 at most', () => {
@@ -70,7 +68,7 @@ test('a fleet above its minimum that such clients crowd from the start grows, an
 test('a service of 12 s answers is neither starved nor taken to be congested', () => {
   for (const interval of [2, 10]) {
     const records = during(service({ seconds: 1500, rate: () => 5, slots: 20, jobSeconds: () => 12, interval }), 200);
-    atMost(mean(records, 'concurrency') / mean(records, 'served'), 14.5, 'seconds in flight');
+    atMost(mean(records, 'concurrency') / mean(records, 'served'), 14, 'seconds in flight');
     atMost(mean(records, 'count'), 7, 'instances');
   }
 });
@@ -116,9 +114,10 @@ test('a service that fails although its capacity is known or stated is not taken
   }
 });
 
-test('it keeps as many as a shared database can feed', () => {
+test('it keeps as many as a shared database can feed, and a quarter more at most', () => {
   const plant = { rate: (time) => (time < 300 ? 28 : 150), jobSeconds: (_, busy) => 0.1 * Math.max(1, busy / 6) };
-  assert.equal(service({ seconds: 800, initial: 4, ...plant }).at(-1).count, 6);
+  const { count } = service({ seconds: 800, initial: 4, ...plant }).at(-1);
+  assert.ok(count === 6 || count === 7, `${count}`);
 });
 
 test('a steady share of errors neither adds instances nor stops a real rise from adding them', () => {
@@ -132,75 +131,6 @@ test('a service that has become slower gets more instances', () => {
   const records = during(service({ seconds: 1500, rate: () => 100, slots: 10, initial: 2, jobSeconds }), 420);
   atMost(mean(records, 'latency'), 700, 'latency');
   atMost(mean(records, 'count'), 9, 'instances');
-});
-
-test('workers keep the promise through a batch, wake for it, and go when they have been idle', () => {
-  for (const fields of [undefined, BACKLOG_ONLY]) {
-    const plant = { seconds: 300, batch: { at: 25, jobs: 300 }, bootSeconds: 2, interval: 2, fields };
-    const records = workers(plant, { idleSeconds: 100 });
-    assert.equal(highest(during(records, 0, 25), 'count'), 0);
-    atMost(highest(records, 'longestWait'), 30, 'the longest wait');
-    assert.equal(during(records, 120)[0].count, 1);
-    assert.equal(records.at(-1).count, 0);
-  }
-});
-
-test('they keep it through a step, with little idle time, for jobs short and long, one or ten at a time', () => {
-  for (const [plant, busy] of [
-    [{ rate: (time) => (time < 600 ? 2 : 14) }, 8],
-    [{ rate: (time) => (time < 600 ? 2 : 14), fields: BACKLOG_ONLY, interval: 2, bootSeconds: 3 }, 8],
-    [{ rate: () => 0.5, jobSeconds: () => 12, interval: 2 }, 6],
-    [{ rate: () => 0.5, jobSeconds: () => 12, interval: 2, fields: BACKLOG_ONLY }, 6],
-    [{ rate: () => 20, jobSeconds: () => 2, slots: 10, initial: 8 }, 4],
-  ]) {
-    const records = workers({ seconds: 1200, ...plant });
-    const late = records.filter(({ longestWait }) => longestWait > 30).length;
-    atMost(late / records.length, 0.01, `late samples with ${plant.rate}`);
-    atMost(mean(records, 'count'), 1.6 * busy, `workers with ${plant.rate}`);
-  }
-});
-
-test('jobs that become four times as long are noticed in time to keep the promise', () => {
-  const records = workers({ seconds: 700, rate: () => 10, jobSeconds: (time) => (time < 600 ? 0.5 : 2), initial: 6 });
-  atMost(highest(records, 'longestWait'), 30, 'the longest wait');
-});
-
-test('workers that hold several jobs each and never have a backlog are not kept in excess', () => {
-  const plant = { rate: () => 10, slots: 10, bootSeconds: 90 };
-  const tooMany = workers({ ...plant, seconds: 1200, jobSeconds: () => 2, initial: 10 });
-  atMost(tooMany.at(-1).count, 4, 'workers that began too many');
-  const faster = workers({ ...plant, seconds: 5400, jobSeconds: (time) => (time < 600 ? 8 : 2) });
-  atMost(faster.at(-1).count, 4, 'workers after jobs became shorter');
-});
-
-test('rates that come later than the backlog do not make short jobs look long', () => {
-  // Jobs of 0.1 s. Four workers take 31 a second from the queue, while the broker still reports 4 a second.
-  const planner = plannerWith();
-  const results = [
-    [0, { backlog: 0 }],
-    [1, { backlog: 884 }],
-    [4, { backlog: 728, finished: 4.05, inProgress: 0, arrived: 191.6 }],
-  ].map(([ready, queue], step) => {
-    const fleet = { ready, booting: 0, draining: 0, min: 0, max: 50, bootSeconds: 1, queue };
-    return planner.decide(readSample({ payload: queue.backlog, timestamp: Date.UTC(2026, 0, 5) + 5000 * step, fleet }));
-  });
-  atMost(results.at(-1).count, 8, 'workers');
-  assert.equal(results.at(-1).decision.warning, undefined);
-});
-
-test('a job in progress keeps its worker, however short idleSeconds is', () => {
-  const plant = { seconds: 200, batch: { at: 5, jobs: 1 }, jobSeconds: () => 120, interval: 1, bootSeconds: 1 };
-  const records = workers(plant, { idleSeconds: 2 });
-  assert.ok(during(records, 5, 125).every(({ count }) => count >= 1));
-  assert.equal(records.at(-1).count, 0);
-});
-
-test('the estimated wait is near the real one, and a maximum that breaks the promise is named', () => {
-  const records = workers({ seconds: 300, batch: { at: 1, jobs: 1000 }, max: 4, initial: 4 });
-  const { decision, backlog } = during(records, 90)[0];
-  assert.ok(Math.abs(decision.wait / (backlog / 4) - 1) < 0.1, `${decision.wait} for ${backlog}`);
-  assert.equal(decision.maxWait, 30);
-  assert.match(decision.warning, /^raise the fleet's Max/);
 });
 
 test('prompt errors are not demand, however many there are', () => {
@@ -225,16 +155,9 @@ test('a service that refuses its excess with errors gets instances', () => {
     [10, 430, 6],
   ]) {
     const records = during(service({ seconds: 400, rate: () => rate, slots, excess: 'shed' }), 200);
-    atMost(mean(records, 'failed') / rate, 0.1, 'the share refused');
+    atMost(mean(records, 'failed') / rate, 0.05, 'the share refused');
     atMost(mean(records, 'count'), 1.5 * needed, 'instances');
   }
-});
-
-test('workers keep the promise when the broker counts no arrival', () => {
-  const plant = { seconds: 900, rate: (time) => (time < 300 ? 2 : 12) };
-  const [counted, uncounted] = [workers(plant), workers({ ...plant, report: { arrived: 0 } })];
-  atMost(highest(uncounted, 'longestWait'), 30, 'the longest wait');
-  atMost(mean(uncounted, 'count'), 1.1 * mean(counted, 'count'), 'workers');
 });
 
 test('a reason gives its cause first, in words, and then what follows', () => {
@@ -247,9 +170,4 @@ test('a reason gives its cause first, in words, and then what follows', () => {
     assert.doesNotMatch(reason, /\.\d\d/);
   }
   assert.ok(reasons.includes('No requests for 30 s, so the fleet goes to sleep'));
-});
-
-test('a batch that arrives at once is not taken for a lasting rate', () => {
-  const records = workers({ seconds: 500, rate: () => 2, batch: { at: 402, jobs: 200 }, interval: 5, bootSeconds: 30 });
-  atMost(highest(during(records, 400), 'count'), 20, 'workers');
 });

@@ -1,26 +1,24 @@
 // The planner in a closed loop with single requests: whatever the service, an overload is met, and not by far too much.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { Random } from '#src/lab/random';
+import { fitKnee } from '#src/planner/demand/knee';
 import { simulate } from '#support/job-simulator';
 import { faultsOf, overloadedService, runOverload } from '#support/overloads';
 import { plannerWith } from '#support/scaling';
 
 const RUNS = 80;
-/** These end too large. An instance serves under one request in 2 s, behind a bottleneck: see "Limits" in docs/planner.md. */
-const KNOWN_FAILURES = [47, 73];
 
 test('an overloaded fleet grows within 15 s and two samples, ends up prompt, and is not twice too large', () => {
   for (let seed = 1; seed <= RUNS; seed++) {
     const service = overloadedService(seed);
-    const faults = faultsOf(service, runOverload(plannerWith(), service));
-    const unexpected = faults.filter((fault) => !(KNOWN_FAILURES.includes(seed) && fault.startsWith('it has')));
-    assert.deepEqual(unexpected, [], JSON.stringify(service));
+    assert.deepEqual(faultsOf(service, runOverload(plannerWith(), service)), [], JSON.stringify(service));
   }
 });
 
 for (const [behaviour, seeds] of Object.entries({
   'a fleet that would need minutes to work off its queue grows': [100337],
-  'a removal is undone when clients that wait for their answers are then served less': [100017, 100112, 100293, 100359],
+  'clients that wait for their answers are not left with too few instances': [100017, 100112, 100293, 100359],
   'a capacity that was measured while some instances were idle does not keep the fleet too large': [100398, 101440],
 })) {
   test(behaviour, () => {
@@ -98,4 +96,28 @@ test('a healthy service with widely varying answers of seconds, started under lo
     counts.push(simulate(plannerWith(), { ...plant, interval: seed % 2 ? 2 : 10 }).at(-1).count);
   }
   assert.ok(Math.max(...counts) <= 3 && counts.filter((count) => count === 1).length >= 10, `${counts}`);
+});
+
+test('the knee and the capacity are found from the answers of a fleet below the knee and one above it', () => {
+  const random = new Random(1);
+  for (let run = 0; run < 200; run++) {
+    const [knee, capacity] = [2 + 40 * random.uniform(), 1 + 500 * random.uniform()];
+    const counts = [Math.ceil(0.4 * knee), Math.ceil(2 * knee)];
+    const phases = counts.map((count) => {
+      const seconds = 2000 / (capacity * Math.min(count, knee));
+      return [count, { seconds, instanceSeconds: count * seconds, served: 2000 + Math.sqrt(2000) * random.normal() }];
+    });
+    const fit = fitKnee(new Map(phases), counts[1]);
+    assert.ok(Math.abs(fit.knee.best / knee - 1) < 0.15, `${fit.knee.best} for ${knee}`);
+    assert.ok(Math.abs(fit.full.served / fit.full.instanceSeconds / capacity - 1) < 0.15, `${capacity}`);
+  }
+});
+
+test('a load that rises and falls while the first trial runs is not left with too few instances', () => {
+  for (let seed = 1; seed <= 5; seed++) {
+    const rate = (time) => (time < 15 ? 200 : time < 60 ? 600 : 480);
+    const plant = { kind: 'requests', seconds: 200, rate, slots: 10, jobSeconds: () => 0.2, initial: 5, seed };
+    const late = simulate(plannerWith(), plant).filter(({ time, count }) => time > 60 && count < 10);
+    assert.deepEqual(late, [], `seed ${seed}`);
+  }
 });

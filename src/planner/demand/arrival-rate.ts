@@ -7,6 +7,8 @@ import { deviationOf } from './traffic';
 
 /** A mean of this many events over this many seconds is precise enough. Its standard deviation is 7 % at most. */
 const ENOUGH = { events: 200, seconds: 10 };
+/** Rates agree within this many standard deviations. With 2, chance alone removes an instance every few minutes. */
+const DEVIATIONS = 2.5;
 /** Older samples say little about the present. */
 const MAX_SECONDS = 120;
 const MAX_SAMPLES = 120;
@@ -22,8 +24,8 @@ export class ArrivalRate {
     for (const sample of this.samples) {
       events += sample.events;
       seconds += sample.seconds;
-      low = Math.max(low, (events - 2 * deviationOf(events)) / seconds);
-      high = Math.min(high, (events + 2 * deviationOf(events)) / seconds);
+      low = Math.max(low, (events - DEVIATIONS * deviationOf(events)) / seconds);
+      high = Math.min(high, (events + DEVIATIONS * deviationOf(events)) / seconds);
       if (low > high) break;
       rate = clamp(events / seconds, low, high);
       if (seconds >= (events >= ENOUGH.events ? ENOUGH.seconds : MAX_SECONDS)) break;

@@ -11,12 +11,10 @@ import * as v from 'valibot';
 import { amount } from '../../schemas';
 import { deviationOf, type Traffic } from './traffic';
 
-/** A service is congested when this many times as many requests are in flight as are in service. */
-const CONGESTED_FACTOR = 2;
 /** A shorter wait, in seconds, is the noise of a network or a garbage collector. */
 const MIN_WAIT_SECONDS = 0.05;
 /** Arrivals and answers that differ by less than this share are equal. */
-export const BALANCE_SHARE = 0.02;
+const BALANCE_SHARE = 0.02;
 /** Fewer answers do not show the service time. */
 const MIN_ANSWERS = 5;
 
@@ -36,8 +34,15 @@ export class CongestionDetector {
     return this.baseline.serviceSeconds;
   }
 
-  /** Whether requests wait. No request waits at an instance that holds no more than it has worked on before. */
-  isQueueing(traffic: Traffic, factor = CONGESTED_FACTOR): boolean {
+  get losesRequests(): boolean {
+    return this.baseline.lossShare > BALANCE_SHARE;
+  }
+
+  /**
+   * Whether `factor` times as many requests are in flight as are in service. No request waits at an instance that holds
+   * no more than it has worked on before.
+   */
+  isQueueing(traffic: Traffic, factor: number): boolean {
     const { seconds, arrived, served, instanceSeconds, requestSeconds, cpuSeconds } = traffic;
     const requests = Math.max(arrived, served);
     const inService = requests * (this.serviceSeconds ?? 0);

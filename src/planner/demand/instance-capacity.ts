@@ -6,7 +6,7 @@
 import * as v from 'valibot';
 import { backoffSeconds } from '../../runtime/backoff';
 import { amount } from '../../schemas';
-import { throughputOf, type Traffic } from './traffic';
+import { CHANGE_FACTOR, throughputOf, type Throughput, type Traffic } from './traffic';
 
 /** A figure in doubt grows by e in this many seconds. That removes a fifth of the fleet in about 20 s. */
 const SEARCH_SECONDS = 100;
@@ -43,20 +43,21 @@ export class InstanceCapacity {
   }
 
   /** Takes any traffic. Instances were busy for no longer than requests were in flight. */
-  observe({ served, instanceSeconds, requestSeconds }: Traffic): void {
+  observe(traffic: Traffic): void {
+    const { served, instanceSeconds, requestSeconds } = traffic;
     const busy = { served, instanceSeconds: Math.min(instanceSeconds, requestSeconds || Infinity) };
+    const proven = throughputOf(busy, -2);
     this.highest = Math.max(this.highest, throughputOf(busy, -1));
-    this.learned.value = Math.max(this.value, throughputOf(busy, this.isMeasured ? -2 : 0));
+    // The measurement was wrong, or the service has become faster.
+    if (throughputOf(traffic, -2) > Math.max(this.value, CHANGE_FACTOR * (this.learned.upperBound ?? Infinity))) {
+      Object.assign(this.learned, { upperBound: null, measured: NO_MEASUREMENTS });
+    }
+    this.learned.value = Math.max(this.value, proven);
   }
 
-  /** Takes the traffic of full instances. `hasHelped` says that the larger fleet after it served more. */
-  measure(full: Traffic, hasHelped: boolean): void {
+  /** Takes the traffic of full instances, and the highest capacity that fits this traffic. */
+  measure(full: Throughput, plausible: number): void {
     const before = this.learned.measured;
-    // Otherwise a shared bottleneck could lower the capacity at each congestion, and the fleet would grow without end.
-    if (!hasHelped && before.count && AGREEMENT_FACTOR * throughputOf(full) < throughputOf(before)) {
-      this.learned.value = throughputOf(before);
-      return;
-    }
     const agrees =
       before.count > 0 &&
       throughputOf(full, -2) < AGREEMENT_FACTOR * throughputOf(before, 2) &&
@@ -68,7 +69,9 @@ export class InstanceCapacity {
       count: count + 1,
     };
     // A single measurement may be too low, because an incident slowed the service or because some instances were idle.
-    const earlier = agrees ? 0 : Math.max(this.highest, before.count && throughputOf(before));
+    const earlier = agrees
+      ? 0
+      : Math.max(plausible / AGREEMENT_FACTOR, this.highest, before.count && throughputOf(before));
     const upperBound = Math.max(earlier, throughputOf(measured));
     this.highest = 0;
     Object.assign(this.learned, { value: throughputOf(measured), upperBound, measured });

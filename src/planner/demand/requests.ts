@@ -12,19 +12,30 @@ import { clamp } from '../../values';
 import { ArrivalRate } from './arrival-rate';
 import { BUSY_CPU, FULL_CPU } from './cpu';
 import { ServiceModel, type Congested, type LearnedService } from './service-model';
-import { NO_TRAFFIC, sum, throughputOf, trafficOf, type Traffic } from './traffic';
+import {
+  isBalanced,
+  isFallingBehind,
+  latencyOf,
+  NO_TRAFFIC,
+  sum,
+  throughputOf,
+  trafficOf,
+  type Traffic,
+} from './traffic';
 import { hasJumped, type Demand, type DemandEstimator, type Timing } from './types';
 
 /** The service is judged on windows of at least this many seconds. */
 const WINDOW_SECONDS = 4.5;
 /** Square-root staffing: n requests in service at random times need about n + this × √n places. */
 const STAFFING_FACTOR = { toAdd: 0.5, toKeep: 0.8 };
+/** A service that refuses what it cannot serve at once needs this many times the reserve. It then loses about 3 %. */
+const SHEDDING_RESERVE = 2.5;
 /** The count of a congested fleet over its load. A smaller step would be too small for a trial to judge. */
 const CONGESTION_FACTOR = 1.5;
 /** The wait is long when this many times as many requests are in flight as are in service. */
 const LONG_WAIT_FACTOR = 4;
-/** The factors by which a congested fleet may grow before more instances have helped, unless a known capacity allows more. */
-const MAX_GROWTH = { step: 2, retry: CONGESTION_FACTOR, firstMeasurement: 8 };
+/** The factors by which a congested fleet may grow: to try more instances, to try again, and as far as its answers explain. */
+const MAX_GROWTH = { step: 2, retry: CONGESTION_FACTOR, explained: 8 };
 
 type Bounds = Pick<Demand, 'atLeast' | 'atMost' | 'warning'>;
 
@@ -92,14 +103,15 @@ export class RequestDemand implements DemandEstimator {
   private bounds(sample: Sample, rate: number): Bounds {
     const { state } = this.service;
     if (state.name === 'calm') return rate ? this.calmBounds(sample, rate) : {};
-    if (state.name === 'congested') return this.congestedBounds(sample, rate, state);
+    if (state.name === 'congested' && state.verdict !== 'failed') return this.trialBounds(sample, rate, state);
     const symptom = this.symptom();
     const held =
-      state.name === 'limited'
-        ? { count: state.count, cause: 'More instances did not help' }
-        : { count: sample.ready + sample.booting, cause: capitalized(symptom) };
+      state.name === 'failing'
+        ? { count: sample.ready + sample.booting, cause: capitalized(symptom) }
+        : { count: state.count, cause: 'More instances did not help' };
+    const isHarmful = state.name === 'failing' || state.isHarmful;
     const warning = `check the service and its database: more instances do not help, and ${symptom}`;
-    return { atLeast: held, atMost: held, warning };
+    return { atLeast: held, atMost: held, warning: isHarmful ? warning : undefined };
   }
 
   private calmBounds({ cpu, ready, booting }: Sample, rate: number): Bounds {
@@ -110,34 +122,36 @@ export class RequestDemand implements DemandEstimator {
       return cpu >= BUSY_CPU ? {} : { atLeast: { count, cause } };
     }
     const inService = Math.max(1, rate * (this.service.detector.serviceSeconds ?? Infinity));
-    const staffed = (factor: number): number =>
-      Math.ceil((rate / capacity) * (1 + factor / Math.sqrt(inService)) - 1e-9);
+    const reserve = (this.service.shedsLoad ? SHEDDING_RESERVE : 1) / Math.sqrt(inService);
+    const staffed = (factor: number): number => Math.ceil((rate / capacity) * (1 + factor * reserve) - 1e-9);
     const count = clamp(ready + booting, staffed(STAFFING_FACTOR.toAdd), staffed(STAFFING_FACTOR.toKeep));
     const cause = `Requests arrive at ${rounded(rate)} a second, and an instance serves about ${rounded(capacity)}`;
     return { atLeast: { count, cause } };
   }
 
-  private congestedBounds({ cpu, ready, booting }: Sample, rate: number, state: Congested): Bounds {
+  private trialBounds({ cpu, ready, booting }: Sample, rate: number, state: Congested): Bounds {
     const { window } = this;
-    const { trial, isRetry } = state;
-    const countAt = (capacity: number): number => Math.ceil((CONGESTION_FACTOR * rate) / capacity) || 0;
     const helps = state.verdict === 'helps' && state.count === ready;
-    // Clients that wait for each answer are all served, so only the length of their wait tells how much is missing.
-    const isWaitLong = !isFallingBehind(window) && this.service.detector.isQueueing(window, LONG_WAIT_FACTOR);
-    const step = isWaitLong ? MAX_GROWTH.step * ready : ready + 1;
-    const wanted = Math.max(helps ? step : 0, countAt(throughputOf(trial.fullest)));
+    const present = Math.max(ready + booting, state.count);
+    const countAt = (capacity: number): number => Math.ceil((CONGESTION_FACTOR * rate) / capacity) || 0;
+    const isMeasured = state.full.served > 0;
+    const { full, fullest } = isMeasured ? state : { full: window, fullest: window };
 
-    const firstLimit = trial.hasMeasurement || cpu >= FULL_CPU ? MAX_GROWTH.firstMeasurement * trial.firstCount : 0;
+    // Clients that wait for each answer are all served, so only the length of their wait tells how much is missing.
+    const isWaitLong = isBalanced(window) && this.service.detector.isQueueing(window, LONG_WAIT_FACTOR);
+    const step = isWaitLong ? MAX_GROWTH.step * ready : ready + 1;
+    const wanted = Math.max(helps ? step : 0, countAt(throughputOf(full)));
+
     const known = this.capacity();
-    const explained = known
-      ? countAt(known)
-      : Math.min(countAt(Math.max(throughputOf(trial.fullest, 1), this.service.capacity.value)), firstLimit);
-    const stepLimit = helps ? Math.ceil((isRetry ? MAX_GROWTH.retry : MAX_GROWTH.step) * ready) : 0;
-    const limit = Math.max(ready + booting, stepLimit, isRetry ? 0 : explained);
+    const explained = countAt(known ?? Math.max(throughputOf(fullest, 1), this.service.capacity.value));
+    const mayJump = helps && (isMeasured || cpu >= FULL_CPU);
+    const jumpLimit = known ? explained : Math.min(explained, mayJump ? MAX_GROWTH.explained * ready : 0);
+    const stepLimit = helps ? Math.ceil((state.isRetry ? MAX_GROWTH.retry : MAX_GROWTH.step) * ready) : 0;
+    const limit = Math.max(present, stepLimit, state.isRetry ? 0 : jumpLimit);
 
     const cause = capitalized(this.symptom());
     return {
-      atLeast: cpu >= FULL_CPU ? undefined : { count: clamp(wanted, ready + booting, limit), cause },
+      atLeast: cpu >= FULL_CPU ? undefined : { count: clamp(wanted, present, limit), cause },
       atMost: { count: limit, cause: `${cause}, and it is not yet known whether more instances help` },
     };
   }
@@ -151,16 +165,12 @@ export class RequestDemand implements DemandEstimator {
     if (isFallingBehind(window) || !requestSeconds) {
       return `requests arrive at ${rounded(arrived / seconds)} a second while ${rounded(served / seconds)} are served`;
     }
-    if (!detector.isQueueing(window)) return 'an overload is ending';
+    if (!detector.isQueueing(window, CONGESTION_FACTOR)) return 'an overload is ending';
     if (detector.serviceSeconds === null)
       return `each instance holds ${rounded(requestSeconds / instanceSeconds)} requests, which may be waiting`;
-    const latency = requestSeconds / served;
+    const latency = latencyOf(window);
     return `answers take ${latency < 1 ? `${rounded(1000 * latency)} ms` : `${rounded(latency)} s`}`;
   }
-}
-
-function isFallingBehind({ served, arrived }: Traffic): boolean {
-  return served <= 0.9 * arrived;
 }
 
 function capitalized(text: string): string {

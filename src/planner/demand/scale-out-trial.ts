@@ -1,71 +1,144 @@
 /**
- * Finds out whether more instances help a congested service. If instances were missing, each instance of a larger fleet
- * serves as much as before. If the cause is a shared database or a bug, each instance serves less:
+ * Finds out how many instances are of use to a congested service. The throughput of a fleet rises with its count up to a
+ * knee. After the knee it is level, because something else is the limit, such as a shared database or a bug:
  *
- *     useful instances = what the fleet serves / the most that one instance has served in this congestion
+ *     throughput = capacity of one instance × min(count, knee)
+ *
+ * The fleet grows until its answers prove a knee, and then it returns to a count a little above the knee.
+ * The constants were chosen on simulated overloads.
  */
-import { BALANCE_SHARE } from './congestion';
-import { deviationOf, inFlightOf, NO_TRAFFIC, sum, throughputOf, type Traffic } from './traffic';
+import { backoffSeconds } from '../../runtime/backoff';
+import { fitKnee, type KneeFit } from './knee';
+import {
+  CHANGE_FACTOR,
+  deviationOf,
+  exceeds,
+  extended,
+  inFlightOf,
+  isFallingBehind,
+  latencyOf,
+  NO_TRAFFIC,
+  throughputOf,
+  type Traffic,
+} from './traffic';
 
-/** More instances help while this share of them is useful. A fleet that grew by half in vain is at two thirds. */
+/** More instances help while this share of the largest fleet may be useful. A fleet that grew by half in vain is at two thirds. */
 const MIN_USEFUL_SHARE = 0.75;
-/** Unless it clearly helps, a trial is judged after `minSeconds` if this many answers were expected, or after `maxSeconds`. */
-const EVIDENCE = { answers: 60, minSeconds: 10, maxSeconds: 60 };
-/** A queue that needs more seconds than this to end gets more instances. It is about the time of a slow boot. */
-const MAX_DRAIN_SECONDS = 120;
+/** A count is judged early if the result is clear, and otherwise after `answers` or `maxSeconds`. */
+const EVIDENCE = { answersToHelp: 20, secondsToFail: 15, answers: 100, maxSeconds: 40 };
+/** The most seconds that a new count needs to show its throughput. Clients that wait for an answer move to it late. */
+const SETTLING_SECONDS = { whileFallingBehind: 5, otherwise: 30 };
+/** The count to return to, over the knee. The spare instances show when the limit has gone. */
+const SPARE_FACTOR = 1.25;
+/** A fleet was full if it had this latency, or served this share of its requests, compared with the calm fleet. */
+const FULL = { slowdown: 1.15, servedShare: 0.95 };
+/** A service that has just started is not full while it has fewer than this share of its later requests in flight. */
+const STARTED_SHARE = 0.8;
+/** When to try again after more instances did not help. */
+const RETRY_SECONDS = { first: 600, longest: 3600 };
 
-export type Verdict = 'helps' | 'open' | 'failed';
+export interface Finding extends KneeFit {
+  verdict: 'helps' | 'open' | 'failed';
+  /** The count to return to if the trial has failed, and otherwise the largest count that it has tried. */
+  count: number;
+  /** The congested traffic of the smallest fleet and of the present fleet. */
+  smallest: Traffic;
+  present: Traffic;
+  /** A larger fleet has done clearly better than the smallest. */
+  hasHelped: boolean;
+  isRetry: boolean;
+}
 
 export class ScaleOutTrial {
   /** The congested traffic at each count of instances. */
   private readonly phases = new Map<number, Traffic>();
+  private ready: number;
+  private settlingSeconds = 0;
+  private failedSeconds = 0;
+  private retries = 0;
 
-  /** `onset` is the window in which the congestion began. The instances may have been idle for a part of it. */
+  /** `earlierCapacity` is the requests a second that one instance was able to serve before this congestion. */
   constructor(
-    readonly firstCount: number,
-    private readonly onset: Traffic,
-  ) {}
-
-  get hasMeasurement(): boolean {
-    return this.phases.size > 0;
+    private readonly firstCount: number,
+    private readonly earlierCapacity: number,
+  ) {
+    this.ready = firstCount;
   }
 
-  /** The congested traffic of the first fleet that was measured. */
-  get first(): Traffic {
-    return this.phases.values().next().value ?? this.onset;
+  /** `isEvidence` says that requests waited, and that the load and the count were the same, for the whole window. */
+  learn(window: Traffic, ready: number, isEvidence: boolean): Finding {
+    const counts = this.settle(window, ready) && isEvidence;
+    if (this.hasRisen(window, 'arrived') || (counts && this.hasRisen(window, 'served'))) this.phases.clear();
+    else if (counts) this.phases.set(ready, extended(this.at(ready), window));
+
+    const finding = this.judge();
+    if (finding.verdict === 'failed') this.failedSeconds += window.seconds;
+    if (this.failedSeconds > backoffSeconds(this.retries + 1, RETRY_SECONDS)) {
+      this.retries++;
+      this.failedSeconds = 0;
+      this.phases.clear();
+    }
+    return finding;
   }
 
-  /** The traffic in which one instance served the most. A high figure from few answers may be chance. */
-  get fullest(): Traffic {
-    const candidates = [...this.phases.values(), this.phases.get(this.firstCount) ?? this.onset];
-    return candidates.sort((a, b) => throughputOf(b, -1) - throughputOf(a, -1))[0];
+  /** Whether the requests that were in flight at the last change of the count had their answers before this window. */
+  private settle(window: Traffic, ready: number): boolean {
+    const isSettled = ready === this.ready && this.settlingSeconds < window.seconds / 3;
+    const longest = isFallingBehind(window) ? SETTLING_SECONDS.whileFallingBehind : SETTLING_SECONDS.otherwise;
+    const latency = latencyOf(window) || 0;
+    this.settlingSeconds = ready === this.ready ? this.settlingSeconds - window.seconds : Math.min(longest, latency);
+    this.ready = ready;
+    return isSettled;
   }
 
-  /** The sum of the phases that pass the test, and that differ from the fullest phase only by chance. */
-  fullTraffic(test: (phase: Traffic) => boolean = () => true): Traffic {
-    const lowest = throughputOf(this.fullest, -1);
-    const phases = [...this.phases.values()].filter((phase) => throughputOf(phase, 1) >= lowest && test(phase));
-    return phases.reduce((total, phase) => sum(total, phase), NO_TRAFFIC);
+  /** Whether a rate has risen by more than the count explains. The earlier counts then met another load or another limit. */
+  private hasRisen(window: Traffic, rate: 'arrived' | 'served'): boolean {
+    const largest = Math.max(...this.phases.keys());
+    return exceeds(window, this.at(largest), rate, 2, Math.max(1, this.ready / largest));
   }
 
-  /** Takes the congested traffic since the count of instances last changed. */
-  judge(ready: number, phase: Traffic, isDraining: boolean): Verdict {
-    const { seconds, arrived, served, instanceSeconds } = phase;
-    if (!seconds) return ready > this.firstCount ? 'open' : 'helps';
-    this.phases.set(ready, phase);
-    // If the queue will soon be gone, the fleet is large enough.
-    const inFlight = inFlightOf(phase);
-    const surplus = served - (1 + BALANCE_SHARE) * arrived;
-    if (isDraining || surplus > Math.max(deviationOf(inFlight), (inFlight * seconds) / MAX_DRAIN_SECONDS))
-      return 'open';
-    if (ready <= this.firstCount) return 'helps';
-    const expected = throughputOf(this.fullest, -1) * instanceSeconds;
-    if (throughputOf(phase, -1) > MIN_USEFUL_SHARE * throughputOf(this.fullest)) return 'helps';
-    if (seconds < (expected >= EVIDENCE.answers ? EVIDENCE.minSeconds : EVIDENCE.maxSeconds)) return 'open';
-    return served > MIN_USEFUL_SHARE * expected ? 'helps' : 'failed';
+  private judge(): Finding {
+    const largest = Math.max(this.ready, ...this.phases.keys());
+    const smallest = Math.min(largest, ...this.phases.keys());
+    const fit = fitKnee(this.phases, largest);
+    const verdict = this.verdictOn(largest, fit);
+    const hasHelped = fit.knee.likely > CHANGE_FACTOR * smallest || wasFull(this.at(smallest), this.at(largest));
+    const useful = Math.max(fit.knee.likely, hasHelped ? smallest : 0);
+    // A single instance has no spare one beside it, which a service that loses requests should have.
+    const floor = Math.max(this.firstCount, isFallingBehind(this.at(largest)) ? 2 : 1);
+    return {
+      ...fit,
+      verdict,
+      count: verdict === 'failed' ? Math.max(floor, Math.round(SPARE_FACTOR * useful)) : largest,
+      smallest: this.at(smallest),
+      present: this.at(this.ready),
+      hasHelped,
+      isRetry: this.retries > 0,
+    };
   }
 
-  usefulInstances({ served, seconds }: Traffic): number {
-    return served && served / seconds / (throughputOf(this.fullTraffic()) || throughputOf(this.fullest));
+  private verdictOn(largest: number, { knee, full }: KneeFit): Finding['verdict'] {
+    const traffic = this.at(largest);
+    const needed = MIN_USEFUL_SHARE * largest;
+    const seemsToHelp = knee.best >= needed && full.served > 0;
+    if (largest <= this.firstCount || (seemsToHelp && traffic.served >= EVIDENCE.answersToHelp)) return 'helps';
+    if (traffic.seconds < EVIDENCE.secondsToFail) return 'open';
+    if (knee.highest < needed) return 'failed';
+    if (traffic.served < EVIDENCE.answers && traffic.seconds < EVIDENCE.maxSeconds) return 'open';
+    // A larger fleet gives a clearer result. That is not worth trying if the instances serve far less than they used to.
+    return seemsToHelp || throughputOf(traffic) > this.earlierCapacity / 2 ? 'helps' : 'failed';
   }
+
+  private at(count: number): Traffic {
+    return this.phases.get(count) ?? NO_TRAFFIC;
+  }
+}
+
+/** Whether a fleet did clearly worse than the calm fleet after it. Requests that were still in service are not lost. */
+export function wasFull(fleet: Traffic, calm: Traffic): boolean {
+  const served = fleet.served + 2 * deviationOf(fleet.served);
+  const hadStarted = inFlightOf(fleet) > STARTED_SHARE * inFlightOf(calm);
+  const wasSlower = hadStarted && latencyOf({ ...fleet, served }) > FULL.slowdown * latencyOf(calm);
+  const servedShare = (served + inFlightOf(calm)) / fleet.arrived;
+  return wasSlower || servedShare < FULL.servedShare * Math.min(1, calm.served / calm.arrived);
 }

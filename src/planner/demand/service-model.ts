@@ -1,67 +1,57 @@
 /**
- * Follows a service from one window of traffic to the next. A congestion starts a trial of more instances. If the service
- * then becomes calm, the congested traffic shows what one instance can serve. If the trial fails, the fleet is limited.
+ * Follows a service from one window of traffic to the next. A congestion starts a trial of more instances. When the
+ * congestion is over, the trial shows what one instance can serve.
  */
 import * as v from 'valibot';
-import { backoffSeconds } from '../../runtime/backoff';
 import { baselineSchema, CongestionDetector } from './congestion';
 import { BUSY_CPU, FULL_CPU } from './cpu';
 import { capacitySchema, InstanceCapacity } from './instance-capacity';
-import { ScaleOutTrial, type Verdict } from './scale-out-trial';
-import { CHANGE_FACTOR, deviationOf, exceeds, inFlightOf, NO_TRAFFIC, sum, type Traffic } from './traffic';
+import { ScaleOutTrial, wasFull, type Finding } from './scale-out-trial';
+import {
+  deviationOf,
+  exceeds,
+  extended,
+  inFlightOf,
+  latencyOf,
+  NO_TRAFFIC,
+  throughputOf,
+  type Traffic,
+} from './traffic';
 
-/** A phase remembers at least this many answers and this many seconds. Its rates are then precise to 7 %. */
-const MEMORY = { answers: 200, seconds: 20 };
+/** A congestion begins when this many times as many requests are in flight as are in service, and lasts while that is so. */
+const QUEUEING_FACTOR = { toBegin: 2, toLast: 1.5 };
 /** A congestion is over after this many calm answers or this many calm seconds. Less may be chance. */
-const CALM = { answers: 20, seconds: 30 };
+const CALM = { answers: 40, seconds: 40 };
 /** The queue is draining if the requests in flight fall below this share of those in the window before. */
 const DRAINING_SHARE = 0.95;
-/** A removal went too far if the fleet served this many times as much before it. Chosen on simulated overloads. */
-const STARVED_FACTOR = 1.1;
-/** A smaller share of losses and a smaller slowdown are normal for a service, if more instances do not cure them. */
-const NORMAL = { lossShare: 0.15, slowdown: 3 };
-/** When to try again after more instances did not help. */
-const RETRY_SECONDS = { first: 600, longest: 3600 };
-/** A trial that rests on fewer answers may have failed by chance, so it is repeated soon. */
-const DOUBTFUL_TRIAL = { answers: 20, retrySeconds: 60 };
+/** If more instances do not cure a smaller share of losses or a smaller slowdown, they are normal after this many answers. */
+const NORMAL = { lossShare: 0.15, slowdown: 3, answers: 150 };
+/** A service sheds load if the share of its requests that get an error rises by this much while it is full. */
+const SHED_SHARE = 0.05;
+/** Fewer answers do not measure the capacity. */
+const MIN_ANSWERS = 5;
 
 export const serviceSchema = v.object({ baseline: baselineSchema, capacity: capacitySchema });
 export type LearnedService = v.InferOutput<typeof serviceSchema>;
 
-export interface Congested {
+export interface Congested extends Finding {
   name: 'congested';
-  trial: ScaleOutTrial;
-  /** The verdict is about this count of instances. */
-  verdict: Verdict;
-  count: number;
-  /** It began before the service time was known, so it may be a slow service that has room for all requests. */
-  isSuspected: boolean;
-  isRetry: boolean;
-}
-
-/** More than `count` instances did not help. `larger` is the traffic of the fleet that showed this. */
-interface Limited {
-  name: 'limited';
-  count: number;
-  larger: Traffic;
-  secondsLeft: number;
-  /** A doubtful trial goes on when the time is over. A new trial would take `count` as useful and double it. */
-  unfinished?: Congested;
+  /** Many requests are lost, or answers are far slower than they have been. */
+  isHarmful: boolean;
 }
 
 /** A `failing` service answers most requests with an error, and no request waits. */
-export type ServiceState = { name: 'calm' } | { name: 'failing' } | Congested | Limited;
+export type ServiceState = { name: 'calm' } | { name: 'failing' } | Congested;
 
 export class ServiceModel {
   readonly detector: CongestionDetector;
   readonly capacity: InstanceCapacity;
   private current: ServiceState = { name: 'calm' };
+  private trial: ScaleOutTrial | undefined;
   private previous: { window: Traffic; ready: number; isCongested: boolean } | undefined;
   /** The traffic since the count of instances changed, or since requests began or ceased to wait. */
   private phase = NO_TRAFFIC;
-  /** The last phase of the larger fleet, if the latest change was a removal from a calm fleet. */
-  private beforeRemoval = NO_TRAFFIC;
-  private failedTrials = 0;
+  private hasShed = false;
 
   constructor(learned?: LearnedService) {
     this.detector = new CongestionDetector(learned?.baseline);
@@ -72,124 +62,83 @@ export class ServiceModel {
     return this.current;
   }
 
+  /** Whether the service, when it was last full, refused requests with an error instead of letting them wait. */
+  get shedsLoad(): boolean {
+    return this.hasShed;
+  }
+
   /** `mayProbe` allows a trial for requests that are only suspected of waiting. */
   learn(window: Traffic, ready: number, mayProbe: boolean): void {
-    const { detector, current } = this;
+    const { detector } = this;
     const inFlightBefore = inFlightOf(this.previous?.window ?? NO_TRAFFIC);
-    const isQueueing = (mayProbe || detector.serviceSeconds !== null) && detector.isQueueing(window);
-    const isCongested = isQueueing || detector.isLosing(window, inFlightBefore) || this.isStarved(window, ready);
-    // A window in which the fleet grew belongs to no phase, but the instances can serve at least as much as they did in it.
-    if (ready > (this.previous?.ready ?? ready)) this.capacity.observe(window);
-    this.extendPhase(window, ready, isCongested);
+    const factor = this.trial ? QUEUEING_FACTOR.toLast : QUEUEING_FACTOR.toBegin;
+    const isQueueing = (mayProbe || detector.serviceSeconds !== null) && detector.isQueueing(window, factor);
+    const isCongested = isQueueing || detector.isLosing(window, inFlightBefore);
+    const whole = this.extendPhase(window, ready, isCongested);
 
-    if (!isCongested) this.learnFromCalm(window);
-    else if (current.name !== 'limited' || !this.isStillLimited(current, window)) {
-      this.learnFromCongestion(window, ready, inFlightOf(window) < DRAINING_SHARE * inFlightBefore);
-    }
-    if (this.phase.seconds) this.capacity.observe(this.phase);
+    if (isCongested) this.trial ??= new ScaleOutTrial(ready, this.capacity.value);
+    else detector.learn(this.phase);
+    const finding = this.trial?.learn(whole ?? window, ready, isCongested && whole !== undefined);
+    const isEasing = !isCongested || inFlightOf(window) < DRAINING_SHARE * inFlightBefore;
+    const isOver = !isCongested && (this.phase.served >= CALM.answers || this.phase.seconds >= CALM.seconds);
+    if (!finding) this.stayCalm(window);
+    else if (isOver) this.endTrial(finding);
+    else this.followTrial(finding, ready, isEasing);
+    this.capacity.observe(whole ? this.phase : window);
   }
 
   save(): LearnedService {
     return { baseline: this.detector.save(), capacity: this.capacity.save() };
   }
 
-  /**
-   * Whether the last removal went too far. Clients that wait for each answer send less to a fleet that is too small, so
-   * no queue grows. As many requests are in flight as before, but fewer are served.
-   */
-  private isStarved(window: Traffic, ready: number): boolean {
-    const { previous, phase } = this;
-    if (!previous || this.capacity.isMeasured) return false;
-    if (ready !== previous.ready)
-      this.beforeRemoval = ready < previous.ready && !previous.isCongested ? phase : NO_TRAFFIC;
-    const larger = this.beforeRemoval;
-    const smaller = sum(phase, window, Number(ready === previous.ready));
-    return (
-      exceeds(larger, smaller, 'served', 1, STARVED_FACTOR) && inFlightOf(smaller) > DRAINING_SHARE * inFlightOf(larger)
-    );
-  }
-
-  private extendPhase(window: Traffic, ready: number, isCongested: boolean): void {
+  /** Returns what it added to the phase. It adds nothing if new instances or a new load came during the window. */
+  private extendPhase(window: Traffic, ready: number, isCongested: boolean): Traffic | undefined {
     const { previous = { window, ready, isCongested } } = this;
     this.previous = { window, ready, isCongested };
-    const hadRoom = !previous.isCongested || this.current.name === 'calm';
-    // It is not known for how much of this window the new instances or the new load were there.
-    if (ready > previous.ready || (hadRoom && exceeds(window, previous.window, 'arrived', 1))) {
-      this.phase = NO_TRAFFIC;
-      return;
-    }
+    const isMixed = ready > previous.ready || (!this.trial && exceeds(window, previous.window, 'arrived', 1));
+    if (isMixed || ready !== previous.ready || isCongested !== previous.isCongested) this.phase = NO_TRAFFIC;
+    if (isMixed) return undefined;
     // Removed instances still finish their requests.
     const instanceSeconds = window.instanceSeconds + (previous.ready - ready) * (this.detector.serviceSeconds ?? 0);
-    const isNew = ready !== previous.ready || isCongested !== previous.isCongested;
-    const age = Math.min(window.served / MEMORY.answers, window.seconds / MEMORY.seconds);
-    this.phase = sum(this.phase, { ...window, instanceSeconds }, isNew ? 0 : Math.exp(-age));
+    const whole = { ...window, instanceSeconds };
+    this.phase = extended(this.phase, whole);
+    return whole;
   }
 
-  private learnFromCalm(window: Traffic): void {
-    const { current, phase } = this;
-    this.detector.learn(phase);
-    if (current.name === 'calm' && 100 * window.cpuSeconds < BUSY_CPU * window.seconds) this.capacity.raise(window);
-    if (current.name === 'congested') current.verdict = 'open';
-    const wasCongested = current.name === 'congested' || current.name === 'limited';
-    if (!wasCongested || phase.served >= CALM.answers || phase.seconds >= CALM.seconds) this.becomeCalm(window);
-  }
-
-  private becomeCalm({ failed, served }: Traffic): void {
-    const { detector, current } = this;
+  private stayCalm(window: Traffic): void {
+    const { failed, served, cpuSeconds, seconds } = window;
     this.current = { name: failed > served + 2 * deviationOf(served) ? 'failing' : 'calm' };
-    this.failedTrials = 0;
-    if (current.name !== 'congested') return;
-    // The service time is known now, so it can be checked whether the smaller fleets really were full.
-    const full = current.trial.fullTraffic(
-      (phase) =>
-        detector.isLosing(phase, 0) ||
-        detector.isQueueing(phase, CHANGE_FACTOR) ||
-        (!current.isSuspected && exceeds(this.phase, phase, 'served', 0.5)),
-    );
-    if (!full.served || 100 * full.cpuSeconds >= FULL_CPU * full.seconds) return;
-    this.capacity.measure(full, exceeds(this.phase, current.trial.first, 'served', 1, 1));
+    if (this.current.name === 'calm' && 100 * cpuSeconds < BUSY_CPU * seconds) this.capacity.raise(window);
   }
 
-  private learnFromCongestion(window: Traffic, ready: number, isDraining: boolean): void {
-    const { phase, detector, current } = this;
-    const resumed = current.name === 'limited' && current.secondsLeft <= 0 ? current.unfinished : undefined;
-    const { trial, isSuspected } =
-      current.name === 'congested'
-        ? current
-        : (resumed ?? { trial: new ScaleOutTrial(ready, window), isSuspected: detector.serviceSeconds === null });
-    const verdict = trial.judge(ready, phase, isDraining);
-    const isRetry = this.failedTrials > 0;
-    this.current = { name: 'congested', trial, verdict, count: ready, isSuspected, isRetry };
-    if (verdict !== 'failed') return;
-
-    const useful = trial.usefulInstances(phase);
-    // Without a service time, a chance rise of the requests in flight looks like a loss.
-    const chance = detector.serviceSeconds === null ? 2 * deviationOf(2 * inFlightOf(phase)) : 0;
-    const isLosing =
-      phase.served < (1 - NORMAL.lossShare) * phase.arrived ||
-      (detector.isQueueing(phase) && detector.isLosing(phase, Infinity) && phase.arrived - phase.served > chance);
+  private followTrial(finding: Finding, ready: number, isEasing: boolean): void {
+    const { phase, detector } = this;
+    const { count, hasHelped, isRetry, present } = finding;
+    const isLosing = phase.served + 2 * deviationOf(phase.served) < (1 - NORMAL.lossShare) * phase.arrived;
     const isSlow = detector.serviceSeconds !== null && detector.isQueueing(phase, NORMAL.slowdown);
-    if (isLosing || (isSlow && !isRetry && useful < CHANGE_FACTOR * trial.firstCount)) {
-      const count = Math.max(trial.firstCount, Math.round(useful));
-      const isDoubtful = useful > 0 && trial.fullest.served < DOUBTFUL_TRIAL.answers;
-      const secondsLeft = isDoubtful ? DOUBTFUL_TRIAL.retrySeconds : backoffSeconds(++this.failedTrials, RETRY_SECONDS);
-      this.current = {
-        name: 'limited',
-        count,
-        larger: phase,
-        secondsLeft,
-        unfinished: isDoubtful ? this.current : undefined,
-      };
-    } else {
-      detector.accept(phase);
-      this.becomeCalm(phase);
-    }
+    const isHarmful = isLosing || (isSlow && !isEasing && !isRetry && !hasHelped);
+    const verdict = isEasing && finding.verdict === 'helps' ? 'open' : finding.verdict;
+    this.current = { ...finding, name: 'congested', verdict, isHarmful };
+
+    // Until more instances are known to have helped, the smaller fleet must be seen too.
+    const isFinal = verdict === 'failed' && (hasHelped ? ready >= count : ready === count);
+    if (!isFinal || isHarmful || isEasing || !phase.seconds || present.served < NORMAL.answers) return;
+    detector.accept(phase);
+    this.endTrial(finding, hasHelped && detector.losesRequests);
   }
 
-  /** The limit ends when its time is over, or when the fleet serves more or less than the larger fleet did. */
-  private isStillLimited(limit: Limited, window: Traffic): boolean {
-    limit.secondsLeft -= window.seconds;
-    const hasChanged = exceeds(this.phase, limit.larger, 'served', 2) || exceeds(limit.larger, this.phase, 'served', 2);
-    return limit.secondsLeft > 0 && !hasChanged;
+  private endTrial({ smallest, full, fullest }: Finding, isProvenFull = false): void {
+    const { phase, detector } = this;
+    // The capacity of a full CPU is read from the CPU.
+    const isMeasurable = full.served >= MIN_ANSWERS && 100 * smallest.cpuSeconds < FULL_CPU * smallest.seconds;
+    if (isMeasurable && (isProvenFull || wasFull(smallest, phase))) {
+      this.capacity.measure(full, throughputOf(fullest, 1));
+      this.hasShed = smallest.failed / smallest.arrived > phase.failed / phase.arrived + SHED_SHARE;
+    }
+    // If no request waits and the answers are still slow, the service has become slower.
+    if (phase.served && latencyOf(phase) > QUEUEING_FACTOR.toBegin * (detector.serviceSeconds ?? Infinity))
+      detector.accept(phase);
+    this.trial = undefined;
+    this.current = { name: 'calm' };
   }
 }

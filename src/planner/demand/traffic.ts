@@ -1,8 +1,12 @@
 /** A service's requests over some time. They are kept as counts, so that two spans of time add up. */
 import type { Sample } from '../../scaling/sample';
 
-/** Two rates or latencies clearly differ if one is this many times the other. */
+/** Two rates clearly differ if one is this many times the other. */
 export const CHANGE_FACTOR = 1.3;
+/** A phase remembers at least this many answers and this many seconds. Its rates are then precise to 7 %. */
+const MEMORY = { answers: 200, seconds: 20 };
+/** A service neither falls behind nor catches up while its answers differ from the arrivals by less than this share. */
+const BALANCED_SHARE = 0.1;
 
 export interface Traffic {
   seconds: number;
@@ -15,6 +19,8 @@ export interface Traffic {
   requestSeconds: number;
   cpuSeconds: number;
 }
+
+export type Throughput = Pick<Traffic, 'served' | 'instanceSeconds'>;
 
 export const NO_TRAFFIC: Readonly<Traffic> = trafficOf({ ready: 0, cpu: 0 }, 0);
 
@@ -38,27 +44,45 @@ export function sum(earlier: Traffic, later: Traffic, kept = 1): Traffic {
   return total;
 }
 
+/** Adds a window to a phase, in which older traffic fades. */
+export function extended(phase: Traffic, window: Traffic): Traffic {
+  return sum(phase, window, Math.exp(-Math.min(window.served / MEMORY.answers, window.seconds / MEMORY.seconds)));
+}
+
+export function isFallingBehind({ served, arrived }: Traffic): boolean {
+  return served <= (1 - BALANCED_SHARE) * arrived;
+}
+
+export function isBalanced({ served, arrived }: Traffic): boolean {
+  return Math.abs(served - arrived) < BALANCED_SHARE * arrived;
+}
+
 /** The requests that one instance served in a second, plus this many standard deviations of that figure. */
-export function throughputOf(traffic: Pick<Traffic, 'served' | 'instanceSeconds'>, deviations = 0): number {
+export function throughputOf(traffic: Throughput, deviations = 0): number {
   return Math.max(0, traffic.served + deviations * deviationOf(traffic.served)) / traffic.instanceSeconds;
 }
 
-/** Whether the first traffic has a clearly higher rate than the second, even if each is off by these deviations. */
+/** Whether the first traffic has a clearly higher rate than `scale` times the second, even if each is off by these deviations. */
 export function exceeds(
   first: Traffic,
   second: Traffic,
   count: 'arrived' | 'served',
   deviations: number,
-  factor = CHANGE_FACTOR,
+  scale = 1,
 ): boolean {
   const rate = (traffic: Traffic, sign: number): number =>
     (traffic[count] + sign * deviations * deviationOf(traffic[count])) / traffic.seconds;
-  return rate(first, -1) > factor * rate(second, 1);
+  return rate(first, -1) > CHANGE_FACTOR * scale * rate(second, 1);
 }
 
 /** The mean number of requests in flight. */
 export function inFlightOf({ requestSeconds, seconds }: Traffic): number {
   return seconds && requestSeconds / seconds;
+}
+
+/** The mean seconds that a request is in flight, by Little's law. */
+export function latencyOf({ requestSeconds, served }: Traffic): number {
+  return requestSeconds / served;
 }
 
 /** The standard deviation of a count of events that come at random. */
