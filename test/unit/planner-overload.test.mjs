@@ -121,3 +121,25 @@ test('a load that rises and falls while the first trial runs is not left with to
     assert.deepEqual(late, [], `seed ${seed}`);
   }
 });
+
+const secondsSlow = (records) => 10 * records.filter(({ latency }) => latency > 1500).length;
+
+test('a queue that drains at the maximum is not taken for the usual time of an answer', () => {
+  const plant = { kind: 'requests', jobSeconds: () => 0.1, excess: 'instance' };
+  const rate = (time) => (time < 400 ? 143 : 12);
+  for (let seed = 1; seed <= 4; seed++) {
+    const last = simulate(plannerWith(), { ...plant, seconds: 900, rate, max: 5, interval: 5, seed }).at(-1);
+    assert.ok(last.count >= 2 && last.latency < 400, `seed ${seed}: ${last.count} instances, ${last.latency} ms`);
+    const records = simulate(plannerWith(), { ...plant, seconds: 600, rate: () => 43, max: 6, bootSeconds: 30, seed });
+    assert.ok(secondsSlow(records) <= 100, `seed ${seed}: ${secondsSlow(records)} s`);
+  }
+});
+
+test('a service that becomes slower during its trial is not taken to have a bottleneck for long', () => {
+  const jobSeconds = (time) => (time > 15 ? 0.3 : 0.1);
+  for (let seed = 1; seed <= 4; seed++) {
+    const plant = { kind: 'requests', seconds: 900, rate: () => 30, jobSeconds, bootSeconds: 3, excess: 'instance' };
+    const slow = secondsSlow(simulate(plannerWith(), { ...plant, seed }));
+    assert.ok(slow <= 400, `seed ${seed}: ${slow} s`);
+  }
+});

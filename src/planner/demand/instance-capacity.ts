@@ -6,7 +6,7 @@
 import * as v from 'valibot';
 import { backoffSeconds } from '../../runtime/backoff';
 import { amount } from '../../schemas';
-import { CHANGE_FACTOR, throughputOf, type Throughput, type Traffic } from './traffic';
+import { throughputOf, type Throughput, type Traffic } from './traffic';
 
 /** A figure in doubt grows by e in this many seconds. That removes a fifth of the fleet in about 20 s. */
 const SEARCH_SECONDS = 100;
@@ -43,16 +43,10 @@ export class InstanceCapacity {
   }
 
   /** Takes any traffic. Instances were busy for no longer than requests were in flight. */
-  observe(traffic: Traffic): void {
-    const { served, instanceSeconds, requestSeconds } = traffic;
+  observe({ served, instanceSeconds, requestSeconds }: Traffic): void {
     const busy = { served, instanceSeconds: Math.min(instanceSeconds, requestSeconds || Infinity) };
-    const proven = throughputOf(busy, -2);
     this.highest = Math.max(this.highest, throughputOf(busy, -1));
-    // The measurement was wrong, or the service has become faster.
-    if (throughputOf(traffic, -2) > Math.max(this.value, CHANGE_FACTOR * (this.learned.upperBound ?? Infinity))) {
-      Object.assign(this.learned, { upperBound: null, measured: NO_MEASUREMENTS });
-    }
-    this.learned.value = Math.max(this.value, proven);
+    this.learned.value = Math.max(this.value, throughputOf(busy, -2));
   }
 
   /** Takes the traffic of full instances, and the highest capacity that fits this traffic. */

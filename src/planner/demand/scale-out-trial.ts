@@ -28,12 +28,10 @@ const MIN_USEFUL_SHARE = 0.75;
 const EVIDENCE = { answersToHelp: 20, secondsToFail: 15, answers: 100, maxSeconds: 40 };
 /** The most seconds that a new count needs to show its throughput. Clients that wait for an answer move to it late. */
 const SETTLING_SECONDS = { whileFallingBehind: 5, otherwise: 30 };
-/** The count to return to, over the knee. The spare instances show when the limit has gone. */
+/** The count to return to, over the lowest knee that is likely. Too few instances do more harm than too many. */
 const SPARE_FACTOR = 1.25;
 /** A fleet was full if it had this latency, or served this share of its requests, compared with the calm fleet. */
 const FULL = { slowdown: 1.15, servedShare: 0.95 };
-/** A service that has just started is not full while it has fewer than this share of its later requests in flight. */
-const STARTED_SHARE = 0.8;
 /** When to try again after more instances did not help. */
 const RETRY_SECONDS = { first: 600, longest: 3600 };
 
@@ -67,9 +65,13 @@ export class ScaleOutTrial {
 
   /** `isEvidence` says that requests waited, and that the load and the count were the same, for the whole window. */
   learn(window: Traffic, ready: number, isEvidence: boolean): Finding {
-    const counts = this.settle(window, ready) && isEvidence;
-    if (this.hasRisen(window, 'arrived') || (counts && this.hasRisen(window, 'served'))) this.phases.clear();
-    else if (counts) this.phases.set(ready, extended(this.at(ready), window));
+    const isCounted = this.settle(window, ready) && isEvidence;
+    if (this.hasRisen(window, 'arrived') || (isCounted && this.hasRisen(window, 'served'))) this.phases.clear();
+    else if (isCounted) this.phases.set(ready, extended(this.at(ready), window));
+    // If this count serves less than the largest, its instances are full, whatever smaller fleets seemed to show.
+    if (isCounted && exceeds(this.at(Math.max(...this.phases.keys())), this.at(ready), 'served', 1)) {
+      for (const count of this.phases.keys()) if (count < ready) this.phases.delete(count);
+    }
 
     const finding = this.judge();
     if (finding.verdict === 'failed') this.failedSeconds += window.seconds;
@@ -104,7 +106,7 @@ export class ScaleOutTrial {
     const verdict = this.verdictOn(largest, fit);
     const hasHelped = fit.knee.likely > CHANGE_FACTOR * smallest || wasFull(this.at(smallest), this.at(largest));
     const useful = Math.max(fit.knee.likely, hasHelped ? smallest : 0);
-    // A single instance has no spare one beside it, which a service that loses requests should have.
+    // A service that loses requests keeps two instances, because few answers cannot tell a knee of 1 from one of 2.
     const floor = Math.max(this.firstCount, isFallingBehind(this.at(largest)) ? 2 : 1);
     return {
       ...fit,
@@ -137,8 +139,7 @@ export class ScaleOutTrial {
 /** Whether a fleet did clearly worse than the calm fleet after it. Requests that were still in service are not lost. */
 export function wasFull(fleet: Traffic, calm: Traffic): boolean {
   const served = fleet.served + 2 * deviationOf(fleet.served);
-  const hadStarted = inFlightOf(fleet) > STARTED_SHARE * inFlightOf(calm);
-  const wasSlower = hadStarted && latencyOf({ ...fleet, served }) > FULL.slowdown * latencyOf(calm);
+  const wasSlower = latencyOf({ ...fleet, served }) > FULL.slowdown * latencyOf(calm);
   const servedShare = (served + inFlightOf(calm)) / fleet.arrived;
   return wasSlower || servedShare < FULL.servedShare * Math.min(1, calm.served / calm.arrived);
 }

@@ -72,7 +72,8 @@ export class ServiceModel {
     const { detector } = this;
     const inFlightBefore = inFlightOf(this.previous?.window ?? NO_TRAFFIC);
     const factor = this.trial ? QUEUEING_FACTOR.toLast : QUEUEING_FACTOR.toBegin;
-    const isQueueing = (mayProbe || detector.serviceSeconds !== null) && detector.isQueueing(window, factor);
+    const mayQueue = mayProbe || this.trial !== undefined || detector.serviceSeconds !== null;
+    const isQueueing = mayQueue && detector.isQueueing(window, factor);
     const isCongested = isQueueing || detector.isLosing(window, inFlightBefore);
     const whole = this.extendPhase(window, ready, isCongested);
 
