@@ -28,14 +28,15 @@ for (const name of ['Proliot', 'Eliot', 'Planner']) {
     const { payload: tally } = await red.next('tally', 90);
     assert.deepEqual(tally.statuses, { 200: tally.requests });
 
-    await until(() => red.received('events').some(({ topic }) => topic === 'removed'), 'an instance to go', 90);
+    // Half a second of CPU is a noisy reading, so a first boot may be cancelled before the one that is needed.
+    const events = () =>
+      red
+        .received('events')
+        .map(({ topic }) => topic)
+        .join();
+    await until(() => /^booting,ready,.*booting,ready,.*draining,removed/.test(events()), events, 90);
     const actions = red.received('decisions').map(({ decision }) => decision.action);
     assert.match(actions.join(), /\ballocate.*deallocate/);
-    const events = red
-      .received('events')
-      .map(({ topic }) => topic)
-      .join();
-    assert.match(events, /^booting,ready,.*booting,ready,.*draining,removed/);
     assert.match(
       (await call(url, { method: 'POST', body: '<Poll>urn:epc:id:sgtin:0614141.107346.7</Poll>' })).text,
       /107346\.7<.*receiving/,
