@@ -257,6 +257,33 @@ export function describeConsumer(setting) {
     });
   });
 
+  // Any deploy sends a probe at once, so these tests do not run beside others.
+  describe('outages', () => {
+    const outages = {
+      refused: /^service down/,
+      503: /^service down/,
+      500: /^service down/,
+      401: /^the login is refused/,
+    };
+    for (const [outage, status] of Object.entries(outages)) {
+      test(`a service that is down (${outage}) gets only probes, and nothing is parked`, async (t) => {
+        let down = true;
+        const service = await startService(t, () => (down ? Number(outage) : 200));
+        if (outage === 'refused') service.close();
+        const usesAttempts = outage === '500' || outage === '401';
+        const tab = await call(t, 60, service, { prefetch: 3 }, { attempts: usesAttempts ? 12 : 1 });
+        assert.equal((await tab.status('consumer', status)).fill, 'yellow');
+
+        const [before, since] = [tab.received('sent').length, Date.now()];
+        await tab.take('samples', tab.received('samples').length + 5);
+        assert.ok(tab.received('sent').length - before <= 5 + (Date.now() - since) / 1000);
+        down = false;
+        if (outage === 'refused') await service.reopen();
+        await until(() => accepted(service).size === 60, 'all to be accepted', 60);
+      });
+    }
+  });
+
   describe('calls to an API', { concurrency: 10 }, () => {
     test('2xx acks, 4xx parks at once, 5xx and 408 after their attempts, and 429 and 503 use none', async (t) => {
       const codes = [200, 404, 500, 408, 429, 503, 204];
@@ -299,30 +326,6 @@ export function describeConsumer(setting) {
       await tab.parked(1);
       assert.deepEqual(attempts(tab.received('sent')), [1, 2, 3]);
     });
-
-    const outages = {
-      refused: /^service down/,
-      503: /^service down/,
-      500: /^service down/,
-      401: /^the login is refused/,
-    };
-    for (const [outage, status] of Object.entries(outages)) {
-      test(`a service that is down (${outage}) gets only probes, and nothing is parked`, async (t) => {
-        let down = true;
-        const service = await startService(t, () => (down ? Number(outage) : 200));
-        if (outage === 'refused') service.close();
-        const usesAttempts = outage === '500' || outage === '401';
-        const tab = await call(t, 60, service, { prefetch: 3 }, { attempts: usesAttempts ? 12 : 1 });
-        assert.equal((await tab.status('consumer', status)).fill, 'yellow');
-
-        const [before, since] = [tab.received('sent').length, Date.now()];
-        await tab.take('samples', tab.received('samples').length + 5);
-        assert.ok(tab.received('sent').length - before <= 5 + (Date.now() - since) / 1000);
-        down = false;
-        if (outage === 'refused') await service.reopen();
-        await until(() => accepted(service).size === 60, 'all to be accepted', 60);
-      });
-    }
 
     test('two bad messages on a quiet queue are parked, and are no outage', async (t) => {
       const tab = await call(t, 2, await startService(t, () => 500), {}, { attempts: 4 });
