@@ -1,14 +1,12 @@
 // Seeded services under more load than their first instance can serve, and what a planner must achieve on each.
-import { Random } from '#src/lab/random';
+import { choicesFor } from './choices.mjs';
 import { simulate } from './job-simulator.mjs';
 
 /** Keeps the count of simulated requests, and with it the time of a run, small. */
 const MAX_RATE = 250;
 
 export function overloadedService(seed) {
-  const random = new Random(seed);
-  const pick = (...values) => values[Math.floor(random.uniform() * values.length)];
-  const between = (low, high) => low * (high / low) ** random.uniform();
+  const { pick, between } = choicesFor(seed);
   const service = {
     seed,
     serviceSeconds: between(0.03, 5),

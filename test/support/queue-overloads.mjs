@@ -1,5 +1,5 @@
 // Seeded queue workers under more jobs than the first worker can do, and what a planner must achieve on each.
-import { Random } from '#src/lab/random';
+import { choicesFor } from './choices.mjs';
 import { simulate } from './job-simulator.mjs';
 
 const MAX_WAIT = 30;
@@ -11,9 +11,7 @@ const END = { seconds: 400, jobTimes: 30 };
 const LATE_SHARE = { planned: 0.05, max: 0.15 };
 
 export function overloadedWorkers(seed) {
-  const random = new Random(seed);
-  const pick = (...values) => values[Math.floor(random.uniform() * values.length)];
-  const between = (low, high) => low * (high / low) ** random.uniform();
+  const { pick, between } = choicesFor(seed);
   const workers = {
     seed,
     meanSeconds: between(0.05, 200),

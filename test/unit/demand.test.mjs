@@ -3,15 +3,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { simulate } from '#support/job-simulator';
 import { plannerWith } from '#support/scaling';
+import { atMost, during, highest, mean, workers } from '#support/simulated-runs';
 
 const service = (plant, options) =>
   simulate(plannerWith(options), { kind: 'requests', jobSeconds: () => 0.1, ...plant });
-const workers = (plant, options) =>
-  simulate(plannerWith(options), { kind: 'queue', min: 0, initial: 0, jobSeconds: () => 1, ...plant });
-const during = (records, from, to = Infinity) => records.filter(({ time }) => time > from && time <= to);
-const highest = (records, field) => Math.max(...records.map((record) => record[field] ?? 0));
-const mean = (records, field) => records.reduce((sum, record) => sum + record[field], 0) / records.length;
-const atMost = (value, limit, what) => assert.ok(value <= limit, `${what}: ${value} is over ${limit}`);
 
 const RATES_ONLY = ['offered', 'served'];
 const WITHOUT_FAILED = [...RATES_ONLY, 'latency', 'concurrency'];

@@ -5,13 +5,7 @@ import { readSample } from '#src/scaling/sample';
 import { simulate } from '#support/job-simulator';
 import { faultsOf, overloadedWorkers, runWorkers } from '#support/queue-overloads';
 import { plannerWith } from '#support/scaling';
-
-const workers = (plant, options) =>
-  simulate(plannerWith(options), { kind: 'queue', min: 0, initial: 0, jobSeconds: () => 1, ...plant });
-const during = (records, from, to = Infinity) => records.filter(({ time }) => time > from && time <= to);
-const highest = (records, field) => Math.max(...records.map((record) => record[field] ?? 0));
-const mean = (records, field) => records.reduce((sum, record) => sum + record[field], 0) / records.length;
-const atMost = (value, limit, what) => assert.ok(value <= limit, `${what}: ${value} is over ${limit}`);
+import { atMost, during, highest, mean, workers } from '#support/simulated-runs';
 
 const BACKLOG_ONLY = ['backlog'];
 
