@@ -7,7 +7,7 @@ import { deviationOf } from './traffic';
 
 /** A mean of this many events over this many seconds is precise enough. Its standard deviation is 7 % at most. */
 const ENOUGH = { events: 200, seconds: 10 };
-/** Rates agree within this many standard deviations. With 2, chance alone removes an instance every few minutes. */
+/** Rates agree within this many standard deviations. With 2, a chance dip left a simulated fleet too small. */
 const DEVIATIONS = 2.5;
 /** Older samples say little about the present. */
 const MAX_SECONDS = 120;

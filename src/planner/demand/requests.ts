@@ -28,7 +28,7 @@ import { hasJumped, type Demand, type DemandEstimator, type Timing } from './typ
 const WINDOW_SECONDS = 4.5;
 /** Square-root staffing: n requests in service at random times need about n + this × √n places. */
 const STAFFING_FACTOR = { toAdd: 0.5, toKeep: 0.8 };
-/** A service that refuses what it cannot serve at once needs this many times the reserve. It then loses about 3 %. */
+/** A service that refuses what it cannot serve at once gets this many times the reserve. In simulation it then loses under 5 %. */
 const SHEDDING_RESERVE = 2.5;
 /** The count of a congested fleet over its load. A smaller step would be too small for a trial to judge. */
 const CONGESTION_FACTOR = 1.5;
