@@ -80,6 +80,7 @@ function migrateDemand({ cpu, requests, queue, ownUnit }: v.InferOutput<typeof d
         upperBound: capacity,
         measured: { served: capacity ?? 0, instanceSeconds: 1, count: capacity ? confirmations + 1 : 0 },
       },
+      shedsLoad: false,
     },
     queue: {
       fromRates: { measured: { workerSeconds, jobs }, bound: { workerSeconds: 0, jobs: 0 }, slots },

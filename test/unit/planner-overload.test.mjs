@@ -3,6 +3,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Random } from '#src/lab/random';
 import { fitKnee } from '#src/planner/demand/knee';
+import { ServiceModel } from '#src/planner/demand/service-model';
+import { restoreState, STATE_VERSION } from '#src/planner/state';
 import { simulate } from '#support/job-simulator';
 import { faultsOf, overloadedService, runOverload } from '#support/overloads';
 import { plannerWith } from '#support/scaling';
@@ -142,4 +144,23 @@ test('a service that becomes slower during its trial is not taken to have a bott
     const slow = secondsSlow(simulate(plannerWith(), { ...plant, seed }));
     assert.ok(slow <= 400, `seed ${seed}: ${slow} s`);
   }
+});
+
+test('a fleet whose queue is draining still follows a load that rises', () => {
+  const rate = (time) => Math.min(120, 12 + time / 3);
+  for (let seed = 1; seed <= 4; seed++) {
+    const plant = { kind: 'requests', seconds: 600, rate, jobSeconds: () => 0.1, bootSeconds: 60, excess: 'instance' };
+    const records = simulate(plannerWith(), { ...plant, seed });
+    // The load reaches its top at 324 s, and then it needs more than 12 instances.
+    const { ready } = records.find(({ time }) => time >= 324);
+    assert.ok(ready > 12, `seed ${seed}: ${ready} instances`);
+  }
+});
+
+test('a planner remembers after a restart that its service sheds load', () => {
+  const planner = plannerWith();
+  const plant = { kind: 'requests', rate: () => 200, slots: 5, jobSeconds: () => 0.1, excess: 'shed', bootSeconds: 2 };
+  simulate(planner, { ...plant, seconds: 400 });
+  const state = restoreState(JSON.parse(JSON.stringify({ version: STATE_VERSION, state: planner.save() })));
+  assert.equal(new ServiceModel(state.demand.requests).shedsLoad, true);
 });

@@ -13,8 +13,8 @@ import { deviationOf, type Traffic } from './traffic';
 
 /** A shorter wait, in seconds, is the noise of a network or a garbage collector. */
 const MIN_WAIT_SECONDS = 0.05;
-/** Arrivals and answers that differ by less than this share are equal. */
-const BALANCE_SHARE = 0.02;
+/** If a smaller share of the arrivals gets no answer, that is an error of measurement. */
+const MIN_LOSS_SHARE = 0.02;
 /** Fewer answers do not show the service time. */
 const MIN_ANSWERS = 5;
 
@@ -35,7 +35,7 @@ export class CongestionDetector {
   }
 
   get losesRequests(): boolean {
-    return this.baseline.lossShare > BALANCE_SHARE;
+    return this.baseline.lossShare > MIN_LOSS_SHARE;
   }
 
   /**
@@ -61,7 +61,7 @@ export class CongestionDetector {
     const unanswered = arrived - served - (this.isShedding(traffic) ? 0 : failed);
     const inService = (arrived / seconds) * (this.serviceSeconds ?? 0);
     const usualLoss = arrived * this.baseline.lossShare;
-    const expected = Math.max(0, inService - inFlightBefore) + usualLoss + BALANCE_SHARE * arrived;
+    const expected = Math.max(0, inService - inFlightBefore) + usualLoss + MIN_LOSS_SHARE * arrived;
     return unanswered > expected + 3 * deviationOf(2 * Math.min(inService, arrived) + usualLoss);
   }
 

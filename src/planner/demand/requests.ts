@@ -147,7 +147,9 @@ export class RequestDemand implements DemandEstimator {
     const mayJump = helps && (isMeasured || cpu >= FULL_CPU);
     const jumpLimit = known ? explained : Math.min(explained, mayJump ? MAX_GROWTH.explained * ready : 0);
     const stepLimit = helps ? Math.ceil((state.isRetry ? MAX_GROWTH.retry : MAX_GROWTH.step) * ready) : 0;
-    const limit = Math.max(present, stepLimit, state.isRetry ? 0 : jumpLimit);
+    const growthLimit = Math.max(stepLimit, state.isRetry ? 0 : jumpLimit);
+    // A fleet whose queue is draining is large enough for now. It only follows a load that rises.
+    const limit = Math.max(present, Math.min(growthLimit, state.isEasing ? explained : Infinity));
 
     const cause = capitalized(this.symptom());
     return {

@@ -31,11 +31,17 @@ const SHED_SHARE = 0.05;
 /** Fewer answers do not measure the capacity. */
 const MIN_ANSWERS = 5;
 
-export const serviceSchema = v.object({ baseline: baselineSchema, capacity: capacitySchema });
+export const serviceSchema = v.object({
+  baseline: baselineSchema,
+  capacity: capacitySchema,
+  shedsLoad: v.optional(v.boolean(), false),
+});
 export type LearnedService = v.InferOutput<typeof serviceSchema>;
 
 export interface Congested extends Finding {
   name: 'congested';
+  /** The queue is draining, or it is gone. */
+  isEasing: boolean;
   /** Many requests are lost, or answers are far slower than they have been. */
   isHarmful: boolean;
 }
@@ -51,11 +57,12 @@ export class ServiceModel {
   private previous: { window: Traffic; ready: number; isCongested: boolean } | undefined;
   /** The traffic since the count of instances changed, or since requests began or ceased to wait. */
   private phase = NO_TRAFFIC;
-  private hasShed = false;
+  private hasShed: boolean;
 
   constructor(learned?: LearnedService) {
     this.detector = new CongestionDetector(learned?.baseline);
     this.capacity = new InstanceCapacity(learned?.capacity);
+    this.hasShed = learned?.shedsLoad ?? false;
   }
 
   get state(): Readonly<ServiceState> {
@@ -89,7 +96,7 @@ export class ServiceModel {
   }
 
   save(): LearnedService {
-    return { baseline: this.detector.save(), capacity: this.capacity.save() };
+    return { baseline: this.detector.save(), capacity: this.capacity.save(), shedsLoad: this.hasShed };
   }
 
   /** Returns what it added to the phase. It adds nothing if new instances or a new load came during the window. */
@@ -114,12 +121,11 @@ export class ServiceModel {
 
   private followTrial(finding: Finding, ready: number, isEasing: boolean): void {
     const { phase, detector } = this;
-    const { count, hasHelped, isRetry, present } = finding;
+    const { verdict, count, hasHelped, isRetry, present } = finding;
     const isLosing = phase.served + 2 * deviationOf(phase.served) < (1 - NORMAL.lossShare) * phase.arrived;
     const isSlow = detector.serviceSeconds !== null && detector.isQueueing(phase, NORMAL.slowdown);
     const isHarmful = isLosing || (isSlow && !isEasing && !isRetry && !hasHelped);
-    const verdict = isEasing && finding.verdict === 'helps' ? 'open' : finding.verdict;
-    this.current = { ...finding, name: 'congested', verdict, isHarmful };
+    this.current = { ...finding, name: 'congested', isEasing, isHarmful };
 
     // Until more instances are known to have helped, the smaller fleet must be seen too.
     const isFinal = verdict === 'failed' && (hasHelped ? ready >= count : ready === count);
