@@ -47,7 +47,6 @@ test('a file is picked or dropped, previewed, narrowed to one series, and replay
   await preview.getByText(/^Set the Series/).waitFor();
   await preview.getByRole('button', { name: 'Aggregated' }).click();
   await preview.getByText(/^Set the Column/).waitFor();
-  await preview.getByText(/^Press "load" under the column/).waitFor();
   const chosen = preview.getByRole('button', { name: 'Aggregated' });
   await chosen.hover();
   assert.equal(await chosen.evaluate((button) => getComputedStyle(button).color), 'rgb(255, 255, 255)');

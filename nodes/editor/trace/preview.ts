@@ -5,13 +5,6 @@ import { brief, briefSeconds } from '../../../src/values';
 type Choose = (setting: 'timeColumn' | 'column' | 'series', value: string) => void;
 type Played = NonNullable<Preview['played']>;
 
-/** By the first words of a question, the buttons that answer it. */
-const BUTTON_HINTS = {
-  'Set the Column': 'Press "load" under the column that you want to play.',
-  'Set the Time column': 'Press "time" under the column that has the times.',
-  'Set the Series': 'Press the name of the series that you want to play.',
-};
-
 export function drawPreview(preview: Preview, settings: Record<string, unknown>, choose: Choose): JQuery[] {
   const { columns, series, problem, played } = preview;
   const option = (setting: Parameters<Choose>[0], value: string, label: string, chosen: unknown): JQuery =>
@@ -41,15 +34,14 @@ export function drawPreview(preview: Preview, settings: Record<string, unknown>,
   );
   const choices = [...series.map((name) => [name, name]), ['*', 'all rows']];
   const seriesChoice = $('<p>')
-    .text('Series: ')
+    .text('Press a series to play it: ')
     .append(choices.map(([value, label]) => option('series', value, label, settings.series)));
-  const hints = Object.entries(BUTTON_HINTS).filter(([question]) => problem?.startsWith(question));
 
   return [
     ...(problem ? [drawProblem(problem)] : []),
-    ...hints.map(([, hint]) => $('<p>').text(hint)),
     ...(played ? drawPlayed(played) : []),
     ...(series.length ? [seriesChoice] : []),
+    ...(columns.length > 1 ? [$('<p>').text('Press "time" or "load" under a column to choose it.')] : []),
     $('<div class="headroom-trace-rows">').append(table),
   ];
 }
