@@ -3,34 +3,49 @@ import { shortName } from './describe';
 import { involves } from './node-ids';
 import type { FlowsEvent, Red, RedNode, StoredNode } from './red';
 
-/** By id, the names of the subflow instances. They are found once for each deploy. */
-let instanceNames: Map<string, string> | undefined;
-
-/** Such as "Orders / consumer". A node outside a subflow keeps its name. */
-export function fullNameOf(red: Red, node: RedNode): string | undefined {
-  // The path is the id of the tab, those of the instances, and that of the node.
-  const instanceIds = String(red.util.evaluateNodeProperty('NR_NODE_PATH', 'env', node))
-    .split('/')
-    .slice(1, -1);
-  if (!instanceIds.length) return node.name;
-  const names = (instanceNames ??= nameInstances(red));
-  return [...instanceIds.map((id) => names.get(id) ?? id), node.name || shortName(node.type)].join(' / ');
+/** Nodes of one type and name in one subflow form a group, in which they are numbered. All tabs count as one subflow. */
+interface Naming {
+  name: string;
+  group: string;
+  number: number;
 }
 
-/** An instance without a name has its subflow's. The second instance with the same name is "Name 2". */
-function nameInstances(red: Red): Map<string, string> {
+/** By id. They are found once for each deploy. */
+let namings = new Map<string, Naming>();
+let isOutdated = true;
+
+/** Such as "Orders / consumer", or "Orders 2 / consumer" in a second instance. A node outside a subflow keeps its name. */
+export function fullNameOf(red: Red, node: RedNode): string | undefined {
+  // The path is the id of the tab, those of the instances, and that of the node.
+  const [, ...ids] = String(red.util.evaluateNodeProperty('NR_NODE_PATH', 'env', node)).split('/');
+  if (ids.length < 2) return node.name;
+  if (isOutdated) namings = nameNodes(red, namings);
+  isOutdated = false;
+  const parts = ids.map((id, index) => {
+    const { name = id, number = 1 } = namings.get(id) ?? {};
+    const shown = index === ids.length - 1 ? node.name || shortName(node.type) : name;
+    return number > 1 ? `${shown} ${number}` : shown;
+  });
+  return parts.join(' / ');
+}
+
+/** A node keeps its earlier number, because a deploy may leave it running under that name. */
+function nameNodes(red: Red, earlier: Map<string, Naming>): Map<string, Naming> {
   const stored = new Map<string, StoredNode>();
   red.nodes.eachNode((config) => void stored.set(config.id, config));
-  const names = new Map<string, string>();
-  const counts = new Map<string, number>();
-  for (const { id, type, name: ownName } of stored.values()) {
-    if (!type.startsWith('subflow:')) continue;
+  const result = new Map<string, Naming>();
+  const highest = new Map<string, number>();
+  for (const { id, type, name: ownName, z } of stored.values()) {
     const name = ownName || stored.get(type.replace('subflow:', ''))?.name || type;
-    const count = (counts.get(`${type} ${name}`) ?? 0) + 1;
-    counts.set(`${type} ${name}`, count);
-    names.set(id, count > 1 ? `${name} ${count}` : name);
+    const group = [stored.get(String(z))?.type === 'subflow' ? z : '', type, name].join();
+    const number = earlier.get(id)?.group === group ? earlier.get(id)!.number : 0;
+    highest.set(group, Math.max(number, highest.get(group) ?? 0));
+    result.set(id, { name, group, number });
   }
-  return names;
+  for (const naming of result.values()) {
+    if (!naming.number) highest.set(naming.group, (naming.number = highest.get(naming.group)! + 1));
+  }
+  return result;
 }
 
 let isGone: (id: string) => boolean = () => false;
@@ -41,7 +56,7 @@ export function isRemovedFromSubflow(id: string): boolean {
 }
 
 export function watchSubflows(red: Red): void {
-  red.events.on('flows:starting', () => (instanceNames = undefined));
+  red.events.on('flows:starting', () => (isOutdated = true));
   red.events.on('flows:stopping', ({ config, diff }: FlowsEvent) => {
     const stored = new Set(config.flows.map(({ id }) => id));
     isGone = (id) => !stored.has(id) && involves(id, diff?.removed ?? []);
