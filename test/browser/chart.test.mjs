@@ -363,8 +363,9 @@ for (const { version, colorScheme, platform } of platforms) {
       const winners = await table.locator('.headroom-best', { hasText: 'ascending' }).allInnerTexts();
       assert.deepEqual(
         winners.map((text) => /cost (\d+)/.exec(text)[1]),
-        ['20', '2'],
+        ['2', '20'],
       );
+      assert.match(await section('Table II').locator('.headroom-winners div').first().innerText(), /cost 2 ×/);
 
       await table.getByRole('button', { name: 'saturation' }).click();
       const cells = await table.locator('td:nth-child(3)').allInnerTexts();

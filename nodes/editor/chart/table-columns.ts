@@ -1,6 +1,7 @@
 /** A table's rows as they are shown: which columns, in what order, and what goes with each. */
 import { columnsOf } from '../../../src/chart/csv';
 import { cellText } from '../../../src/chart/format';
+import { splitLabel } from '../../../src/chart/labels';
 import type { Row, TableLayout } from '../../../src/chart/types';
 import type { Preferences } from './preferences';
 
@@ -36,9 +37,17 @@ export function textAt(row: Row, key: string): string {
   return Object.hasOwn(row, key) ? cellText(row[key]) : '';
 }
 
+/** The best rows. Those with the latest settings come first, because the user has just played them. */
+export function bestRows(rows: Row[]): Row[] {
+  const variantOf = (row: Row): string => splitLabel(String(Object.values(row)[0])).variant;
+  const variants = rows.map(variantOf);
+  const recency = (row: Row): number => variants.lastIndexOf(variantOf(row));
+  return rows.filter((row) => markOf(row) === 'best').sort((a, b) => recency(b) - recency(a));
+}
+
 /** Until the user sorts, the best rows come first, so that they are in view. Empty cells always go last. */
 export function sortRows(rows: Row[], sorting: Preferences['sorting']): Row[] {
-  if (!sorting) return rows.toSorted((a, b) => Number(markOf(b) === 'best') - Number(markOf(a) === 'best'));
+  if (!sorting) return [...bestRows(rows), ...rows.filter((row) => markOf(row) !== 'best')];
   const { key, descending } = sorting;
   return rows.toSorted((one, other) => {
     const [a, b] = [one[key], other[key]];

@@ -6,7 +6,7 @@ import { button } from '../sidebar/section';
 import { downloadCsv } from './download';
 import { downloadTableImage } from './image';
 import type { Preferences } from './preferences';
-import { markOf, shownColumns, sortRows, tableText, textAt, type ScoreColumn } from './table-columns';
+import { bestRows, markOf, shownColumns, sortRows, tableText, textAt, type ScoreColumn } from './table-columns';
 
 type Sorting = Preferences['sorting'];
 
@@ -44,7 +44,7 @@ export class TableView {
 
   show(rows: Row[], layout: TableLayout): void {
     this.rows = rows;
-    const best = rows.filter((row) => markOf(row) === 'best');
+    const best = bestRows(rows);
     this.note.text(layout.best && best.length ? `★ ${layout.best}` : '');
     this.columns = rows.some((row) => Object.keys(row).length) ? shownColumns(rows, layout) : [];
     const [name, ranking = name] = this.columns;
