@@ -1,23 +1,23 @@
 /**
  * The palette: its groups, the order of the nodes in each, and the words by which a search finds a node besides its name.
- * The words also appear in the quick-add list, so a node has only a few.
+ * The words also appear in the quick-add list, so a node has only a few. A search also finds the start of a word.
  */
 export const palette: Record<string, Record<string, string>> = {
   messaging: {
     publisher: 'queue, send, buffer, RabbitMQ, AMQP',
-    consumer: 'queue, retry, rate limit, RabbitMQ, AMQP',
-    ack: 'acknowledge, retry, dead letter',
-    adaptive: 'rate limit, throttle, API quota, prefetch',
+    consumer: 'queue, retry, rate limiter, RabbitMQ, AMQP',
+    ack: 'acknowledge, nack, retry, retries, backoff, dead letter',
+    adaptive: 'rate limiter, throttle, API quota, prefetch',
     request: 'RPC, reply, RabbitMQ, AMQP',
     metrics: 'Prometheus, Grafana, monitoring',
     broker: '',
   },
   sensors: {
-    forecast: 'sensor, predict, trend, anomaly',
+    forecast: 'sensor, prediction, trend, anomaly',
     alarm: 'sensor, alert, threshold, anomaly, watchdog',
     chart: 'graph, plot, table',
-    aging: 'smooth, moving average, filter, EWMA',
-    arima: 'forecast, predict, time series',
+    aging: 'smoothing, moving average, filter, EWMA',
+    arima: 'forecast, prediction, time series',
   },
   control: {
     pid: 'thermostat, temperature, heating, controller',
@@ -35,10 +35,10 @@ export const palette: Record<string, Record<string, string>> = {
   scaling: {
     'cpu-monitor': 'autoscale, fleet',
     'queue-monitor': 'autoscale, backlog, workers',
-    planner: 'autoscale, autoscaling, scale to zero',
+    planner: 'autoscaler, autoscaling, scale to zero',
     decider: 'autoscale, Proliot, HPA, KEDA, Knative',
     allocator: 'autoscale, fleet, Docker, Kubernetes, AWS',
-    proxy: 'HTTP, load balancer',
+    proxy: 'HTTP, reverse proxy, load balancer',
     provider: 'fleet, cloud API',
     fleet: '',
   },

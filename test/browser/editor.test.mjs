@@ -14,9 +14,11 @@ const PACK = '@headroom-loops/node-red';
 const SEARCHES = {
   thermostat: 'onoff-hysteresis pid relay',
   smooth: 'aging',
+  smoothing: 'aging',
   graph: 'chart',
   retry: 'ack consumer',
   'rate limit': 'adaptive consumer',
+  backoff: 'ack',
   rabbitmq: 'consumer publisher request',
   predict: 'arima forecast',
   alert: 'alarm',
