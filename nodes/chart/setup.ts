@@ -11,8 +11,9 @@ import type { Field } from '../kit/settings';
 
 type Config = Parameters<Parameters<Red['nodes']['eachNode']>[0]>[0];
 
-/** Other text, such as a URL or a command, may hold a secret or be long, and is shown as a digest. */
+/** Plain words and lists of numbers are shown. Other text, such as a URL or a command, may hold a secret or be long, and is shown as a digest. */
 const PLAIN_WORDS = /^(?!\/)[\p{L}\d_ .,%/()-]{1,30}$/u;
+const NUMBER_LIST = /^(?=.{1,80}$)-?[\d.]+(, ?-?[\d.]+)+$/;
 
 /** Inside a subflow it is empty, since the deployed flows do not hold an instance's nodes. */
 export function readSetup({ red, id }: Pick<Host, 'red' | 'id'>): Setup {
@@ -58,5 +59,6 @@ function showValue(field: Field, value: unknown): string {
 
   const text = Array.isArray(value) ? value.join(', ') : typeof value === 'string' ? value : JSON.stringify(value);
   if (!text || text === '{}') return 'not set';
-  return PLAIN_WORDS.test(text) ? text : `(${createHash('sha256').update(text).digest('hex').slice(0, 4)})`;
+  if (PLAIN_WORDS.test(text) || NUMBER_LIST.test(text)) return text;
+  return `(${createHash('sha256').update(text).digest('hex').slice(0, 4)})`;
 }
