@@ -46,7 +46,7 @@ const settings = {
       }),
       whenFull: choice({
         label: 'When full',
-        help: 'A refused message goes to Catch. Dropping takes the oldest messages of the largest queue.',
+        help: 'A refused message goes to Catch. If you choose to drop messages, the oldest messages of the largest queue are deleted.',
         choices: { refuse: 'Refuse new messages', dropOldest: 'Drop the oldest messages' },
         default: 'refuse',
       }),

@@ -19,7 +19,7 @@ export function consumerMetrics(condition: Progress | string, totals: Totals, gi
     ['service_down', '1 while the service gets only probes.', progress && (progress.outage ? 1 : 0)],
     ['deliveries_total', 'Deliveries released into the flow.', totals.released],
     ['results_total', 'Deliveries settled, by result: accepted, refused, failed or parked.', byResult],
-    ['given_up_total', 'Messages that were parked, or rejected in place of that.', givenUp],
+    ['given_up_total', 'Messages that were parked, or rejected instead of being parked.', givenUp],
     ['skipped_total', 'Repeats that Unique by has acked.', totals.skipped],
   ];
   return [...sampleMetrics(progress), ...rows.map(metricOf)];

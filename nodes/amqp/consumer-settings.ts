@@ -38,7 +38,7 @@ const taking = only(
     }),
     uniqueBy: text({
       label: 'Unique by',
-      help: 'A message property. If a message with the same value is done or in work, a message is acked without entering the flow.',
+      help: 'A message property. If an earlier message had the same value and is done or still in the flow, the new message is acked and does not enter the flow.',
       placeholder: 'none; for example, payload.id',
       advanced: true,
     }),
@@ -52,11 +52,11 @@ const taking = only(
     }),
     store: {
       ...storeSetting,
-      help: 'A context store from settings.js in which Unique by keeps its values, in place of the headroom folder.',
+      help: 'The name of a context store in settings.js. If you enter one, Unique by keeps its values there and not in the headroom folder.',
     },
     ack: choice({
       label: 'Ack',
-      help: 'On receipt, a message is lost if its work fails, and the prefetch does not limit the work in progress.',
+      help: 'If messages are acked on receipt, a message is lost when its work fails, and the prefetch does not limit the work in progress.',
       choices: { manual: 'By an ack node, after the work', receipt: 'On receipt' },
       default: 'manual',
       advanced: true,
@@ -72,7 +72,7 @@ const taking = only(
     }),
     attempts: number({
       label: 'Attempts',
-      help: 'A message that has failed this many times is parked, unless the ack node has a number of its own.',
+      help: 'A message that has failed this many times is parked, unless the ack node has its own Attempts.',
       default: 12,
       integer: true,
       min: 1,
@@ -98,7 +98,7 @@ const taking = only(
     ...rabbitOnly({
       parkCopy: flag({
         label: 'Keep parked copies',
-        help: 'Untick only if the queue has a dead-letter exchange, which then gets the message in place of the parked queue.',
+        help: 'Turn this off only if the queue has a dead-letter exchange. A message that would be parked then goes to that exchange.',
         default: true,
         advanced: true,
       }),
@@ -110,14 +110,14 @@ const taking = only(
       }),
       streamStart: choice({
         label: 'Stream start',
-        help: 'Where a stream is first read. After that the consumer resumes where it was, until this setting changes.',
+        help: 'The place in a stream at which the consumer begins. After that, it continues where it stopped, until you change this setting.',
         choices: { next: 'The next message', first: 'The first message', time: 'A time' },
         default: 'next',
         advanced: true,
       }),
       streamTime: text({
         label: 'Stream time',
-        help: "With no zone, Node-RED's own. RabbitMQ starts at the batch of messages that holds this time.",
+        help: "A time without a zone is in Node-RED's time zone. RabbitMQ starts at the batch of messages that holds this time.",
         placeholder: '2026-03-01T08:00Z',
         format: {
           pattern: String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?`,
@@ -134,7 +134,7 @@ const taking = only(
 const topology = rabbitOnly({
   queueArguments: object({
     label: 'Queue arguments',
-    help: 'They are used if the queue does not exist and has to be declared.',
+    help: 'The consumer declares a missing queue with these arguments.',
     placeholder: '{"x-queue-type": "quorum"}',
     advanced: true,
   }),
@@ -146,7 +146,7 @@ const topology = rabbitOnly({
   }),
   exchangeType: choice({
     label: 'Exchange type',
-    help: 'It is used if the exchange does not exist and has to be declared.',
+    help: 'The consumer declares a missing exchange with this type.',
     choices: { topic: 'Topic', direct: 'Direct', fanout: 'Fanout', headers: 'Headers' },
     default: 'topic',
     advanced: true,
@@ -159,7 +159,7 @@ const topology = rabbitOnly({
   }),
   bindingArguments: object({
     label: 'Binding arguments',
-    help: 'What a headers exchange matches.',
+    help: 'The header values that a message must have, if the exchange is a headers exchange.',
     placeholder: '{"x-match": "all", "region": "eu"}',
     advanced: true,
   }),
@@ -183,7 +183,7 @@ export const consumerSettings = {
   }),
   autoStart: flag({
     label: 'Start on deploy',
-    help: 'When off, the node makes no connection until it receives the payload start.',
+    help: 'If this is off, the node makes no connection until it receives the payload `start`.',
     default: true,
   }),
   ...topology,

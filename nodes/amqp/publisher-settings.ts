@@ -29,7 +29,7 @@ export const publisherSettings = {
     help: 'If no queue takes a message, it waits until one does. A broadcast or a reply does not wait. A broadcast needs RabbitMQ.',
     choices: {
       queue: 'To at least one queue',
-      broadcast: 'As a broadcast: no listener is no error',
+      broadcast: 'As a broadcast, even if nobody listens',
       reply: 'As the reply to a request',
     },
     default: 'queue',

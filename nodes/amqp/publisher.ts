@@ -29,7 +29,8 @@ const deliveries: Deliveries = {
 
 export const publisher = defineNode({
   type: 'headroom-publisher',
-  summary: 'Publishes a message to a queue, through any outage, and passes it on when it is safe there.',
+  summary:
+    'Publishes a message to a queue, and passes it on when it is safe there. During an outage, the message waits.',
   input: 'message',
   outputs: ['confirmed'],
   labelledBy: 'routingKey',

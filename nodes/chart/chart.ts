@@ -18,7 +18,7 @@ const settings = {
   properties: list({
     label: 'Properties',
     help: 'The message properties to draw, such as `consumer.backlog`, separated by commas. Each property has its own panel.',
-    placeholder: 'whatever the message holds',
+    placeholder: 'automatic',
   }),
   limit: number({
     label: 'History',

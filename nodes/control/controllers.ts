@@ -69,13 +69,14 @@ export const controllers = [
   }),
   defineController({
     name: 'onoff-deadzone',
-    summary: 'An On/Off controller that sends its lowest output near the setpoint.',
+    summary: 'An On/Off controller that sends its lowest output while the reading is near the setpoint.',
     settings: { band },
     law: ({ band }) => onOffDeadzone(band),
   }),
   defineController({
     name: 'onoff-hysteresis',
-    summary: 'An On/Off controller that keeps its output near the setpoint, as a thermostat does.',
+    summary:
+      'An On/Off controller that works like a thermostat. It does not switch while the reading is near the setpoint.',
     settings: { band },
     law: ({ band }) => onOffHysteresis(band),
   }),
@@ -87,7 +88,7 @@ export const controllers = [
   }),
   defineController({
     name: 'pid-deadzone',
-    summary: 'A PID controller that keeps its output near the setpoint.',
+    summary: 'A PID controller that does not change its output while the reading is near the setpoint.',
     settings: { ...gains, band, antiWindup },
     law: (options) => pidDeadzone(options.antiWindup, options.band, termsOf(options)),
   }),

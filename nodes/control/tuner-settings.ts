@@ -10,12 +10,12 @@ const onProcess = only(
     }),
     low: number({
       label: 'Low output',
-      help: 'The output for off. The tuner also sends it when the experiment ends early.',
+      help: 'The output that turns the process off. The tuner also sends it when the experiment ends early.',
       default: 0,
     }),
     high: number({
       label: 'High output',
-      help: 'The output for on. A lower value gives smaller swings.',
+      help: 'The output that turns the process on. A lower value gives smaller swings.',
       default: 100,
       above: 'low',
     }),
@@ -48,7 +48,7 @@ const onConsumer = only(
   {
     experiment: choice({
       label: 'Experiment',
-      help: 'Climbing takes longer, but it also measures the prefetches above 2.',
+      help: 'An experiment that raises the prefetch step by step takes longer, but it also measures the prefetches above 2.',
       choices: { alternation: 'Alternate prefetch 1 and 2', staircase: 'Climb from prefetch 1' },
       default: 'alternation',
       when: { method: ['amigo', 'cohen-coon', 'ziegler-nichols'] },

@@ -47,7 +47,7 @@ export const settings = {
   }),
   seasonalOrder: text({
     label: 'Seasonal order',
-    help: 'P, D and Q. They are used only if there is a season.',
+    help: 'The seasonal orders P, D and Q. They are used only if you set a season.',
     default: '0,1,1',
     format: { pattern: orderPattern('[0-2]', '[01]'), name: 'P,D,Q such as 0,1,1, with P and Q up to 2 and D up to 1' },
     advanced: true,

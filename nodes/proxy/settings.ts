@@ -25,7 +25,7 @@ export const settings = {
   fleet: config(fleet, { label: 'Fleet', help: 'Requests go to the ready instances of this fleet.' }),
   backends: list({
     label: 'Back ends',
-    help: 'Without a fleet, requests go to these URLs.',
+    help: 'If you choose no fleet, requests go to these URLs.',
     placeholder: 'http://127.0.0.1:3001',
     multiline: true,
     format: { pattern: 'https?://[^\\s/?#@\\\\]+/?', name: 'URLs such as http://host:3001, with no path or password' },
@@ -96,10 +96,14 @@ export const settings = {
   streamTimeout: timeLimit(
     'Stream timeout',
     3600,
-    'How long a WebSocket, or a response of no stated length, may be silent.',
+    'How long a WebSocket, or a response without a Content-Length, may be silent.',
   ),
   headerTimeout: timeLimit('Header timeout', 20, "How long a client may take to send a request's headers."),
-  clientTimeout: timeLimit('Client timeout', 60, 'How long a client may pause in sending a body, or in reading one.'),
+  clientTimeout: timeLimit(
+    'Client timeout',
+    60,
+    'How long a client may pause while it sends a request body or reads a response.',
+  ),
   waitTimeout: timeLimit('Wait timeout', 3, 'How long a request waits for a back end before it gets a 503.'),
   bootWait: timeLimit(
     'Boot wait',

@@ -25,7 +25,7 @@ const settings = {
   }),
   upper: number({
     label: 'Upper',
-    help: "Add an instance above this. For Kubernetes' HPA, its target.",
+    help: "An instance is added when the CPU is above this level. For Kubernetes' HPA, this is the target CPU.",
     unit: '% CPU',
     default: 80,
     above: 0,
@@ -34,7 +34,7 @@ const settings = {
   lower: number({
     ...percent,
     label: 'Lower',
-    help: 'Remove an instance below this.',
+    help: 'An instance is removed when the CPU is below this level.',
     default: 20,
     below: 'upper',
     when: { policy: ['proliot', 'eliot'] },
@@ -45,13 +45,13 @@ const settings = {
       emergencyUpper: number({
         ...percent,
         label: 'Warm-up upper',
-        help: 'Takes the place of Upper while there is no forecast.',
+        help: 'The node uses this level instead of Upper while there is no forecast.',
         default: 90,
       }),
       emergencyLower: number({
         ...percent,
         label: 'Warm-up lower',
-        help: 'Takes the place of Lower while there is no forecast.',
+        help: 'The node uses this level instead of Lower while there is no forecast.',
         default: 10,
         below: 'emergencyUpper',
       }),
@@ -59,7 +59,7 @@ const settings = {
   ),
   period: number({
     label: 'Decide every',
-    help: "The HPA's sync period.",
+    help: 'The time between two decisions of the HPA. Kubernetes calls it the sync period.',
     unit: 's',
     default: 15,
     min: 0,
@@ -80,14 +80,14 @@ const settings = {
     {
       queueLength: number({
         label: 'Queue length',
-        help: 'The messages, ready or unacked, for each worker.',
+        help: 'The node asks for one worker for this many messages. It counts both ready and unacked messages.',
         unit: 'messages',
         default: 20,
         above: 0,
       }),
       messageRate: number({
         label: 'Message rate',
-        help: 'A second trigger: the messages published for each worker.',
+        help: 'If you set this, the node also asks for enough workers that each gets at most this rate of new messages.',
         unit: 'a second',
         placeholder: 'none',
         above: 0,
@@ -96,7 +96,7 @@ const settings = {
   ),
   concurrency: number({
     label: 'Concurrency',
-    help: 'The requests in flight for each instance. Knative takes 70 % of what an instance can hold.',
+    help: 'The node asks for one instance for this many requests in flight. Knative uses 70 % of the requests that an instance can hold.',
     unit: 'requests',
     default: 70,
     above: 0,
@@ -107,7 +107,7 @@ const settings = {
     {
       requestRate: number({
         label: 'Request rate',
-        help: "When set, it scales on Knative's rps metric in place of Concurrency, with this target for each instance.",
+        help: "If you set this, the node aims at this many requests a second for each instance, and ignores Concurrency. This is Knative's rps metric.",
         unit: 'a second',
         placeholder: 'none',
         above: 0,

@@ -12,7 +12,8 @@ import { decideWith } from './policy';
 
 export const planner = defineNode({
   type: 'headroom-planner',
-  summary: "Forecasts a fleet's demand one boot ahead, and asks for the capacity that costs least. It needs no tuning.",
+  summary:
+    "Forecasts a fleet's demand for the time when a new instance would be ready, and asks for the capacity that costs least. It needs no tuning.",
   help: ['policy', 'planner'],
   input: 'a fleet sample',
   outputs: ['a decision'],
@@ -26,7 +27,7 @@ export const planner = defineNode({
     }),
     maxWait: number({
       label: 'Longest wait',
-      help: 'How long a queued message may wait before a worker takes it. It applies after a queue monitor.',
+      help: 'How long a queued message may wait before a worker takes it. It applies when the samples come from a queue monitor.',
       unit: 's',
       default: 30,
       above: 0,
@@ -40,7 +41,7 @@ export const planner = defineNode({
     }),
     perInstance: number({
       label: 'Load per instance',
-      help: 'When set, the payload is a total load of your own, such as open sessions, and one instance carries this much.',
+      help: 'Set this if the payload is your own measure of the total load, such as open sessions. Enter the load that one instance can carry.',
       placeholder: 'none: from a monitor',
       above: 0,
     }),

@@ -249,7 +249,7 @@ for (const { version, colorScheme, platform } of platforms) {
         'fleet',
         ...Array.from({ length: 2100 }, (_, at) => ({ run: 'long', payload: at % 9, timestamp: at })),
       );
-      await section('Fleet').getByText('reduced to their lows and highs').waitFor();
+      await section('Fleet').getByText('only their lowest and highest points').waitFor();
       assert.equal((await download(buttonOf('Fleet', 'CSV'))).name, 'Fleet (reduced).csv');
     });
 

@@ -62,7 +62,7 @@ test('the dialog shows the setpoint that is in force, and that of each topic', a
   await press(red, tank, '75 °C');
   await red.status(pid, / of 75 /);
   await openDialog(page, pid);
-  await page.getByText('This setpoint came by message').waitFor();
+  await page.getByText('This setpoint came in a message').waitFor();
   assert.equal(await field('setpoint').inputValue(), '75');
   await page.getByText('Go back to the entered setpoint').click();
   await red.status(pid, / of 60 /);

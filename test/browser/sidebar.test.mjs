@@ -127,7 +127,7 @@ test('one parked message is read whole, edited and retried, and another is delet
   await until(async () => (await remove(), await count()) === 1, 'one to be deleted', 90);
 
   await red.send('consumer', { payload: 'stop' });
-  await parked.getByText('What is parked is not known. The consumer is stopped.').waitFor();
+  await parked.getByText('The parked messages cannot be listed. The consumer is stopped.').waitFor();
 });
 
 test('another flow shows none of them', async () => {

@@ -34,7 +34,7 @@ export async function downloadChartImage(title: string, runs: ShownRun[], panels
       y += height;
     }
     if (runs.some(isReduced)) {
-      write(pen, 'Long lines are reduced to their lows and highs.', MARGIN, y);
+      write(pen, 'Long lines keep only their lowest and highest points.', MARGIN, y);
       y += LINE;
     }
     return [WIDTH, y + MARGIN];

@@ -193,7 +193,7 @@ function noteFor(all: RunSummary[], runs: ShownRun[], [from]: Span, silent: bool
   );
   const notes = [
     onClockTime && silent && `No samples since ${momentText(runs[0].latest)}.`,
-    showsReduced && 'Long lines are reduced to their lows and highs, here and in exports.',
+    showsReduced && 'Long lines keep only their lowest and highest points, here and in exports.',
   ];
   return notes.filter(Boolean).join(' ');
 }

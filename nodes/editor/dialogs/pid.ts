@@ -24,7 +24,7 @@ type InForce = Partial<Record<Group['query'], Values>> & {
 const SETPOINT: Group = {
   query: 'setpoint',
   names: ['setpoint'],
-  filled: 'This setpoint came by message, and is in use. Press Done to save it in the flow. ',
+  filled: 'This setpoint came in a message, and is in use. Press Done to save it in the flow. ',
   listed: 'Messages have changed the setpoint',
 };
 const GAINS: Group = {

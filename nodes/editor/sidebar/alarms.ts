@@ -49,7 +49,12 @@ export class AlarmsSection extends NodeSection<AlarmOverview> {
     else buttons.append(button('Shelve', () => shelve(this.shelveFor.val())));
     if (kind === 'silent' && state === 'acknowledged') {
       const forget = button('Forget sensor', () => this.act('reset', { topic }));
-      buttons.append(forget.attr('title', 'For a sensor that was removed. What was learned about it is lost.'));
+      buttons.append(
+        forget.attr(
+          'title',
+          'Use this for a sensor that you have removed. The node forgets what it has learned about the sensor.',
+        ),
+      );
     }
     const details = { cleared: 'cleared, not acknowledged', shelved: `shelved until ${momentText(until ?? since)}` };
     const stateText = state === 'cleared' || state === 'shelved' ? details[state] : state;

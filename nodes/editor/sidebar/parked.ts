@@ -74,7 +74,7 @@ export class ParkedSection extends NodeSection<ParkedList> {
     if (!('problem' in answer)) return answer;
     this.listed = undefined;
     this.putBack.hide();
-    throw new Error(`What is parked is not known. ${answer.problem}`);
+    throw new Error(`The parked messages cannot be listed. ${answer.problem}`);
   }
 
   private list(items: JQuery[]): void {
