@@ -91,7 +91,7 @@ export const local = {
       cwd: text({
         label: 'Folder',
         help: 'Where the command runs.',
-        placeholder: "Node-RED's own folder",
+        placeholder: "Node-RED's user folder",
         when: { provider: ['process'] },
         advanced: true,
       }),
@@ -128,9 +128,10 @@ export const kubernetes = only(
     deployment: text({ label: 'Deployment', help: 'The Deployment to scale.', required: true, format: NAME }),
     namespace: text({
       label: 'Namespace',
-      help: "The Deployment's namespace.",
+      help: "The Deployment's namespace. If this is empty, the fleet uses the namespace of the context, or of Node-RED's own pod.",
       placeholder: "the context's namespace",
       format: NAME,
+      advanced: true,
     }),
     kubeconfig: text({
       label: 'Kubeconfig',

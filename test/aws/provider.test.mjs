@@ -97,7 +97,7 @@ describe('on moto', () => {
     assert.equal(url, `http://${Reservations[0].Instances[0].PrivateIpAddress}:8080`);
     await assert.rejects(provider.create(1, undefined, signal()), /own maximum size.*it is 1/);
     await assert.rejects(provider.remove(id, 1, signal()), /own minimum size.*it is 1/);
-    await assert.rejects(missing.list(signal()), /no Auto Scaling group none/);
+    await assert.rejects(missing.list(signal()), /Check Group and Region: .* group none in eu-west-1$/);
   });
 
   /** An endpoint that passes calls on to moto, and its answers through `change`. No address in them is off loopback. */

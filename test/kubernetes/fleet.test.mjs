@@ -1,7 +1,8 @@
 // npm run suite -- kubernetes. The fleets that must be left alone have short timeouts, so that minutes pass in seconds.
 import assert from 'node:assert/strict';
 import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { homedir } from 'node:os';
+import { dirname, join, relative } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { ThreadedProvider } from '#src/fleet/providers/threaded';
 import { listed, providerContract, signal } from '#support/contract';
@@ -54,7 +55,11 @@ test('what is missing or refused is named, and a rotated token is picked up', as
   const provider = open(t, deployment.name);
   await listed(provider);
   await assert.rejects(provider.measure([], signal()), /^Error: Install metrics-server/);
-  await assert.rejects(listed(open(t, 'unknown')), /403: .*"unknown" is forbidden/);
+  await assert.rejects(listed(open(t, 'unknown')), /^Error: Check Deployment, .*403: .*"unknown" is forbidden/);
+  const elsewhere = { kubeconfig: cluster.kubeconfig('administrator.json', 'admin'), namespace: 'elsewhere' };
+  await assert.rejects(listed(open(t, deployment.name, elsewhere)), /^Error: Check Deployment and Namespace: .*404/);
+  const fromHome = `~/${relative(homedir(), kubeconfig)}`;
+  assert.deepEqual(await listed(open(t, deployment.name, { kubeconfig: fromHome })), []);
 
   const file = cluster.kubeconfig('rotating.json', 'expired');
   const rotating = open(t, deployment.name, { kubeconfig: file });

@@ -20,6 +20,19 @@ test('a daemon that is not there is named', async (t) => {
   await assert.rejects(provider.list(signal()), /cannot reach Docker at .*none\.sock/);
 });
 
+test("a refusal is told in the daemon's own words, or in those of a proxy before it", async (t) => {
+  const socket = join(scratchFolder(), 'docker.sock');
+  let body = JSON.stringify({ message: 'Get "http://registry/v2/": refused' });
+  const server = createServer((request, response) => response.writeHead(500).end(body));
+  await once(server.listen(socket), 'listening');
+  t.after(() => server.close());
+
+  const provider = open(t, socket);
+  await assert.rejects(provider.list(signal()), { message: 'Docker answered 500: Get "http://registry/v2/": refused' });
+  body = 'Bad gateway';
+  await assert.rejects(provider.list(signal()), { message: 'Docker answered 500: Bad gateway' });
+});
+
 test('a container that has ended is cleared away, but not in a dry run', async (t) => {
   const [socket, deleted] = [join(scratchFolder(), 'docker.sock'), []];
   const container = { Id: 'abc', State: 'exited', Status: 'Exited (1)', Labels: { 'headroom.settings': 'old' } };

@@ -112,7 +112,10 @@ export class AwsProvider implements ProviderService {
     const { group } = this.options;
     const request = new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames: [group] });
     const [found] = (await this.scaling.send(request)).AutoScalingGroups ?? [];
-    if (!found) throw new Error(`there is no Auto Scaling group ${group} in this region`);
+    if (!found) {
+      const region = await this.scaling.config.region();
+      throw new Error(`Check Group and Region: there is no Auto Scaling group ${group} in ${region}`);
+    }
     if (!countsInstances(found)) {
       throw new Error(
         `Use a group without weights or a capacity type: the capacity of ${group} is not a count of instances`,

@@ -68,8 +68,15 @@ export class DockerApi {
     if (response.statusCode < 400) return response.body;
     const text = await response.body.text();
     if (allow?.includes(response.statusCode)) return undefined;
-    throw new Error(
-      `Docker answered ${response.statusCode}: ${shorten(text.replace(/^\{"message":"|"\}\s*$/g, ''), 300)}`,
-    );
+    throw new Error(`Docker answered ${response.statusCode}: ${shorten(messageIn(text), 300)}`);
+  }
+}
+
+/** The daemon sends its errors as JSON. A proxy in front of its socket may send any text. */
+function messageIn(body: string): string {
+  try {
+    return (JSON.parse(body) as { message?: string }).message ?? body;
+  } catch {
+    return body;
   }
 }

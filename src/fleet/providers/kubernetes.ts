@@ -1,3 +1,4 @@
+import { homedir } from 'node:os';
 import type * as Client from '@kubernetes/client-node' with { 'resolution-mode': 'import' };
 import { isRecord, reasonOf } from '../../values';
 import { fillTo, isProvisional } from './common';
@@ -30,6 +31,12 @@ interface Connection {
   context: string;
   namespace: string;
 }
+
+/** By HTTP status. Under the documented role, a wrong name is forbidden before it can be reported as missing. */
+const ADVICE: Record<number, string> = {
+  403: 'Check Deployment, Namespace and the permissions: ',
+  404: 'Check Deployment and Namespace: ',
+};
 
 /** Scales one Deployment. Kubernetes replaces its pods and rolls out its changes; the fleet only sets their number. */
 export class KubernetesProvider implements ProviderService {
@@ -135,7 +142,7 @@ export class KubernetesProvider implements ProviderService {
   }
 
   /** The client's own message holds the response's headers. */
-  private async explained<Result>(call: Promise<Result>, advice = ''): Promise<Result> {
+  private async explained<Result>(call: Promise<Result>, advice?: string): Promise<Result> {
     try {
       return await call;
     } catch (error) {
@@ -144,7 +151,9 @@ export class KubernetesProvider implements ProviderService {
       }
       this.tokenRefused ||= error.code === 401;
       const said = /"message":\s*"((?:[^"\\]|\\.)*)"/.exec(String(error.body))?.[1].replaceAll('\\"', '"');
-      throw new Error(`${advice}Kubernetes answered ${error.code}${said ? `: ${said}` : ''}`);
+      throw new Error(
+        `${advice ?? ADVICE[error.code] ?? ''}Kubernetes answered ${error.code}${said ? `: ${said}` : ''}`,
+      );
     }
   }
 }
@@ -157,7 +166,7 @@ function unlessGone(error: unknown): void {
 function connect(client: typeof Client, { kubeconfig, context, namespace }: KubernetesOptions): Connection {
   const config = new client.KubeConfig();
   try {
-    if (kubeconfig) config.loadFromFile(kubeconfig);
+    if (kubeconfig) config.loadFromFile(kubeconfig.replace(/^~(?=[/\\])/, homedir));
     else config.loadFromDefault();
   } catch (error) {
     // A YAML error goes on to quote the file, tokens and all.

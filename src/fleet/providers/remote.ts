@@ -27,6 +27,8 @@ export async function load(
     return new (await import('./kubernetes.js')).KubernetesProvider(await import('@kubernetes/client-node'), options);
   } catch (error) {
     if (!isRecord(error) || !String(error.code).endsWith('MODULE_NOT_FOUND')) throw error;
-    throw new Error(`In Node-RED's folder run: npm install ${PACKAGES[kind]}. The ${kind} provider needs its SDK`);
+    throw new Error(
+      `In Node-RED's user folder, run: npm install ${PACKAGES[kind]}. The ${kind} provider needs its SDK`,
+    );
   }
 }
