@@ -1,6 +1,7 @@
 // Flows and a network for the RabbitMQ tests.
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { freePort } from './wait.mjs';
 
 /** A broker, a consumer whose deliveries go to `to` and whose samples go to a probe, and an ack node. */
 export const consuming = (url, settings, to = ['got'], broker = {}) => [
@@ -35,15 +36,16 @@ export async function relay(t, port, { record = false } = {}) {
       socket.on('close', () => sockets.delete(socket) && pair[1 - side].destroy()).pipe(pair[1 - side]);
     }
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const ownPort = await freePort();
+  const up = () => once(server.listen(ownPort, '127.0.0.1'), 'listening');
+  await up();
   const cut = () => sockets.forEach((socket) => socket.destroy());
   const down = () => server.close() && cut();
-  const { port: ownPort } = server.address();
   t.after(down);
   return {
     url: `amqp://127.0.0.1:${ownPort}`,
     down,
-    up: () => once(server.listen(ownPort, '127.0.0.1'), 'listening'),
+    up,
     sockets,
     sent,
     cut,

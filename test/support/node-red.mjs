@@ -40,6 +40,7 @@ class NodeRed {
   log = '';
   #received = new Map();
   #statuses = new Map();
+  #statusWatchers = new Set();
   #calls = new Map();
   #called = 0;
   #starts = 0;
@@ -50,10 +51,15 @@ class NodeRed {
     child.on('exit', () => this.#calls.forEach((settle) => settle({ error: `Node-RED ended:\n${this.log}` })));
     child.on('message', (event) => {
       if (event.probe) this.received(event.probe).push(event.msg);
-      else if (event.status) this.#statuses.set(event.id, event.status);
+      else if (event.status) this.#show(event);
       else if (event.started) this.#starts++;
       else this.#calls.get(event.call)(event);
     });
+  }
+
+  #show({ id, status }) {
+    this.#statuses.set(id, status);
+    for (const watch of this.#statusWatchers) watch();
   }
 
   async ready() {
@@ -123,11 +129,22 @@ class NodeRed {
     return this.received('catch').map((msg) => msg.error.message);
   }
 
-  /** Waits until a node's status matches, and returns it. */
+  /** Waits until a node's status matches, however briefly, and returns it. */
   status(id, pattern = /./, seconds = undefined) {
     const shown = () => this.#statuses.get(id) ?? {};
     const state = () => `status ${pattern} on ${id}, which shows ${shown().text}`;
-    return until(() => pattern.test(shown().text ?? '') && shown(), state, seconds);
+    let match;
+    const watch = () => (match ||= pattern.test(shown().text ?? '') && shown());
+    this.#statusWatchers.add(watch);
+    return until(watch, state, seconds).finally(() => this.#statusWatchers.delete(watch));
+  }
+
+  /** Waits for a line in the log. The log has a pipe of its own, so a line can arrive after a later message or status. */
+  logged(pattern) {
+    return until(
+      () => pattern.test(this.log),
+      () => `${pattern} in the log:\n${this.log}`,
+    );
   }
 
   async stop(signal = 'SIGINT') {

@@ -11,7 +11,7 @@ import { buffer } from 'node:stream/consumers';
 import { parseSettings } from '#nodes/kit/parse';
 import { settings } from '#nodes/proxy/settings';
 import { ReverseProxy } from '#src/proxy/proxy';
-import { until } from './wait.mjs';
+import { freePort, until } from './wait.mjs';
 
 /** A proxy with the node's defaults, outside Node-RED. Each back end's id is its index. */
 export async function startProxy(t, backends, options) {
@@ -42,13 +42,13 @@ export async function startProxy(t, backends, options) {
 /** Waits until the proxy has told its router's listeners of this event. */
 export const heard = (proxy, event) => until(() => proxy.events.find((each) => each.event === event), event, 60);
 
-async function listen(t, server, scheme, port = 0) {
+async function listen(t, server, scheme, port) {
   const sockets = new Set();
   server.on('connection', (socket) => {
     socket.on('close', () => (server.closedAfterUse += Number(socket.bytesRead > 0)));
     sockets.add(socket.on('error', () => {}).on('close', () => sockets.delete(socket)));
   });
-  await once(server.listen(port, '127.0.0.1'), 'listening');
+  await once(server.listen(port ?? (await freePort()), '127.0.0.1'), 'listening');
   const kill = () => {
     server.close();
     for (const socket of sockets) socket.destroy();

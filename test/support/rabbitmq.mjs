@@ -124,7 +124,12 @@ class Rabbit {
 
   /** Calls the management API, as in `api('PUT', 'vhosts/lab')`. */
   async api(method, path, body) {
-    const headers = { authorization: `Basic ${btoa('guest:guest')}`, 'content-type': 'application/json' };
+    // A kept connection could be used again just as the broker closes it.
+    const headers = {
+      authorization: `Basic ${btoa('guest:guest')}`,
+      'content-type': 'application/json',
+      connection: 'close',
+    };
     const response = await fetch(`${this.managementUrl}/api/${path}`, { method, headers, body: JSON.stringify(body) });
     const text = await response.text();
     if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${text}`);

@@ -1,7 +1,7 @@
 // Consumer flows side by side in one Node-RED, each on a tab of its own, so that tests which mostly wait can overlap.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { until } from './wait.mjs';
+import { freePort } from './wait.mjs';
 
 export const upTo = (length) => Array.from({ length }, (_, index) => index);
 export const numbers = (messages) => messages.map(({ payload }) => Number(payload));
@@ -46,7 +46,7 @@ export function openTab(t, red, name) {
     errors: () => tab.received('errors').map(({ error }) => error.message),
     /** Waits until the consumer has nothing left, in the flow or at the broker. */
     idle: () => tab.status('consumer', /(^|\s)0 of \d+ in flight, 0 waiting$/),
-    logged: (pattern) => until(() => pattern.test(red.log), `${pattern} in the log`),
+    logged: (pattern) => red.logged(pattern),
   };
   for (const method of ['send', 'received', 'take', 'next', 'status']) {
     tab[method] = (id, ...rest) => red[method](own(id), ...rest);
@@ -66,12 +66,14 @@ export async function startService(t, answer) {
     calls.push({ body, status, at: Date.now() });
     if (status) response.writeHead(status, headers).end();
   });
-  const listen = (port) => once(server.listen(port, '127.0.0.1'), 'listening');
+  // Only the client closes an idle connection, so no call meets one that is being closed.
+  server.keepAliveTimeout = 0;
+  const port = await freePort();
+  const listen = () => once(server.listen(port, '127.0.0.1'), 'listening');
   const close = () => server.close().closeAllConnections();
-  await listen(0);
+  await listen();
   t.after(close);
 
-  const { port } = server.address();
   const node = {
     id: 'call',
     type: 'http request',
@@ -79,5 +81,5 @@ export async function startService(t, answer) {
     url: `http://127.0.0.1:${port}/`,
     wires: [['result']],
   };
-  return { calls, node, close, reopen: () => listen(port) };
+  return { calls, node, close, reopen: listen };
 }

@@ -4,6 +4,8 @@ module.exports = function (RED) {
     RED.nodes.createNode(this, config);
     this.on('input', (msg) => process.send({ probe: this.id, msg }));
   });
+  // Only the test closes an idle connection, so none of its requests meets one that is being closed.
+  RED.server.keepAliveTimeout = 0;
   RED.events.on('node-status', ({ id, status }) => process.connected && process.send({ id, status: status ?? {} }));
   RED.events.on('flows:started', () => process.send({ started: true }));
   process.on('disconnect', () => process.kill(process.pid, 'SIGINT'));
