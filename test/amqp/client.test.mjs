@@ -89,6 +89,8 @@ test('a flow that drops a delivery, or has no ack node, says so; the delivery co
   await red.status('consumer', /does every path reach an ack node/);
   assert.match(await caught(), /not settled in 2 s/);
   assert.equal((await red.take('got', 2))[1].amqp.redelivered, true);
+  // Its next timeout must not reach the next test.
+  await red.deploy([]);
 });
 
 test('a split delivery is acked by its last part, or after a join; acking twice or a clone does no more', async () => {

@@ -88,7 +88,7 @@ test("past its limit new messages go to Catch; a deleted node's outbox stays, an
   await red.take('catch', 4000 - kept - 1);
 
   await red.deploy([]);
-  assert.match(red.log, new RegExp(`Import this node again to send the ${kept} messages`));
+  await red.logged(new RegExp(`Import this node again to send the ${kept} messages`));
   await network.up();
   await red.deploy(flow);
   assert.deepEqual(await arrived('limited', kept), numbers(kept));
@@ -205,7 +205,7 @@ test("0.2.0's outbox with a torn last record follows its publisher to the local 
   truncateSync(join(folder, '000000000000020.log'), 660);
   await red.deploy(publishing(undefined, { routingKey: 'moved' }, { mode: 'local' }));
   await red.take('confirmed', 17);
-  assert.match(red.log, /cut off or damaged/);
+  await red.logged(/cut off or damaged/);
   assert.deepEqual(await act(red, 'discard', { id: 'moved' }), { deleted: 17 });
   await emptied();
 });
@@ -214,13 +214,13 @@ test('an unacked delivery gets no copy and uses no attempt; one that is acked me
   const network = await outage(t, 'target');
   await rabbit.fill('source', 5);
   const flow = (afterConsumer, afterPublisher) => [
-    ...consuming(rabbit.url, { queue: 'source', prefetch: 5, ackTimeout: 2 }, afterConsumer),
+    ...consuming(rabbit.url, { queue: 'source', prefetch: 5, ackTimeout: 4 }, afterConsumer),
     { id: 'far', type: 'headroom-broker', url: network.url },
     { id: 'publisher', type: 'headroom-publisher', broker: 'far', routingKey: 'target', wires: [afterPublisher] },
   ];
   await red.deploy(flow(['publisher'], ['ack']));
   await red.status('publisher', /^5 waiting/);
-  await sleep(3000);
+  await sleep(5000);
   assert.deepEqual([await storedCount(red), red.errors()], [0, []]);
 
   await red.deploy(flow(['publisher', 'got'], []));
@@ -261,7 +261,7 @@ test('without an outbox the buffer is the limit, and what a stop loses is in the
   await red.deploy(flow);
   await red.status('publisher', /2 waiting: .*ECONNREFUSED/);
   await red.deploy([]);
-  assert.match(red.log, /2 were still unconfirmed when the publisher stopped, and are lost\n/);
+  await red.logged(/2 were still unconfirmed when the publisher stopped, and are lost\n/);
   assert.doesNotMatch(red.log, /Error stopping node/);
 });
 
@@ -289,7 +289,7 @@ test('where the store cannot be written the status says so, and messages wait in
   await red.deploy(publishing(network.url, { routingKey: 'unstored' }, { folder: 'a-file' }));
   await publish(numbers(3000));
   await red.status('publisher', /^3000 waiting: .*state in memory only$/);
-  assert.match(red.log, /make it writable: .*a-file/);
+  await red.logged(/make it writable: .*a-file/);
   await network.up();
   assert.deepEqual(await arrived('unstored', 3000), numbers(3000));
   assert.equal((await red.status('publisher', /^3000 confirmed · state in memory only$/)).fill, 'yellow');

@@ -63,7 +63,7 @@ test('among 1,000 good messages each bad one fails or waits alone, and no good o
       errors.some((text) => pattern.test(text)),
       `${pattern} in ${errors.join('\n')}`,
     );
-  assert.match(red.log, /is NaN.*1 not published so far/);
+  await red.logged(/is NaN.*1 not published so far/);
   assert.equal(await rabbit.ready('mixed'), 1000);
   assert.deepEqual(bodies(await rabbit.take('mixed', 1000)), numbers(1000));
   assert.equal((await red.status('publisher', /^2 waiting: Check the message/)).fill, 'red');

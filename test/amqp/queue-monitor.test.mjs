@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
+import { after, afterEach, before, test } from 'node:test';
 import { startNodeRed } from '#support/node-red';
 import { startRabbit } from '#support/rabbitmq';
 import { monitoring } from '#support/live-scaling';
@@ -14,6 +14,9 @@ after(async () => {
   await red?.stop();
   await rabbit?.stop();
 });
+
+// A monitor must have sent its last sample before the next test empties the probes.
+afterEach(() => red.deploy([]));
 
 const sampleWith = (check) =>
   until(() => red.received('samples').find(({ fleet }) => check(fleet.queue)), String(check), 60);
@@ -48,8 +51,6 @@ test('without it a sample has the backlog alone, and the status says so', async 
 
 test('a message that meets a fleet at zero brings one sample at once', async () => {
   await rabbit.fill('asleep', 0, { declare: { arguments: { 'x-queue-type': 'quorum' } } });
-  // The earlier monitor must have sent its last sample before the probes are emptied.
-  await red.deploy([]);
   await red.deploy(monitoring(rabbit, 'asleep', { interval: 3600 }));
   await red.send('monitor', { topic: 'asked' });
   assert.equal((await red.next('samples')).payload, 0);

@@ -53,6 +53,7 @@ test('5,000 requests are in flight at once, and each gets its own reply in any o
 test('no reply, no queue, an unreadable reply and a bad request each go to Catch, and a late reply nowhere', async (t) => {
   const { answer, received } = await server(t, 'slow');
   await red.deploy(requesting(rabbit.url, { timeout: 2 }));
+  await red.status('request', /^0 answered/);
   await red.send('request', { payload: 'late', topic: 'slow' });
   const [late] = await received(1);
   assert.match(await caught(), /no reply in 2 s/);
@@ -90,6 +91,8 @@ test('a dropped connection fails its requests at once and sends none again; a mi
   assert.match(await caught(), /connection was lost before the reply came/);
   await red.send('request', { payload: 'second' });
   assert.match(await caught(), /was not sent\. Start the broker/);
+  // The status is up to 250 ms behind, and could still show the connection as it was.
+  await red.status('request', /^Start the broker/);
 
   await network.up();
   await red.status('request', /answered/);

@@ -91,17 +91,19 @@ describe('retry, then park', { concurrency: 4 }, () => {
   test('the broker holds the delay, and the count goes on with another consumer', async (t) => {
     const tab = openTab(t, red, 'count');
     await rabbit.fill('count', 1);
-    const flow = (id) => [
-      ...consuming(rabbit.url, { queue: 'count' }, ['work']).map((node) => (node.queue ? { ...node, id } : node)),
-      ...failing(true, { delay: 0.5, attempts: 3 }),
-    ];
-    await tab.deploy(flow('consumer'));
-    await tab.take('failed', 1);
-    await holds('headroom.count.delay.1s', 1).catch(() => assert.fail('the second delay is a queue'));
+    const consumer = (id, to) =>
+      consuming(rabbit.url, { queue: 'count' }, [to]).map((node) => (node.queue ? { ...node, id } : node));
+    // Each step ends in a state that lasts: the third attempt stays in the flow, and the third delay is ten minutes.
+    await tab.deploy([
+      ...consumer('consumer', 'route'),
+      script('route', 'return msg.amqp.attempt < 3 ? [msg] : [null, msg];', ['work'], ['third']),
+      ...failing(true, { delay: 0.1 }),
+    ]);
+    await tab.next('third');
     await tab.deploy([]);
-    await tab.deploy(flow('other'));
-    await holds('headroom.count.parked', 1);
-    assert.deepEqual(attempts(tab.received('failed')), [2, 3]);
+    await tab.deploy([...consumer('other', 'work'), ...failing(true, { delay: 150 })]);
+    await holds('headroom.count.delay.600s', 1);
+    assert.deepEqual(attempts(await tab.take('failed', 3)), [1, 2, 3]);
   });
 
   test('with the copy off a message is only dead-lettered, unless its exchange is known to be missing', async (t) => {

@@ -68,7 +68,10 @@ describe('sequences', { concurrency: 4 }, () => {
     await tab.status('ack', /^3 acked/);
     await tab.send('retry', second);
     await tab.status('retry', /^3 requeued/);
-    assert.deepEqual((await tab.next('batches')).payload, ['6', '3', '4']);
+    // Retries keep no order, so two more messages fill the batch of whichever comes last.
+    await rabbit.fill('several', 2, { body: (index) => String(7 + index) });
+    const rest = (await tab.take('batches', 2)).flatMap(({ payload }) => payload);
+    assert.deepEqual(rest.sort(), ['3', '4', '5', '6', '7', '8']);
   });
 
   test('the header line that a csv node keeps to itself is no unfinished part', async (t) => {
@@ -175,7 +178,7 @@ describe('the queue', { concurrency: 4 }, () => {
     const bind = async (bindingKeys) => {
       await tab.deploy(consuming(rabbit.url, { queue: 'bound', exchange: 'amq.topic', bindingKeys }, ['ack', 'got']));
       tab.received('samples').length = 0;
-      await tab.take('samples', 2);
+      await until(() => tab.received('samples').some(({ consumer }) => consumer.connected));
     };
     await bind('bound.old');
     await rabbit.withChannel((channel) => channel.bindQueue('bound', 'amq.topic', 'bound.theirs'));

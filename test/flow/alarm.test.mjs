@@ -61,11 +61,15 @@ test('an event is the message that caused it, and commands move the alarm throug
 test('each field of an object has its own limits, and "unavailable" is silence', async () => {
   const limits = '{ "+/humidity": { "high": 70 }, "cellar/temperature": { "low": 5, "silentAfter": 0.1 } }';
   await red.deploy([alarmNode('b', { limits })]);
-  await red.send('b', { topic: 'cellar', payload: { temperature: 4, humidity: 80, mode: 'auto' } });
+  // They go together, so that the silence cannot begin between them.
+  await red.send(
+    'b',
+    { topic: 'cellar', payload: { temperature: 4, humidity: 80, mode: 'auto' } },
+    { topic: 'cellar', kind: 'high', acknowledge: true },
+    { topic: 'cellar/temperature', payload: 'unavailable' },
+  );
   assert.deepEqual(await take(2), ['cellar/temperature low raised', 'cellar/humidity high raised']);
-  await red.send('b', { topic: 'cellar', kind: 'high', acknowledge: true });
   assert.deepEqual(await take(1), ['cellar/humidity high acknowledged']);
-  await red.send('b', { topic: 'cellar/temperature', payload: 'unavailable' });
   const silent = await red.next('events');
   assert.deepEqual([named(silent), silent.payload], ['cellar silent raised', silent.alarm.text]);
   await red.send('b', { topic: 'cellar/humidity', reset: true });

@@ -64,7 +64,7 @@ test('an array is forecast at once, with a season if one is set, and nothing rea
   await red.send('arima', { payload }, { payload: [1, 2, true] });
   const { values } = (await red.next('out')).forecast;
   assert.ok(values.every((value, step) => Math.abs(value - payload[step]) < 1));
-  assert.match(red.errors()[0], /msg.payload\[2\] must be a number/);
+  assert.match((await red.next('catch')).error.message, /msg.payload\[2\] must be a number/);
   assert.equal(red.log.slice(logged).replace(/.*Started flows\n/, ''), '');
 });
 

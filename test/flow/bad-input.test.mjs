@@ -113,7 +113,7 @@ test('a bad setting stops its own node only, and shows in its status and in the 
   await red.status('bad', /Max output must be at least Min output/);
   await red.send('good', { payload: '10' });
   assert.equal((await red.next('out')).payload, 2);
-  assert.match(red.log, /Max output must be at least/);
+  await red.logged(/Max output must be at least/);
 });
 
 test('the likely wiring mistakes each say what to do', async () => {

@@ -166,7 +166,7 @@ describe('a fleet of processes', { concurrency: true }, () => {
     await until(() => fleet.events('ready').length === 1, 'its adoption', 90);
     await fleet.edit({ owner: '' });
     await until(() => fleet.events('ready').length === 2, 'its adoption with no Label', 90);
-    assert.match(red.log, /\[warn\].*headroom.fleet=shop at .* is left running/);
+    await red.logged(/\[warn\].*headroom.fleet=shop at .* is left running/);
     assert.deepEqual(deleted, []);
     await fleet.edit({ provider: 'simulated' });
     await until(() => deleted.length, 'its removal', 90);

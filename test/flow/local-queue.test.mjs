@@ -115,7 +115,7 @@ test('a full queue sends new messages to Catch, or drops the oldest and says so'
   ]);
   await publish(bodies.slice(9));
   await red.status('publisher', /^6 confirmed, 6 dropped$/);
-  assert.match(red.log, /The oldest messages of "full" are dropped/);
+  await red.logged(/The oldest messages of "full" are dropped/);
   await red.send('consumer', { payload: 'start' });
   assert.deepEqual(payloadsOf(await red.take('got', 9)), bodies.slice(6));
 });
@@ -159,7 +159,7 @@ test('a publisher that feeds the queue of its own consumer says so, and one that
   await red.deploy(flow({}));
   await red.send('publisher', { topic: 'circle', payload: 1, amqp: [] });
   assert.equal((await red.status('publisher', /^Check Routing key: messages go back to "circle"/)).fill, 'yellow');
-  assert.match(red.log, /\[warn\].*go back to "circle"/);
+  await red.logged(/\[warn\].*go back to "circle"/);
   await red.deploy(flow({ routingKey: 'onward' }));
   assert.equal((await red.status('publisher', /^[1-9] confirmed$/)).fill, 'green');
 });

@@ -300,8 +300,9 @@ export function describeConsumer(setting) {
 
       const total = (result) =>
         tab.received('samples').reduce((sum, { consumer }) => sum + consumer.results[result], 0);
-      await until(() => total('accepted') === 4);
-      assert.deepEqual(['refused', 'failed', 'parked'].map(total), [6, 4, 1]);
+      // Retries keep no order, so the last sample with a result may be that of a failure.
+      await until(() => total('accepted') >= 4 && total('failed') >= 4);
+      assert.deepEqual(['accepted', 'refused', 'failed', 'parked'].map(total), [4, 6, 4, 1]);
     });
 
     test('no call is made before the reset that a 403 names', async (t) => {
@@ -491,8 +492,8 @@ export function describeConsumer(setting) {
 
     test('a sample says whether a command has come since the last one', async (t) => {
       const tab = await consume(t, 1, {}, ['ack']);
-      const { connected, commanded } = await until(() => tab.received('samples')[0]?.consumer);
-      assert.deepEqual([connected, commanded], [true, false]);
+      await until(() => tab.received('samples').some(({ consumer }) => consumer.connected));
+      assert.deepEqual(new Set(tab.received('samples').map(({ consumer }) => consumer.commanded)), new Set([false]));
       await tab.send('consumer', { payload: 2 });
       await until(() => tab.received('samples').some(({ consumer }) => consumer.commanded));
     });
