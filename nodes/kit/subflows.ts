@@ -43,7 +43,9 @@ function nameNodes(red: Red, earlier: Map<string, Naming>): Map<string, Naming> 
     result.set(id, { name, group, number });
   }
   for (const naming of result.values()) {
-    if (!naming.number) highest.set(naming.group, (naming.number = highest.get(naming.group)! + 1));
+    if (naming.number) continue;
+    naming.number = highest.get(naming.group)! + 1;
+    highest.set(naming.group, naming.number);
   }
   return result;
 }
