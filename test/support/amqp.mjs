@@ -23,13 +23,20 @@ export const script = (id, func, ...wires) => ({ id, type: 'function', func, out
 
 /**
  * Passes connections on to a loopback port, until it is told to freeze or cut those that it has, or to go down. With
- * `record`, `sent` gathers the chunks that its clients send.
+ * `record`, `sent` gathers the chunks that its clients send. With `cutAt`, it cuts the first connection that sends this text.
  */
-export async function relay(t, port, { record = false } = {}) {
+export async function relay(t, port, { record = false, cutAt } = {}) {
+  let hasCut = false;
   const sent = [];
   const sockets = new Set();
   const server = createServer((client) => {
     if (record) client.on('data', (chunk) => sent.push(chunk));
+    const cutOnce = (chunk) => {
+      if (hasCut || !chunk.includes(cutAt)) return;
+      hasCut = true;
+      client.destroy();
+    };
+    if (cutAt) client.on('data', cutOnce);
     const pair = [client, connect(port, '127.0.0.1')];
     for (const [side, socket] of pair.entries()) {
       sockets.add(socket.setNoDelay().on('error', () => {}));
@@ -49,6 +56,7 @@ export async function relay(t, port, { record = false } = {}) {
     sockets,
     sent,
     cut,
+    hasCut: () => hasCut,
     freeze: () => sockets.forEach((socket) => socket.unpipe()),
   };
 }

@@ -95,3 +95,19 @@ for (const [name, refusesCopies, seeds] of [
       assert.deepEqual(await run(seed, { refusesCopies }), inOrder, `seed ${seed}`);
   });
 }
+
+test('a copy that fails while a poll waits for its answer is not passed on by that poll', async () => {
+  const passed = [];
+  let cut, answer;
+  const exchange = () => new Promise((_, reject) => (cut = reject));
+  const order = new RedeliveryOrder({ exchange, pass: ({ id }) => passed.push(id), exchanged() {} });
+  order.receivedCopy({ id: 7, generation: 0, hasReturned: true });
+  const poll = order.poll(() => new Promise((resolve) => (answer = resolve)));
+  cut(new Error('the connection was lost'));
+  await turn();
+  answer(false);
+  await poll;
+  assert.deepEqual(passed, []);
+  await order.poll(async () => false);
+  assert.deepEqual(passed, [7]);
+});

@@ -21,6 +21,9 @@ interface Open {
   error?: AmqpError;
 }
 
+/** The connection was lost before the broker had confirmed or refused the copy. */
+export class CopyInterrupted extends Error {}
+
 /** A refusal for lack of rights is remembered this long, so that not every message asks again. */
 const REFUSAL_MS = 4000;
 
@@ -68,6 +71,7 @@ export class Copier {
       return exchange;
     } catch (caught) {
       const cause = open.error ?? (caught as AmqpError);
+      if (!open.error && open !== this.open) throw new CopyInterrupted(brokerWords(cause));
       const error = new Error(brokerWords(cause));
       if (cause.code === ACCESS_REFUSED)
         this.refusals.set(route.name, { error, until: performance.now() + REFUSAL_MS });

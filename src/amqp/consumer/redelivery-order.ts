@@ -77,7 +77,10 @@ export class RedeliveryOrder<Item extends Ordered> {
   async poll(hasAllCopies: () => Promise<boolean>): Promise<void> {
     const { actions, exchanges } = this;
     const endedBefore = exchanges.ended;
+    // A copy also fails when the network is cut. It counts as refused only if the broker answers after the failure.
+    const wasRefused = this.unexchanged !== undefined;
     const hasAll = await hasAllCopies();
+    if (this.unexchanged && !wasRefused) return;
     // A higher generation was copied earlier, so its messages are older.
     const unexchanged = this.unexchanged?.splice(0).sort((one, other) => other.generation - one.generation);
     for (const item of unexchanged ?? []) actions.pass(item);

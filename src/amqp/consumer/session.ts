@@ -286,7 +286,9 @@ export class Session {
       if (sideQueues.isBlocked || this.ended) return giveUp();
       this.exchanges.add(giveUp);
       const copy = copyOf(message, sideQueues.queueName, attempts, { [HEADERS.generation]: generation });
-      sideQueues.add(generation === undefined ? 'due' : 'redelivered', copy).then(confirmed, giveUp);
+      const sent =
+        generation === undefined ? sideQueues.add('due', copy) : sideQueues.addInOrder(copy, () => !this.ended);
+      sent.then(confirmed, giveUp);
     });
   }
 

@@ -16,7 +16,7 @@ import type { Channel, ChannelModel } from 'amqplib';
 import { Turns } from '../../turns';
 import { ACCESS_REFUSED, type AmqpError } from '../errors';
 import { getFromExpiring, ifFound, onChannel } from './channels';
-import type { Copier, Route } from './copier';
+import { CopyInterrupted, type Copier, type Route } from './copier';
 import type { Copy } from './copy';
 import { DEAD_LETTER_EXCHANGE, DELIVERY_LIMIT, QUEUE_TYPE } from './inspect';
 import type { QueueState } from './state';
@@ -94,6 +94,16 @@ export class SideQueues {
 
   async add(kind: 'due' | 'redelivered', copy: Copy): Promise<void> {
     this.adjust(await this.copier.send(this.plainRoute(kind), copy), 1);
+  }
+
+  /** A copy that is given up breaks the order. So if only the copier's connection is lost, the copy is sent once more. */
+  async addInOrder(copy: Copy, isStillWanted: () => boolean): Promise<void> {
+    try {
+      await this.add('redelivered', copy);
+    } catch (error) {
+      if (!(error instanceof CopyInterrupted && isStillWanted())) throw error;
+      await this.add('redelivered', copy);
+    }
   }
 
   /** Gets ready to copy returned messages, if there have been any before. A failure shows when a copy is sent. */

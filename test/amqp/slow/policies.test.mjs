@@ -93,6 +93,28 @@ for (const [name, more] of Object.entries({ shared: {}, single: { 'x-single-acti
   });
 }
 
+test('Order by holds on a quorum queue when only the connection that publishes the copies is cut', async (t) => {
+  const tab = openTab(t, red, 'copier');
+  const network = await relay(t, rabbit.port, { cutAt: 'body 250;' });
+  const settings = { queue: 'copier', orderBy: 'amqp.exchange', prefetch: 100 };
+  await rabbit.fill('copier', 300, { declare: quorum(), body: (index) => `body ${index};` });
+  await tab.deploy(consuming(rabbit.url, settings));
+  await until(async () => (await rabbit.ready('copier')) <= 100);
+  // These deploys leave more returned copies than the consumer takes at once. The cut falls into their second batch.
+  for (const probe of ['first', 'second']) {
+    await tab.deploy(consuming(rabbit.url, { ...settings, name: probe }, [probe]));
+    await tab.next(probe);
+  }
+  await tab.deploy(consuming(network.url, settings, ['ack', 'done']));
+  const seen = () => [...new Set(tab.received('done').map(({ payload }) => payload))];
+  await until(() => seen().length === 300, '300 messages', 90);
+  assert.equal(network.hasCut(), true);
+  assert.deepEqual(
+    seen(),
+    upTo(300).map((index) => `body ${index};`),
+  );
+});
+
 /** The consumer's source in this process, where the test controls its clock. It resolves when the source is connected. */
 async function openSource(t, queue, received) {
   const broker = { urls: [new URL(rabbit.url)], username: '', password: '', heartbeat: 0 };
