@@ -23,6 +23,10 @@ function gather(probe, into) {
 }
 
 test('50,000 persistent messages all get through a killed broker, a bad network, redeploys and a killed Node-RED', async (t) => {
+  // RabbitMQ 3.10 can forget a queue that was declared just before a crash. A clean stop writes the declaration to disk.
+  await rabbit.fill('numbers', 0);
+  await rabbit.ctl('stop_app');
+  await rabbit.ctl('start_app');
   const network = await relay(t, rabbit.port);
   const flow = (prefetch) => [
     ...consuming(network.url, { queue: 'numbers', prefetch, rateLimit: 3000 }, ['work'], { heartbeat: 1 }),
