@@ -90,8 +90,9 @@ test('HPA moves a real consumer to two setpoints in turn, and every published me
     { id: 'publisher', type: 'headroom-publisher', broker: 'broker', routingKey: 'hpa', wires: [['confirmed']] },
   ]);
   await red.status('consumer', /in flight/);
-  await red.send('publisher', ...upTo(600).map((payload) => ({ payload })));
-  await red.take('confirmed', 600);
+  // These messages last longer than both of the waits below may take.
+  await red.send('publisher', ...upTo(2000).map((payload) => ({ payload })));
+  await red.take('confirmed', 2000);
   for (const setpoint of [15, 40]) {
     await red.send('samples', { setpoint });
     red.received('steps').length = 0;
@@ -106,7 +107,7 @@ test('HPA moves a real consumer to two setpoints in turn, and every published me
     await until(near, () => `${setpoint} a second, at ${rate()}`);
   }
   await red.send('samples', { setpoint: 1000 });
-  assert.deepEqual(numbers(await red.take('got', 600, 60)), upTo(600));
+  assert.deepEqual(numbers(await red.take('got', 2000, 60)), upTo(2000));
 });
 
 test('adaptive holds a rate below that of prefetch 1, bursts not after an idle queue, and floods no stalled service', async () => {

@@ -44,6 +44,7 @@ class NodeRed {
   #calls = new Map();
   #called = 0;
   #starts = 0;
+  #isReplacingFlows = false;
 
   constructor(child, url, userDir, temporary) {
     Object.assign(this, { child, url, userDir, temporary });
@@ -52,6 +53,7 @@ class NodeRed {
     child.on('message', (event) => {
       if (event.probe) this.received(event.probe).push(event.msg);
       else if (event.status) this.#show(event);
+      else if (event.stopping) this.#forgetReplacedFlows();
       else if (event.started) this.#starts++;
       else this.#calls.get(event.call)(event);
     });
@@ -60,6 +62,12 @@ class NodeRed {
   #show({ id, status }) {
     this.#statuses.set(id, status);
     for (const watch of this.#statusWatchers) watch();
+  }
+
+  /** The old flows go on sending until Node-RED begins to stop them, so the probes are not emptied earlier. */
+  #forgetReplacedFlows() {
+    if (this.#isReplacingFlows) this.#received.clear();
+    this.#isReplacingFlows = false;
   }
 
   async ready() {
@@ -74,7 +82,7 @@ class NodeRed {
   /** `type` is Node-RED's: full, flows or nodes. A `bare` flow is deployed as it is. A full deploy empties the probes. */
   async deploy(flow, { type = 'full', bare = false, headers } = {}) {
     const starts = this.#starts;
-    if (type === 'full') this.#received.clear();
+    this.#isReplacingFlows = type === 'full';
     const response = await fetch(`${this.url}/flows`, {
       method: 'POST',
       headers: { 'content-type': 'application/json', 'node-red-deployment-type': type, ...headers },

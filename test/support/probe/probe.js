@@ -7,6 +7,7 @@ module.exports = function (RED) {
   // Only the test closes an idle connection, so none of its requests meets one that is being closed.
   RED.server.keepAliveTimeout = 0;
   RED.events.on('node-status', ({ id, status }) => process.connected && process.send({ id, status: status ?? {} }));
+  RED.events.on('flows:stopping', () => process.connected && process.send({ stopping: true }));
   RED.events.on('flows:started', () => process.send({ started: true }));
   process.on('disconnect', () => process.kill(process.pid, 'SIGINT'));
   process.on('message', async ({ call, source, argument }) => {
