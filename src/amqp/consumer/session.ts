@@ -286,8 +286,8 @@ export class Session {
       if (sideQueues.isBlocked || this.ended) return giveUp();
       this.exchanges.add(giveUp);
       const copy = copyOf(message, sideQueues.queueName, attempts, { [HEADERS.generation]: generation });
-      const sent =
-        generation === undefined ? sideQueues.add('due', copy) : sideQueues.addInOrder(copy, () => !this.ended);
+      const isWanted = (): boolean => !this.ended && this.exchanges.has(giveUp);
+      const sent = generation === undefined ? sideQueues.add('due', copy) : sideQueues.addInOrder(copy, isWanted);
       sent.then(confirmed, giveUp);
     });
   }
